@@ -1,0 +1,151 @@
+# How guile-morph is built, tested and installed.
+# SPDX-License-Identifier: LGPL-3.0-or-later
+
+ACLOCAL_AMFLAGS = -I m4
+
+# The lists of files, written by build-aux/list-sources.
+include $(srcdir)/sources.am
+
+EXTRA_DIST = $(OTHER_FILES) README.md scheme/morph/config.scm.in
+
+## The extension
+
+WARNING_CFLAGS = -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 \
+  -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
+  -Wpointer-arith -Wwrite-strings -Wno-psabi
+
+# Contraction is off so that fusing a*b+c changes no bit of its result.
+# WERROR may be set to -Werror in the environment.
+COMMON_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno \
+  -fno-trapping-math -fvisibility=hidden -pthread $(WARNING_CFLAGS) $(WERROR)
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/include \
+  $(BLAS_CFLAGS:-I%=-isystem %)
+AM_CFLAGS = -O2 $(COMMON_CFLAGS)
+BINDINGS_CFLAGS = $(GUILE_CFLAGS:-I%=-isystem %) $(GC_CFLAGS)
+
+VECTOR_CFLAGS = -O3 $(VECTORIZE_CFLAGS) $(COMMON_CFLAGS)
+AVX2_CFLAGS = -mavx2 -mfma -mf16c -mbmi2
+AVX512_CFLAGS = $(AVX2_CFLAGS) -mavx512f -mavx512dq -mavx512bw -mavx512vl \
+  -mprefer-vector-width=512
+
+# Libtool links these archives whole, which the kernels rely on: nothing
+# refers to them, and they register themselves on load.
+noinst_LTLIBRARIES = libbindings.la libbaseline.la
+libbindings_la_SOURCES = $(BINDINGS_C_FILES)
+libbindings_la_CFLAGS = $(AM_CFLAGS) $(BINDINGS_CFLAGS)
+libbaseline_la_SOURCES = $(VECTOR_C_FILES)
+libbaseline_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=baseline
+if HAVE_X86_VARIANTS
+noinst_LTLIBRARIES += libavx2.la libavx512.la
+libavx2_la_SOURCES = $(VECTOR_C_FILES)
+libavx2_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx2 $(AVX2_CFLAGS)
+libavx512_la_SOURCES = $(VECTOR_C_FILES)
+libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
+endif
+
+guileextension_LTLIBRARIES = libguile-morph.la
+libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(PRIVATE_H_FILES) $(DEF_FILES)
+libguile_morph_la_LDFLAGS = -module -avoid-version
+libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
+  $(BLAS_LIBS) $(MVEC_LIBS) -lm
+
+pkginclude_HEADERS = $(PUBLIC_H_FILES)
+
+## The Scheme modules
+
+GUILE_OPTIMIZE = -O2
+
+# -W3 warns falsely on records and `match'; these warnings stay true.
+GUILE_WARNINGS = -W1 -Wshadowed-toplevel
+
+MODULE_OBJECTS = $(MODULE_FILES:.scm=.go) scheme/morph/config.go
+SUPPORT_OBJECTS = $(SUPPORT_FILES:.scm=.go)
+BENCH_OBJECTS = $(BENCH_FILES:.scm=.go)
+SCHEME_OBJECTS = $(MODULE_OBJECTS) $(SUPPORT_OBJECTS) $(BENCH_OBJECTS)
+
+noinst_DATA = $(MODULE_OBJECTS)
+EXTRA_DIST += $(MODULE_FILES) $(SUPPORT_FILES) $(BENCH_FILES) $(TEST_FILES)
+CLEANFILES = $(SCHEME_OBJECTS) scheme/morph/config.scm guile-flags
+
+# Keeping an unchanged file's date saves recompiling every module.
+replace_if_changed = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+scheme/morph/config.scm: scheme/morph/config.scm.in Makefile
+	@$(MKDIR_P) $(@D)
+	@$(SED) -e 's|[@]VERSION@|$(VERSION)|' \
+	  -e 's|[@]guileextensiondir@|$(guileextensiondir)|' $< > $@.new
+	@$(replace_if_changed)
+
+guile-flags: FORCE
+	@echo '$(GUILE_OPTIMIZE)' > $@.new; $(replace_if_changed)
+
+$(SCHEME_OBJECTS): %.go: %.scm guile-flags
+	$(AM_V_GEN)./pre-inst-env $(GUILD) compile $(GUILE_OPTIMIZE) \
+	  $(GUILE_WARNINGS) -o $@ $< > /dev/null
+
+# Compiling a module loads the extension, but only a change to its tables can
+# change the result.
+scheme/morph/core/extension.go: $(DEF_FILES) | libguile-morph.la
+
+# The sources go in first: Guile ignores an object older than its source.
+install-data-local: $(MODULE_OBJECTS)
+	for module in $(MODULE_FILES:scheme/%=%); do \
+	  $(install_sh_DATA) "$(srcdir)/scheme/$$module" \
+	    "$(DESTDIR)$(guilemoduledir)/$$module" || exit; \
+	done
+	$(install_sh_DATA) scheme/morph/config.scm \
+	  "$(DESTDIR)$(guilemoduledir)/morph/config.scm"
+	for object in $(MODULE_OBJECTS:scheme/%=%); do \
+	  $(install_sh_DATA) "scheme/$$object" \
+	    "$(DESTDIR)$(guileobjectdir)/$$object" || exit; \
+	done
+
+uninstall-local:
+	for module in $(MODULE_OBJECTS:scheme/%.go=%); do \
+	  rm -f "$(DESTDIR)$(guilemoduledir)/$$module.scm" \
+	    "$(DESTDIR)$(guileobjectdir)/$$module.go"; \
+	done
+	-find "$(DESTDIR)$(guilemoduledir)/morph" \
+	  "$(DESTDIR)$(guileobjectdir)/morph" -type d -empty -delete
+
+## The manual
+
+info_TEXINFOS = doc/guile-morph.texi
+doc_guile_morph_TEXINFOS = $(CHAPTER_FILES)
+
+# DVI would need TeX.
+AM_DISTCHECK_DVI_TARGET = html
+
+## Tests and benchmarks
+
+# Everything that a test needs.
+library: libguile-morph.la $(MODULE_OBJECTS) $(SUPPORT_OBJECTS)
+
+# `make check TEST_FILES=tests/views.scm' runs a part of the suite.
+check-local: library
+	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
+	  $(srcdir) test-logs $(TEST_FILES)
+
+clean-local:
+	rm -rf test-logs
+
+# `make bench ROWS="gelu softmax"' picks rows; see bench/run.py for BENCH_FLAGS.
+BENCH_VENV ?= $(abs_builddir)/bench-venv
+
+bench-objects: library $(BENCH_OBJECTS)
+
+bench: bench-objects
+	@$(srcdir)/build-aux/make-venv "$(BENCH_VENV)" \
+	  $(srcdir)/bench/requirements.txt
+	@./pre-inst-env "$(BENCH_VENV)/bin/python" -B $(srcdir)/bench/run.py \
+	  $(BENCH_FLAGS) $(ROWS)
+
+distclean-local:
+	rm -rf bench-venv lint-venv
+
+# build-aux/lint reads its flags from here.
+print-%:
+	@echo $($*)
+
+.PHONY: FORCE library bench-objects bench

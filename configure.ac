@@ -1,0 +1,41 @@
+# Configuration of guile-morph.
+# SPDX-License-Identifier: LGPL-3.0-or-later
+
+AC_PREREQ([2.69])
+AC_INIT([guile-morph], [0.1.0])
+AC_CONFIG_SRCDIR([scheme/morph/config.scm.in])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects info-in-builddir tar-ustar
+                  -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+# Makefile.am picks the optimization level file by file; Autoconf's default of
+# "-g -O2" would override it.
+: "${CFLAGS=-g}"
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static dlopen])
+PKG_PROG_PKG_CONFIG
+
+# The dependencies.  Each has a row in build-aux/setup too.
+MORPH_NEED_PROGRAM([GUILE],  [guile-3.0 guile3.0 guile], [guile-3.0])
+MORPH_NEED_PROGRAM([GUILD],  [guild-3.0 guild3.0 guild], [guile-3.0-dev])
+MORPH_NEED_MODULE([GUILE],   [guile-3.0],                [guile-3.0-dev])
+MORPH_NEED_MODULE([GC],      [bdw-gc],                   [libgc-dev])
+MORPH_NEED_MODULE([BLAS],    [openblas],                 [libopenblas-dev])
+MORPH_REPORT_MISSING
+
+MORPH_CPU_VARIANTS
+MORPH_LIBMVEC
+
+# Guile's own site folders ignore --prefix, so ours are derived from it.
+AC_SUBST([guilemoduledir], ['${datadir}/guile/site/3.0'])
+AC_SUBST([guileobjectdir], ['${libdir}/guile/3.0/site-ccache'])
+AC_SUBST([guileextensiondir], ['${libdir}/guile/3.0/extensions'])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([pre-inst-env:build-aux/pre-inst-env.in],
+                [chmod +x pre-inst-env])
+AC_OUTPUT
