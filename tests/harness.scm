@@ -9,7 +9,8 @@
   (call-with-values
       (lambda () (run-guile `(begin (use-modules (support harness)) ,@forms)))
     (lambda (status output)
-      (list status (last (string-split (string-trim-right output) #\newline))))))
+      (list status
+            (last (string-split (string-trim-right output) #\newline))))))
 
 (test "a file with no test fails"
   (assert-equal '(1 "0 passed, 0 failed") (outcome)))

@@ -1,0 +1,9 @@
+;;; Our side of the workloads in peers/contractions.py.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (rows contractions)
+  #:use-module (morph)
+  #:use-module (timing row))
+
+(define-rows ("matmul-16" "matmul-64" "matmul-512" "matmul-2048" "bmm-8") (a b)
+  (realize (morph-matmul a b)))

@@ -1,0 +1,24 @@
+;;; Our side of a benchmark row.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (timing row)
+  #:export (define-rows row-names row-preparer))
+
+(define rows (make-hash-table))
+
+(define (register-rows! names prepare)
+  (for-each (lambda (name) (hash-set! rows name prepare)) names))
+
+(define-syntax-rule (define-rows (name ...) (input ...) body ...)
+  "Define the rows NAME ..., which time BODY.  It sees the arrays that the row's
+workload in bench/peers/ makes as INPUT ..., and returns a concrete morphism,
+a tree of them, or a SRFI-4 vector."
+  (register-rows! '(name ...) (lambda (input ...) (lambda () body ...))))
+
+(define (row-names)
+  "Return the names of the rows defined so far."
+  (hash-map->list (lambda (name _) name) rows))
+
+(define (row-preparer name)
+  "Return the procedure from the inputs of row @var{name} to its timed thunk."
+  (hash-ref rows name))

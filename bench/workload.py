@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""What a file of peers/ needs to define a row: its inputs, peers and target."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+PEERS = ["numpy", "numexpr", "torch", "jax"]
+
+HostArray: TypeAlias = npt.NDArray[Any]
+Array: TypeAlias = Any  # An array of whichever peer is being timed.
+Function: TypeAlias = Callable[..., Array]
+
+
+@dataclass
+class Call:
+    """One way in which a peer computes a row.  Each call makes a fresh result."""
+
+    label: str
+    inputs: Sequence[HostArray]
+    thunk: Callable[[], Array]
+
+
+class Peer:
+    """A library, with a source of inputs that is the same for every peer."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.rng = np.random.default_rng(0)
+        self.library: Any = importlib.import_module(name)
+        self.xp: Any = np  # The peer's counterpart of the numpy namespace.
+        if name == "torch":
+            self.xp = self.library
+        elif name == "jax":
+            self.library.config.update("jax_enable_x64", True)
+            self.xp = self.library.numpy
+
+    def normal(self, *shape: int) -> HostArray:
+        return self.rng.standard_normal(shape, dtype=np.float32)
+
+    def put(self, array: HostArray) -> Array:
+        """Return ARRAY in memory that the peer allocated itself."""
+        if self.name == "torch":
+            return self.library.from_numpy(array).clone()
+        return self.xp.array(array) if self.name == "jax" else array
+
+    def call(
+        self,
+        inputs: Sequence[HostArray],
+        every: Function | None = None,
+        *,
+        label: str | None = None,
+        **special: Function,
+    ) -> list[Call]:
+        """Apply this peer's function to INPUTS, if it has one.
+
+        EVERY serves each peer but numexpr that SPECIAL does not name.
+        JAX is jitted and waited for.
+        """
+        function = special.get(self.name, None if self.name == "numexpr" else every)
+        if function is None:
+            return []
+        label = label or self.name
+        arrays = [self.put(array) for array in inputs]
+        if self.name == "jax":
+            jitted = self.library.jit(function)
+            return [Call(label, inputs, lambda: jitted(*arrays).block_until_ready())]
+        return [Call(label, inputs, lambda: function(*arrays))]
+
+    def expression(self, text: str, names: str, **constants: float) -> Function:
+        """Return numexpr's function for TEXT, of the one-letter variables NAMES."""
+        singles = {name: np.float32(value) for name, value in constants.items()}
+        return lambda *arrays: self.library.evaluate(
+            text,
+            local_dict=dict(zip(names, arrays, strict=True), **singles),
+            global_dict={},
+        )
+
+
+@dataclass
+class Workload:
+    target: float  # The most that our time may be, over the fastest peer's.
+    calls: Callable[[Peer], list[Call]]
+
+
+Definition: TypeAlias = Callable[..., list[Call]]
+
+_workloads: dict[str, Workload] = {}
+
+
+def workload(
+    name: str, *parameters: object, target: float
+) -> Callable[[Definition], Definition]:
+    """Define the row NAME by a function of a peer and PARAMETERS."""
+
+    def register(define: Definition) -> Definition:
+        _workloads[name] = Workload(target, lambda peer: define(peer, *parameters))
+        return define
+
+    return register
+
+
+def all_workloads() -> dict[str, Workload]:
+    """Return the rows that the files of peers/ define."""
+    for file in sorted(Path(__file__).with_name("peers").glob("*.py")):
+        importlib.import_module(f"peers.{file.stem}")
+    return _workloads
