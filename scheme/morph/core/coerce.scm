@@ -1,0 +1,32 @@
+;;; Users' operands, turned into morphisms.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core coerce)
+  #:use-module (morph core data)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core morphism)
+  #:use-module (srfi srfi-1)
+  #:export (->morphism
+            ->operand
+            result-dtype))
+
+(define-inlinable (->morphism object)
+  "Return OBJECT, anything that `morph' accepts, as a morphism."
+  (if (morphism? object) object (data->morphism object #f)))
+
+(define-inlinable (->operand object)
+  "Like ->morphism, but leave a Scheme number or boolean as it is, weak."
+  (if (or (morphism? object) (scalar? object))
+      object
+      (data->morphism object #f)))
+
+(define (result-dtype operands)
+  "Return the dtype that OPERANDS, morphisms and weak scalars, promote to."
+  (fold (lambda (operand dtype)
+          (if (morphism? operand) dtype (promote-weak dtype operand)))
+        (fold (lambda (operand dtype)
+                (if (morphism? operand)
+                    (promote-dtypes dtype (dtype-of operand))
+                    dtype))
+              'bool operands)
+        operands))

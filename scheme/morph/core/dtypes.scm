@@ -1,0 +1,162 @@
+;;; Dtypes, and how they promote.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:export (dtype?
+            check-dtype
+            dtype-size
+            dtype-kind
+            dtype-integer?
+            dtype-inexact?
+            dtype-half?
+            dtype-complex?
+            dtype-vector-type
+            real-dtype
+            complex-dtype
+            inexact-dtype
+            compute-dtype
+            integer-range
+            promote-dtypes
+            scalar?
+            scalar-dtype
+            promote-weak
+            scalar->element))
+
+(define (dtype-kind dtype)
+  "Return bool, signed, unsigned, float or complex; #f if DTYPE is no dtype."
+  (case dtype
+    ((f32 f64 f16 bf16) 'float)
+    ((s64 s32 s16 s8) 'signed)
+    ((bool) 'bool)
+    ((u8 u16 u32 u64) 'unsigned)
+    ((c32 c64) 'complex)
+    (else #f)))
+
+(define (dtype-size dtype)
+  "Return the bytes that an element of DTYPE takes."
+  (case dtype
+    ((f32 s32 u32) 4)
+    ((f64 s64 u64 c32) 8)
+    ((bool s8 u8) 1)
+    ((s16 u16 f16 bf16) 2)
+    ((c64) 16)))
+
+(define (dtype? object)
+  (and (dtype-kind object) #t))
+
+(define (check-dtype object)
+  "Return OBJECT if it is a dtype, and raise an error otherwise."
+  (if (dtype? object)
+      object
+      (raise-morph-error 'dtype "~a is not a dtype" (brief object)
+                         #:hint "the dtypes are bool s8 s16 s32 s64 \
+u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64")))
+
+(define (dtype-integer? dtype)
+  (case (dtype-kind dtype) ((signed unsigned) #t) (else #f)))
+
+(define (dtype-inexact? dtype)
+  (case (dtype-kind dtype) ((float complex) #t) (else #f)))
+
+(define (dtype-half? dtype)
+  (or (eq? dtype 'f16) (eq? dtype 'bf16)))
+
+(define (dtype-complex? dtype)
+  (or (eq? dtype 'c32) (eq? dtype 'c64)))
+
+(define (dtype-vector-type dtype)
+  "Return the type of the SRFI-4 vectors that store DTYPE."
+  (case dtype ((bool) 'u8) ((f16 bf16) 'u16) (else dtype)))
+
+(define (real-dtype dtype)
+  (case dtype ((c32) 'f32) ((c64) 'f64) (else dtype)))
+
+(define (complex-dtype dtype)
+  (promote-dtypes (inexact-dtype dtype) 'c32))
+
+(define (inexact-dtype dtype)
+  "Return the dtype of a quotient, mean or transcendental function of DTYPE."
+  (if (dtype-inexact? dtype) dtype 'f64))
+
+(define (compute-dtype dtype)
+  "Return the dtype in which arithmetic on DTYPE is done."
+  (if (dtype-half? dtype) 'f32 dtype))
+
+(define (integer-range dtype)
+  "Return the least and the greatest value of the integer DTYPE."
+  (let ((bits (* 8 (dtype-size dtype))))
+    (if (eq? (dtype-kind dtype) 'signed)
+        (values (- (ash 1 (1- bits))) (1- (ash 1 (1- bits))))
+        (values 0 (1- (ash 1 bits))))))
+
+(define (kind-rank dtype)
+  (case (dtype-kind dtype)
+    ((bool) 0)
+    ((signed unsigned) 1)
+    ((float) 2)
+    ((complex) 3)))
+
+(define (promote-dtypes a b)
+  "Return the dtype of an operation on arrays of A and B, by NumPy 2's rules."
+  (define (wider a b)
+    (if (> (dtype-size a) (dtype-size b)) a b))
+  (cond
+   ((eq? a b) a)
+   ((> (kind-rank a) (kind-rank b)) (promote-dtypes b a))
+   ((eq? a 'bool) b)
+   ((dtype-complex? b)
+    (if (eq? (promote-dtypes (real-dtype a) (real-dtype b)) 'f64) 'c64 'c32))
+   ((dtype-inexact? a)
+    (if (and (dtype-half? a) (dtype-half? b)) 'f32 (wider a b)))
+   ((dtype-inexact? b)
+    (case (dtype-size a) ((1) b) ((2) (wider 'f32 b)) (else 'f64)))
+   ((eq? (dtype-kind a) (dtype-kind b)) (wider a b))
+   ((eq? (dtype-kind a) 'signed) (promote-dtypes b a))
+   (else
+    (case a ((u8) (wider 's16 b)) ((u16) (wider 's32 b)) ((u32) 's64)
+      (else 'f64)))))
+
+(define-inlinable (scalar? object)
+  (or (number? object) (boolean? object)))
+
+(define (scalar-dtype scalar)
+  "Return the dtype of the Scheme number or boolean SCALAR, standing alone."
+  (cond ((boolean? scalar) 'bool)
+        ((exact-integer? scalar) 's64)
+        ((real? scalar) 'f64)
+        (else 'c64)))
+
+(define (promote-weak dtype scalar)
+  "Return the dtype of an operation on an array of DTYPE and a Scheme SCALAR,
+which matters only if it is of a higher kind."
+  (let ((own (scalar-dtype scalar)))
+    (cond ((<= (kind-rank own) (kind-rank dtype)) dtype)
+          ((dtype-complex? own) (complex-dtype dtype))
+          (else own))))
+
+(define (scalar->element scalar dtype)
+  "Return SCALAR as an element of DTYPE: a boolean, an exact integer or an
+inexact number.  A real is truncated toward an integer; one that does not fit is
+an error."
+  (define (refuse)
+    (raise-morph-error 'dtype "~a does not fit in ~a" (brief scalar) dtype
+                       #:hint "use a wider dtype, with morph-cast or #:dtype"))
+  (cond
+   ((boolean? scalar)
+    (if (eq? dtype 'bool) scalar (scalar->element (if scalar 1 0) dtype)))
+   ((not (number? scalar))
+    (raise-morph-error 'dtype "expected a number or a boolean, got ~a"
+                       (brief scalar)))
+   (else
+    (case (dtype-kind dtype)
+      ((float) (if (real? scalar) (exact->inexact scalar) (refuse)))
+      ((complex) (exact->inexact scalar))
+      ((bool) (not (zero? scalar)))
+      (else
+       (unless (and (real? scalar) (finite? scalar))
+         (refuse))
+       (let ((integer (inexact->exact (truncate scalar))))
+         (call-with-values (lambda () (integer-range dtype))
+           (lambda (least greatest)
+             (if (<= least integer greatest) integer (refuse))))))))))

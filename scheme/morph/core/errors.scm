@@ -1,0 +1,88 @@
+;;; Errors, and the name of the user's call that they carry.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core errors)
+  #:use-module (ice-9 exceptions)
+  #:export (morph-error?
+            morph-error-kind
+            raise-morph-error
+            current-origin
+            with-origin
+            define-operation
+            brief))
+
+(define-exception-type &morph-error &error
+  make-morph-error %morph-error?
+  (kind %morph-error-kind))
+
+(define (morph-error? object)
+  "Return true if @var{object} is an exception raised by this library."
+  (and (exception? object) (%morph-error? object)))
+
+;; The symbol of the outermost public operation in progress, or #f.
+(define %origin (make-thread-local-fluid #f))
+
+(define-inlinable (current-origin)
+  (fluid-ref %origin))
+
+(define-syntax-rule (with-origin origin body ...)
+  "Evaluate BODY as part of the public operation ORIGIN.  Call a user's own
+procedure with the origin #f, so that the operations in it name themselves."
+  (with-fluids ((%origin origin)) body ...))
+
+(define-syntax-rule (define-operation (name . formals) docstring body ...)
+  "Like define*, for a public procedure.  Errors in it, and in the morphisms
+that it builds, name it unless another operation called it."
+  (define* (name . formals)
+    docstring
+    (with-origin (or (current-origin) 'name) (let () body ...))))
+
+(define (brief object)
+  "Return a short text for OBJECT, which may be huge or circular."
+  (call-with-output-string
+    (lambda (port)
+      ((module-ref (resolve-interface '(ice-9 pretty-print)) 'truncated-print)
+       object #:port port #:width 60))))
+
+(define make-throw-arguments
+  (record-constructor (@@ (guile) &exception-with-kind-and-args)))
+
+(define (raise-morph-error kind template . arguments)
+  "Raise an error of KIND, whose message is TEMPLATE formatted with ARGUMENTS by
+simple-format.  They may end with #:hint and a string that gives the remedy."
+  (let* ((hint (memq #:hint arguments))
+         (arguments (if hint
+                        (list-head arguments
+                                   (- (length arguments) (length hint)))
+                        arguments))
+         (origin (or (current-origin) 'morph))
+         (message (string-append
+                   (apply simple-format #f template arguments)
+                   (if (and hint (cadr hint))
+                       (string-append "\nhint: " (cadr hint))
+                       ""))))
+    ;; Handlers and the nested REPL run inside this call.
+    (with-origin #f
+      (raise-exception
+       (make-exception (make-morph-error kind)
+                       (make-exception-with-origin origin)
+                       (make-exception-with-message message)
+                       (make-exception-with-irritants '())
+                       (make-throw-arguments
+                        'morph-error
+                        (list origin "~a" (list message) (list kind))))))))
+
+(define-operation (morph-error-kind error)
+  "Return the kind of @var{error}: one of the symbols @code{shape},
+@code{dtype}, @code{index}, @code{value}, @code{memory}, @code{format},
+@code{io}, @code{device}, @code{unsupported} and @code{donated}."
+  (unless (morph-error? error)
+    (raise-morph-error 'value "expected a morph-error, got ~a" (brief error)))
+  (%morph-error-kind error))
+
+(set-exception-printer!
+ 'morph-error
+ (lambda (port key arguments print-default)
+   (if (and (= (length arguments) 4) (pair? (caddr arguments)))
+       (simple-format port "~a: ~a" (car arguments) (caaddr arguments))
+       (print-default))))

@@ -1,0 +1,165 @@
+;;; The morphism record: a node of an expression graph, or an array with storage.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core morphism)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core placement)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (srfi srfi-9)
+  #:export (<morphism>
+            morphism?
+            dtype-of shape-of rank-of size-of extent-of bytes-of
+            placement-of
+            primitive-of params-of operands-of argument-of origin-of
+            buffer-of concrete? contiguous?
+            hash-of depth-of weight-of mark-of
+            set-weight! set-mark!
+
+            make-buffer buffer-storage buffer-offset buffer-strides
+
+            mix-hash
+            datum-hash
+            layout-hash
+            make-concrete
+            make-node
+            apply-primitive
+            settle!
+            depth-limit
+            weight-limit
+            set-growth-handler!))
+
+;; STORAGE is a bytevector; OFFSET and the vector STRIDES count elements.
+(define-record-type <buffer>
+  (make-buffer storage offset strides)
+  buffer?
+  (storage buffer-storage)
+  (offset buffer-offset)
+  (strides buffer-strides))
+
+;; Another thread may realize a morphism at any time.  That sets the buffer and
+;; then clears the operands and the argument, so read those two first, and trust
+;; them only if there is still no buffer afterwards.
+(define-record-type <morphism>
+  (make-morphism dtype shape placement buffer primitive params operands argument
+                 origin hash depth weight mark)
+  morphism?
+  (dtype dtype-of)
+  (shape shape-of)
+  (placement placement-of)
+  ;; #f while abstract.  A list of buffers where there are several results.
+  (buffer buffer-of set-buffer!)
+  (primitive primitive-of)
+  (params params-of)
+  (operands operands-of set-operands!)
+  ;; What may differ between runs of one plan, such as a constant's value.
+  (argument argument-of set-argument!)
+  ;; The public operation that made it.
+  (origin origin-of)
+  ;; A digest of the expression's structure: only a hint for finding its plan.
+  (hash hash-of set-hash!)
+  ;; The longest chain of pending operations, and a bound on the bytes held.
+  (depth depth-of set-depth!)
+  (weight weight-of set-weight!)
+  ;; #f; computed, once a plan has computed it without keeping it; or used.
+  (mark mark-of set-mark!))
+
+(define-inlinable (rank-of x) (vector-length (shape-of x)))
+(define-inlinable (size-of x) (shape-size (shape-of x)))
+(define-inlinable (extent-of x axis) (vector-ref (shape-of x) axis))
+(define-inlinable (concrete? x) (and (buffer-of x) #t))
+
+(define (bytes-of x)
+  (let ((dtype (dtype-of x)))
+    (if (pair? dtype)
+        (apply + (map (lambda (type)
+                        (* (dtype-size (car type)) (shape-size (cdr type))))
+                      dtype))
+        (* (dtype-size dtype) (size-of x)))))
+
+(define (contiguous? x)
+  "Return true if X is concrete, with its elements in row-major order."
+  (let ((buffer (buffer-of x)))
+    (and buffer (contiguous-layout? (shape-of x) (buffer-strides buffer)))))
+
+(define-inlinable (mix-hash hash number)
+  ;; The masks let the compiler keep all of this in machine integers.
+  (let ((hash (logand hash #xfffffff)))
+    (logand (+ (ash hash 5) hash (ash hash -19) (logand number #xfffffff))
+            #xfffffff)))
+
+(define (datum-hash datum hash)
+  "Mix DATUM into HASH.  Guile's own hash ignores most of a long list."
+  (cond ((exact-integer? datum) (mix-hash hash datum))
+        ((pair? datum) (datum-hash (cdr datum) (datum-hash (car datum) hash)))
+        ((vector? datum)
+         (let loop ((i 0) (hash hash))
+           (if (< i (vector-length datum))
+               (loop (1+ i) (datum-hash (vector-ref datum i) hash))
+               hash)))
+        ((symbol? datum) (mix-hash hash (symbol-hash datum)))
+        (else (mix-hash hash (if datum 1 2)))))
+
+(define (layout-hash dtype shape strides)
+  (datum-hash strides (datum-hash shape (datum-hash dtype 0))))
+
+(define* (make-concrete dtype shape storage #:optional (offset 0)
+                        (strides (contiguous-strides shape))
+                        (placement cpu-device))
+  "Return a concrete morphism over STORAGE.  The caller has checked the layout."
+  (make-morphism dtype shape placement (make-buffer storage offset strides)
+                 #f #f '() #f #f (layout-hash dtype shape strides)
+                 0 (* (dtype-size dtype) (shape-size shape)) #f))
+
+(define-inlinable (settle! x buffer hash weight)
+  (set-buffer! x buffer)
+  (set-operands! x '())
+  (set-argument! x #f)
+  (set-hash! x hash)
+  (set-depth! x 0)
+  (set-weight! x weight))
+
+;; A node that passes either limit is shown to the engine, which may realize it
+;; or its operands, so that a loop that never calls realize stays small.
+(define depth-limit 256)
+(define weight-limit (* 128 1024 1024))
+(define growth-handler (make-variable identity))
+
+(define (set-growth-handler! procedure)
+  (variable-set! growth-handler procedure))
+
+(define (refuse-placements a b)
+  (raise-morph-error 'device "the operands are on different devices, ~a and ~a"
+                     (device-kind a) (device-kind b)
+                     #:hint "move one with morph-place"))
+
+(define (make-node primitive params operands argument dtype shape seed)
+  "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  A node
+without operands has the placement #f, and goes where its consumer is."
+  (let loop ((rest operands) (hash seed) (depth 0) (weight 0) (placement #f))
+    (if (pair? rest)
+        (let* ((operand (car rest))
+               (own-depth (depth-of operand))
+               (own (placement-of operand)))
+          (when (and own placement (not (eq? own placement)))
+            (refuse-placements placement own))
+          (loop (cdr rest)
+                (mix-hash hash (hash-of operand))
+                (if (> own-depth depth) own-depth depth)
+                (+ weight (weight-of operand))
+                (or placement own)))
+        (let ((node (make-morphism dtype shape placement #f primitive params
+                                   operands argument (current-origin) hash
+                                   (1+ depth) weight #f)))
+          (when (or (> depth depth-limit) (> weight weight-limit))
+            ((variable-ref growth-handler) node))
+          node))))
+
+(define* (apply-primitive primitive operands params #:optional argument)
+  "Return the abstract morphism for PRIMITIVE of OPERANDS, typed by its rule."
+  (call-with-values (lambda () ((primitive-type primitive) operands params))
+    (lambda (dtype shape)
+      (make-node primitive params operands argument dtype (check-shape shape)
+                 (datum-hash params
+                             (datum-hash (primitive-name primitive) 0))))))

@@ -1,0 +1,92 @@
+;;; Primitives: the few operations that graphs are made of, each with its rules.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core primitive)
+  #:use-module (srfi srfi-9)
+  #:export (define-primitive
+            primitive-name
+            primitive-type
+            primitive-lower
+            primitive-composed
+
+            kernel-call
+            kernel-call?
+            kernel-call-name
+            kernel-call-integers
+            kernel-call-reals
+            kernel-call-flops
+            kernel-call-contiguous
+            kernel-call-attach
+            kernel-call-procedure
+            host-call
+
+            plan-depends-on
+            call-with-plan-dependencies))
+
+;; A rule sees a node's operands and its PARAMS, a datum that is part of a
+;; plan's key.  It must depend only on their dtypes and shapes.
+;;
+;; TYPE      (operands params) -> dtype shape.  A primitive with several results
+;;           returns a list of (dtype . shape) for the dtype, and #() for the
+;;           shape.
+;; LOWER     (operands params) -> a kernel-call, a host-call, or #f for the
+;;           composed form.  The primitives that the planner fuses have none.
+;; COMPOSED  (operands params) -> the same value, built from other primitives.
+;;           It also serves where a kernel set declines the kernel.
+(define-record-type <primitive>
+  (%make-primitive name type lower composed)
+  primitive?
+  (name primitive-name)
+  (type primitive-type)
+  (lower primitive-lower)
+  (composed primitive-composed))
+
+(define* (make-primitive name #:key type lower composed)
+  (%make-primitive name type lower composed))
+
+(define-syntax-rule (define-primitive (variable name) rule ...)
+  "Define VARIABLE as the primitive called NAME, with keywords for its rules."
+  (define variable (make-primitive 'name rule ...)))
+
+(define-record-type <kernel-call>
+  (make-kernel-call name integers reals flops contiguous attach procedure)
+  kernel-call?
+  (name kernel-call-name)
+  (integers kernel-call-integers)
+  (reals kernel-call-reals)
+  (flops kernel-call-flops)
+  (contiguous kernel-call-contiguous)
+  (attach kernel-call-attach)
+  (procedure kernel-call-procedure))
+
+(define* (kernel-call name #:key (integers '()) (reals '()) (flops 0)
+                      (contiguous '()) attach)
+  "Describe a call of the kernel set's kernel NAME, with the node's operands as
+its inputs and contiguous outputs.  Inputs have any strides, except those whose
+positions CONTIGUOUS lists.  ATTACH is prologue or epilogue if the kernel can
+run a fused program before or after its own work."
+  (make-kernel-call name integers reals flops contiguous attach #f))
+
+(define* (host-call name procedure #:key (flops 0) (contiguous '()))
+  "Describe a step that Scheme computes, on the thread that realizes, as
+(PROCEDURE argument inputs outputs).  ARGUMENT is the node's run-time argument.
+The others are lists of concrete morphisms; PROCEDURE fills the storage of the
+contiguous OUTPUTS.  Plans are cached, so it must not close over operands."
+  (make-kernel-call name '() '() flops contiguous #f procedure))
+
+(define %dependencies (make-fluid #f))
+
+(define (plan-depends-on thunk)
+  "Return THUNK's value.  Called from a rule, this makes the plan valid only
+while THUNK returns that value, by eqv?."
+  (let ((value (thunk))
+        (known (fluid-ref %dependencies)))
+    (when (and known (not (assq thunk known)))
+      (fluid-set! %dependencies (acons thunk value known)))
+    value))
+
+(define (call-with-plan-dependencies thunk)
+  "Return THUNK's value, and the alist of thunks and values that it depends on."
+  (with-fluids ((%dependencies '()))
+    (let ((value (thunk)))
+      (values value (fluid-ref %dependencies)))))

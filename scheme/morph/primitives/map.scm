@@ -1,0 +1,123 @@
+;;; The map primitive: a scalar operation on each element, with broadcasting.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives map)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives leaves)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-9)
+  #:export (map-primitive
+            scalar-op
+            op-name op-code op-number op-cost op-accepts?
+            make-map
+            make-map-1
+            make-map-2
+            cast
+            bitcast))
+
+;; CODE is apply for a row of ops.def, whose position is NUMBER; or cast or
+;; bitcast.  RESULT is same, bool, real or complex, or else the dtype itself.
+(define-record-type <op>
+  (make-op name code number dtypes result cost seed)
+  op?
+  (name op-name)
+  (code op-code)
+  (number op-number)
+  (dtypes op-dtypes)
+  (result op-result)
+  (cost op-cost)
+  (seed op-seed))
+
+(define all-dtypes
+  '(f32 f64 s64 bool s32 u8 s8 s16 u16 u32 u64 f16 bf16 c32 c64))
+
+(define (dtypes-of-kinds letters)
+  (filter (lambda (dtype)
+            (string-index letters (case (dtype-kind dtype)
+                                    ((bool) #\B)
+                                    ((float) #\F)
+                                    ((complex) #\C)
+                                    (else #\I))))
+          all-dtypes))
+
+(define ops
+  (let ((rows (%scalar-ops)))
+    (map (match-lambda*
+           (((name kinds result cost) number)
+            (cons name (make-op name 'apply number (dtypes-of-kinds kinds)
+                                result cost (datum-hash name 0)))))
+         rows (iota (length rows)))))
+
+(define (scalar-op name)
+  "Return the operation of ops.def called NAME, with hyphens for underscores."
+  (or (assq-ref ops name) (error "no such scalar operation:" name)))
+
+(define (conversions code)
+  (map (lambda (dtype)
+         (cons dtype (make-op code code 0 all-dtypes dtype 1
+                              (datum-hash (list code dtype) 0))))
+       all-dtypes))
+
+(define casts (conversions 'cast))
+(define bitcasts (conversions 'bitcast))
+
+(define-inlinable (op-accepts? op dtype)
+  (let loop ((dtypes (op-dtypes op)))
+    (and (pair? dtypes)
+         (or (eq? (car dtypes) dtype) (loop (cdr dtypes))))))
+
+(define (op-result-dtype op dtype)
+  (unless (op-accepts? op dtype)
+    (raise-morph-error 'dtype "~a is not defined on ~a" (op-name op) dtype
+                       #:hint "convert the operand with morph-cast"))
+  (case (op-result op)
+    ((same) dtype)
+    ((real) (real-dtype dtype))
+    ((complex) (complex-dtype dtype))
+    (else (op-result op))))
+
+(define (map-type operands op)
+  (values (op-result-dtype op (dtype-of (last operands)))
+          (reduce (lambda (shape all) (broadcast-shapes all shape))
+                  #() (map shape-of operands))))
+
+;; Params: the operation.
+(define-primitive (map-primitive map)
+  #:type map-type)
+
+(define (make-map op . operands)
+  "Return OP of OPERANDS: morphisms of one dtype, but for where's bool mask."
+  (call-with-values (lambda () (map-type operands op))
+    (lambda (dtype shape)
+      (make-node map-primitive op operands #f dtype shape (op-seed op)))))
+
+(define (make-map-1 op x)
+  "Like make-map, and quicker."
+  (make-node map-primitive op (list x) #f (op-result-dtype op (dtype-of x))
+             (shape-of x) (op-seed op)))
+
+(define (make-map-2 op a b)
+  "Like make-map, and quicker."
+  (make-node map-primitive op (list a b) #f (op-result-dtype op (dtype-of b))
+             (if (shape=? (shape-of a) (shape-of b))
+                 (shape-of a)
+                 (broadcast-shapes (shape-of a) (shape-of b)))
+             (op-seed op)))
+
+(define (cast x dtype)
+  "Return X, a morphism or a Scheme scalar that fits, as a morphism of DTYPE."
+  (cond ((not (morphism? x)) (make-constant x dtype))
+        ((eq? (dtype-of x) dtype) x)
+        (else (make-map-1 (assq-ref casts dtype) x))))
+
+(define (bitcast x dtype)
+  "Return the bits of X's elements as DTYPE, which is as wide."
+  (if (eq? (dtype-of x) dtype)
+      x
+      (make-map-1 (assq-ref bitcasts dtype) x)))

@@ -1,0 +1,21 @@
+;;; The primitive that picks one of a node's several results.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives results)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:export (result-primitive
+            results-of))
+
+;; Params: the result's position.
+(define-primitive (result-primitive result)
+  #:type (lambda (operands position)
+           (let ((type (list-ref (dtype-of (car operands)) position)))
+             (values (car type) (cdr type)))))
+
+(define (results-of node)
+  "Return the list of the results of NODE, whose primitive has several.  They are
+computed together, once, whichever is realized first."
+  (map (lambda (position)
+         (apply-primitive result-primitive (list node) position))
+       (iota (length (dtype-of node)))))

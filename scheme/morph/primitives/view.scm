@@ -1,0 +1,137 @@
+;;; The primitives that only change which element an index names.
+;;;
+;;; A window into an array is a shape, walks and starts.  WALKS has an entry for
+;;; each axis of the window: an alist of (axis . step), which says how a step
+;;; along it moves the array's index.  STARTS is the array's index of the
+;;; window's first element.  So, of a matrix:
+;;;
+;;;   transposed          walks (((1 . 1)) ((0 . 1)))   starts (0 0)
+;;;   row 3, backwards    walks (((1 . -1)))            starts (3 last)
+;;;   its diagonal        walks (((0 . 1) (1 . 1)))     starts (0 0)
+;;;
+;;; An empty walk broadcasts; two walks along one axis give sliding windows.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives view)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (srfi srfi-1)
+  #:export (view-primitive
+            reshape-primitive
+            identity-walks
+            make-view
+            reshape
+            permute
+            broadcast))
+
+;; Params: (shape . walks).  Argument: the starts.
+(define-primitive (view-primitive view)
+  #:type (lambda (operands params)
+           (values (dtype-of (car operands)) (car params))))
+
+;; Params: the shape.
+(define-primitive (reshape-primitive reshape)
+  #:type (lambda (operands shape)
+           (values (dtype-of (car operands)) shape)))
+
+(define (identity-walks axes)
+  "Return the walks that go along each of the list AXES, one step at a time."
+  (map (lambda (axis) (list (cons axis 1))) axes))
+
+(define (share x shape offset strides)
+  (make-concrete (dtype-of x) shape (buffer-storage (buffer-of x))
+                 offset strides (placement-of x)))
+
+(define (concrete-view x shape walks starts)
+  (let* ((buffer (buffer-of x))
+         (strides (buffer-strides buffer)))
+    (define (stride-of walk)
+      (fold (lambda (move stride)
+              (+ stride (* (cdr move) (vector-ref strides (car move)))))
+            0 walk))
+    (if (zero? (shape-size shape))
+        (share x shape 0 (contiguous-strides shape))
+        (share x shape
+               (let loop ((starts starts) (axis 0)
+                          (offset (buffer-offset buffer)))
+                 (if (null? starts)
+                     offset
+                     (loop (cdr starts) (1+ axis)
+                           (+ offset
+                              (* (car starts) (vector-ref strides axis))))))
+               (list->vector (map stride-of walks))))))
+
+(define (tame-walks shape walks)
+  ;; Along an extent of 1 or 0 no step is taken, so a user's may be of any size.
+  (map (lambda (extent walk)
+         (if (> extent 1)
+             walk
+             (map (lambda (move) (cons (car move) 1)) walk)))
+       (vector->list shape) walks))
+
+(define (make-view x shape walks starts)
+  "Return the window of X with SHAPE, WALKS and STARTS, which must lie inside X.
+It is concrete if X is."
+  (let ((walks (tame-walks (check-shape shape) walks)))
+    (cond ((and (shape=? shape (shape-of x))
+                (every zero? starts)
+                (equal? walks (identity-walks (iota (rank-of x)))))
+           x)
+          ((concrete? x) (concrete-view x shape walks starts))
+          (else (apply-primitive view-primitive (list x) (cons shape walks)
+                                 starts)))))
+
+(define (reshaped-strides from strides to)
+  "Return strides for shape TO over the elements that STRIDES lay out in shape
+FROM, or #f if there are none."
+  ;; From the last axis, each new axis takes its extent out of a run of evenly
+  ;; spaced elements, which grows by an old axis whenever it does not divide.
+  (let ((result (make-vector (vector-length to))))
+    (let loop ((new (1- (vector-length to))) (old (1- (vector-length from)))
+               (run 1) (stride 1))
+      (cond ((< new 0) result)
+            ((zero? (remainder run (vector-ref to new)))
+             (vector-set! result new stride)
+             (loop (1- new) old (quotient run (vector-ref to new))
+                   (* stride (vector-ref to new))))
+            ((= (vector-ref from old) 1) (loop new (1- old) run stride))
+            ((= run 1)
+             (loop new (1- old) (vector-ref from old) (vector-ref strides old)))
+            ((= (vector-ref strides old) (* run stride))
+             (loop new (1- old) (* run (vector-ref from old)) stride))
+            (else #f)))))
+
+(define (reshape x shape)
+  "Return X's elements, in row-major order, in SHAPE, which has as many.  It is
+concrete if X is, unless no strides describe it."
+  (let ((buffer (buffer-of x)))
+    (cond ((shape=? shape (shape-of x)) x)
+          ((and buffer
+                (if (zero? (shape-size shape))
+                    (contiguous-strides shape)
+                    (reshaped-strides (shape-of x) (buffer-strides buffer)
+                                      shape)))
+           => (lambda (strides)
+                (share x (check-shape shape) (buffer-offset buffer) strides)))
+          (else (apply-primitive reshape-primitive (list x) shape)))))
+
+(define (permute x axes)
+  "Return X with its axes in the order of the list AXES."
+  (make-view x (shape-select (shape-of x) axes) (identity-walks axes)
+             (make-list (rank-of x) 0)))
+
+(define (broadcast x shape)
+  "Return X repeated to SHAPE, to which it must be broadcastable."
+  (if (shape=? shape (shape-of x))
+      x
+      (let ((extra (- (vector-length shape) (rank-of x))))
+        (make-view x shape
+                   (map (lambda (axis)
+                          (if (and (>= axis 0)
+                                   (= (extent-of x axis)
+                                      (vector-ref shape (+ axis extra))))
+                              (list (cons axis 1))
+                              '()))
+                        (iota (vector-length shape) (- extra)))
+                   (make-list (rank-of x) 0)))))

@@ -1,0 +1,76 @@
+/* The state of one execution of a plan: its threads, its temporary memory and
+   the reason why it failed.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CORE_RUN_H
+#define MORPH_CORE_RUN_H
+
+#include <guile-morph/kernel-set.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum
+{
+  RUN_ARENA_SIZE = 24576,
+  RUN_REASON_SIZE = 400
+};
+
+struct run_block;
+
+struct morph_run
+{
+  int threads;
+  /* Called by morph_run_poll, unless null.  If it does not return, it must see
+     to it that run_release is called.  */
+  void (*poll) (struct morph_run *run);
+
+  atomic_bool failed;
+  enum morph_error error;
+  int instruction; /* The one that failed, in a fused program; else -1.  */
+  char reason[RUN_REASON_SIZE];
+
+  /* Small temporaries come from the arena, the others from the pool.  */
+  struct run_block *blocks;
+  size_t arena_used;
+  _Alignas (64) char arena[RUN_ARENA_SIZE];
+};
+
+/* A point to which temporary memory can be released.  */
+struct run_mark
+{
+  struct run_block *blocks;
+  size_t arena_used;
+};
+
+void run_init (struct morph_run *run, int threads,
+               void (*poll) (struct morph_run *));
+
+static inline struct run_mark
+run_mark (const struct morph_run *run)
+{
+  return (struct run_mark){ run->blocks, run->arena_used };
+}
+
+/* Release what morph_run_allocate has given out since MARK.  */
+void run_release_to (struct morph_run *run, struct run_mark mark);
+
+/* Release all that morph_run_allocate has given out.  */
+void run_release (struct morph_run *run);
+
+static inline bool
+run_failed (struct morph_run *run)
+{
+  return atomic_load_explicit (&run->failed, memory_order_relaxed);
+}
+
+/* Refuse with a value error that is the fault of a program's INSTRUCTION.  */
+void run_refuse_instruction (struct morph_run *run, int instruction,
+                             const char *reason);
+
+/* Refuse with a memory error, for want of SIZE bytes.  */
+enum morph_answer run_refuse_memory (struct morph_run *run, size_t size);
+
+/* Seconds on a monotonic clock.  */
+double seconds_now (void);
+
+#endif

@@ -1,0 +1,238 @@
+/* The thread pool.  The caller works too, and never waits for a worker that has
+   not taken a task, so a busy core costs no more than its share.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "core/threads.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Waking a thread takes tens of microseconds, so waits spin this long first. */
+static const double spin_seconds = 200e-6;
+
+/* How long work goes on between polls.  */
+static const double slice_seconds = 10e-3;
+
+struct job
+{
+  struct morph_run *run;
+  task_function task;
+  void *data;
+  int64_t count;
+  int workers;
+  atomic_bool pausing;
+  _Alignas (64) _Atomic int64_t next;
+};
+
+/* A number that threads can wait on.  */
+struct signal
+{
+  _Alignas (64) atomic_int value;
+  atomic_int sleepers;
+};
+
+static struct pool
+{
+  atomic_bool taken; /* By a caller; another one works alone meanwhile.  */
+  int started;
+  struct job *_Atomic job;
+  struct signal generation; /* Counts the jobs posted.  */
+  struct signal inside;     /* Counts the workers that may be using the job. */
+} pool;
+
+static void
+forget_workers (void)
+{
+  pool = (struct pool){ 0 };
+}
+
+__attribute__ ((constructor)) static void
+threads_init (void)
+{
+  pthread_atfork (NULL, NULL, forget_workers);
+}
+
+static void
+relax (void)
+{
+#if defined __x86_64__
+  __builtin_ia32_pause ();
+#elif defined __aarch64__
+  __asm__ volatile("yield");
+#endif
+}
+
+static void
+signal_add (struct signal *signal, int amount)
+{
+  atomic_fetch_add (&signal->value, amount);
+  if (atomic_load (&signal->sleepers) > 0)
+    syscall (SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL);
+}
+
+/* Wait until SIGNAL's value is not SEEN, and return it.  */
+static int
+signal_wait (struct signal *signal, int seen)
+{
+  double deadline = seconds_now () + spin_seconds;
+
+  for (unsigned spins = 1;; spins++)
+    {
+      int value = atomic_load (&signal->value);
+      if (value != seen)
+        return value;
+      if (spins % 32 != 0 || seconds_now () < deadline)
+        relax ();
+      else
+        {
+          atomic_fetch_add (&signal->sleepers, 1);
+          syscall (SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL);
+          atomic_fetch_sub (&signal->sleepers, 1);
+        }
+    }
+}
+
+/* Do JOB's tasks until none is left or it pauses.  Any worker may find that the
+   slice is over.  */
+static void
+work (struct job *job, int worker)
+{
+  double deadline = seconds_now () + slice_seconds;
+
+  while (!atomic_load (&job->pausing) && !run_failed (job->run))
+    {
+      int64_t index = atomic_fetch_add (&job->next, 1);
+      if (index >= job->count)
+        break;
+      job->task (job->data, index, worker);
+      if (seconds_now () > deadline)
+        atomic_store (&job->pausing, true);
+    }
+}
+
+static void *
+worker_main (void *number)
+{
+  int worker = (int)(intptr_t)number;
+
+  for (int seen = 0;;)
+    {
+      seen = signal_wait (&pool.generation, seen);
+      atomic_fetch_add (&pool.inside.value, 1);
+      struct job *job = atomic_load (&pool.job);
+      if (job && worker < job->workers)
+        work (job, worker);
+      signal_add (&pool.inside, -1);
+    }
+  return NULL;
+}
+
+/* Have COUNT threads beside the caller, or as many as the system allows.  They
+   inherit a mask that leaves all signals to the application's threads.  */
+static void
+start_workers (int count)
+{
+  sigset_t all, saved;
+
+  sigfillset (&all);
+  pthread_sigmask (SIG_SETMASK, &all, &saved);
+  while (pool.started < count)
+    {
+      pthread_t thread;
+      /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+      void *number = (void *)(intptr_t)(pool.started + 1);
+      if (pthread_create (&thread, NULL, worker_main, number) != 0)
+        break;
+      pthread_setname_np (thread, "morph-worker");
+      pthread_detach (thread);
+      pool.started++;
+    }
+  pthread_sigmask (SIG_SETMASK, &saved, NULL);
+}
+
+static void
+run_slice (struct job *job)
+{
+  if (job->workers == 1 || atomic_exchange (&pool.taken, true))
+    {
+      work (job, 0);
+      return;
+    }
+
+  if (pool.started < job->workers - 1)
+    start_workers (job->workers - 1);
+  atomic_store (&pool.job, job);
+  signal_add (&pool.generation, 1);
+  work (job, 0);
+  atomic_store (&pool.job, NULL);
+  for (int inside = atomic_load (&pool.inside.value); inside > 0;)
+    inside = signal_wait (&pool.inside, inside);
+  atomic_store (&pool.taken, false);
+}
+
+enum morph_answer
+parallel_for (struct morph_run *run, int64_t count, task_function task,
+              void *data)
+{
+  if (count == 1)
+    task (data, 0, 0);
+  else
+    {
+      struct job job = { .run = run,
+                         .task = task,
+                         .data = data,
+                         .count = count,
+                         .workers = parallel_workers (run, count) };
+      while (atomic_load (&job.next) < count && !run_failed (run))
+        {
+          atomic_store (&job.pausing, false);
+          run_slice (&job);
+          if (!run_failed (run))
+            morph_run_poll (run);
+        }
+    }
+  return run_failed (run) ? MORPH_REFUSED : MORPH_DONE;
+}
+
+/* The CPUs' worth of time that the control group allows, or INT_MAX.  */
+static int
+cpu_quota (void)
+{
+  char line[64];
+  long cpus = INT_MAX;
+  FILE *file = fopen ("/sys/fs/cgroup/cpu.max", "re");
+
+  if (!file)
+    return INT_MAX;
+  if (fgets (line, sizeof line, file))
+    {
+      char *rest;
+      long quota = strtol (line, &rest, 10);
+      long period = strtol (rest, NULL, 10);
+      if (quota > 0 && period > 0 && quota / period < MAX_THREADS)
+        cpus = (quota + period - 1) / period;
+    }
+  (void)fclose (file);
+  return (int)cpus;
+}
+
+int
+available_cpus (void)
+{
+  cpu_set_t set;
+  int cpus = sched_getaffinity (0, sizeof set, &set) == 0
+                 ? CPU_COUNT (&set)
+                 : (int)sysconf (_SC_NPROCESSORS_ONLN);
+  int quota = cpu_quota ();
+
+  if (cpus > quota)
+    cpus = quota;
+  return cpus < 1 ? 1 : cpus > MAX_THREADS ? MAX_THREADS : cpus;
+}

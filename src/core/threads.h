@@ -1,0 +1,36 @@
+/* The thread pool.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CORE_THREADS_H
+#define MORPH_CORE_THREADS_H
+
+#include "core/run.h"
+
+enum
+{
+  MAX_THREADS = 1024
+};
+
+/* Do task number INDEX.  No two tasks run at once with the same WORKER.  A
+   task fails by calling morph_refuse.  */
+typedef void (*task_function) (void *data, int64_t index, int worker);
+
+/* How many workers parallel_for may use for COUNT tasks.  */
+static inline int
+parallel_workers (const struct morph_run *run, int64_t count)
+{
+  return count < 1 ? 1 : count < run->threads ? (int)count : run->threads;
+}
+
+/* Do tasks 0 to COUNT - 1, each on any worker, started in order, until one
+   fails.  Between tasks this calls morph_run_poll, so it may never return, and
+   a task should take from about 10 us to 20 ms.  A single task runs at once on
+   the caller's thread.  Tasks must not call parallel_for or allocate from the
+   run.  */
+enum morph_answer parallel_for (struct morph_run *run, int64_t count,
+                                task_function task, void *data);
+
+/* The number of CPUs that the process may use, by affinity and quota.  */
+int available_cpus (void);
+
+#endif

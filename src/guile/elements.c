@@ -1,0 +1,136 @@
+/* Single elements, between storage and Scheme.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "core/dtype.h"
+#include "guile/extension.h"
+
+#include <string.h>
+
+/* Storage that came from a user need not be aligned.  */
+union element
+{
+#define DTYPE(name, type, kind) type as_##name;
+#include <guile-morph/dtypes.def>
+#undef DTYPE
+  float floats[2];
+  double doubles[2];
+};
+
+void
+element_from_scm (void *element, enum morph_dtype dtype, SCM value)
+{
+  union element e;
+
+  switch (dtype)
+    {
+    case MORPH_bool:
+      e.as_bool = scm_is_true (value);
+      break;
+    case MORPH_s8:
+    case MORPH_u8:
+      e.as_u8 = (uint8_t)scm_to_int64 (value);
+      break;
+    case MORPH_s16:
+    case MORPH_u16:
+      e.as_u16 = (uint16_t)scm_to_int64 (value);
+      break;
+    case MORPH_s32:
+    case MORPH_u32:
+      e.as_u32 = (uint32_t)scm_to_int64 (value);
+      break;
+    case MORPH_s64:
+      e.as_s64 = scm_to_int64 (value);
+      break;
+    case MORPH_u64:
+      e.as_u64 = scm_to_unsigned_integer (value, 0, UINT64_MAX);
+      break;
+    case MORPH_f16:
+    case MORPH_bf16:
+      e.as_f16 = half_from_double (dtype, scm_to_double (value));
+      break;
+    case MORPH_f32:
+      e.as_f32 = (float)scm_to_double (value);
+      break;
+    case MORPH_f64:
+      e.as_f64 = scm_to_double (value);
+      break;
+    case MORPH_c32:
+      e.floats[0] = (float)scm_c_real_part (value);
+      e.floats[1] = (float)scm_c_imag_part (value);
+      break;
+    default:
+      e.doubles[0] = scm_c_real_part (value);
+      e.doubles[1] = scm_c_imag_part (value);
+    }
+  memcpy (element, &e, dtype_size (dtype));
+}
+
+SCM
+element_to_scm (const void *element, enum morph_dtype dtype)
+{
+  union element e;
+
+  memcpy (&e, element, dtype_size (dtype));
+  switch (dtype)
+    {
+    case MORPH_bool:
+      return scm_from_bool (e.as_bool);
+    case MORPH_s8:
+      return scm_from_int8 (e.as_s8);
+    case MORPH_s16:
+      return scm_from_int16 (e.as_s16);
+    case MORPH_s32:
+      return scm_from_int32 (e.as_s32);
+    case MORPH_s64:
+      return scm_from_int64 (e.as_s64);
+    case MORPH_u8:
+      return scm_from_uint8 (e.as_u8);
+    case MORPH_u16:
+      return scm_from_uint16 (e.as_u16);
+    case MORPH_u32:
+      return scm_from_uint32 (e.as_u32);
+    case MORPH_u64:
+      return scm_from_uint64 (e.as_u64);
+    case MORPH_f16:
+    case MORPH_bf16:
+      return scm_from_double (half_to_double (dtype, e.as_f16));
+    case MORPH_f32:
+      return scm_from_double ((double)e.as_f32);
+    case MORPH_f64:
+      return scm_from_double (e.as_f64);
+    case MORPH_c32:
+      return scm_c_make_rectangular ((double)e.floats[0], (double)e.floats[1]);
+    default:
+      return scm_c_make_rectangular (e.doubles[0], e.doubles[1]);
+    }
+}
+
+static void *
+element_address (SCM storage, enum morph_dtype dtype, SCM index)
+{
+  int64_t position = scm_to_int64 (index);
+  size_t size = dtype_size (dtype);
+
+  if (position < 0
+      || (size_t)position >= scm_c_bytevector_length (storage) / size)
+    raise_error (MORPH_ERROR_INDEX, "an element lies outside its storage");
+  return SCM_BYTEVECTOR_CONTENTS (storage) + (size_t)position * size;
+}
+
+PRIMITIVE ("%element-ref", 3, element_ref, (SCM storage, SCM name, SCM index))
+{
+  enum morph_dtype dtype = scm_to_dtype (name);
+  return element_to_scm (element_address (storage, dtype, index), dtype);
+}
+
+/* VALUE comes from scalar->element.  */
+PRIMITIVE ("%element-set!", 4, element_set,
+           (SCM storage, SCM name, SCM index, SCM value))
+{
+  enum morph_dtype dtype = scm_to_dtype (name);
+
+  if (!SCM_MUTABLE_BYTEVECTOR_P (storage))
+    raise_error (MORPH_ERROR_VALUE, "the storage is read-only");
+  element_from_scm (element_address (storage, dtype, index), dtype, value);
+  return SCM_UNSPECIFIED;
+}

@@ -1,0 +1,233 @@
+/* Storage: SRFI-4 vectors.  Small ones are the collector's own.  The others lie
+   over pool memory, which goes back to the pool when the collector has found
+   that nothing, not even a guardian, can reach the vector again.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "core/dtype.h"
+#include "core/pool.h"
+#include "guile/extension.h"
+
+#include <gc/gc.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum
+{
+  POOLED_FROM = 2048,
+  /* Bytes lent between collections.  */
+  LEAST_BUDGET = 256 << 20
+};
+
+/* The budget grows to what can be filled, at this many bytes a second, in the
+   time that a collection takes.  */
+static const double fill_rate = 40e9;
+
+/* Pool memory under a vector.  The collector clears LINK.  */
+struct loan
+{
+  void *link;
+  void *memory;
+  struct loan *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct loan *loans;
+static GC_word swept_after;        /* The number of a collection.  */
+static _Atomic size_t lent;        /* Bytes since the last sweep.  */
+static _Atomic size_t budget = LEAST_BUDGET;
+static SCM vector_types[MORPH_DTYPE_COUNT];
+static scm_t_bits element_types[MORPH_DTYPE_COUNT];
+
+static void
+take_lock (void)
+{
+  pthread_mutex_lock (&lock);
+}
+
+static void
+drop_lock (void)
+{
+  pthread_mutex_unlock (&lock);
+}
+
+/* Take back the memory of the vectors that have died since the last sweep.  */
+static void
+sweep (void)
+{
+  struct loan *ended = NULL;
+
+  take_lock ();
+  if (swept_after != GC_get_gc_no ())
+    {
+      swept_after = GC_get_gc_no ();
+      lent = 0;
+      for (struct loan **place = &loans; *place;)
+        {
+          struct loan *loan = *place;
+          if (loan->link)
+            place = &loan->next;
+          else
+            {
+              *place = loan->next;
+              loan->next = ended;
+              ended = loan;
+            }
+        }
+    }
+  drop_lock ();
+
+  /* The oldest go first, so that the warmest memory is the next to be used.  */
+  while (ended)
+    {
+      struct loan *loan = ended;
+      ended = loan->next;
+      pool_release (loan->memory);
+      free (loan);
+    }
+}
+
+static void
+collect (void)
+{
+  double start = seconds_now ();
+  GC_gcollect ();
+  double wanted = (seconds_now () - start) * fill_rate;
+  double most = (double)pool_capacity () / 16;
+
+  /* A small heap's collection can be slow by chance; that raises nothing.  */
+  if (wanted < 4.0 * LEAST_BUDGET || most < LEAST_BUDGET)
+    budget = LEAST_BUDGET;
+  else
+    budget = (size_t)(wanted < most ? wanted : most);
+  sweep ();
+}
+
+static void *
+after_collection (void *hook_data, void *function_data, void *data)
+{
+  (void)hook_data, (void)function_data, (void)data;
+  sweep ();
+  pool_trim (SIZE_MAX);
+  return NULL;
+}
+
+static void *
+obtain (size_t size)
+{
+  void *memory = pool_reuse (size);
+  if (memory)
+    return memory;
+
+  sweep ();
+  if (lent > 0 && lent + size > budget && size <= pool_capacity ())
+    collect ();
+  memory = pool_allocate (size);
+  if (!memory && size <= pool_capacity ())
+    {
+      collect ();
+      memory = pool_allocate (size);
+    }
+  return memory;
+}
+
+static SCM
+pooled_vector (enum morph_dtype dtype, int64_t count)
+{
+  size_t size = (size_t)count * dtype_size (dtype);
+  struct loan *loan = malloc (sizeof *loan);
+  void *memory = loan ? obtain (size) : NULL;
+
+  if (!memory)
+    {
+      free (loan);
+      raise_error (MORPH_ERROR_MEMORY,
+                   "cannot allocate %.4g GB for %lld elements of %s",
+                   (double)size * 1e-9, (long long)count,
+                   dtype_table[dtype].name);
+    }
+
+  /* The vector refers to POINTER, and so keeps the link from being cleared.  */
+  SCM pointer = scm_from_pointer (memory, NULL);
+  *loan = (struct loan){ .link = memory, .memory = memory };
+  GC_register_long_link (&loan->link, SCM_UNPACK_POINTER (pointer));
+  take_lock ();
+  loan->next = loans;
+  loans = loan;
+  lent += size;
+  drop_lock ();
+  return scm_pointer_to_bytevector (pointer, scm_from_int64 (count), SCM_INUM0,
+                                    vector_types[dtype]);
+}
+
+SCM
+storage_make (enum morph_dtype dtype, int64_t count)
+{
+  size_t size = dtype_size (dtype);
+
+  if (count < 0 || count > INT64_MAX / 32)
+    raise_error (MORPH_ERROR_MEMORY, "cannot allocate %lld elements",
+                 (long long)count);
+  size *= (size_t)count;
+  if (size >= POOLED_FROM || (size > 0 && pool_is_plain ()))
+    return pooled_vector (dtype, count);
+  if (size == 0)
+    return scm_make_srfi_4_vector (vector_types[dtype], SCM_INUM0,
+                                   SCM_UNDEFINED);
+
+  SCM vector = scm_c_make_bytevector (size);
+  SCM_SET_BYTEVECTOR_FLAGS (vector, (SCM_BYTEVECTOR_FLAGS (vector) & ~0xffUL)
+                                        | element_types[dtype]);
+  return vector;
+}
+
+void
+storage_init (void)
+{
+  if (vector_types[0])
+    return;
+
+  for (enum morph_dtype dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
+    {
+      enum dtype_kind kind = dtype_table[dtype].kind;
+      vector_types[dtype] = scm_from_dtype (kind == KIND_BOOLEAN ? MORPH_u8
+                                            : kind == KIND_HALF  ? MORPH_u16
+                                                                 : dtype);
+      element_types[dtype] = SCM_BYTEVECTOR_ELEMENT_TYPE (scm_make_srfi_4_vector (
+          vector_types[dtype], SCM_I_MAKINUM (1), SCM_UNDEFINED));
+    }
+  scm_c_hook_add (&scm_after_gc_c_hook, after_collection, NULL, 0);
+  pthread_atfork (take_lock, drop_lock, drop_lock);
+}
+
+PRIMITIVE ("%make-storage", 2, make_storage, (SCM dtype, SCM count))
+{
+  return storage_make (scm_to_dtype (dtype), scm_to_int64 (count));
+}
+
+/* False for a literal in compiled code, which lies in read-only memory.  */
+PRIMITIVE ("%storage-writable?", 1, storage_writable, (SCM storage))
+{
+  return scm_from_bool (SCM_MUTABLE_BYTEVECTOR_P (storage));
+}
+
+/* Whether two bytevectors have a byte in common.  */
+PRIMITIVE ("%storage-overlaps?", 2, storage_overlaps, (SCM a, SCM b))
+{
+  size_t a_size = scm_c_bytevector_length (a);
+  size_t b_size = scm_c_bytevector_length (b);
+  uintptr_t a_start = (uintptr_t)SCM_BYTEVECTOR_CONTENTS (a);
+  uintptr_t b_start = (uintptr_t)SCM_BYTEVECTOR_CONTENTS (b);
+
+  return scm_from_bool (a_start < b_start + b_size
+                        && b_start < a_start + a_size);
+}
+
+/* The list (live pooled peak), in bytes.  */
+PRIMITIVE ("%memory-stats", 0, memory_stats, (void))
+{
+  sweep ();
+  struct pool_stats stats = pool_stats ();
+  return scm_list_3 (scm_from_size_t (stats.live),
+                     scm_from_size_t (stats.pooled),
+                     scm_from_size_t (stats.peak));
+}
