@@ -1,4 +1,76 @@
-;;; Public procedures: indexing.
+;;; Public procedures that select a part of an array, or replace it.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops indexing))
+(define-module (morph ops indexing)
+  #:use-module (morph core coerce)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph ops support axes)
+  #:use-module (morph ops support fill)
+  #:use-module (morph ops support specs)
+  #:use-module (morph primitives assemble)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
+  #:export (slice
+            morph-slice
+            morph-index
+            morph-set))
+
+(define-operation (slice start stop #:optional step)
+  "Return the index spec for the positions from @var{start} up to, and without,
+@var{stop}, @var{step} apart.  A bound of @code{#f} is an open end."
+  (check-slice start stop (or step 1))
+  (if step (list 'slice start stop step) (list 'slice start stop)))
+
+(define-operation (morph-slice x starts ends #:optional steps)
+  "Return the view of @var{x} from @var{starts} up to, and without, @var{ends},
+which have an entry for each axis.  So has @var{steps}, unless it is one step
+for all.  Negative bounds count from the end, @code{#f} is an open end, and a
+bound out of range is an error."
+  (let*-values (((x) (->morphism x))
+                ((shape walks starts)
+                 (bounds->window x (->entries starts) (->entries ends)
+                                 (if steps (->entries steps) '(1)))))
+    (make-view x shape walks starts)))
+
+;;; Specs without arrays select a window
+
+(define (index-window x specs)
+  (let-values (((shape walks starts) (specs->window x specs)))
+    (make-view x shape walks starts)))
+
+(define (set-window x value specs)
+  (let*-values (((shape walks starts) (specs->window x specs))
+                ((piece) (->fill value (dtype-of x) (check-shape shape)))
+                ((whole?) (= (shape-size shape) (size-of x))))
+    (if (and whole? (every zero? starts))
+        (reshape piece (shape-of x))
+        (make-assemble (shape-of x) (and (not whole?) x)
+                       (list (list piece walks starts))))))
+
+;;; Specs with arrays
+
+(define (any-array-spec? specs)
+  (and (pair? specs)
+       (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
+
+(define (refuse-array-specs)
+  (raise-morph-error 'unsupported "arrays are not supported as index specs"))
+
+(define-operation (morph-index x . specs)
+  "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is an
+integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new axis,
+or @code{'...} for all the axes that the others leave."
+  (if (any-array-spec? specs)
+      (refuse-array-specs)
+      (index-window (->morphism x) specs)))
+
+(define-operation (morph-set x value . specs)
+  "Return an array like @var{x}, but with @var{value} in the part that
+@var{specs} select, as in @code{morph-index}.  @var{value} is converted to the
+dtype of @var{x}, and broadcast to that part."
+  (if (any-array-spec? specs)
+      (refuse-array-specs)
+      (set-window (->morphism x) value specs)))

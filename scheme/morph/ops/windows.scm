@@ -1,4 +1,101 @@
-;;; Public procedures: windows.
+;;; Public procedures: sliding windows, and their adjoint.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops windows))
+(define-module (morph ops windows)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph ops support axes)
+  #:use-module (morph primitives assemble)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
+  #:export (morph-windows
+            morph-overlap-add))
+
+(define (line-up size step axis what)
+  "Return a user's SIZE, STEP and AXIS as lists of one length.  A lone number
+serves every axis; the axes are by default the last.  WHAT names a size."
+  (let* ((lists (map (lambda (argument) (->entries argument))
+                     (remove number? (list size step (or axis -1)))))
+         (count (if (null? lists) 1 (length (car lists)))))
+    (define (stretch argument)
+      (if (number? argument) (make-list count argument) (->entries argument)))
+    (let ((sizes (->integers (stretch size) what 0))
+          (steps (->integers (stretch step) "a step" 1))
+          (axes (if axis (->entries axis) (iota count (- count)))))
+      (unless (= (length sizes) (length steps) (length axes))
+        (raise-morph-error
+         'shape "~a, the steps ~a and the axes ~a are not equally many"
+         (brief sizes) (brief steps) (brief axes)))
+      (values sizes steps axes))))
+
+(define (with-entries shape axes entries)
+  (fold (lambda (axis entry shape) (with-entry shape axis entry))
+        shape axes entries))
+
+(define (window-walks counts axes steps)
+  "Return the walks of sliding windows along AXES, whose leading axes have the
+extents COUNTS."
+  (let* ((all (iota (vector-length counts)))
+         (steps (with-entries (make-vector (length all) 1) axes steps)))
+    (append (map (lambda (axis)
+                   (walk-along axis (vector-ref steps axis)
+                               (vector-ref counts axis)))
+                 all)
+            (identity-walks axes))))
+
+(define-operation (morph-windows x size #:key (step 1) axis)
+  "Return the view of the windows of @var{size} elements, @var{step} apart, that
+fit along @var{axis} of @var{x}, by default the last.  That axis then counts the
+windows, and a new last one runs through each.  All three may be lists."
+  (let*-values (((x) (->morphism x))
+                ((sizes steps axes) (line-up size step axis "a window's size"))
+                ((axes) (->axes axes (rank-of x))))
+    (define (window-count size step axis)
+      (when (> size (extent-of x axis))
+        (raise-morph-error 'shape "a window of ~a is longer than axis ~a of ~a"
+                           (brief size) axis (shape-list x)
+                           #:hint "morph-pad lengthens an axis"))
+      (1+ (quotient (- (extent-of x axis) size) step)))
+    (let ((counts (with-entries (shape-of x) axes
+                                (map window-count sizes steps axes))))
+      (make-view x (list->vector (append (vector->list counts) sizes))
+                 (window-walks counts axes steps) (make-list (rank-of x) 0)))))
+
+(define (check-reach count size step extent)
+  (let ((reach (if (zero? count) 0 (+ (* (1- count) step) size))))
+    (when (> reach extent)
+      (raise-morph-error
+       'shape "~a windows of ~a at a step of ~a need a length of ~a, not ~a"
+       count size (brief step) (brief reach) extent))))
+
+(define-operation (morph-overlap-add windows length #:key (step 1) axis)
+  "Return the sum of @var{windows}, each laid @var{step} after the one before
+along an @var{axis} of @var{length} elements: the adjoint of
+@code{morph-windows}.  @var{axis} is an axis of the result, by default the last.
+All three may be lists."
+  (let*-values (((windows) (->morphism windows))
+                ((dtype) (dtype-of windows))
+                ((lengths steps axes) (line-up length step axis "a length"))
+                ((rank) (- (rank-of windows) (length+ axes))))
+    (when (eq? dtype 'bool)
+      (raise-morph-error 'dtype "cannot add windows of bool"
+                         #:hint "convert them with morph-cast"))
+    (when (< rank (length+ axes))
+      (raise-morph-error
+       'shape "windows along ~a axes have at least ~a axes, not the shape ~a"
+       (length+ axes) (* 2 (length+ axes)) (shape-list windows)))
+    (let* ((axes (->axes axes rank))
+           (counts (shape-select (shape-of windows) (iota rank)))
+           (shape (check-shape (with-entries counts axes lengths))))
+      (for-each check-reach (vector->list (shape-select counts axes))
+                (drop (shape-list windows) rank) steps lengths)
+      (if (zero? (size-of windows))
+          (broadcast (cast 0 dtype) shape)
+          (cast (make-fold (cast windows (compute-dtype dtype)) shape
+                           (window-walks counts axes steps) (make-list rank 0))
+                dtype)))))
