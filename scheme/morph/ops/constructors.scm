@@ -1,4 +1,235 @@
-;;; Public procedures: constructors.
+;;; Public procedures: arrays made from a rule.  They take no storage until they
+;;; are realized, and fuse into whatever reads them.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops constructors))
+(define-module (morph ops constructors)
+  #:use-module (morph core coerce)
+  #:use-module ((morph core data) #:select (own-dtype))
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:export (morph-full
+            morph-zeros
+            morph-ones
+            morph-full-like
+            morph-zeros-like
+            morph-ones-like
+            morph-iota
+            morph-range
+            morph-linspace
+            morph-eye
+            morph-meshgrid))
+
+;;; One value throughout
+
+(define-operation (morph-full shape value #:key dtype)
+  "Return an array of @var{shape} filled with @var{value}, a number, a boolean or
+an array that broadcasts to it.  The default @var{dtype} is the value's own."
+  (let* ((shape (->shape shape))
+         (value (->operand value))
+         (fill (cast value (cond (dtype (check-dtype dtype))
+                                 ((scalar? value) (own-dtype value))
+                                 (else (dtype-of value))))))
+    (unless (broadcastable? (shape-of fill) shape)
+      (raise-morph-error 'shape "cannot fill the shape ~a with a value of ~a"
+                         (vector->list shape) (vector->list (shape-of fill))))
+    (broadcast fill shape)))
+
+(define-operation (morph-zeros shape #:key dtype)
+  "Return an array of @var{shape} filled with 0, by default in f64."
+  (morph-full shape 0 #:dtype (or dtype 'f64)))
+
+(define-operation (morph-ones shape #:key dtype)
+  "Return an array of @var{shape} filled with 1, by default in f64."
+  (morph-full shape 1 #:dtype (or dtype 'f64)))
+
+(define-operation (morph-full-like x value #:key dtype)
+  "Return an array filled with @var{value} that has the shape of @var{x} and,
+by default, its dtype."
+  (let ((x (->morphism x)))
+    (morph-full (shape-of x) value #:dtype (or dtype (dtype-of x)))))
+
+(define-operation (morph-zeros-like x #:key dtype)
+  "Return zeros with the shape of @var{x} and, by default, its dtype."
+  (morph-full-like x 0 #:dtype dtype))
+
+(define-operation (morph-ones-like x #:key dtype)
+  "Return ones with the shape of @var{x} and, by default, its dtype."
+  (morph-full-like x 1 #:dtype dtype))
+
+;;; Evenly spaced values
+
+(define (map-2 name x y)
+  "Return the scalar operation NAME of X and Y, which may be a Scheme number."
+  (make-map-2 (scalar-op name) x (cast y (dtype-of x))))
+
+(define (->count n)
+  (unless (and (exact-integer? n) (>= n 0))
+    (raise-morph-error 'shape "a count is an integer from 0 up, not ~a"
+                       (brief n)))
+  n)
+
+(define (->finite object)
+  "Return OBJECT, a finite number or an array of just one, as a number."
+  (let ((z (if (morphism? object) (morph->scalar object) object)))
+    (unless (number? z)
+      (raise-morph-error 'dtype "expected a number, got ~a" (brief z)))
+    (let ((rounded (exact->inexact z)))
+      (unless (and (finite? (real-part rounded)) (finite? (imag-part rounded)))
+        (raise-morph-error 'value "expected a finite number, got ~a"
+                           (brief z))))
+    z))
+
+(define (check-ends count first last dtype)
+  "Raise an error unless COUNT values from FIRST to LAST all fit in DTYPE."
+  (when (> count 0)
+    (scalar->element first dtype)
+    (scalar->element last dtype)))
+
+(define (progression count start step dtype)
+  "Return START + i STEP for each i below COUNT, computed in DTYPE."
+  (let* ((i (cast (make-iota count) dtype))
+         (steps (if (eqv? step 1) i (map-2 'multiply i step))))
+    (if (eqv? start 0) steps (map-2 'add steps start))))
+
+(define (integer-dtype a b)
+  "Return s64 or u64, whichever first holds the integers A and B, or #f."
+  (find (lambda (dtype)
+          (call-with-values (lambda () (integer-range dtype))
+            (lambda (least greatest) (<= least (min a b) (max a b) greatest))))
+        '(s64 u64)))
+
+(define (integer-progression count start step dtype)
+  ;; A step too large for DTYPE wraps around to the same values.
+  (call-with-values (lambda () (integer-range dtype))
+    (lambda (least _)
+      (define (wrap n) (+ least (modulo (- n least) (ash 1 64))))
+      (progression count (wrap start) (wrap step) dtype))))
+
+(define (range-count start stop step)
+  (let ((steps (/ (- stop start) step)))
+    (cond ((not (if (positive? step) (< start stop) (> start stop))) 0)
+          ((inf? steps) (raise-morph-error 'shape "the range is too long"))
+          (else (max 1 (inexact->exact (ceiling steps)))))))
+
+(define (range start stop step dtype)
+  (let* ((count (range-count start stop step))
+         (last (+ start (* (max 0 (1- count)) step)))
+         (integers? (every exact-integer? (list start stop step)))
+         ;; Exact values are integers over this, and are rounded only once.
+         (divisor (and (exact? start) (exact? step)
+                       (lcm (denominator start) (denominator step))))
+         (carrier (and divisor
+                       (integer-dtype (* start divisor) (* last divisor))))
+         (dtype (or dtype (if integers? (or carrier 's64) 'f64))))
+    (define (numerators)
+      (integer-progression count (* start divisor) (* step divisor) carrier))
+    (check-ends count start last dtype)
+    (cast (cond ((and carrier (= divisor 1)) (numerators))
+                ((and carrier (<= divisor (ash 1 53)))
+                 (map-2 'divide (cast (numerators) 'f64) divisor))
+                ;; As in NumPy, the step is the gap between the first two.
+                (else (progression count start
+                                   (if (> count 1) (- (+ start step) start) 0)
+                                   'f64)))
+          dtype)))
+
+(define-operation (morph-iota n #:key dtype)
+  "Return the vector of the @var{n} integers from 0 up, by default in s64."
+  (range 0 (->count n) 1 (and dtype (check-dtype dtype))))
+
+(define-operation (morph-range start stop #:optional (step 1) #:key dtype)
+  "Return the vector of the values from @var{start}, @var{step} apart, that come
+before @var{stop}.  The default @var{dtype} is s64 if all three are exact
+integers, and f64 otherwise."
+  (let ((bounds (map ->finite (list start stop step))))
+    (unless (every real? bounds)
+      (raise-morph-error 'dtype "a range needs real numbers, not ~a"
+                         (brief bounds)))
+    (when (zero? (exact->inexact (third bounds)))
+      (raise-morph-error 'value "the step is 0"))
+    (range (first bounds) (second bounds) (third bounds)
+           (and dtype (check-dtype dtype)))))
+
+(define (subdivide count start stop gaps dtype)
+  "Return the first COUNT points of those that cut START to STOP into GAPS."
+  (let* ((span (- stop start))
+         (step (/ span gaps)))
+    (cond ((or (inf? (real-part span)) (inf? (imag-part span)))
+           (map-2 'multiply (subdivide count (/ start 2) (/ stop 2) gaps dtype)
+                  2))
+          ((and (zero? step) (not (zero? span))) ;it underflowed
+           (let ((fractions (map-2 'divide (progression count 0 1 dtype) gaps)))
+             (map-2 'add (map-2 'multiply fractions span) start)))
+          (else (progression count start step dtype)))))
+
+(define-operation (morph-linspace start stop n #:key dtype (endpoint? #t))
+  "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
+@var{stop}, or to a step short of it unless @var{endpoint?}.  The default
+@var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
+  (let* ((start (exact->inexact (->finite start)))
+         (stop (exact->inexact (->finite stop)))
+         (gaps (max 1 (if endpoint? (1- (->count n)) (->count n))))
+         (wide (if (and (real? start) (real? stop)) 'f64 'c64))
+         (dtype (check-dtype (or dtype wide)))
+         (last (cond ((= n 1) start)
+                     (endpoint? stop)
+                     (else (- stop (- (/ stop gaps) (/ start gaps))))))
+         (points (subdivide n start stop gaps wide))
+         (points (if (and endpoint? (> n 1))
+                     (make-map (scalar-op 'where)
+                               (map-2 'equal (make-iota n) gaps)
+                               (cast stop wide) points)
+                     points)))
+    (if (and (dtype-integer? dtype) (eq? wide 'f64))
+        (begin
+          (check-ends n (floor start) (floor last) dtype)
+          (cast (make-map-1 (scalar-op 'floor) points) dtype))
+        (begin
+          (check-ends n start last dtype)
+          (cast points dtype)))))
+
+;;; Grids
+
+(define (along x axis shape)
+  "Return the vector X laid along AXIS of SHAPE, and repeated on the others."
+  (make-view x shape
+             (map (lambda (each) (if (= each axis) '((0 . 1)) '()))
+                  (iota (vector-length shape)))
+             '(0)))
+
+(define-operation (morph-eye n #:optional m #:key dtype)
+  "Return the matrix of @var{n} rows and @var{m} columns, by default as many,
+with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
+  (let* ((m (or m n))
+         (shape (vector (->count n) (->count m))))
+    (cast (map-2 'equal (along (make-iota n) 0 shape)
+                 (along (make-iota m) 1 shape))
+          (check-dtype (or dtype 'f64)))))
+
+(define-operation (morph-meshgrid #:key (indexing 'xy) #:rest arguments)
+  "Return a list of coordinate arrays over the grid that the given vectors span,
+each a view of its vector.  With @var{indexing} @code{ij}, vector k runs along
+axis k; with @code{xy}, the default, the first two axes are exchanged."
+  (unless (memq indexing '(xy ij))
+    (raise-morph-error 'value "the indexing is xy or ij, not ~a"
+                       (brief indexing)))
+  (let* ((vectors (let loop ((rest arguments))
+                    (cond ((null? rest) '())
+                          ((keyword? (car rest)) (loop (cddr rest)))
+                          (else (let ((x (->morphism (car rest))))
+                                  (cons (reshape x (vector (size-of x)))
+                                        (loop (cdr rest))))))))
+         (rank (length vectors))
+         (axes (if (and (eq? indexing 'xy) (>= rank 2))
+                   (cons* 1 0 (iota (- rank 2) 2))
+                   (iota rank)))
+         (shape (shape-select (list->vector (map size-of vectors)) axes)))
+    (check-shape shape)
+    (map (lambda (x axis) (along x axis shape)) vectors axes)))

@@ -1,4 +1,225 @@
-;;; Public procedures: conversion.
+;;; Public procedures: between morphisms and Scheme's own data.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops conversion))
+(define-module (morph ops conversion)
+  #:use-module (morph core borrow)
+  #:use-module (morph core coerce)
+  #:use-module (morph core data)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph engine realize)
+  #:use-module ((morph primitives map) #:select (cast))
+  #:use-module ((morph primitives view) #:select (make-view reshape))
+  #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
+  #:use-module (srfi srfi-1)
+  #:export (morph
+            morph-from-list
+            make-morphism
+            array->morph
+            morph->array
+            morph->srfi-4
+            morph->list
+            morph->scalar
+            morph-ref))
+
+(set-converter! (lambda (x dtype) (realized-contiguous (cast x dtype))))
+
+;;; Into morphisms
+
+(define-operation (morph data #:key dtype)
+  "Return a concrete copy of @var{data}: a number, a boolean, a nested list or
+vector, a SRFI-4 vector, a Guile array or a morphism.  Unless @var{dtype} is
+given, exact integers give s64, other reals f64 and complex numbers c64, and an
+array keeps its own."
+  (data->morphism data (and dtype (check-dtype dtype))))
+
+(define-operation (morph-from-list elements shape dtype)
+  "Return the array of @var{shape} and @var{dtype} whose elements, in row-major
+order, are those of the flat or nested list @var{elements}."
+  (let ((shape (->shape shape))
+        (x (data->morphism elements (check-dtype dtype))))
+    (unless (= (size-of x) (shape-size shape))
+      (raise-morph-error 'shape "the shape ~a holds ~a elements, not ~a"
+                         (vector->list shape) (shape-size shape) (size-of x)))
+    (reshape x shape)))
+
+(define (->strides strides shape)
+  (let ((steps (if (vector? strides) (vector->list strides) strides)))
+    (unless (and (list? steps)
+                 (= (length steps) (vector-length shape))
+                 (every (lambda (step)
+                          (and (exact-integer? step) (<= (abs step) (ash 1 56))))
+                        steps))
+      (raise-morph-error
+       'shape "the shape ~a needs a stride for each axis, an integer of at \
+most 2^56 in size, not ~a"
+       (vector->list shape) (brief strides)))
+    (list->vector steps)))
+
+(define-operation (make-morphism data shape dtype #:key strides (offset 0))
+  "Return an array of @var{shape} and @var{dtype} that shares the memory of
+@var{data}, a SRFI-4 vector of that dtype or a plain bytevector.  Its first
+element is at @var{offset}, and @var{strides}, by default row-major, gives the
+signed step along each axis.  Both count elements."
+  (let ((shape (->shape shape))
+        (type (dtype-vector-type (check-dtype dtype))))
+    (unless (bytevector? data)
+      (raise-morph-error 'dtype "expected a SRFI-4 vector or bytevector, got ~a"
+                         (brief data)
+                         #:hint "morph and morph-from-list take other data"))
+    (unless (memq (array-type data) (list type 'vu8))
+      (raise-morph-error
+       'dtype "the dtype ~a needs a ~avector or plain bytevector, not a ~avector"
+       dtype type (array-type data)
+       #:hint "morph with #:dtype makes a converted copy"))
+    (unless (exact-integer? offset)
+      (raise-morph-error 'shape "an offset is an integer, not ~a"
+                         (brief offset)))
+    (borrow-vector data dtype shape
+                   (if strides
+                       (->strides strides shape)
+                       (contiguous-strides shape))
+                   offset)))
+
+(define-operation (array->morph array)
+  "Return a morphism that shares the memory of the Guile @var{array}, whatever
+its strides and bounds.  An array of bits or of Scheme values is copied."
+  (cond ((typed-numbers? array) (borrow-array array))
+        ((array? array) (data->morphism array #f))
+        (else (raise-morph-error 'dtype "expected a Guile array, got ~a"
+                                 (brief array)
+                                 #:hint "morph takes other data"))))
+
+;;; Out of morphisms
+
+(define (storage-of x)
+  (buffer-storage (buffer-of x)))
+
+(define (typed-part storage type start count)
+  (if (and (eq? (array-type storage) type)
+           (= (* count (dtype-size type)) (bytevector-length storage)))
+      storage
+      (%storage-part storage type start count)))
+
+(define (row-major-vector x)
+  (let* ((dtype (compute-dtype (dtype-of x)))
+         (x (realized-contiguous (cast x dtype)))
+         (x (if (%storage-writable? (storage-of x)) x (data->morphism x #f)))
+         (vector (typed-part (storage-of x) (dtype-vector-type dtype)
+                             (buffer-offset (buffer-of x)) (size-of x))))
+    (if (eq? dtype 'bool) (%zeros-and-ones vector) vector)))
+
+(define-operation (morph->srfi-4 x)
+  "Return the elements of @var{x}, in row-major order, as a SRFI-4 vector, which
+shares the memory of a contiguous @var{x}.  bool gives a u8vector of 0 and 1, and
+f16 and bf16 give an f32vector."
+  (row-major-vector (->morphism x)))
+
+(define (pack-bits bytes)
+  (let ((bits (make-bitvector (bytevector-length bytes) #f)))
+    (do ((i 0 (1+ i)))
+        ((= i (bytevector-length bytes)) bits)
+      (unless (zero? (u8vector-ref bytes i))
+        (bitvector-set-bit! bits i)))))
+
+(define (array-over root shape strides offset)
+  (if (zero? (shape-size shape))
+      (apply make-typed-array (array-type root) *unspecified*
+             (vector->list shape))
+      (apply make-shared-array root
+             (lambda indices
+               (list (apply + offset (map * indices (vector->list strides)))))
+             (vector->list shape))))
+
+(define (shareable-strides? x)
+  "Return true if a Guile array can take over the layout of the concrete X."
+  (and (eq? (dtype-of x) (dtype-vector-type (dtype-of x)))
+       (%storage-writable? (storage-of x))
+       ;; Setting one element of a broadcast would set many.
+       (every (lambda (extent stride) (or (<= extent 1) (not (zero? stride))))
+              (vector->list (shape-of x))
+              (vector->list (buffer-strides (buffer-of x))))))
+
+(define-operation (morph->array x)
+  "Return @var{x} as a Guile typed array, which shares its memory if Guile has
+the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
+  (let* ((x (realized (->morphism x)))
+         (dtype (dtype-of x))
+         (shape (shape-of x))
+         (buffer (buffer-of x)))
+    (if (and (not (contiguous? x)) (shareable-strides? x))
+        (array-over (typed-part (storage-of x) dtype 0
+                                (quotient (bytevector-length (storage-of x))
+                                          (dtype-size dtype)))
+                    shape (buffer-strides buffer) (buffer-offset buffer))
+        (array-over ((if (eq? dtype 'bool) pack-bits identity)
+                     (row-major-vector x))
+                    shape (contiguous-strides shape) 0))))
+
+(define-operation (morph->list x)
+  "Return the elements of @var{x} as a nested list; at rank 0, the element."
+  (let ((x (->morphism x)))
+    (check-list-room (shape-of x) (case (dtype-kind (dtype-of x))
+                                    ((float) 16)
+                                    ((complex) 32)
+                                    (else 0)))
+    (let ((buffer (buffer-of (realized x))))
+      (%storage->list (buffer-storage buffer) (dtype-of x)
+                      (buffer-offset buffer) (shape-of x)
+                      (buffer-strides buffer)))))
+
+(define (first-element x)
+  (let ((buffer (buffer-of (realized x))))
+    (%element-ref (buffer-storage buffer) (dtype-of x) (buffer-offset buffer))))
+
+(define-operation (morph->scalar x)
+  "Return the only element of @var{x}, as a Scheme number or boolean."
+  (let ((x (->morphism x)))
+    (unless (= (size-of x) 1)
+      (raise-morph-error 'shape "expected one element, got the shape ~a"
+                         (vector->list (shape-of x))
+                         #:hint "morph-ref picks an element, and morph->list \
+gives them all"))
+    (first-element x)))
+
+(define (check-indices indices shape)
+  "Return INDICES, one for each axis of SHAPE, counted from the front."
+  (unless (= (length indices) (vector-length shape))
+    (raise-morph-error 'index "the shape ~a takes ~a indices, not ~a"
+                       (vector->list shape) (vector-length shape)
+                       (length indices)
+                       #:hint (and (< (length indices) (vector-length shape))
+                                   "morph-index takes a part of an array")))
+  (let loop ((rest indices) (axis 0))
+    (if (null? rest)
+        '()
+        (let ((index (car rest))
+              (extent (vector-ref shape axis)))
+          (unless (exact-integer? index)
+            (raise-morph-error 'index "an index is an exact integer, not ~a"
+                               (brief index)))
+          (unless (and (< index extent) (>= (+ index extent) 0))
+            (raise-morph-error
+             'index "the index ~a is out of range for axis ~a of the shape ~a"
+             (brief index) axis (vector->list shape)))
+          (cons (if (< index 0) (+ index extent) index)
+                (loop (cdr rest) (1+ axis)))))))
+
+(define-operation (morph-ref x . indices)
+  "Return the element of @var{x} at @var{indices}, one for each axis.  Negative
+ones count from the end.  An abstract @var{x} is realized, unless it is larger
+than memory: then only that element is computed."
+  (let* ((x (->morphism x))
+         (indices (check-indices indices (shape-of x))))
+    (if (or (concrete? x) (fits-in-memory? (bytes-of x)))
+        (let* ((buffer (or (buffer-of x) (buffer-of (realized x))))
+               (strides (buffer-strides buffer)))
+          (let loop ((rest indices) (axis 0) (offset (buffer-offset buffer)))
+            (if (null? rest)
+                (%element-ref (buffer-storage buffer) (dtype-of x) offset)
+                (loop (cdr rest) (1+ axis)
+                      (+ offset (* (car rest) (vector-ref strides axis)))))))
+        (first-element (make-view x #() '() indices)))))

@@ -1,0 +1,85 @@
+;;; Morphisms over users' own vectors and arrays, checked and not copied.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core borrow)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module ((rnrs bytevectors) #:select (bytevector-length))
+  #:export (borrow-vector
+            borrow-array
+            array-extents
+            typed-numbers?))
+
+(define (check-span shape strides offset length)
+  "Raise an error unless the layout stays among LENGTH elements."
+  (let* ((empty? (zero? (shape-size shape)))
+         (reaches (if empty?
+                      '()
+                      (map (lambda (extent stride) (* (1- extent) stride))
+                           (vector->list shape) (vector->list strides))))
+         (low (apply + offset (filter negative? reaches)))
+         (high (apply + offset (filter positive? reaches))))
+    (unless (and (>= low 0) (if empty? (<= high length) (< high length)))
+      (raise-morph-error
+       'shape "the shape ~a with strides ~a and offset ~a reaches element ~a, \
+but the vector has ~a"
+       (vector->list shape) (vector->list strides) (brief offset)
+       (brief (if (< low 0) low high)) length
+       #:hint (and (< low 0) (>= offset 0)
+                   "a negative stride needs an #:offset to step back from")))))
+
+(define (borrow-vector storage dtype shape strides offset)
+  "Return a morphism over the bytevector STORAGE, read as DTYPE, if the layout
+lies inside it."
+  (let ((alignment (dtype-size (real-dtype dtype))))
+    (check-span shape strides offset
+                (quotient (bytevector-length storage) (dtype-size dtype)))
+    (unless (%storage-aligned? storage alignment)
+      (raise-morph-error
+       'value "the vector's address is not a multiple of ~a, as ~a needs"
+       alignment dtype #:hint "pass a copy, made by bytevector-copy"))
+    (if (zero? (shape-size shape))
+        (make-concrete dtype shape storage)
+        (make-concrete dtype shape storage offset strides))))
+
+(define (typed-numbers? object)
+  "Return true if OBJECT is a SRFI-4 vector, or an array over one or over bits."
+  (and (array? object) (not (memq (array-type object) '(#t a)))))
+
+(define (array-extents array)
+  "Return the shape of the Guile ARRAY, whose lower bounds need not be 0."
+  (let ((shape (check-shape
+                (list->vector
+                 (map (lambda (bounds) (- (cadr bounds) (car bounds) -1))
+                      (array-shape array))))))
+    (unless (zero? (shape-size shape))
+      (check-span shape (list->vector (shared-array-increments array))
+                  (shared-array-offset array)
+                  (array-length (shared-array-root array))))
+    shape))
+
+(define (unpack-bits bits)
+  (let* ((length (bitvector-length bits))
+         (bytes (%make-storage 'bool length)))
+    (do ((i 0 (1+ i)))
+        ((= i length) bytes)
+      (u8vector-set! bytes i (if (bitvector-bit-set? bits i) 1 0)))))
+
+(define (borrow-array array)
+  "Return a morphism over ARRAY, of which typed-numbers? holds.  Bits are
+unpacked into new storage."
+  (let ((shape (array-extents array))
+        (root (shared-array-root array))
+        (dtype (case (array-type array)
+                 ((b) 'bool)
+                 ((vu8) 'u8)
+                 (else => identity))))
+    (borrow-vector (if (eq? dtype 'bool) (unpack-bits root) root)
+                   dtype shape
+                   (list->vector (shared-array-increments array))
+                   (if (zero? (shape-size shape))
+                       0
+                       (shared-array-offset array)))))

@@ -1,0 +1,253 @@
+/* Nested lists and Scheme vectors, to and from storage.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "core/dtype.h"
+#include "core/layout.h"
+#include "guile/extension.h"
+
+enum
+{
+  ITEMS_BETWEEN_TICKS = 1 << 16
+};
+
+/* Count an item in *ITEMS, and now and then let Guile handle a Ctrl-C.  */
+static inline void
+tick (uint64_t *items)
+{
+  if (++*items % ITEMS_BETWEEN_TICKS == 0)
+    scm_async_tick ();
+}
+
+/* Copy the integers of VECTOR, one an axis, and return their number.  */
+static int
+read_axes (int64_t integers[MORPH_MAX_RANK], SCM vector)
+{
+  size_t rank = scm_c_vector_length (vector);
+
+  if (rank > MORPH_MAX_RANK)
+    raise_error (MORPH_ERROR_SHAPE, "the rank is above the limit");
+  for (size_t axis = 0; axis < rank; axis++)
+    integers[axis] = scm_to_int64 (scm_c_vector_ref (vector, axis));
+  return (int)rank;
+}
+
+/* A walk over nested data, which either surveys its leaves or stores them.  */
+struct reader
+{
+  int rank;
+  int64_t shape[MORPH_MAX_RANK];
+  uint64_t items;
+  SCM obstacle, path; /* What did not fit the shape, and its indices.  */
+
+  enum morph_dtype dtype; /* To store; or the widest that a leaf has needed.  */
+  signed char *next;      /* Null in a survey.  */
+  int64_t least, greatest;
+  SCM convert;
+};
+
+static enum morph_dtype
+own_dtype (SCM leaf)
+{
+  if (SCM_I_INUMP (leaf))
+    return MORPH_s64;
+  if (SCM_REALP (leaf) || SCM_FRACTIONP (leaf))
+    return MORPH_f64;
+  if (SCM_BIGP (leaf))
+    return scm_is_signed_integer (leaf, INT64_MIN, INT64_MAX) ? MORPH_s64
+                                                              : MORPH_u64;
+  return SCM_COMPLEXP (leaf) ? MORPH_c64 : MORPH_bool;
+}
+
+/* Whether LEAF is, on the face of it, ready for element_from_scm.  */
+static inline bool
+fits (const struct reader *reader, SCM leaf)
+{
+  enum dtype_kind kind = dtype_table[reader->dtype].kind;
+
+  if (kind == KIND_BOOLEAN)
+    return scm_is_bool (leaf);
+  if (SCM_I_INUMP (leaf))
+    return SCM_I_INUM (leaf) >= reader->least
+           && SCM_I_INUM (leaf) <= reader->greatest;
+  if (SCM_REALP (leaf))
+    return kind != KIND_SIGNED && kind != KIND_UNSIGNED;
+  return SCM_COMPLEXP (leaf) && kind == KIND_COMPLEX;
+}
+
+static inline bool
+read_leaf (struct reader *reader, SCM leaf)
+{
+  if (!SCM_NUMBERP (leaf) && !scm_is_eq (leaf, SCM_BOOL_T)
+      && !scm_is_eq (leaf, SCM_BOOL_F))
+    return false;
+
+  if (!reader->next)
+    {
+      /* dtypes.def has these five in the order in which they promote.  */
+      enum morph_dtype own = own_dtype (leaf);
+      if (own > reader->dtype)
+        reader->dtype = own;
+      return true;
+    }
+
+  if (reader->dtype == MORPH_f64 && SCM_REALP (leaf))
+    *(double *)(void *)reader->next = SCM_REAL_VALUE (leaf);
+  else
+    element_from_scm (reader->next, reader->dtype,
+                      fits (reader, leaf) ? leaf
+                                          : scm_call_1 (reader->convert, leaf));
+  reader->next += dtype_size (reader->dtype);
+  return true;
+}
+
+static bool
+stop_at (struct reader *reader, SCM obstacle)
+{
+  reader->obstacle = obstacle;
+  reader->path = SCM_EOL;
+  return false;
+}
+
+/* Read DATA, which should have the extents from AXIS on.  The extents bound
+   the walk, so a circular list ends it too.  */
+static bool
+read_nesting (struct reader *reader, SCM data, int axis)
+{
+  int64_t extent = reader->shape[axis];
+  bool is_vector = SCM_I_IS_VECTOR (data);
+  SCM rest = data;
+
+  if (is_vector && (int64_t)SCM_I_VECTOR_LENGTH (data) != extent)
+    return stop_at (reader, data);
+  for (int64_t i = 0; i < extent; i++)
+    {
+      SCM item;
+      if (is_vector)
+        item = SCM_I_VECTOR_ELTS (data)[i];
+      else if (scm_is_pair (rest))
+        {
+          item = SCM_CAR (rest);
+          rest = SCM_CDR (rest);
+        }
+      else
+        return stop_at (reader, data);
+
+      tick (&reader->items);
+      if (axis + 1 < reader->rank
+              ? !read_nesting (reader, item, axis + 1)
+              : !(read_leaf (reader, item) || stop_at (reader, item)))
+        {
+          reader->path = scm_cons (scm_from_int64 (i), reader->path);
+          return false;
+        }
+    }
+  return is_vector || scm_is_null (rest) || stop_at (reader, data);
+}
+
+static SCM
+read_all (struct reader *reader, SCM data)
+{
+  if (reader->rank == 0)
+    raise_error (MORPH_ERROR_SHAPE, "nested data has at least one axis");
+  return read_nesting (reader, data, 0)
+             ? scm_from_dtype (reader->dtype)
+             : scm_cons (reader->path, reader->obstacle);
+}
+
+/* The dtype that DATA's numbers and booleans call for.  If DATA is not just
+   those, in lists and vectors of SHAPE, the pair (indices . obstacle).  */
+PRIMITIVE ("%survey-nesting", 2, survey_nesting, (SCM data, SCM shape))
+{
+  struct reader reader = { .dtype = MORPH_bool };
+
+  reader.rank = read_axes (reader.shape, shape);
+  return read_all (&reader, data);
+}
+
+/* Write DATA's leaves into the new STORAGE, and answer as %survey-nesting
+   does.  The procedure CONVERT gets each leaf that may not fit the dtype.  */
+PRIMITIVE ("%store-nesting!", 5, store_nesting,
+           (SCM data, SCM shape, SCM storage, SCM name, SCM convert))
+{
+  struct reader reader = { .dtype = scm_to_dtype (name),
+                           .least = INT64_MIN,
+                           .greatest = INT64_MAX,
+                           .convert = convert };
+  size_t size = dtype_size (reader.dtype);
+  enum dtype_kind kind = dtype_table[reader.dtype].kind;
+
+  reader.rank = read_axes (reader.shape, shape);
+  if ((size_t)extents_product (reader.shape, reader.rank)
+      > scm_c_bytevector_length (storage) / size)
+    raise_error (MORPH_ERROR_SHAPE, "the storage is too short");
+  reader.next = SCM_BYTEVECTOR_CONTENTS (storage);
+
+  if (kind == KIND_UNSIGNED)
+    reader.least = 0;
+  if (kind == KIND_UNSIGNED && size < 8)
+    reader.greatest = (INT64_C (1) << (8 * size)) - 1;
+  if (kind == KIND_SIGNED && size < 8)
+    {
+      reader.greatest = (INT64_C (1) << (8 * size - 1)) - 1;
+      reader.least = -reader.greatest - 1;
+    }
+
+  SCM answer = read_all (&reader, data);
+  scm_remember_upto_here_1 (storage);
+  return answer;
+}
+
+struct writer
+{
+  struct morph_layout layout;
+  const signed char *memory;
+  uint64_t items;
+};
+
+/* The nested list of the axes from AXIS on, whose first element is at OFFSET.
+ */
+static SCM
+write_nesting (struct writer *writer, int64_t offset, int axis)
+{
+  const struct morph_layout *layout = &writer->layout;
+  SCM list = SCM_EOL;
+
+  if (axis == layout->rank)
+    return element_to_scm (writer->memory
+                               + (size_t)offset * dtype_size (layout->dtype),
+                           layout->dtype);
+  for (int64_t i = layout->shape[axis] - 1; i >= 0; i--)
+    {
+      tick (&writer->items);
+      list = scm_cons (
+          write_nesting (writer, offset + i * layout->strides[axis], axis + 1),
+          list);
+    }
+  return list;
+}
+
+PRIMITIVE ("%storage->list", 5, storage_to_list,
+           (SCM storage, SCM name, SCM start, SCM shape, SCM strides))
+{
+  int64_t extents[MORPH_MAX_RANK], steps[MORPH_MAX_RANK] = { 0 }, low, high;
+  int64_t offset = scm_to_int64 (start);
+  struct writer writer = { .layout = { .dtype = scm_to_dtype (name),
+                                       .rank = read_axes (extents, shape),
+                                       .shape = extents,
+                                       .strides = steps } };
+  int64_t length = (int64_t)(scm_c_bytevector_length (storage)
+                             / dtype_size (writer.layout.dtype));
+
+  if (extents_product (extents, writer.layout.rank) > 0)
+    {
+      read_axes (steps, strides);
+      if (!layout_span (&writer.layout, &low, &high) || offset < 0
+          || offset + low < 0 || high > length - offset)
+        raise_error (MORPH_ERROR_INDEX, "an element lies outside its storage");
+    }
+  writer.memory = SCM_BYTEVECTOR_CONTENTS (storage);
+
+  SCM list = write_nesting (&writer, offset, 0);
+  scm_remember_upto_here_1 (storage);
+  return list;
+}
