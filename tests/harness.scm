@@ -2,12 +2,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (morph core errors)
              (srfi srfi-1))
 
 (define (outcome . forms)
   "Run FORMS as a test file, and return its exit status and last line."
   (call-with-values
-      (lambda () (run-guile `(begin (use-modules (support harness)) ,@forms)))
+      (lambda ()
+        (run-guile `(begin (use-modules (support harness) (morph core errors))
+                           ,@forms)))
     (lambda (status output)
       (list status
             (last (string-split (string-trim-right output) #\newline))))))
@@ -34,6 +37,10 @@
                   (assert-close +inf.0 -inf.0)
                   (assert-close 1+2i 1-2i)
                   (assert-error 'shape 'morph 1)
+                  (assert-error 'shape 'morph (raise-morph-error 'dtype "a"))
+                  (assert-error 'shape 'other (raise-morph-error 'shape "a"))
+                  (assert-error 'shape 'morph (raise-morph-error 'shape "a")
+                                "b")
                   (assert-error 'shape 'morph (car '())))))
     (assert-equal (list 1 (format #f "0 passed, ~a failed" (length bodies)))
                   (apply outcome (map (lambda (body) `(test "bad" ,body))
@@ -43,6 +50,9 @@
   (assert-close '(1 #(+nan.0 -inf.0) (1+2i #t))
                 '(1.0001 #f32(+nan.0 -inf.0) (1.0001+2i #t))
                 #:rtol 1e-3))
+
+(test "an error of the stated kind, origin and text passes"
+  (assert-error 'shape 'morph (raise-morph-error 'shape "too long") "long"))
 
 (test "another process gets its variables and reports its status"
   (assert-equal '(3 "two words")

@@ -7,6 +7,7 @@
   #:use-module (ice-9 match)
   #:use-module (ice-9 popen)
   #:use-module (ice-9 textual-ports)
+  #:use-module ((morph core errors) #:select (morph-error? morph-error-kind))
   #:use-module (srfi srfi-1)
   #:export (test
             skip
@@ -162,8 +163,6 @@
   (check-close 'actual expected actual tolerance ...))
 
 (define* (check-error form kind origin thunk #:optional (text ""))
-  (define (from-errors name)
-    (module-ref (resolve-interface '(morph core errors)) name))
   (let ((exception
          (with-exception-handler identity
            (lambda ()
@@ -171,15 +170,13 @@
                (lambda results
                  (check #f form "expected a ~a error, got no error" kind))))
            #:unwind? #t)))
-    (unless (and ((from-errors 'morph-error?) exception)
-                 (eq? kind ((from-errors 'morph-error-kind) exception))
+    (unless (and (morph-error? exception)
+                 (eq? kind (morph-error-kind exception))
                  (eq? origin (exception-origin exception))
                  (string-contains (exception-message exception) text))
       (check #f form "expected a ~a error from ~a that says ~a\n  got ~a ~a"
              kind origin text
-             (if ((from-errors 'morph-error?) exception)
-                 ((from-errors 'morph-error-kind) exception)
-                 'foreign)
+             (if (morph-error? exception) (morph-error-kind exception) 'foreign)
              (describe-exception exception)))
     (set! assertions (1+ assertions))))
 
