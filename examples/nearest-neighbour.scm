@@ -5,7 +5,6 @@
 ;;; FOLDER holds the data set's four .gz files.
 
 (use-modules (morph)
-             ((morph plot) #:select (call-with-progress))
              (ice-9 binary-ports)
              (ice-9 format)
              (ice-9 popen)
