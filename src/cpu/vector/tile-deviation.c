@@ -1,0 +1,204 @@
+/* Sums of squared distances from the mean, in f64.  Each piece of a row is
+   measured from its own mean, and pieces join by the formula of Chan, Golub and
+   LeVeque.  Means are kept relative to the row's first element, its origin, so
+   an offset that all elements share costs no digits.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/vector/tile-fold.h"
+
+#include <float.h>
+
+struct spreads
+{
+  double *origin, *mean, *squares;
+};
+
+static inline struct spreads
+spreads_of (const void *state, int64_t rows, int64_t first)
+{
+  return (struct spreads){ (double *)state_field (state, rows, 0) + first,
+                           (double *)state_field (state, rows, 8) + first,
+                           (double *)state_field (state, rows, 16) + first };
+}
+
+/* Return F's fields, started if nothing has been seen.  The rows' first
+   elements are STEP apart.  */
+SPECIALIZED struct spreads
+open_spreads (const struct fold *f, int64_t step, size_t size)
+{
+  const struct fold t = *f;
+  struct spreads s = spreads_of (t.state, t.state_rows, t.first);
+
+  if (t.seen == 0)
+    {
+      INDEPENDENT
+      for (int64_t r = 0; r < t.rows; r++)
+        {
+          s.origin[r] = real_at (t.tile, r * step, size);
+          s.mean[r] = s.squares[r] = 0;
+        }
+    }
+  return s;
+}
+
+/* Join to row R, of SEEN elements, a piece with MEAN and SQUARES that makes up
+   SHARE of the two together.  */
+static inline void
+join (struct spreads s, int64_t r, double mean, double squares, double share,
+      double seen)
+{
+  double distance = mean - s.mean[r];
+
+  s.mean[r] += distance * share;
+  s.squares[r] += squares + distance * (distance * (share * seen));
+}
+
+SPECIALIZED void
+join_run_across (struct spreads s, const struct fold *f, int64_t start,
+                 size_t size, int length)
+{
+  const struct fold t = *f;
+  double seen = t.seen + start, share = length / (seen + length);
+
+  INDEPENDENT
+  for (int64_t r = 0; r < t.rows; r++)
+    {
+      double x[8], mean = 0, squares = 0;
+
+      UNROLLED
+      for (int k = 0; k < length; k++)
+        {
+          x[k] = real_at (t.tile, (start + k) * t.stride + r, size)
+                 - s.origin[r];
+          mean += x[k];
+        }
+      mean /= length;
+      UNROLLED
+      for (int k = 0; k < length; k++)
+        squares += (x[k] - mean) * (x[k] - mean);
+      join (s, r, mean, squares, share, seen);
+    }
+}
+
+SPECIALIZED void
+join_across (const struct fold *f, size_t size)
+{
+  struct spreads s = open_spreads (f, 1, size);
+  int64_t i = 0;
+
+  for (; i + 8 <= f->count; i += 8)
+    join_run_across (s, f, i, size, 8);
+  for (; i + 2 <= f->count; i += 2)
+    join_run_across (s, f, i, size, 2);
+  if (i < f->count)
+    join_run_across (s, f, i, size, 1);
+}
+
+struct distances
+{
+  double sum, squares;
+};
+
+/* Sum the distances of COUNT elements from CENTRE, and their squares.  */
+SPECIALIZED struct distances
+measure (const char *x, int64_t count, double centre, size_t size)
+{
+#define DISTANCES(i)                                                           \
+  ((size == sizeof (float) ? load_widened : load_f64) (x + (i)*size) - centre)
+  f64_lanes end = (f64_lanes)keep_last (
+      (s32_lanes)DISTANCES (count - F64_LANES), count % F64_LANES * 8);
+  f64_lanes sum[4] = { end }, squares[4] = { end * end };
+  int64_t i = 0;
+
+  for (; i + 4 * F64_LANES <= count; i += 4 * F64_LANES)
+    {
+      UNROLLED
+      for (int k = 0; k < 4; k++)
+        {
+          f64_lanes d = DISTANCES (i + k * F64_LANES);
+          sum[k] += d;
+          squares[k] += d * d;
+        }
+    }
+  for (; i + F64_LANES <= count; i += F64_LANES)
+    {
+      f64_lanes d = DISTANCES (i);
+      sum[0] += d;
+      squares[0] += d * d;
+    }
+  return (struct distances){ add_lanes ((sum[0] + sum[1]) + (sum[2] + sum[3])),
+                             add_lanes ((squares[0] + squares[1])
+                                        + (squares[2] + squares[3])) };
+}
+
+SPECIALIZED void
+join_along (const struct fold *f, size_t size)
+{
+  struct spreads s = open_spreads (f, f->stride, size);
+  double seen = f->seen, share = f->count / (seen + f->count);
+  double weight = 1.0 / f->count;
+
+  for (int64_t r = 0; r < f->rows; r++)
+    {
+      const char *x = (const char *)f->tile + r * f->stride * (int64_t)size;
+      double centre = real_at (x, 0, size);
+
+      /* Measuring from an element, not the mean, loses at most a factor of
+         TILE_MAX_COUNT in precision, which f32 data has to spare in f64.  */
+      if (size == sizeof (double))
+        centre += measure (x, f->count, centre, size).sum * weight;
+
+      struct distances d = measure (x, f->count, centre, size);
+      double offset = d.sum * weight, excess = d.sum * offset;
+
+      /* Squares that overflow give infinity, not NaN.  */
+      if (size == sizeof (double) && excess > DBL_MAX)
+        excess = 0;
+      d.squares -= excess;
+      join (s, r, (centre - s.origin[r]) + offset,
+            d.squares < 0 ? 0 : d.squares, share, seen);
+    }
+}
+
+static void
+merge (void *state, const void *later, int64_t rows, int64_t count,
+       int64_t seen)
+{
+  struct spreads s = spreads_of (state, rows, 0);
+  struct spreads next = spreads_of (later, rows, 0);
+  double share = (double)count / (seen + count);
+
+  INDEPENDENT
+  for (int64_t r = 0; r < rows; r++)
+    join (s, r, (next.origin[r] - s.origin[r]) + next.mean[r], next.squares[r],
+          share, seen);
+}
+
+SPECIALIZED void
+finish (void *restrict out, const void *state, int64_t rows, size_t size)
+{
+  const double *squares = spreads_of (state, rows, 0).squares;
+
+  for (int64_t r = 0; r < rows; r++)
+    set_real (out, r, size, squares[r]);
+}
+
+#define DEFINE_DEVIATION(dtype, size)                                          \
+  static void join_##dtype##_along (const struct fold *f)                      \
+  {                                                                            \
+    join_along (f, size);                                                      \
+  }                                                                            \
+  static void join_##dtype##_across (const struct fold *f)                     \
+  {                                                                            \
+    join_across (f, size);                                                     \
+  }                                                                            \
+  DEFINE_FOLDS (dtype, size, join_##dtype##_along, join_##dtype##_across, 0)   \
+  DEFINE_FINISH (dtype##_finish, finish, size)
+
+DEFINE_DEVIATION (f32, 4)
+DEFINE_DEVIATION (f64, 8)
+
+const struct reducer_table VARIANT (tile_deviations) = { {
+    [MORPH_f32] = { 24, f32_along, f32_across, merge, f32_finish },
+    [MORPH_f64] = { 24, f64_along, f64_across, merge, f64_finish },
+} };
