@@ -1,0 +1,25 @@
+/* Finding a vector loop, in the tables of the chosen CPU variant.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/loops.h"
+#include "cpu/vector/loops/tables.h"
+
+loop_function
+loop_for_op (enum morph_op op, enum morph_dtype dtype)
+{
+  const struct op_loops *const tables[]
+      = { SELECT_VARIANT (arithmetic_loops), SELECT_VARIANT (logic_loops),
+          SELECT_VARIANT (division_loops), SELECT_VARIANT (maths_loops),
+          SELECT_VARIANT (complex_loops) };
+
+  for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
+    if (tables[i]->of[op][dtype])
+      return tables[i]->of[op][dtype];
+  return NULL;
+}
+
+loop_function
+loop_for_cast (enum morph_dtype to, enum morph_dtype from)
+{
+  return SELECT_VARIANT (cast_loops)->of[to][from];
+}

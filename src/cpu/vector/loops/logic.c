@@ -1,0 +1,94 @@
+/* Loops that compare, select, and work on bits.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/vector/loops/define.h"
+
+#include <math.h>
+
+#define EQUALITY_LOOPS(T)                                                      \
+  BINARY (equal_##T, u8, T, a == b)                                            \
+  BINARY (not_equal_##T, u8, T, a != b)
+
+#define ORDER_LOOPS(T)                                                         \
+  BINARY (less_##T, u8, T, a < b)                                              \
+  BINARY (less_equal_##T, u8, T, a <= b)
+
+#define WHERE_LOOP(T)                                                          \
+  LOOP (where_##T)                                                             \
+  {                                                                            \
+    for (size_t i = 0; i < count; i += LOOP_PADDING)                           \
+      {                                                                        \
+        const u8 *mask = OPERAND (u8, as, 0, i);                               \
+        const T *b_part = OPERAND (T, bs, 1, i);                               \
+        const T *c_part = OPERAND (T, cs, 2, i);                               \
+        INDEPENDENT for (size_t j = 0; j < LOOP_PADDING; j++)                  \
+        {                                                                      \
+          T b = b_part[j], c = c_part[j];                                      \
+          ((T *)out + i)[j] = mask[j] ? b : c;                                 \
+        }                                                                      \
+      }                                                                        \
+    return NULL;                                                               \
+  }
+
+/* A negative count, read as unsigned, shifts every bit out too.  */
+#define INTEGER_LOOPS(S, U, bits)                                              \
+  EQUALITY_LOOPS (U)                                                           \
+  ORDER_LOOPS (S)                                                              \
+  ORDER_LOOPS (U)                                                              \
+  WHERE_LOOP (U)                                                               \
+  BINARY (and_##U, U, U, (a & b))                                              \
+  BINARY (or_##U, U, U, a | b)                                                 \
+  BINARY (xor_##U, U, U, a ^ b)                                                \
+  UNARY (not_##U, U, U, ~a)                                                    \
+  BINARY (shift_left_##U, U, U, (1u * a << b % bits) & -(U)(b < bits))         \
+  BINARY (shift_right_##U, U, U, (a >> b % bits) & -(U)(b < bits))             \
+  BINARY (shift_right_##S, S, U, (S)a >> (b < bits ? b : bits - 1))
+
+#define FLOAT_LOOPS(T, F)                                                      \
+  EQUALITY_LOOPS (T)                                                           \
+  ORDER_LOOPS (T)                                                              \
+  UNARY (isnan_##T, u8, T, a != a)                                             \
+  UNARY (isinf_##T, u8, T, fabs##F (a) == INFINITY)                            \
+  UNARY (isfinite_##T, u8, T, fabs##F (a) < INFINITY)
+
+INTEGER_LOOPS (s8, u8, 8)
+INTEGER_LOOPS (s16, u16, 16)
+INTEGER_LOOPS (s32, u32, 32)
+INTEGER_LOOPS (s64, u64, 64)
+FLOAT_LOOPS (f32, f)
+FLOAT_LOOPS (f64, )
+WHERE_LOOP (c64)
+
+BINARY (and_bool, u8, u8, (a != 0) & (b != 0))
+BINARY (or_bool, u8, u8, (a | b) != 0)
+BINARY (xor_bool, u8, u8, (a == 0) != (b == 0))
+UNARY (not_bool, u8, u8, a == 0)
+BINARY (equal_bool, u8, u8, (a == 0) == (b == 0))
+BINARY (less_bool, u8, u8, (a == 0) & (b != 0))
+BINARY (less_equal_bool, u8, u8, (a == 0) | (b != 0))
+
+LOOP (where_bool)
+{
+  where_u8_loop (count, out, as, bs, cs, uniform);
+  for (size_t i = 0; i < count; i++)
+    ((u8 *)out)[i] = ((u8 *)out)[i] != 0;
+  return NULL;
+}
+
+/* clang-format off */
+const struct op_loops VARIANT (logic_loops) = { {
+  ON (and, bool), ON_BITS (and),
+  ON (or, bool), ON_BITS (or),
+  ON (xor, bool), ON_BITS (xor),
+  ON (not, bool), ON_BITS (not),
+  ON_BITS (shift_left), ON_INTEGERS (shift_right),
+  ON (equal, bool), ON_BITS (equal), ON_FLOATS (equal),
+  [MORPH_OP_not_equal][MORPH_bool] = xor_bool_loop,
+  ON_BITS (not_equal), ON_FLOATS (not_equal),
+  ON (less, bool), ON_INTEGERS (less), ON_FLOATS (less),
+  ON (less_equal, bool), ON_INTEGERS (less_equal), ON_FLOATS (less_equal),
+  ON_FLOATS (isnan), ON_FLOATS (isinf), ON_FLOATS (isfinite),
+  ON (where, bool), ON_BITS (where), ON_AS (where, f32, u32),
+  ON_AS (where, f64, u64), ON_AS (where, c32, u64), ON (where, c64),
+} };
+/* clang-format on */

@@ -1,0 +1,109 @@
+/* Loops of the real maths functions: our own where we have one, then glibc's
+   vector library, then libm.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/vector/maths.h"
+#include "cpu/vector/loops/define.h"
+
+#define OWN_UNARY(name)                                                        \
+  VECTOR_UNARY (name##_f32, f32, lanes_##name##_f32 (a))                       \
+  VECTOR_UNARY (name##_f64, f64, lanes_##name##_f64 (a))
+
+#define OWN_BINARY(name)                                                       \
+  VECTOR_BINARY (name##_f32, f32, lanes_##name##_f32 (a, b))                   \
+  VECTOR_BINARY (name##_f64, f64, lanes_##name##_f64 (a, b))
+
+#ifdef HAVE_LIBMVEC
+
+/* The vector ABI's names give the instruction set and the number of lanes.  */
+#if VECTOR_BYTES == 64
+#define ABI_f32 "_ZGVeN16"
+#define ABI_f64 "_ZGVeN8"
+#elif VECTOR_BYTES == 32
+#define ABI_f32 "_ZGVdN8"
+#define ABI_f64 "_ZGVdN4"
+#else
+#define ABI_f32 "_ZGVbN4"
+#define ABI_f64 "_ZGVbN2"
+#endif
+
+#define LIBRARY_UNARY(name)                                                    \
+  lanes_f32 lanes_##name##_f32 (lanes_f32) __asm__(ABI_f32 "v_" #name "f");    \
+  lanes_f64 lanes_##name##_f64 (lanes_f64) __asm__(ABI_f64 "v_" #name);        \
+  OWN_UNARY (name)
+
+#define LIBRARY_BINARY(name)                                                   \
+  lanes_f32 lanes_##name##_f32 (lanes_f32,                                     \
+                                lanes_f32) __asm__(ABI_f32 "vv_" #name "f");   \
+  lanes_f64 lanes_##name##_f64 (lanes_f64,                                     \
+                                lanes_f64) __asm__(ABI_f64 "vv_" #name);       \
+  OWN_BINARY (name)
+
+#else
+
+#define LIBRARY_UNARY(name)                                                    \
+  SCALAR_UNARY (name##_f32, f32, name##f (a))                                  \
+  SCALAR_UNARY (name##_f64, f64, name (a))
+
+#define LIBRARY_BINARY(name)                                                   \
+  SCALAR_BINARY (name##_f32, f32, name##f (a, b))                              \
+  SCALAR_BINARY (name##_f64, f64, name (a, b))
+
+#endif
+
+/* Plain lgamma writes the sign to a global variable.  */
+static double
+log_gamma (double x)
+{
+  int sign;
+  return lgamma_r (x, &sign);
+}
+
+/* clang-format off */
+OWN_UNARY (rsqrt)
+OWN_UNARY (exp)
+OWN_UNARY (expm1)
+OWN_UNARY (log)
+OWN_UNARY (log1p)
+OWN_UNARY (log2)
+OWN_UNARY (log10)
+OWN_UNARY (tanh)
+OWN_UNARY (erf)
+OWN_UNARY (erfc)
+OWN_UNARY (sigmoid)
+OWN_UNARY (softplus)
+OWN_UNARY (silu)
+OWN_UNARY (gelu)
+OWN_UNARY (gelu_tanh)
+OWN_BINARY (hypot)
+OWN_BINARY (logaddexp)
+LIBRARY_UNARY (cbrt)
+LIBRARY_UNARY (sin)
+LIBRARY_UNARY (cos)
+LIBRARY_UNARY (tan)
+LIBRARY_UNARY (asin)
+LIBRARY_UNARY (acos)
+LIBRARY_UNARY (atan)
+LIBRARY_UNARY (sinh)
+LIBRARY_UNARY (cosh)
+LIBRARY_UNARY (asinh)
+LIBRARY_UNARY (acosh)
+LIBRARY_UNARY (atanh)
+LIBRARY_BINARY (pow)
+LIBRARY_BINARY (atan2)
+SCALAR_UNARY (lgamma_f32, f32, (f32)log_gamma (a))
+SCALAR_UNARY (lgamma_f64, f64, log_gamma (a))
+
+const struct op_loops VARIANT (maths_loops) = { {
+  ON_FLOATS (rsqrt), ON_FLOATS (cbrt), ON_FLOATS (pow), ON_FLOATS (hypot),
+  ON_FLOATS (exp), ON_FLOATS (expm1), ON_FLOATS (logaddexp),
+  ON_FLOATS (log), ON_FLOATS (log1p), ON_FLOATS (log2), ON_FLOATS (log10),
+  ON_FLOATS (sin), ON_FLOATS (cos), ON_FLOATS (tan),
+  ON_FLOATS (asin), ON_FLOATS (acos), ON_FLOATS (atan), ON_FLOATS (atan2),
+  ON_FLOATS (sinh), ON_FLOATS (cosh), ON_FLOATS (tanh),
+  ON_FLOATS (asinh), ON_FLOATS (acosh), ON_FLOATS (atanh),
+  ON_FLOATS (erf), ON_FLOATS (erfc), ON_FLOATS (lgamma),
+  ON_FLOATS (sigmoid), ON_FLOATS (softplus), ON_FLOATS (silu),
+  ON_FLOATS (gelu), ON_FLOATS (gelu_tanh),
+} };
+/* clang-format on */
