@@ -1,4 +1,97 @@
-;;; Public procedures: printing.
+;;; How morphisms print.  This module exports nothing.
+;;;
+;;; Guile has one printer for every occasion, and an error must not start a
+;;; computation.  So values are computed on two occasions only: by `display',
+;;; outside an error's message, and while the REPL prints a result.  Backtraces,
+;;; truncated-print and the debugger all use `write', and get one short line.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops printing))
+(define-module (morph ops printing)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module ((morph engine realize) #:select (realized))
+  #:use-module (morph ops support tabulate)
+  #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!)))
+
+(define line-width 79)
+(define most-in-summary 16)
+
+;; Up to this size, a printed morphism keeps its values for later use.
+(define most-bytes-realized (* 64 1024 1024))
+
+;;; The occasion
+
+(define %repl-printing? (make-thread-local-fluid #f))
+
+(define (repl-printing! . _) (fluid-set! %repl-printing? #t))
+(define (repl-done! . _) (fluid-set! %repl-printing? #f))
+
+(add-hook! before-print-hook repl-printing!)
+(add-hook! before-read-hook repl-done!)
+(add-hook! before-eval-hook repl-done!)
+
+(define (writing? port)
+  "Return true if PORT, as a record's printer gets it, comes from `write'."
+  ;; This field is writingp, of scm_print_state in Guile's print.h.
+  (let ((state (get-print-state port)))
+    (and state (not (zero? (struct-ref/unboxed state 2))))))
+
+(define (printing-error?)
+  "Return true if Guile is printing an exception, whose message may use ~a."
+  (let loop ((frame (stack-ref (make-stack #t) 0)) (frames-left 64))
+    (and frame
+         (> frames-left 0)
+         (or (eq? (frame-procedure-name frame) 'print-exception)
+             (loop (frame-previous frame) (1- frames-left))))))
+
+;;; The text
+
+(define (heading x)
+  (simple-format #f "#<morph ~a ~a" (dtype-of x) (vector->list (shape-of x))))
+
+(define (summary x)
+  "Return one line for X, without computing anything."
+  (cond ((pair? (dtype-of x))
+         (simple-format #f "#<morph with ~a results>" (length (dtype-of x))))
+        ((zero? (size-of x)) (string-append (heading x) " empty>"))
+        ((not (concrete? x)) (string-append (heading x) " abstract>"))
+        ((> (size-of x) most-in-summary) (string-append (heading x) ">"))
+        (else (string-append (heading x) ": " (elements->line x) ">"))))
+
+(define (table x)
+  "Return the text that shows the values of X, which has some."
+  (when (<= (bytes-of x) most-bytes-realized)
+    (realized x))
+  (let* ((lines (elements->lines x (- line-width 3)))
+         (line (and (null? (cdr lines))
+                    (string-append (heading x) ": " (elements->line x) ">"))))
+    (if (and line (<= (string-length line) line-width))
+        line
+        (string-append
+         (string-join (cons (heading x)
+                            (map (lambda (line)
+                                   (string-trim-right (string-append "  " line)))
+                                 lines))
+                      "\n")
+         ">"))))
+
+(define (table-or-failure x)
+  (catch 'morph-error
+    (lambda () (table x))
+    (lambda (key origin template messages . _)
+      (simple-format #f "~a failed in ~a: ~a>"
+                     (heading x) origin (car messages)))))
+
+(define (print-morphism x port)
+  (let ((repl? (fluid-ref %repl-printing?)))
+    (display (if (or (pair? (dtype-of x))
+                     (zero? (size-of x))
+                     (and (writing? port) (not repl?))
+                     (printing-error?))
+                 (summary x)
+                 (with-fluids ((%repl-printing? #f))
+                   (with-origin 'display
+                     (if repl? (table-or-failure x) (table x)))))
+             port)))
+
+(set-record-type-printer! <morphism> print-morphism)

@@ -1,4 +1,87 @@
-;;; Public procedures: progress.
+;;; Public procedures: a progress bar.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops progress))
+(define-module (morph ops progress)
+  #:use-module (ice-9 atomic)
+  #:use-module (morph core errors)
+  #:export (call-with-progress))
+
+(define bar-width 24)
+(define redraw-interval (quotient internal-time-units-per-second 10))
+
+;; Bars inside another would fight it for the line, and are not shown.
+(define %bar-shown? (make-fluid #f))
+
+(define (clock-text seconds)
+  (let ((whole (inexact->exact (round seconds))))
+    (simple-format #f "~a:~a" (quotient whole 60)
+                   (string-pad (number->string (remainder whole 60)) 2 #\0))))
+
+(define (bar-text done total seconds)
+  (let* ((fraction (if (>= done total) 1 (/ done total)))
+         (percent (number->string (floor (* 100 fraction)))))
+    (simple-format #f "[~a] ~a% ~a/~a ~a~a"
+                   (string-pad-right
+                    (make-string (floor (* bar-width fraction)) #\#)
+                    bar-width #\.)
+                   (string-pad percent 3) done total (clock-text seconds)
+                   (if (< 0 fraction 1)
+                       (simple-format
+                        #f ", ~a left"
+                        (clock-text (* seconds (1- (/ fraction)))))
+                       ""))))
+
+(define (check-steps steps)
+  (unless (and (exact-integer? steps) (>= steps 0))
+    (with-origin 'call-with-progress
+      (raise-morph-error
+       'value "a number of steps is an integer from 0 up, not ~a"
+       (brief steps)))))
+
+(define (call-with-bar port total proc)
+  "Call PROC with a procedure that adds its argument to a bar on PORT."
+  (define start (get-internal-real-time))
+  (define done (make-atomic-box 0))
+  ;; The time of the last drawing.  The thread that replaces it draws next.
+  (define drawn (make-atomic-box start))
+  (define open? #f)
+  (define width 0)
+  (define (draw ending)
+    (let ((text (bar-text (atomic-box-ref done) total
+                          (/ (- (get-internal-real-time) start)
+                             internal-time-units-per-second))))
+      (set! width (max width (string-length text)))
+      (display (string-append "\r" (string-pad-right text width) ending) port)
+      (force-output port)))
+  (define (replace! box old new)
+    (eq? old (atomic-box-compare-and-swap! box old new)))
+  (define (advance steps)
+    (let retry ((old (atomic-box-ref done)))
+      (unless (replace! done old (+ old steps))
+        (retry (atomic-box-ref done))))
+    (let ((now (get-internal-real-time))
+          (last (atomic-box-ref drawn)))
+      (when (and open?
+                 (>= (- now last) redraw-interval)
+                 (replace! drawn last now))
+        (draw ""))))
+  (dynamic-wind
+    (lambda () (set! open? #t) (draw ""))
+    (lambda () (with-fluids ((%bar-shown? #t)) (proc advance)))
+    (lambda () (set! open? #f) (draw "\n"))))
+
+(define-operation (call-with-progress total proc)
+  "Call @var{proc} with a procedure that advances a bar of @var{total} steps, by
+one or by its argument, and return the values of @var{proc}.  The bar is drawn on
+the current error port, and only if that is a terminal."
+  (define (run advance)
+    (with-origin #f
+      (proc (lambda* (#:optional (steps 1))
+              (check-steps steps)
+              (advance steps)))))
+  (check-steps total)
+  (unless (procedure? proc)
+    (raise-morph-error 'value "expected a procedure, got ~a" (brief proc)))
+  (if (and (isatty? (current-error-port)) (not (fluid-ref %bar-shown?)))
+      (call-with-bar (current-error-port) total run)
+      (run (const *unspecified*))))
