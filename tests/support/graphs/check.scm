@@ -1,0 +1,191 @@
+;;; Running a random program in several ways, and shrinking one that fails.
+;;;
+;;; Unfused, each step is realized and compared with what the reference makes of
+;;; the same operands, so that no error builds up.  The fused results are then
+;;; compared with the unfused ones.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (support graphs check)
+  #:use-module (ice-9 match)
+  #:use-module (morph)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
+  #:use-module (support graphs arrays)
+  #:use-module (support graphs drift)
+  #:use-module (support graphs generate)
+  #:use-module (support graphs numbers)
+  #:use-module (support graphs programs)
+  #:export (check-seeds))
+
+(define (fail template . arguments)
+  (throw 'mismatch (apply format #f template arguments)))
+
+(define (observe x)
+  "Return the values of the morphism X as an array of the reference."
+  (let ((shape (vector->list (morph-shape x))))
+    (vector->plain (morph-dtype x) shape
+                   (list->vector
+                    (fold (lambda (_ rows) (concatenate rows))
+                          (list (morph->list x)) shape)))))
+
+(define (within? expected actual bound)
+  (cond ((not (and (real? expected) (real? actual)))
+         (and (within? (real-part expected) (real-part actual) bound)
+              (within? (imag-part expected) (imag-part actual) bound)))
+        ((and (finite? expected) (finite? actual))
+         (not (> (abs (- expected actual)) bound)))
+        (else (eqv? expected actual))))
+
+(define (compare name how expected actual tolerance)
+  "Fail unless the step NAME has the EXPECTED values, to within TOLERANCE."
+  (define (type-of x)
+    (cons (plain-type x) (plain-shape x)))
+  (unless (equal? (type-of expected) (type-of actual))
+    (fail "~a, ~a: expected ~a, got ~a" name how
+          (type-of expected) (type-of actual)))
+  (fold-indices
+   (lambda (index _)
+     (let ((wanted (plain-ref expected index))
+           (got (plain-ref actual index)))
+       (unless (or (eqv? wanted got)
+                   (and tolerance (within? wanted got (tolerance index wanted))))
+         (fail "~a at ~a, ~a: expected ~a, got ~a" name index how wanted got))))
+   #f (plain-shape expected)))
+
+(define (run program leaves finish)
+  "Return the alist of the morphisms of PROGRAM's steps, each passed through
+FINISH.  LEAVES is a table of samples, so that equal ones are one morphism."
+  (fold (match-lambda*
+          (((name (and form ('sample . _))) bindings)
+           (unless (assoc form (variable-ref leaves))
+             (variable-set! leaves (acons form (evaluate-in-library form '())
+                                          (variable-ref leaves))))
+           (acons name (assoc-ref (variable-ref leaves) form) bindings))
+          (((name form) bindings)
+           (acons name (finish (evaluate-in-library form bindings)) bindings)))
+        '() program))
+
+(define (check-steps program observed)
+  "Compare the OBSERVED values of PROGRAM's steps with the reference.  Return the
+alist of their bounds of drift."
+  (fold (match-lambda*
+          (((name ('sample . _)) bounds) bounds)
+          (((name form) bounds)
+           (let ((expected (evaluate-in-reference form observed))
+                 (actual (assq-ref observed name))
+                 (inherited (filter-map (lambda (name) (assq-ref bounds name))
+                                        (form-operands form))))
+             (compare name "unfused against the reference" expected actual
+                      (plain-tolerance expected))
+             (acons name
+                    (drift-bound (form-operator form) actual expected
+                                 (evaluate-in-reference (cons 'list (cdr form))
+                                                        observed)
+                                 (reduce max #f inherited))
+                    bounds))))
+        '() program))
+
+(define (check-program program roots)
+  (define leaves (make-variable '()))
+  (define names (map first program))
+  (define (observed threads fused? names)
+    (parameterize ((morph-threads threads))
+      (let ((bindings (run program leaves (if fused? identity realize))))
+        (realize (map (lambda (root) (assq-ref bindings root)) roots))
+        (map-in-order (lambda (name)
+                        (cons name (observe (assq-ref bindings name))))
+                      names))))
+  (define (compare-threads how one two)
+    (for-each (lambda (one two) (compare (car one) how (cdr one) (cdr two) #f))
+              one two))
+  (let* ((unfused (observed 1 #f names))
+         (bounds (check-steps program unfused))
+         ;; A step that the roots' plan has passed through must still be right.
+         (asked (append roots (list (list-ref names
+                                              (quotient (length names) 2)))))
+         (fused (observed 1 #t asked)))
+    (for-each (match-lambda
+                ((name . actual)
+                 (let ((bound (assq-ref bounds name)))
+                   (when (or (not bound) (finite? bound))
+                     (compare name "fused against unfused"
+                              (assq-ref unfused name) actual
+                              (and bound (const bound)))))))
+              fused)
+    (compare-threads "fused, 2 threads against 1" fused (observed 2 #t asked))
+    (compare-threads "unfused, 2 threads against 1" unfused
+                     (observed 2 #f names))))
+
+(define (complaint program roots)
+  "Return what is wrong with PROGRAM, or #f."
+  (catch #t
+    (lambda () (check-program program roots) #f)
+    (match-lambda*
+      (('mismatch text) text)
+      ((key . arguments)
+       (call-with-output-string
+         (lambda (port) (print-exception port #f key arguments)))))))
+
+;;; Shrinking
+
+(define (simplifications program roots)
+  "Return smaller cases, each as (program . roots): one root alone, a root less,
+or a step replaced by data."
+  (define (pruned program roots)
+    (cons (steps-for roots program) roots))
+  (define values-of
+    (fold (match-lambda*
+            (((name form) bindings)
+             (acons name (evaluate-in-reference form bindings) bindings)))
+          '() program))
+  (define (as-data name)
+    (let ((x (assq-ref values-of name)))
+      (map (lambda (step)
+             (if (eq? (first step) name)
+                 `(,name (sample 1 ',(plain-shape x) ',(plain-type x)))
+                 step))
+           program)))
+  (remove (lambda (candidate)
+            (or (null? (cdr candidate))
+                (equal? candidate (cons program roots))))
+          (append
+           (filter-map (match-lambda
+                         ((name _) (pruned program (list name))))
+                       program)
+           (map (lambda (root) (pruned program (delq root roots))) roots)
+           (filter-map (match-lambda
+                         ((_ ('sample . _)) #f)
+                         ((name _) (pruned (as-data name) roots)))
+                       (reverse program)))))
+
+(define (report program roots text)
+  "Return TEXT, the complaint about PROGRAM, or that about a smaller case, with
+the Scheme that shows it."
+  (or (any (match-lambda
+             ((program . roots)
+              (and=> (complaint program roots)
+                     (lambda (text) (report program roots text)))))
+           (simplifications program roots))
+      (format #f "~a~%~a" text (program->text program roots))))
+
+(define (check-seeds first-seed count)
+  "Check two variations of each of COUNT programs.  Print a line as each begins,
+so that a crash can be traced, and a report of each that fails.  Return true if
+none did."
+  (define (check seed variation)
+    (let*-values (((program roots) (random-program seed variation))
+                  ((program) (steps-for roots program)))
+      (format #t "running ~a ~a~%" seed variation)
+      (force-output)
+      (let ((text (complaint program roots)))
+        (when text
+          (format #t "seed ~a, variation ~a: ~a~%" seed variation
+                  (report program roots text)))
+        (not text))))
+  (let loop ((seeds (iota count first-seed)) (failures 0))
+    (if (or (null? seeds) (= failures 5))
+        (zero? failures)
+        (loop (cdr seeds)
+              (if (and (check (car seeds) 0) (check (car seeds) 1))
+                  failures
+                  (1+ failures))))))
