@@ -1,4 +1,85 @@
-;;; Public procedures: normalization.
+;;; Public procedures: softmax and the normalizations of a row.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops normalization))
+(define-module (morph ops normalization)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph ops elementwise)
+  #:use-module (morph ops reductions)
+  #:use-module (morph ops support axes)
+  #:use-module (morph ops support reduce)
+  #:use-module (morph primitives map)
+  #:export (morph-softmax
+            morph-log-softmax
+            morph-layer-norm
+            morph-rms-norm))
+
+(define (->real-morphism object)
+  (let ((x (->morphism object)))
+    (when (dtype-complex? (dtype-of x))
+      (raise-morph-error 'dtype "expected real numbers, got ~a" (dtype-of x)
+                         #:hint "take morph-real or morph-abs first"))
+    x))
+
+(define (less-maximum x axis)
+  "Return X shifted to a maximum of 0 along AXIS, so that exp cannot overflow."
+  (let ((axes (reduced-axes x axis)))
+    (morph- x (keep-axes (reduce-from -inf.0 'max x axes) x axes))))
+
+(define-operation (morph-softmax x #:key (axis -1))
+  "Return the exponentials of @var{x}, scaled to sum to one along @var{axis}."
+  (call-in-floats
+   (->real-morphism x)
+   (lambda (x)
+     (let ((e (morph-exp (less-maximum x axis))))
+       (morph* e (morph/ 1 (morph-sum e #:axis axis #:keepdims? #t)))))))
+
+(define-operation (morph-log-softmax x #:key (axis -1))
+  "Return the logarithm of the softmax of @var{x} along @var{axis}.  It stays
+finite where the softmax itself underflows to zero."
+  (call-in-floats
+   (->real-morphism x)
+   (lambda (x)
+     (let ((shifted (less-maximum x axis)))
+       (morph- shifted (morph-log (morph-sum (morph-exp shifted)
+                                             #:axis axis #:keepdims? #t)))))))
+
+(define (->parameter object name x)
+  "Return a user's weight or bias for X as an operand, or #f if there is none."
+  (let ((parameter (and object (->operand object))))
+    (when (and (morphism? parameter)
+               (not (broadcastable? (shape-of parameter) (shape-of x))))
+      (raise-morph-error 'shape "cannot broadcast a ~a of shape ~a to ~a"
+                         name (shape-list parameter) (shape-list x)))
+    parameter))
+
+(define (normalize centre object axis weight bias eps)
+  "Return CENTRE of a user's array, scaled to a mean square of one along AXIS,
+times WEIGHT and plus BIAS."
+  (unless (and (real? eps) (finite? eps) (>= eps 0))
+    (raise-morph-error 'value "#:eps must be a finite number from 0 up, not ~a"
+                       (brief eps)))
+  (let* ((x (->real-morphism object))
+         (x (cast x (inexact-dtype (dtype-of x))))
+         (weight (->parameter weight 'weight x))
+         (bias (->parameter bias 'bias x))
+         (dtype (result-dtype (filter identity (list x weight bias))))
+         (y (centre (cast x (compute-dtype (real-dtype dtype)))))
+         (power (morph-mean (morph-square y) #:axis axis #:keepdims? #t))
+         (y (morph* y (morph-rsqrt (morph+ power eps))))
+         (y (if weight (morph* y weight) y)))
+    (cast (if bias (morph+ y bias) y) dtype)))
+
+(define-operation (morph-layer-norm x #:key weight bias (eps 1e-5) (axis -1))
+  "Return @var{x} less its mean along @var{axis}, divided by the root of its
+variance plus @var{eps}; then times @var{weight} and plus @var{bias}, if given."
+  (normalize (lambda (x) (morph- x (morph-mean x #:axis axis #:keepdims? #t)))
+             x axis weight bias eps))
+
+(define-operation (morph-rms-norm x #:key weight bias (eps 1e-5) (axis -1))
+  "Return @var{x} divided by the root of its mean square along @var{axis} plus
+@var{eps}; then times @var{weight} and plus @var{bias}, if given."
+  (normalize identity x axis weight bias eps))

@@ -1,4 +1,220 @@
-;;; Public procedures: reductions.
+;;; Public procedures: reductions along axes.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops reductions))
+(define-module (morph ops reductions)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph ops elementwise)
+  #:use-module (morph ops support axes)
+  #:use-module (morph ops support reduce)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives view)
+  #:export (morph-reduce
+            morph-sum
+            morph-prod
+            morph-mean
+            morph-max
+            morph-min
+            morph-any
+            morph-all
+            morph-argmax
+            morph-argmin
+            morph-logsumexp
+            morph-count-nonzero
+            morph-nansum
+            morph-nanmean
+            morph-var
+            morph-std
+            morph-moments))
+
+;;; Each reduction, of a morphism over a checked list of axes
+
+(define (accumulate identity reducer x axes)
+  (define (reduce x)
+    (reduce-from identity reducer x axes))
+  (case (dtype-kind (dtype-of x))
+    ((bool signed) (reduce (cast x 's64)))
+    ((unsigned) (reduce (cast x 'u64)))
+    (else (call-in-floats x reduce))))
+
+(define (sum-over x axes) (accumulate 0 'sum x axes))
+(define (prod-over x axes) (accumulate 1 'prod x axes))
+
+(define (mean-over x axes)
+  (call-in-floats x (lambda (x)
+                      (morph/ (sum-over x axes) (reduced-count x axes)))))
+
+(define (extreme reducer x axes)
+  (let ((dtype (dtype-of x)))
+    (if (null? axes)
+        x
+        (cast (reduce-elements reducer (cast x (compute-dtype dtype)) axes)
+              dtype))))
+
+(define (max-over x axes) (extreme 'max x axes))
+(define (min-over x axes) (extreme 'min x axes))
+
+(define (any-over x axes) (reduce-from #f 'max (cast x 'bool) axes))
+(define (all-over x axes) (reduce-from #t 'min (cast x 'bool) axes))
+
+(define (extreme-position reducer x axes)
+  (let ((dtype (dtype-of x)))
+    (if (null? axes)
+        (broadcast (cast 0 's64) (shape-of x))
+        (reduce-elements
+         reducer (cast x (if (eq? dtype 'bool) 'u8 (compute-dtype dtype)))
+         axes))))
+
+(define (argmax-over x axes) (extreme-position 'argmax x axes))
+(define (argmin-over x axes) (extreme-position 'argmin x axes))
+
+(define (logsumexp-over x axes)
+  (call-in-floats
+   x
+   (lambda (x)
+     ;; Taking out the maximum keeps exp in range, but an infinite one would
+     ;; make NaN of itself.
+     (let* ((peak (reduce-from -inf.0 'max (morph-real x) axes))
+            (shift (morph-where (morph-isfinite peak) peak 0))
+            (terms (morph-exp (morph- x (keep-axes shift x axes)))))
+       (morph+ (morph-log (sum-over terms axes)) shift)))))
+
+(define (count-nonzero-over x axes)
+  (sum-over (cast x 'bool) axes))
+
+(define (nansum-over x axes)
+  (sum-over (if (dtype-inexact? (dtype-of x))
+                (morph-where (morph-isnan x) 0 x)
+                x)
+            axes))
+
+(define (nanmean-over x axes)
+  (call-in-floats
+   x
+   (lambda (x)
+     (morph/ (nansum-over x axes)
+             (cast (sum-over (morph-not (morph-isnan x)) axes) (dtype-of x))))))
+
+(define (deviation-over x axes)
+  "Return the sum of the squared distances of the floats X from their mean."
+  (cond ((dtype-complex? (dtype-of x))
+         (morph+ (deviation-over (morph-real x) axes)
+                 (deviation-over (morph-imag x) axes)))
+        ((null? axes) (morph- x x))     ;NaN where X is not finite
+        ((zero? (reduced-count x axes)) (sum-over x axes))
+        (else (make-reduce 'deviation x axes))))
+
+(define (variance-over x axes ddof)
+  (unless (and (real? ddof) (finite? ddof))
+    (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
+                       (brief ddof)))
+  (call-in-floats x (lambda (x)
+                      (morph/ (deviation-over x axes)
+                              (max 0 (- (reduced-count x axes) ddof))))))
+
+;;; The public procedures
+
+(define (apply-reduction over object axis keepdims?)
+  "Return the reduction OVER, one of the above, of a user's arguments."
+  (let* ((x (->morphism object))
+         (axes (reduced-axes x axis))
+         (result (over x axes)))
+    (if keepdims? (keep-axes result x axes) result)))
+
+(define-syntax-rule (define-reduction (name x axis keepdims?) over docstring)
+  (define-operation (name x #:key axis keepdims?)
+    docstring
+    (apply-reduction over x axis keepdims?)))
+
+(define-reduction (morph-sum x axis keepdims?) sum-over
+  "Return the sum of @var{x} along @var{axis}: an integer, a list, or by default
+all axes.  With @var{keepdims?}, those stay, with the extent 1.  Booleans and
+signed integers are summed in s64, and unsigned ones in u64.")
+
+(define-reduction (morph-prod x axis keepdims?) prod-over
+  "Return the product of @var{x} along @var{axis}, in the dtype of its sum.")
+
+(define-reduction (morph-mean x axis keepdims?) mean-over
+  "Return the mean of @var{x} along @var{axis}.  That of integers is f64.")
+
+(define-reduction (morph-max x axis keepdims?) max-over
+  "Return the greatest element of @var{x} along @var{axis}, or NaN where there
+is one.  An empty axis is an error.")
+
+(define-reduction (morph-min x axis keepdims?) min-over
+  "Return the least element of @var{x} along @var{axis}, or NaN where there is
+one.  An empty axis is an error.")
+
+(define-reduction (morph-any x axis keepdims?) any-over
+  "Return a bool array: whether any element of @var{x} along @var{axis} is not
+zero.  For a Scheme boolean, use @code{morph-any?}.")
+
+(define-reduction (morph-all x axis keepdims?) all-over
+  "Return a bool array: whether no element of @var{x} along @var{axis} is zero.
+For a Scheme boolean, use @code{morph-all?}.")
+
+(define-reduction (morph-argmax x axis keepdims?) argmax-over
+  "Return the s64 position of the first NaN of @var{x} along @var{axis}, or else
+of the first greatest element.  Several axes are counted in row-major order.")
+
+(define-reduction (morph-argmin x axis keepdims?) argmin-over
+  "Return the s64 position of the first NaN of @var{x} along @var{axis}, or else
+of the first least element.  Several axes are counted in row-major order.")
+
+(define-reduction (morph-logsumexp x axis keepdims?) logsumexp-over
+  "Return the logarithm of the sum of the exponentials of @var{x} along
+@var{axis}, with no overflow on the way.")
+
+(define-reduction (morph-count-nonzero x axis keepdims?) count-nonzero-over
+  "Return the s64 count of @var{x}'s elements along @var{axis} that are not
+zero.")
+
+(define-reduction (morph-nansum x axis keepdims?) nansum-over
+  "Return the sum of @var{x}'s elements along @var{axis} that are not NaN.")
+
+(define-reduction (morph-nanmean x axis keepdims?) nanmean-over
+  "Return the mean of @var{x}'s elements along @var{axis} that are not NaN.")
+
+(define-operation (morph-var x #:key axis keepdims? (ddof 0))
+  "Return the variance of @var{x} along @var{axis}: the sum of the squared
+distances from the mean, divided by their count less @var{ddof}."
+  (apply-reduction (lambda (x axes) (variance-over x axes ddof))
+                   x axis keepdims?))
+
+(define-operation (morph-std x #:key axis keepdims? (ddof 0))
+  "Return the standard deviation of @var{x} along @var{axis}: the square root of
+@code{morph-var} with the same arguments."
+  (call-in-floats (->morphism x)
+                  (lambda (x)
+                    (morph-sqrt (morph-var x #:axis axis #:keepdims? keepdims?
+                                           #:ddof ddof)))))
+
+(define-operation (morph-moments x #:key axis keepdims? (ddof 0))
+  "Return two values: the mean and the variance of @var{x} along @var{axis}.
+Realized together, they take one pass over @var{x}."
+  (let ((x (->morphism x)))
+    (values (morph-mean x #:axis axis #:keepdims? keepdims?)
+            (morph-var x #:axis axis #:keepdims? keepdims? #:ddof ddof))))
+
+(define-operation (morph-reduce op x #:optional axes keep?
+                                #:key axis (keepdims? keep?))
+  "Reduce @var{x} by @var{op}, one of the symbols @code{sum}, @code{prod},
+@code{mean}, @code{max}, @code{min}, @code{any} and @code{all}.  If the list
+@var{axes} is missing or empty, all axes are reduced.  The keywords of
+@code{morph-sum} may stand for @var{axes} and @var{keep?}."
+  (apply-reduction
+   (case op
+     ((sum) sum-over)
+     ((prod) prod-over)
+     ((mean) mean-over)
+     ((max) max-over)
+     ((min) min-over)
+     ((any) any-over)
+     ((all) all-over)
+     (else (raise-morph-error
+            'value "~a is not a reduction" (brief op)
+            #:hint "give one of the symbols sum prod mean max min any all")))
+   x (given-axis (and (not (null? axes)) axes) axis #f) keepdims?))

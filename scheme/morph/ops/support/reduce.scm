@@ -1,0 +1,62 @@
+;;; What the reductions share: their axes, their dtypes, and the cases of no
+;;; axis and no element, which the reduce primitive leaves out.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops support reduce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:export (reduced-axes
+            reduced-count
+            reduced-shape
+            keep-axes
+            reduce-from
+            reduce-elements
+            call-in-floats))
+
+(define (reduced-axes x axis)
+  "Return the list of X's axes that a user's AXIS names; #f names them all."
+  (if axis (->axes axis (rank-of x)) (iota (rank-of x))))
+
+(define (reduced-count x axes)
+  "Return how many elements of X go into each result of a reduction over AXES."
+  (fold (lambda (axis count) (* count (extent-of x axis))) 1 axes))
+
+(define (reduced-shape x axes)
+  (shape-select (shape-of x) (other-axes axes (rank-of x))))
+
+(define (keep-axes result x axes)
+  "Return RESULT, a reduction of X over AXES, with those back at extent 1."
+  (let ((shape (vector-copy (shape-of x))))
+    (for-each (lambda (axis) (vector-set! shape axis 1)) axes)
+    (reshape result shape)))
+
+(define (reduce-from identity reducer x axes)
+  "Like make-reduce, for any AXES, and a REDUCER that leaves a lone element as
+it is.  The reduction of no elements is IDENTITY."
+  (cond ((null? axes) x)
+        ((zero? (reduced-count x axes))
+         (broadcast (cast identity (dtype-of x)) (reduced-shape x axes)))
+        (else (make-reduce reducer x axes))))
+
+(define (reduce-elements reducer x axes)
+  "Like make-reduce, for a REDUCER that picks an element: an empty axis is the
+user's error."
+  (let ((empty (find (lambda (axis) (zero? (extent-of x axis))) axes)))
+    (when empty
+      (raise-morph-error
+       'shape "cannot take the ~a of no elements: axis ~a of ~a is empty"
+       reducer empty (vector->list (shape-of x))))
+    (make-reduce reducer x axes)))
+
+(define (call-in-floats x procedure)
+  "Call PROCEDURE with X as f32, f64 or complex numbers.  If X is f16 or bf16,
+round the result back to that."
+  (let* ((dtype (inexact-dtype (dtype-of x)))
+         (result (procedure (cast x (compute-dtype dtype)))))
+    (if (dtype-half? dtype) (cast result dtype) result)))
