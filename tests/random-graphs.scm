@@ -1,7 +1,7 @@
 ;;; Random expression graphs agree with a plain evaluator: fused and unfused, on
 ;;; one thread and two, on each CPU variant.  The parts are in support/graphs.
 ;;;
-;;; TEST_GRAPHS=COUNT or COUNT:SEED runs COUNT graphs from SEED on every variant.
+;;; TEST_GRAPHS=COUNT or COUNT:SEED sets how many graphs, and from which seed.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
@@ -13,7 +13,8 @@
 
 (define (seeds default-seed)
   "Return the first seed and the count."
-  (match (map string->number (string-split (or (getenv "TEST_GRAPHS") "160") #\:))
+  (match (map string->number
+              (string-split (or (getenv "TEST_GRAPHS") "160") #\:))
     (((? integer? count)) (values default-seed count))
     (((? integer? count) (? integer? seed)) (values seed count))
     (_ (error "TEST_GRAPHS must be COUNT or COUNT:SEED"))))

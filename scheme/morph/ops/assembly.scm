@@ -42,7 +42,7 @@
 (define (check-pieces pieces fits? requirement)
   (let ((position (list-index (negate fits?) pieces)))
     (when position
-      (raise-morph-error 'shape "array 0 has the shape ~a and array ~a has ~a: ~a"
+      (raise-morph-error 'shape "array 0 has shape ~a and array ~a has ~a: ~a"
                          (shape-list (car pieces)) position
                          (shape-list (list-ref pieces position)) requirement))))
 
@@ -77,8 +77,8 @@ Their other extents must agree, and their dtypes are promoted."
                                    #f (reverse placed))))))))
 
 (define-operation (morph-stack arrays #:optional along #:key axis)
-  "Return the list @var{arrays} joined along a new axis, by default 0.  They must
-have one shape, and their dtypes are promoted."
+  "Return the list @var{arrays} joined along a new axis, by default 0.  They
+must have one shape, and their dtypes are promoted."
   (let* ((pieces (->pieces arrays))
          (model (car pieces))
          (rank (1+ (rank-of model)))
@@ -119,7 +119,7 @@ have one shape, and their dtypes are promoted."
            (make-list (rank-of x) (->padding-entry padding)))
           ((= (length entries) (rank-of x)) (map ->padding-entry entries))
           (else (raise-morph-error
-                 'shape "expected ~a entries of padding for the shape ~a, got ~a"
+                 'shape "expected ~a entries of padding for shape ~a, got ~a"
                  (rank-of x) (shape-list x) (brief padding)
                  #:hint "the entry (0 0) leaves an axis as it is")))))
 
@@ -170,8 +170,8 @@ a value to fill with comes after the mode")))))
 ;;; Repeating
 
 (define-operation (morph-tile x counts)
-  "Return @var{x} repeated whole, @var{counts} times along each axis.  The counts
-line up with the last axes, and any beyond the rank add axes in front."
+  "Return @var{x} repeated whole, @var{counts} times along each axis.  The
+counts line up with the last axes, and any beyond the rank add axes in front."
   (let* ((x (->morphism x))
          (counts (->integers counts "a count" 0))
          (rank (max (rank-of x) (length counts)))

@@ -60,9 +60,9 @@ bound out of range is an error."
   (raise-morph-error 'unsupported "arrays are not supported as index specs"))
 
 (define-operation (morph-index x . specs)
-  "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is an
-integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new axis,
-or @code{'...} for all the axes that the others leave."
+  "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
+an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
+axis, or @code{'...} for all the axes that the others leave."
   (if (any-array-spec? specs)
       (refuse-array-specs)
       (index-window (->morphism x) specs)))

@@ -33,7 +33,7 @@
     (let ((known (shape-size (->shape others))))
       (unless (and (positive? known) (zero? (remainder (size-of x) known)))
         (raise-morph-error
-         'shape "cannot reshape ~a to ~a: no one extent for -1 gives ~a elements"
+         'shape "cannot reshape ~a to ~a: no one value of -1 gives ~a elements"
          (shape-list x) extents (size-of x)))
       (map (lambda (extent)
              (if (= extent -1) (quotient (size-of x) known) extent))

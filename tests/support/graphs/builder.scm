@@ -1,8 +1,8 @@
 ;;; The state of a random program while it is written, and the random choices.
 ;;;
-;;; Choices come from two streams.  One decides the structure.  The other decides
-;;; details (data, constants, offsets, which of two like values is used), so that
-;;; changing it alone gives a program that looks the same to the plan cache.
+;;; Choices come from two streams.  One decides the structure.  The other
+;;; decides details (data, constants, offsets, which of two like values is
+;;; used): changing it alone gives a program that looks alike to the plan cache.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support graphs builder)

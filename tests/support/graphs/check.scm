@@ -48,7 +48,8 @@
      (let ((wanted (plain-ref expected index))
            (got (plain-ref actual index)))
        (unless (or (eqv? wanted got)
-                   (and tolerance (within? wanted got (tolerance index wanted))))
+                   (and tolerance
+                        (within? wanted got (tolerance index wanted))))
          (fail "~a at ~a, ~a: expected ~a, got ~a" name index how wanted got))))
    #f (plain-shape expected)))
 
@@ -66,8 +67,8 @@ FINISH.  LEAVES is a table of samples, so that equal ones are one morphism."
         '() program))
 
 (define (check-steps program observed)
-  "Compare the OBSERVED values of PROGRAM's steps with the reference.  Return the
-alist of their bounds of drift."
+  "Compare the OBSERVED values of PROGRAM's steps with the reference.  Return
+the alist of their bounds of drift."
   (fold (match-lambda*
           (((name ('sample . _)) bounds) bounds)
           (((name form) bounds)

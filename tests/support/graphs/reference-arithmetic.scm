@@ -154,7 +154,8 @@ the same.  It is correctly rounded, or within ULPS."
 
 (define (position-of better?)
   (lambda (terms)
-    (let ((best (reduce (lambda (x best) ((extremum better?) best x)) #f terms)))
+    (let ((best (reduce (lambda (x best) ((extremum better?) best x))
+                        #f terms)))
       (list-index (if (unordered? best) unordered? (lambda (x) (= x best)))
                   terms))))
 

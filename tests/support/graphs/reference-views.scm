@@ -20,7 +20,8 @@
                           (sample-elements seed (apply * shape) type)))))
     (make-plain type shape
                 (lambda (index)
-                  (vector-ref (force elements) (index->position index shape))))))
+                  (vector-ref (force elements)
+                              (index->position index shape))))))
 
 (define-public (morph-iota n _dtype type)
   (converted (make-plain 's64 (list n) car) type))

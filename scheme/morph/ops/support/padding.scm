@@ -59,8 +59,8 @@ are INTERIOR apart and shifted by LOW."
               1 0)))
 
 (define (pad-constant x shape lows interiors fill)
-  "Return the array of SHAPE that holds X, shifted by the list LOWS and with gaps
-of INTERIORS between its elements, and the rank-0 FILL elsewhere."
+  "Return the array of SHAPE that holds X, shifted by the list LOWS and with
+gaps of INTERIORS between its elements, and the rank-0 FILL elsewhere."
   (let* ((runs (map surviving-run (shape-list x) lows interiors
                     (vector->list shape)))
          (counts (list->vector (map run-count runs))))
@@ -129,8 +129,8 @@ every other lap goes backwards, from the position LENGTH."
 (define max-pieces 32)
 
 (define (pad-from-self x shape lows mode)
-  "Return the array of SHAPE that holds X, shifted by the list LOWS and continued
-by MODE: edge, reflect or wrap.  X has elements if SHAPE has."
+  "Return the array of SHAPE that holds X, shifted by the list LOWS and
+continued by MODE: edge, reflect or wrap.  X has elements if SHAPE has."
   (define (whole extent)
     (list (single-run 0 0 1 extent)))
   (if (zero? (shape-size shape))

@@ -141,8 +141,9 @@ array, select from X."
     (check "end" end)))
 
 (define (bounds->window x starts ends steps)
-  "Return the shape, walks and starts of the window of X between the lists STARTS
-and ENDS, which must lie inside it.  The list STEPS may have one entry for all."
+  "Return the shape, walks and starts of the window of X between the lists
+STARTS and ENDS, which must lie inside it.  The list STEPS may have one entry
+for all."
   (define rank (rank-of x))
   (define (check-length what entries)
     (unless (= (length entries) rank)
