@@ -1,4 +1,468 @@
-;;; Public procedures: elementwise.
+;;; Elementwise operations, with broadcasting.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops elementwise))
+(define-module (morph ops elementwise)
+  #:use-module (ice-9 match)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph ops support promotion)
+  #:use-module (morph primitives callback)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reinterpret)
+  #:use-module ((morph primitives view) #:select (broadcast))
+  #:use-module (srfi srfi-1)
+  #:export (morph+ morph- morph* morph/ morph-maximum morph-minimum
+            morph-negate morph-abs morph-sign morph-square morph-copysign
+            morph-floor-quotient morph-modulo morph-remainder morph-pow
+            morph-clip morph-floor morph-ceiling morph-truncate morph-round
+            morph= morph!= morph< morph<= morph> morph>= morph-isnan
+            morph-isinf morph-isfinite morph-and morph-or morph-xor morph-not
+            morph-shift-left morph-shift-right morph-where morph-complex
+            morph-real morph-imag morph-conj morph-angle morph-atan2
+            morph-hypot morph-logaddexp morph-sqrt morph-rsqrt morph-cbrt
+            morph-exp morph-expm1 morph-log morph-log1p morph-log2 morph-log10
+            morph-sin morph-cos morph-tan morph-asin morph-acos morph-atan
+            morph-sinh morph-cosh morph-tanh morph-asinh morph-acosh
+            morph-atanh morph-erf morph-erfc morph-lgamma morph-sigmoid
+            morph-silu morph-softplus morph-relu morph-gelu morph-cast
+            morph-bitcast morph-map))
+
+(define (unless-kind kinds procedure)
+  "Return PROCEDURE, except that an array of one of KINDS is its own result."
+  (lambda (x)
+    (if (memq (dtype-kind (dtype-of x)) kinds) x (procedure x))))
+
+;;; Arithmetic
+
+(define (not-bool dtype)
+  (when (eq? dtype 'bool)
+    (raise-morph-error 'dtype "bool has no sign and no subtraction"
+                       #:hint "use morph-not or morph-xor, or morph-cast"))
+  dtype)
+
+(define-variadic morph+
+  "Return the sum of the operands.  On @code{bool} it is their @dfn{or}."
+  (binary 'add #:bool 'or) identity
+  (() (cast 0 's64)))
+
+(define-variadic morph-
+  "Subtract the other operands from the first, or negate a single one."
+  (binary 'subtract not-bool) not-bool
+  ((x) (morph-negate x)))
+
+(define-variadic morph*
+  "Return the product of the operands.  On @code{bool} it is their @dfn{and}."
+  (binary 'multiply #:bool 'and) identity
+  (() (cast 1 's64)))
+
+(define-variadic morph/
+  "Divide the first operand by the others, or invert a single one.  Integers
+become @code{f64}."
+  (binary 'divide inexact-dtype) inexact-dtype
+  ((x) (morph/ 1 x)))
+
+(define-variadic morph-maximum
+  "Return the greatest of the operands at each position, or NaN if one is."
+  (binary 'maximum #:bool 'or) identity)
+
+(define-variadic morph-minimum
+  "Return the least of the operands at each position, or NaN if one is."
+  (binary 'minimum #:bool 'and) identity)
+
+(define-unary (morph-negate x)
+  "Return @var{x} with its sign changed."
+  (unary 'negate not-bool))
+
+(define-unary (morph-abs x)
+  "Return the magnitude of @var{x}, which is real."
+  (unless-kind '(bool unsigned) (unary 'abs)))
+
+(define-unary (morph-sign x)
+  "Return @var{x} over its magnitude, or zero where it is zero."
+  (unary 'sign not-bool))
+
+(define-unary (morph-square x)
+  "Return @var{x} times itself."
+  (lambda (x)
+    (let ((x (cast x (numeric-dtype (dtype-of x)))))
+      (morph* x x))))
+
+(define-binary (morph-copysign a b)
+  "Return the magnitude of @var{a} with the sign of @var{b}."
+  (binary 'copysign inexact-dtype))
+
+(define-binary (morph-floor-quotient a b)
+  "Return @var{a} over @var{b}, rounded down."
+  (binary 'floor-quotient numeric-dtype))
+
+(define-binary (morph-modulo a b)
+  "Return the remainder of @var{a} over @var{b} that has the sign of @var{b}."
+  (binary 'modulo numeric-dtype))
+
+(define-binary (morph-remainder a b)
+  "Return the remainder of @var{a} over @var{b} that has the sign of @var{a}."
+  (binary 'remainder numeric-dtype))
+
+(define general-power (binary 'pow numeric-dtype))
+
+(define (cheap-power exponent dtype)
+  "Return a procedure that raises an array of DTYPE to the Scheme number
+EXPONENT by a few products or a root, or #f if there is none."
+  (define (widened power)
+    (lambda (x) (cast (power (cast x (compute-dtype dtype))) dtype)))
+  (cond ((= exponent 1) identity)
+        ((= exponent 2) morph-square)
+        ((= exponent 3) (widened (lambda (x) (morph* x x x))))
+        ((= exponent 4) (widened (compose morph-square morph-square)))
+        ((not (eq? (dtype-kind dtype) 'float)) #f)
+        ((= exponent 1/2) morph-sqrt)
+        ((= exponent -1) morph/)
+        (else #f)))
+
+(define-operation (morph-pow base exponent)
+  "Return @var{base} to the power @var{exponent}.  An integer to a negative
+integer power is an error."
+  (let* ((base (->operand base))
+         (dtype (and (number? exponent) (common-dtype base exponent)))
+         (power (and dtype (cheap-power exponent dtype))))
+    (if power
+        (power (cast base dtype))
+        (general-power base exponent))))
+
+(define-operation (morph-clip x low high)
+  "Return @var{x}, raised to @var{low} and then lowered to @var{high}.  Either
+bound may be @code{#f}, for none."
+  (let* ((x (->operand x))
+         (low (and low (->operand low)))
+         (high (and high (->operand high)))
+         (dtype (result-dtype (list x low high)))
+         (x (cast x dtype))
+         (raised (if (or (not low) (and (beyond-dtype? low dtype) (< low 0)))
+                     x
+                     (morph-maximum x low))))
+    (if (or (not high) (and (beyond-dtype? high dtype) (> high 0)))
+        raised
+        (morph-minimum raised high))))
+
+;;; Rounding
+
+(define (rounding name)
+  (unless-kind '(bool signed unsigned) (unary name)))
+
+(define-unary (morph-floor x)
+  "Return @var{x} rounded down, in its own dtype."
+  (rounding 'floor))
+
+(define-unary (morph-ceiling x)
+  "Return @var{x} rounded up, in its own dtype."
+  (rounding 'ceiling))
+
+(define-unary (morph-truncate x)
+  "Return @var{x} rounded toward zero, in its own dtype."
+  (rounding 'truncate))
+
+(define-unary (morph-round x)
+  "Return @var{x} rounded to the nearest integer, and a tie to the even one."
+  (let ((nearest (rounding 'round)))
+    (lambda (x)
+      (if (dtype-complex? (dtype-of x))
+          (morph-complex (nearest (morph-real x)) (nearest (morph-imag x)))
+          (nearest x)))))
+
+;;; Comparisons and logic
+
+(define less (comparison 'less <))
+(define less-equal (comparison 'less-equal <=))
+
+(define-binary (morph= a b)
+  "Return the @code{bool} array of where @var{a} equals @var{b}."
+  (comparison 'equal =))
+
+(define-binary (morph!= a b)
+  "Return the @code{bool} array of where @var{a} does not equal @var{b}."
+  (comparison 'not-equal (negate =)))
+
+(define-binary (morph< a b)
+  "Return the @code{bool} array of where @var{a} is less than @var{b}."
+  less)
+
+(define-binary (morph<= a b)
+  "Return the @code{bool} array of where @var{a} is at most @var{b}."
+  less-equal)
+
+(define-operation (morph> a b)
+  "Return the @code{bool} array of where @var{a} is greater than @var{b}."
+  (less b a))
+
+(define-operation (morph>= a b)
+  "Return the @code{bool} array of where @var{a} is at least @var{b}."
+  (less-equal b a))
+
+(define (float-test name on-integers)
+  (let ((test (unary name)))
+    (lambda (x)
+      (if (dtype-inexact? (dtype-of x)) (test x) (on-integers x x)))))
+
+(define-unary (morph-isnan x)
+  "Return the @code{bool} array of where @var{x} is NaN."
+  (float-test 'isnan morph!=))
+
+(define-unary (morph-isinf x)
+  "Return the @code{bool} array of where @var{x} is infinite."
+  (float-test 'isinf morph!=))
+
+(define-unary (morph-isfinite x)
+  "Return the @code{bool} array of where @var{x} is neither infinite nor NaN."
+  (float-test 'isfinite morph=))
+
+(define-variadic morph-and
+  "Return the @dfn{and} of the operands: of each bit, if they are integers."
+  (binary 'and) identity
+  (() (cast #t 'bool)))
+
+(define-variadic morph-or
+  "Return the @dfn{or} of the operands: of each bit, if they are integers."
+  (binary 'or) identity
+  (() (cast #f 'bool)))
+
+(define-variadic morph-xor
+  "Return the exclusive @dfn{or} of the operands: of each bit, if they are
+integers."
+  (binary 'xor) identity
+  (() (cast #f 'bool)))
+
+(define-unary (morph-not x)
+  "Return the opposite of @var{x}: of each bit, if it is of integers."
+  (unary 'not))
+
+(define-binary (morph-shift-left x count)
+  "Return the integers @var{x}, shifted left by @var{count} bits."
+  (binary 'shift-left numeric-dtype))
+
+(define-binary (morph-shift-right x count)
+  "Return the integers @var{x}, shifted right by @var{count} bits, signs kept."
+  (binary 'shift-right numeric-dtype))
+
+(define where (scalar-op 'where))
+
+(define-operation (morph-where mask a b)
+  "Return @var{a} where @var{mask} is true or not zero, and @var{b} elsewhere."
+  (let* ((a (->operand a))
+         (b (->operand b))
+         (dtype (common-dtype a b)))
+    (make-map where (cast (->operand mask) 'bool)
+              (cast a dtype) (cast b dtype))))
+
+;;; Complex numbers
+
+(define real-kinds '(bool signed unsigned float))
+
+(define-binary (morph-complex real imaginary)
+  "Return the complex numbers with parts @var{real} and @var{imaginary}."
+  (binary 'complex (lambda (dtype) (compute-dtype (inexact-dtype dtype)))))
+
+(define-unary (morph-real x)
+  "Return the real part of @var{x}."
+  (unless-kind real-kinds (unary 'real)))
+
+(define-unary (morph-imag x)
+  "Return the imaginary part of @var{x}, which is zero if it is real."
+  (let ((imaginary-part (unary 'imag)))
+    (lambda (x)
+      (if (dtype-complex? (dtype-of x))
+          (imaginary-part x)
+          (broadcast (cast 0 (dtype-of x)) (shape-of x))))))
+
+(define-unary (morph-conj x)
+  "Return the complex conjugate of @var{x}."
+  (unless-kind real-kinds (unary 'conj)))
+
+(define-unary (morph-angle x)
+  "Return the angle of @var{x} from the positive real axis, in radians."
+  (lambda (x) (morph-atan2 (morph-imag x) (morph-real x))))
+
+;;; Maths functions
+
+(define-binary (morph-atan2 y x)
+  "Return the angle of the point (@var{x}, @var{y}), from -pi to pi."
+  (binary 'atan2 inexact-dtype))
+
+(define-binary (morph-hypot a b)
+  "Return the root of the sum of the squares of @var{a} and @var{b}."
+  (binary 'hypot inexact-dtype))
+
+(define-binary (morph-logaddexp a b)
+  "Return @code{log(exp(@var{a}) + exp(@var{b}))}, without overflow."
+  (binary 'logaddexp inexact-dtype))
+
+(define-unary (morph-sqrt x)
+  "Return the square root of @var{x}."
+  (unary 'sqrt inexact-dtype))
+
+(define-unary (morph-rsqrt x)
+  "Return one over the square root of @var{x}."
+  (unary 'rsqrt inexact-dtype))
+
+(define-unary (morph-cbrt x)
+  "Return the real cube root of @var{x}."
+  (unary 'cbrt inexact-dtype))
+
+(define-unary (morph-exp x)
+  "Return the exponential of @var{x}."
+  (unary 'exp inexact-dtype))
+
+(define-unary (morph-expm1 x)
+  "Return @code{exp(@var{x}) - 1}, accurately near zero."
+  (unary 'expm1 inexact-dtype))
+
+(define-unary (morph-log x)
+  "Return the natural logarithm of @var{x}."
+  (unary 'log inexact-dtype))
+
+(define-unary (morph-log1p x)
+  "Return @code{log(1 + @var{x})}, accurately near zero."
+  (unary 'log1p inexact-dtype))
+
+(define-unary (morph-log2 x)
+  "Return the base-2 logarithm of @var{x}."
+  (unary 'log2 inexact-dtype))
+
+(define-unary (morph-log10 x)
+  "Return the base-10 logarithm of @var{x}."
+  (unary 'log10 inexact-dtype))
+
+(define-unary (morph-sin x)
+  "Return the sine of @var{x}."
+  (unary 'sin inexact-dtype))
+
+(define-unary (morph-cos x)
+  "Return the cosine of @var{x}."
+  (unary 'cos inexact-dtype))
+
+(define-unary (morph-tan x)
+  "Return the tangent of @var{x}."
+  (unary 'tan inexact-dtype))
+
+(define-unary (morph-asin x)
+  "Return the arc sine of @var{x}."
+  (unary 'asin inexact-dtype))
+
+(define-unary (morph-acos x)
+  "Return the arc cosine of @var{x}."
+  (unary 'acos inexact-dtype))
+
+(define-unary (morph-atan x)
+  "Return the arc tangent of @var{x}."
+  (unary 'atan inexact-dtype))
+
+(define-unary (morph-sinh x)
+  "Return the hyperbolic sine of @var{x}."
+  (unary 'sinh inexact-dtype))
+
+(define-unary (morph-cosh x)
+  "Return the hyperbolic cosine of @var{x}."
+  (unary 'cosh inexact-dtype))
+
+(define-unary (morph-tanh x)
+  "Return the hyperbolic tangent of @var{x}."
+  (unary 'tanh inexact-dtype))
+
+(define-unary (morph-asinh x)
+  "Return the inverse hyperbolic sine of @var{x}."
+  (unary 'asinh inexact-dtype))
+
+(define-unary (morph-acosh x)
+  "Return the inverse hyperbolic cosine of @var{x}."
+  (unary 'acosh inexact-dtype))
+
+(define-unary (morph-atanh x)
+  "Return the inverse hyperbolic tangent of @var{x}."
+  (unary 'atanh inexact-dtype))
+
+(define-unary (morph-erf x)
+  "Return the error function of @var{x}."
+  (unary 'erf inexact-dtype))
+
+(define-unary (morph-erfc x)
+  "Return @code{1 - erf(@var{x})}, accurately for large @var{x}."
+  (unary 'erfc inexact-dtype))
+
+(define-unary (morph-lgamma x)
+  "Return the logarithm of the gamma function's magnitude at @var{x}."
+  (unary 'lgamma inexact-dtype))
+
+(define-unary (morph-sigmoid x)
+  "Return the logistic function, @code{1 / (1 + exp(-@var{x}))}."
+  (unary 'sigmoid inexact-dtype))
+
+(define-unary (morph-silu x)
+  "Return @var{x} times its sigmoid."
+  (unary 'silu inexact-dtype))
+
+(define-unary (morph-softplus x)
+  "Return @code{log(1 + exp(@var{x}))}, without overflow."
+  (unary 'softplus inexact-dtype))
+
+(define-operation (morph-relu x)
+  "Return @var{x} where it is positive or NaN, and zero elsewhere."
+  (let ((x (->morphism x)))
+    (when (dtype-complex? (dtype-of x))
+      (raise-morph-error 'dtype "relu is not defined on ~a" (dtype-of x)
+                         #:hint "take a part, with morph-real or morph-abs"))
+    (morph-maximum x (cast 0 (dtype-of x)))))
+
+(define exact-gelu (unary 'gelu inexact-dtype))
+(define approximate-gelu (unary 'gelu-tanh inexact-dtype))
+
+(define-operation (morph-gelu x #:key approximate?)
+  "Return @var{x} times the standard normal distribution function at @var{x},
+or with @var{approximate?}, the usual approximation by @code{tanh}."
+  ((if approximate? approximate-gelu exact-gelu) (->morphism x)))
+
+;;; Conversions, and Scheme procedures
+
+(define-operation (morph-cast x dtype)
+  "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
+truncating and saturating, with NaN as 0."
+  (cast (->morphism x) (check-dtype dtype)))
+
+(define-operation (morph-bitcast x dtype)
+  "Return the bytes of @var{x}, read as @var{dtype}.  If that has another width,
+the last extent changes."
+  (let ((x (->morphism x)))
+    (if (= (dtype-size (check-dtype dtype)) (dtype-size (dtype-of x)))
+        (bitcast x dtype)
+        (reinterpret x dtype))))
+
+(define-operation (morph-map procedure . arguments)
+  "Return the array of @var{procedure}'s values on the corresponding elements of
+the arrays among @var{arguments}.  These may end with @code{#:dtype} and the
+result's dtype, which is otherwise the one that the arrays promote to."
+  (let* ((operands (map (lambda (x) (->operand x))
+                        (take-while (negate keyword?) arguments)))
+         (dtype (match (drop-while (negate keyword?) arguments)
+                  ((or () (#:dtype #f)) #f)
+                  ((#:dtype dtype) (check-dtype dtype))
+                  (other (raise-morph-error
+                          'value "expected #:dtype and a dtype, got ~a"
+                          (brief other)))))
+         (arrays (map (lambda (x) (->morphism x)) operands))
+         (shape (reduce broadcast-shapes #() (map shape-of arrays))))
+    (check-procedure procedure (length arrays))
+    (make-callback procedure (map (lambda (x) (broadcast x shape)) arrays)
+                   (or dtype (result-dtype operands)) (and dtype #t))))
+
+(define (check-procedure procedure count)
+  (unless (procedure? procedure)
+    (raise-morph-error 'value "expected a procedure, got ~a" (brief procedure)))
+  (when (zero? count)
+    (raise-morph-error 'value "expected at least one array"))
+  ;; Guile reports only the least arity of a procedure that has several.
+  (match (procedure-minimum-arity procedure)
+    (((? (lambda (required) (> required count)) required) . _)
+     (raise-morph-error 'value "the procedure takes ~a arguments, not ~a"
+                        required count))
+    (_ #t)))

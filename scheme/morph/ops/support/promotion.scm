@@ -1,0 +1,142 @@
+;;; Scalar operations on users' operands: promotion, casts, and the forms that
+;;; define public procedures from them.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops support promotion)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph primitives map)
+  #:use-module (srfi srfi-1)
+  #:export (numeric-dtype
+            common-dtype
+            beyond-dtype?
+            unary
+            binary
+            comparison
+            fold-operands
+            define-unary
+            define-binary
+            define-variadic))
+
+;; A rule takes the dtype that operands promote to, and returns the dtype that
+;; an operation works in: identity, inexact-dtype or numeric-dtype.
+
+(define (numeric-dtype dtype)
+  "Return the dtype of arithmetic that makes no sense on bool, as NumPy does."
+  (if (eq? dtype 'bool) 's8 dtype))
+
+(define (common-dtype a b)
+  "Like result-dtype for two operands, without making a list."
+  (cond ((morphism? a)
+         (if (morphism? b)
+             (promote-dtypes (dtype-of a) (dtype-of b))
+             (promote-weak (dtype-of a) b)))
+        ((morphism? b) (promote-weak (dtype-of b) a))
+        (else (promote-weak (scalar-dtype a) b))))
+
+(define (beyond-dtype? operand dtype)
+  "Return true if OPERAND is an integer outside the range of the integer DTYPE."
+  (and (exact-integer? operand)
+       (dtype-integer? dtype)
+       (call-with-values (lambda () (integer-range dtype))
+         (lambda (least greatest) (not (<= least operand greatest))))))
+
+(define* (unary name #:optional (rule identity))
+  "Return a procedure that applies the scalar operation NAME to a morphism."
+  (let ((op (scalar-op name)))
+    (lambda (x)
+      (make-map-1 op (cast x (rule (dtype-of x)))))))
+
+(define* (binary name #:optional (rule identity) #:key (bool name))
+  "Return a procedure that applies the scalar operation NAME, or BOOL on bool,
+to two operands of any kind."
+  (let ((op (scalar-op name))
+        (bool-op (scalar-op bool)))
+    (lambda (a b)
+      ;; Every rule leaves f32 and f64 as they are.
+      (if (and (morphism? a) (morphism? b)
+               (eq? (dtype-of a) (dtype-of b))
+               (or (eq? (dtype-of a) 'f64) (eq? (dtype-of a) 'f32)))
+          (make-map-2 op a b)
+          (let* ((a (->operand a))
+                 (b (->operand b))
+                 (dtype (rule (common-dtype a b))))
+            (make-map-2 (if (eq? dtype 'bool) bool-op op)
+                        (cast a dtype) (cast b dtype)))))))
+
+(define equal (binary 'equal))
+(define not-equal (binary 'not-equal))
+(define less (binary 'less))
+(define both (binary 'and))
+(define either (binary 'or))
+
+(define (comparison name holds?)
+  "Like binary, for the comparison that HOLDS? makes of Scheme numbers.  It is
+exact between any two integers, even where no dtype holds both."
+  (define compare (binary name))
+  (define (signed-beside-u64? a b)
+    (and (morphism? a) (morphism? b)
+         (eq? (dtype-of b) 'u64)
+         (eq? (dtype-kind (dtype-of a)) 'signed)))
+  (define (everywhere answer x)
+    (if answer (equal x x) (not-equal x x)))
+  (define (unless-negative signed answer otherwise)
+    (if answer
+        (either (less signed 0) otherwise)
+        (both (less -1 signed) otherwise)))
+  (lambda (a b)
+    (let* ((a (->operand a))
+           (b (->operand b))
+           (dtype (common-dtype a b)))
+      (cond ((and (morphism? a) (beyond-dtype? b dtype))
+             (everywhere (holds? 0 b) a))
+            ((and (morphism? b) (beyond-dtype? a dtype))
+             (everywhere (holds? a 0) b))
+            ((signed-beside-u64? a b)
+             (unless-negative a (holds? -1 0) (compare (cast a 'u64) b)))
+            ((signed-beside-u64? b a)
+             (unless-negative b (holds? 0 -1) (compare a (cast b 'u64))))
+            (else (compare a b))))))
+
+(define (fold-operands combine rule operands)
+  "Cast all of OPERANDS to one dtype by RULE, and COMBINE them from the left."
+  (when (null? operands)
+    (raise-morph-error 'value "expected at least one operand"))
+  (let* ((operands (map (lambda (operand) (->operand operand)) operands))
+         (dtype (rule (result-dtype operands))))
+    (reduce (lambda (next so-far) (combine so-far next))
+            #f
+            (map (lambda (operand) (cast operand dtype)) operands))))
+
+;; In these forms PROCEDURE is evaluated once, to look its operation up.
+
+(define-syntax-rule (define-unary (name x) docstring procedure)
+  (define name
+    (let ((apply-to procedure))
+      (define-operation (name x) docstring (apply-to (->morphism x)))
+      name)))
+
+(define-syntax-rule (define-binary (name a b) docstring procedure)
+  (define name
+    (let ((combine procedure))
+      (define-operation (name a b) docstring (combine a b))
+      name)))
+
+(define-syntax-rule (define-variadic name docstring procedure rule
+                      (formals body) ...)
+  "Define NAME to fold the binary PROCEDURE over its operands, except that BODY
+gives the result for as many as its FORMALS."
+  (define name
+    (let ((combine procedure))
+      (define-syntax-rule (as-operation expression)
+        (with-origin (or (current-origin) 'name) expression))
+      (define name
+        (case-lambda
+          docstring
+          ((a b) (as-operation (combine a b)))
+          (formals (as-operation body))
+          ...
+          (operands (as-operation (fold-operands combine rule operands)))))
+      name)))

@@ -1,0 +1,46 @@
+;;; The primitive that reads an array's bytes as a dtype of another width.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives reinterpret)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module ((rnrs bytevectors) #:select (bytevector-copy!))
+  #:export (reinterpret-primitive
+            reinterpret))
+
+(define (reinterpret-type operands dtype)
+  (let* ((x (car operands))
+         (from (dtype-of x))
+         (last (1- (rank-of x))))
+    (when (< last 0)
+      (raise-morph-error
+       'shape "cannot read a rank-0 ~a as ~a, whose width differs" from dtype
+       #:hint "give it an axis with morph-unsqueeze"))
+    (let ((bytes (* (extent-of x last) (dtype-size from)))
+          (shape (vector-copy (shape-of x))))
+      (unless (zero? (remainder bytes (dtype-size dtype)))
+        (raise-morph-error
+         'shape "cannot read ~a ~a as ~a: a row's ~a bytes are not a multiple \
+of ~a" from (vector->list shape) dtype bytes (dtype-size dtype)))
+      (vector-set! shape last (quotient bytes (dtype-size dtype)))
+      (values dtype shape))))
+
+(define (copy-bytes argument inputs outputs)
+  (define (storage x) (buffer-storage (buffer-of x)))
+  (define (start x) (* (buffer-offset (buffer-of x)) (dtype-size (dtype-of x))))
+  (let ((from (car inputs))
+        (to (car outputs)))
+    (bytevector-copy! (storage from) (start from) (storage to) (start to)
+                      (bytes-of to))))
+
+;; Params: the dtype.
+(define-primitive (reinterpret-primitive reinterpret)
+  #:type reinterpret-type
+  #:lower (lambda (operands dtype)
+            (host-call 'reinterpret copy-bytes #:contiguous '(0))))
+
+(define (reinterpret x dtype)
+  "Return the bytes along X's last axis as elements of DTYPE."
+  (apply-primitive reinterpret-primitive (list x) dtype))
