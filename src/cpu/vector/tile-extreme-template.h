@@ -8,18 +8,21 @@
 
 typedef KEY ELEMENT UNALIGNED;
 
+static inline BITS
+NAME (bits) (KEY key)
+{
+  BITS bits;
+  memcpy (&bits, &key, sizeof bits);
+  return bits;
+}
+
 /* An element's key, or a key's element.  */
 static inline KEY
 NAME (flipped) (KEY value, BITS flip)
 {
-  union
-  {
-    KEY value;
-    BITS bits;
-  } key = { value };
-
-  key.bits ^= flip;
-  return key.value;
+  BITS bits = NAME (bits) (value) ^ flip;
+  memcpy (&value, &bits, sizeof value);
+  return value;
 }
 
 /* Whether KEY displaces an earlier BEST.  */
@@ -33,10 +36,19 @@ NAME (beats) (KEY key, KEY best)
 #endif
 }
 
+/* The one of KEY and BEST that wins.  Choices here and below are made with
+   masks where a condition would keep GCC from vectorizing a loop.  */
 static inline KEY
 NAME (better) (KEY key, KEY best)
 {
-  return NAME (beats) (key, best) ? key : best;
+  KEY greater = key > best ? key : best;
+
+#ifdef LANES
+  BITS nan = -(BITS)isunordered (key, key);
+  return NAME (flipped) (greater, ~NAME (bits) (greater) & nan);
+#else
+  return greater;
+#endif
 }
 
 #ifdef LANES
@@ -254,21 +266,19 @@ NAME (place_in_run) (const struct fold *f, int64_t start, int length)
   for (int64_t r = 0; r < rows; r++)
     {
       KEY leader = best[r];
-      BITS winner = -1;
+      BITS winner = 0; /* Counted from 1.  */
 
       UNROLLED
       for (int k = 0; k < length; k++)
         {
           KEY key = NAME (flipped) (x[k * stride + r], flip);
-          bool wins = NAME (beats) (key, leader);
+          BITS mark = -(BITS)NAME (beats) (key, leader) & (k + 1);
 
-          leader = wins ? key : leader;
-          winner = wins ? k : winner;
+          winner = mark > winner ? mark : winner;
+          leader = NAME (better) (key, leader);
         }
-      /* Arithmetic, because a conditional store would not be vectorized.  */
-      int64_t wide = winner;
       best[r] = leader;
-      place[r] += (base + wide - place[r]) & ~(wide >> 63);
+      place[r] += (base + winner - 1 - place[r]) & (-(int64_t)winner >> 63);
     }
 }
 
