@@ -31,7 +31,7 @@ read_axes (int64_t integers[MORPH_MAX_RANK], SCM vector)
   return (int)rank;
 }
 
-/* A walk over nested data, which either surveys its leaves or stores them.  */
+/* A walk over nested data, which stores its leaves.  */
 struct reader
 {
   int rank;
@@ -39,8 +39,9 @@ struct reader
   uint64_t items;
   SCM obstacle, path; /* What did not fit the shape, and its indices.  */
 
-  enum morph_dtype dtype; /* To store; or the widest that a leaf has needed.  */
-  signed char *next;      /* Null in a survey.  */
+  enum morph_dtype dtype;
+  bool may_widen;
+  signed char *next; /* Null once a leaf has widened the dtype.  */
   int64_t least, greatest;
   SCM convert;
 };
@@ -81,14 +82,14 @@ read_leaf (struct reader *reader, SCM leaf)
       && !scm_is_eq (leaf, SCM_BOOL_F))
     return false;
 
-  if (!reader->next)
+  /* dtypes.def has the dtypes of leaves in the order in which they promote. */
+  if (reader->may_widen && own_dtype (leaf) > reader->dtype)
     {
-      /* dtypes.def has these five in the order in which they promote.  */
-      enum morph_dtype own = own_dtype (leaf);
-      if (own > reader->dtype)
-        reader->dtype = own;
-      return true;
+      reader->dtype = own_dtype (leaf);
+      reader->next = NULL;
     }
+  if (!reader->next)
+    return true;
 
   if (reader->dtype == MORPH_f64 && SCM_REALP (leaf))
     *(double *)(void *)reader->next = SCM_REAL_VALUE (leaf);
@@ -144,32 +145,23 @@ read_nesting (struct reader *reader, SCM data, int axis)
   return is_vector || scm_is_null (rest) || stop_at (reader, data);
 }
 
-static SCM
-read_all (struct reader *reader, SCM data)
+/* The length of LIST, or -1 if it is circular or improper.  */
+PRIMITIVE ("%list-length", 1, list_length, (SCM list))
 {
-  if (reader->rank == 0)
-    raise_error (MORPH_ERROR_SHAPE, "nested data has at least one axis");
-  return read_nesting (reader, data, 0)
-             ? scm_from_dtype (reader->dtype)
-             : scm_cons (reader->path, reader->obstacle);
+  return scm_from_long (scm_ilength (list));
 }
 
-/* The dtype that DATA's numbers and booleans call for.  If DATA is not just
-   those, in lists and vectors of SHAPE, the pair (indices . obstacle).  */
-PRIMITIVE ("%survey-nesting", 2, survey_nesting, (SCM data, SCM shape))
-{
-  struct reader reader = { .dtype = MORPH_bool };
-
-  reader.rank = read_axes (reader.shape, shape);
-  return read_all (&reader, data);
-}
-
-/* Write DATA's leaves into the new STORAGE, and answer as %survey-nesting
-   does.  The procedure CONVERT gets each leaf that may not fit the dtype.  */
-PRIMITIVE ("%store-nesting!", 5, store_nesting,
-           (SCM data, SCM shape, SCM storage, SCM name, SCM convert))
+/* Write the numbers and booleans of DATA, lists and vectors nested to SHAPE,
+   into the new STORAGE, and return the dtype NAME.  The procedure CONVERT gets
+   each leaf that may not fit.  If MAY_WIDEN and the leaves call for a wider
+   dtype, return that instead; if DATA has something else in it, the pair
+   (indices . obstacle).  In both cases STORAGE is of no use.  */
+PRIMITIVE ("%store-nesting!", 6, store_nesting,
+           (SCM data, SCM shape, SCM storage, SCM name, SCM may_widen,
+            SCM convert))
 {
   struct reader reader = { .dtype = scm_to_dtype (name),
+                           .may_widen = scm_is_true (may_widen),
                            .least = INT64_MIN,
                            .greatest = INT64_MAX,
                            .convert = convert };
@@ -177,9 +169,10 @@ PRIMITIVE ("%store-nesting!", 5, store_nesting,
   enum dtype_kind kind = dtype_table[reader.dtype].kind;
 
   reader.rank = read_axes (reader.shape, shape);
-  if ((size_t)extents_product (reader.shape, reader.rank)
-      > scm_c_bytevector_length (storage) / size)
-    raise_error (MORPH_ERROR_SHAPE, "the storage is too short");
+  if (reader.rank == 0
+      || (size_t)extents_product (reader.shape, reader.rank)
+             > scm_c_bytevector_length (storage) / size)
+    raise_error (MORPH_ERROR_SHAPE, "the shape does not suit the storage");
   reader.next = SCM_BYTEVECTOR_CONTENTS (storage);
 
   if (kind == KIND_UNSIGNED)
@@ -192,9 +185,10 @@ PRIMITIVE ("%store-nesting!", 5, store_nesting,
       reader.least = -reader.greatest - 1;
     }
 
-  SCM answer = read_all (&reader, data);
+  if (!read_nesting (&reader, data, 0))
+    return scm_cons (reader.path, reader.obstacle);
   scm_remember_upto_here_1 (storage);
-  return answer;
+  return scm_from_dtype (reader.dtype);
 }
 
 struct writer

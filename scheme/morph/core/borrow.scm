@@ -7,7 +7,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module ((rnrs bytevectors) #:select (bytevector-length))
+  #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
   #:export (borrow-vector
             borrow-array
             array-extents
@@ -15,21 +15,26 @@
 
 (define (check-span shape strides offset length)
   "Raise an error unless the layout stays among LENGTH elements."
-  (let* ((empty? (zero? (shape-size shape)))
-         (reaches (if empty?
-                      '()
-                      (map (lambda (extent stride) (* (1- extent) stride))
-                           (vector->list shape) (vector->list strides))))
-         (low (apply + offset (filter negative? reaches)))
-         (high (apply + offset (filter positive? reaches))))
-    (unless (and (>= low 0) (if empty? (<= high length) (< high length)))
-      (raise-morph-error
-       'shape "the shape ~a with strides ~a and offset ~a reaches element ~a, \
+  (define (refuse position)
+    (raise-morph-error
+     'shape "the shape ~a with strides ~a and offset ~a reaches element ~a, \
 but the vector has ~a"
-       (vector->list shape) (vector->list strides) (brief offset)
-       (brief (if (< low 0) low high)) length
-       #:hint (and (< low 0) (>= offset 0)
-                   "a negative stride needs an #:offset to step back from")))))
+     (vector->list shape) (vector->list strides) (brief offset)
+     (brief position) length
+     #:hint (and (< position 0) (>= offset 0)
+                 "a negative stride needs an #:offset to step back from")))
+  (if (zero? (shape-size shape))
+      (unless (<= 0 offset length)
+        (refuse offset))
+      (let loop ((axis 0) (low offset) (high offset))
+        (cond ((< axis (vector-length shape))
+               (let ((reach (* (1- (vector-ref shape axis))
+                               (vector-ref strides axis))))
+                 (if (< reach 0)
+                     (loop (1+ axis) (+ low reach) high)
+                     (loop (1+ axis) low (+ high reach)))))
+              ((< low 0) (refuse low))
+              ((>= high length) (refuse high))))))
 
 (define (borrow-vector storage dtype shape strides offset)
   "Return a morphism over the bytevector STORAGE, read as DTYPE, if the layout
@@ -71,15 +76,17 @@ lies inside it."
 (define (borrow-array array)
   "Return a morphism over ARRAY, of which typed-numbers? holds.  Bits are
 unpacked into new storage."
-  (let ((shape (array-extents array))
-        (root (shared-array-root array))
-        (dtype (case (array-type array)
+  (let ((dtype (case (array-type array)
                  ((b) 'bool)
                  ((vu8) 'u8)
                  (else => identity))))
-    (borrow-vector (if (eq? dtype 'bool) (unpack-bits root) root)
-                   dtype shape
-                   (list->vector (shared-array-increments array))
-                   (if (zero? (shape-size shape))
-                       0
-                       (shared-array-offset array)))))
+    (if (bytevector? array)
+        (borrow-vector array dtype (vector (array-length array)) #(1) 0)
+        (let ((shape (array-extents array))
+              (root (shared-array-root array)))
+          (borrow-vector (if (eq? dtype 'bool) (unpack-bits root) root)
+                         dtype shape
+                         (list->vector (shared-array-increments array))
+                         (if (zero? (shape-size shape))
+                             0
+                             (shared-array-offset array)))))))

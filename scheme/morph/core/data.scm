@@ -59,6 +59,13 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
 
 ;;; Pieces: the scalars and morphisms that a new array is made of, in order.
 
+(define (copy-bytes! source start target at count)
+  "Like bytevector-copy!, in parts, between which Guile can handle a Ctrl-C."
+  (when (> count 0)
+    (let ((part (min count (* 16 1024 1024))))
+      (bytevector-copy! source start target at part)
+      (copy-bytes! source (+ start part) target (+ at part) (- count part)))))
+
 (define (join pieces dtype shape)
   (let ((storage (%make-storage dtype (shape-size shape)))
         (width (dtype-size dtype)))
@@ -66,10 +73,9 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
       (if (morphism? piece)
           (let ((buffer (buffer-of (converted piece dtype)))
                 (size (size-of piece)))
-            (unless (zero? size)
-              (bytevector-copy! (buffer-storage buffer)
-                                (* width (buffer-offset buffer))
-                                storage (* width position) (* width size)))
+            (copy-bytes! (buffer-storage buffer)
+                         (* width (buffer-offset buffer))
+                         storage (* width position) (* width size))
             (+ position size))
           (begin
             (%element-set! storage dtype position (scalar->element piece dtype))
@@ -103,18 +109,20 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
                      (if (circular-list? object) "circular" "improper")))
 
 (define (nesting-shape data)
-  "Return the shape that DATA has if every item is like the first."
+  "Return the shape that DATA has if every item is like the first, and the
+first scalar, array or empty sequence in it."
   (let descend ((data data) (extents '()) (depth 0))
     (define (finish inner)
-      (check-shape (list->vector (append-reverse extents inner))))
+      (values (check-shape (list->vector (append-reverse extents inner)))
+              data))
     (define (enter item extent)
       (descend item (cons extent extents) (1+ depth)))
     (cond ((> depth 32)
            (raise-morph-error
             'shape "the data is circular, or nested deeper than rank 32"))
           ((pair? data)
-           (enter (car data)
-                  (if (list? data) (length data) (refuse-list data))))
+           (let ((length (%list-length data)))
+             (if (< length 0) (refuse-list data) (enter (car data) length))))
           ((or (null? data) (equal? data #())) (finish '(0)))
           ((vector? data) (enter (vector-ref data 0) (vector-length data)))
           ((scalar? data) (finish '()))
@@ -158,29 +166,27 @@ at that depth ~a"
           shape)))
 
 (define (nesting->morphism data dtype)
-  (define shape (nesting-shape data))
-  (define (blocked indices item)
-    (if (array-like? item)
-        (stack data dtype shape)
-        (refuse-item item indices
-                     (drop (vector->list shape) (length indices)))))
-  (define (store dtype)
-    (let* ((storage (%make-storage dtype (shape-size shape)))
-           (answer (%store-nesting! data shape storage dtype
+  (define-values (shape leaf) (nesting-shape data))
+  (define (store own may-widen?)
+    (let* ((storage (%make-storage own (shape-size shape)))
+           (answer (%store-nesting! data shape storage own may-widen?
                                     (lambda (leaf)
-                                      (scalar->element leaf dtype)))))
-      (if (pair? answer)
-          (blocked (car answer) (cdr answer))
-          (make-concrete dtype shape storage))))
+                                      (scalar->element leaf own)))))
+      (cond ((eq? answer own) (make-concrete own shape storage))
+            ((symbol? answer) (store answer #f))
+            ((array-like? (cdr answer)) (stack data dtype shape))
+            (else (refuse-item (cdr answer) (car answer)
+                               (drop (vector->list shape)
+                                     (length (car answer))))))))
   ;; A few shared sublists can stand for more items than could ever be visited.
   (unless (fits-in-memory? (apply * (take-while positive?
                                                 (vector->list shape))))
     (raise-morph-error 'memory "there is no room for data of shape ~a"
                        (vector->list shape)))
-  (let ((answer (or dtype (%survey-nesting data shape))))
-    (cond ((pair? answer) (blocked (car answer) (cdr answer)))
-          ((zero? (shape-size shape)) (store (or dtype 'f64)))
-          (else (store answer)))))
+  (cond ((array-like? leaf) (stack data dtype shape))
+        (dtype (store dtype #f))
+        ;; The first element's dtype is most often that of all.
+        (else (store (if (scalar? leaf) (scalar-dtype leaf) 'f64) #t))))
 
 (define (general-array->morphism array dtype)
   (let ((shape (array-extents array)))

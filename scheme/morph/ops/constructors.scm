@@ -29,8 +29,8 @@
 ;;; One value throughout
 
 (define-operation (morph-full shape value #:key dtype)
-  "Return an array of @var{shape} filled with @var{value}, a number, a boolean or
-an array that broadcasts to it.  The default @var{dtype} is the value's own."
+  "Return an array of @var{shape} filled with @var{value}, a scalar or an array
+that broadcasts to it.  The default @var{dtype} is the value's own."
   (let* ((shape (->shape shape))
          (value (->operand value))
          (fill (cast value (cond (dtype (check-dtype dtype))
@@ -130,6 +130,7 @@ by default, its dtype."
          (dtype (or dtype (if integers? (or carrier 's64) 'f64))))
     (define (numerators)
       (integer-progression count (* start divisor) (* step divisor) carrier))
+    (check-shape (vector count))
     (check-ends count start last dtype)
     (cast (cond ((and carrier (= divisor 1)) (numerators))
                 ((and carrier (<= divisor (ash 1 53)))

@@ -51,7 +51,8 @@ order, are those of the flat or nested list @var{elements}."
     (unless (and (list? steps)
                  (= (length steps) (vector-length shape))
                  (every (lambda (step)
-                          (and (exact-integer? step) (<= (abs step) (ash 1 56))))
+                          (and (exact-integer? step)
+                               (<= (abs step) (ash 1 56))))
                         steps))
       (raise-morph-error
        'shape "the shape ~a needs a stride for each axis, an integer of at \
@@ -72,7 +73,8 @@ signed step along each axis.  Both count elements."
                          #:hint "morph and morph-from-list take other data"))
     (unless (memq (array-type data) (list type 'vu8))
       (raise-morph-error
-       'dtype "the dtype ~a needs a ~avector or plain bytevector, not a ~avector"
+       'dtype "the dtype ~a needs a vector of ~a or a plain bytevector, \
+not a vector of ~a"
        dtype type (array-type data)
        #:hint "morph with #:dtype makes a converted copy"))
     (unless (exact-integer? offset)
@@ -114,7 +116,7 @@ its strides and bounds.  An array of bits or of Scheme values is copied."
 
 (define-operation (morph->srfi-4 x)
   "Return the elements of @var{x}, in row-major order, as a SRFI-4 vector, which
-shares the memory of a contiguous @var{x}.  bool gives a u8vector of 0 and 1, and
+shares the memory of a contiguous @var{x}.  bool gives a u8vector of 0 and 1;
 f16 and bf16 give an f32vector."
   (row-major-vector (->morphism x)))
 

@@ -49,6 +49,9 @@
 (define (heading x)
   (simple-format #f "#<morph ~a ~a" (dtype-of x) (vector->list (shape-of x))))
 
+(define (one-line x table)
+  (string-append (heading x) ": " (table-line table) ">"))
+
 (define (summary x)
   "Return one line for X, without computing anything."
   (cond ((pair? (dtype-of x))
@@ -56,28 +59,24 @@
         ((zero? (size-of x)) (string-append (heading x) " empty>"))
         ((not (concrete? x)) (string-append (heading x) " abstract>"))
         ((> (size-of x) most-in-summary) (string-append (heading x) ">"))
-        (else (string-append (heading x) ": " (elements->line x) ">"))))
+        (else (one-line x (tabulate x line-width)))))
 
-(define (table x)
+(define (full-text x)
   "Return the text that shows the values of X, which has some."
   (when (<= (bytes-of x) most-bytes-realized)
     (realized x))
-  (let* ((lines (elements->lines x (- line-width 3)))
-         (line (and (null? (cdr lines))
-                    (string-append (heading x) ": " (elements->line x) ">"))))
-    (if (and line (<= (string-length line) line-width))
+  (let* ((table (tabulate x (- line-width 3)))
+         (lines (map (lambda (line)
+                       (string-trim-right (string-append "  " line)))
+                     (table-lines table)))
+         (line (one-line x table)))
+    (if (and (null? (cdr lines)) (<= (string-length line) line-width))
         line
-        (string-append
-         (string-join (cons (heading x)
-                            (map (lambda (line)
-                                   (string-trim-right (string-append "  " line)))
-                                 lines))
-                      "\n")
-         ">"))))
+        (string-append (string-join (cons (heading x) lines) "\n") ">"))))
 
-(define (table-or-failure x)
+(define (text-or-failure x)
   (catch 'morph-error
-    (lambda () (table x))
+    (lambda () (full-text x))
     (lambda (key origin template messages . _)
       (simple-format #f "~a failed in ~a: ~a>"
                      (heading x) origin (car messages)))))
@@ -91,7 +90,7 @@
                  (summary x)
                  (with-fluids ((%repl-printing? #f))
                    (with-origin 'display
-                     (if repl? (table-or-failure x) (table x)))))
+                     (if repl? (text-or-failure x) (full-text x)))))
              port)))
 
 (set-record-type-printer! <morphism> print-morphism)

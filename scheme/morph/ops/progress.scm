@@ -72,8 +72,8 @@
 
 (define-operation (call-with-progress total proc)
   "Call @var{proc} with a procedure that advances a bar of @var{total} steps, by
-one or by its argument, and return the values of @var{proc}.  The bar is drawn on
-the current error port, and only if that is a terminal."
+one or by its argument, and return the values of @var{proc}.  The bar is drawn
+on the current error port, and only if that is a terminal."
   (define (run advance)
     (with-origin #f
       (proc (lambda* (#:optional (steps 1))

@@ -3,9 +3,15 @@
 
 (define-module (morph ops queries)
   #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module ((morph engine realize) #:select (realized))
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph ops elementwise)
+  #:use-module ((morph ops reductions) #:select (morph-all morph-any))
+  #:use-module ((morph primitives map) #:select (cast))
   #:export (array-morphism?
             concrete-array?
             abstract-morphism?
@@ -15,7 +21,11 @@
             morph-size
             morph-strides
             get-morphism-shape
-            get-morphism-dtype))
+            get-morphism-dtype
+            morph-any?
+            morph-all?
+            morph-equal?
+            morph-close?))
 
 (define (array-morphism? object)
   "Return true if @var{object} is a morphism."
@@ -57,3 +67,43 @@ vector.  An abstract @var{x} is realized, since it has no storage before that."
 (define-operation (get-morphism-dtype x)
   "Return the dtype of @var{x}, as @code{morph-dtype} does."
   (morph-dtype x))
+
+(define-operation (morph-any? x)
+  "Return @code{#t} if some element of @var{x} is true or not zero."
+  (morph->scalar (morph-any x)))
+
+(define-operation (morph-all? x)
+  "Return @code{#t} if every element of @var{x} is true or not zero."
+  (morph->scalar (morph-all x)))
+
+(define-operation (morph-equal? a b)
+  "Return @code{#t} if @var{a} and @var{b} have the same shape and equal
+elements, whatever their dtypes.  NaN equals nothing."
+  (define (shape operand)
+    (if (morphism? operand) (shape-of operand) #()))
+  (let ((a (->operand a))
+        (b (->operand b)))
+    (and (shape=? (shape a) (shape b))
+         (morph-all? (morph= a b)))))
+
+(define (check-tolerance keyword tolerance)
+  (unless (and (real? tolerance) (>= tolerance 0))
+    (raise-morph-error 'value "~s is a real number from 0 up, not ~a"
+                       keyword (brief tolerance))))
+
+(define-operation (morph-close? a b #:key (rtol 1e-5) (atol 1e-8) equal-nan?)
+  "Return @code{#t} if, with broadcasting, each element of @var{a} is within
+@var{atol} plus @var{rtol} times the magnitude of its counterpart in @var{b}.
+An infinity is close only to itself, and NaN only to NaN if @var{equal-nan?}."
+  (check-tolerance #:rtol rtol)
+  (check-tolerance #:atol atol)
+  (let* ((operands (list (->operand a) (->operand b)))
+         (dtype (compute-dtype (inexact-dtype (result-dtype operands))))
+         (a (cast (car operands) dtype))
+         (b (cast (cadr operands) dtype))
+         (near (morph<= (morph-abs (morph- a b))
+                        (morph+ atol (morph* rtol (morph-abs b)))))
+         (close (morph-or (morph-and near (morph-isfinite b)) (morph= a b))))
+    (morph-all? (if equal-nan?
+                    (morph-or close (morph-and (morph-isnan a) (morph-isnan b)))
+                    close))))

@@ -18,7 +18,8 @@
 (define (check-match tree other)
   "Raise an error unless OTHER has the structure and the keys of TREE."
   (define (refuse)
-    (raise-morph-error 'shape "the trees differ: one has ~a where another has ~a"
+    (raise-morph-error 'shape
+                       "the trees differ: one has ~a where another has ~a"
                        (brief tree) (brief other)))
   (define (key? leaf)
     (or (symbol? leaf) (string? leaf) (keyword? leaf)))
@@ -49,9 +50,10 @@
           (else tree))))
 
 (define-operation (morph-tree-map proc tree . others)
-  "Return @var{tree} with each morphism replaced, from left to right, by the value
-of @var{proc} on it and on what is in its place in each of the @var{others}.
-These must have the same structure and keys.  Other leaves pass through."
+  "Return @var{tree} with each morphism replaced, from left to right, by the
+value of @var{proc} on it and on what is in its place in each of the
+@var{others}, which must have the same structure and keys.  Other leaves pass
+through."
   (unless (procedure? proc)
     (raise-morph-error 'value "expected a procedure, got ~a" (brief proc)))
   (tree-morphisms tree)                 ;refuses a circular one

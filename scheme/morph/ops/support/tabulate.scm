@@ -8,8 +8,9 @@
   #:use-module ((morph primitives view) #:select (make-view))
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
-  #:export (elements->line
-            elements->lines))
+  #:export (tabulate
+            table-line
+            table-lines))
 
 (define most-shown-whole 1000)
 (define most-shown-elided 400)
@@ -130,13 +131,16 @@
                                (nesting->lines item (1- rank) (- width 2)))
                              nesting))))))
 
-(define (elements->lines x width)
-  "Return a list of lines, of about WIDTH at most, that show the non-empty X."
-  (let ((excerpts (choose-excerpts x)))
-    (nesting->lines (nest (align (element-texts x excerpts)) excerpts)
-                    (rank-of x) width)))
+;; The same elements as aligned LINES, and on one LINE without padding.
+(define-record-type <table>
+  (make-table lines line)
+  table?
+  (lines table-lines)
+  (line table-line))
 
-(define (elements->line x)
-  "Return the non-empty X as one line, which has no padding."
-  (let ((excerpts (choose-excerpts x)))
-    (object->string (nest (element-texts x excerpts) excerpts) display)))
+(define (tabulate x width)
+  "Return the table of the non-empty X, whose lines are about WIDTH at most."
+  (let* ((excerpts (choose-excerpts x))
+         (texts (element-texts x excerpts)))
+    (make-table (nesting->lines (nest (align texts) excerpts) (rank-of x) width)
+                (object->string (nest texts excerpts) display))))
