@@ -61,4 +61,7 @@ void storage_init (void);
    error if there is no room.  */
 SCM storage_make (enum morph_dtype dtype, int64_t count);
 
+/* Like storage_make, but returns #f instead of raising.  */
+SCM storage_try (enum morph_dtype dtype, int64_t count);
+
 #endif

@@ -140,10 +140,7 @@ pooled_vector (enum morph_dtype dtype, int64_t count)
   if (!memory)
     {
       free (loan);
-      raise_error (MORPH_ERROR_MEMORY,
-                   "cannot allocate %.4g GB for %lld elements of %s",
-                   (double)size * 1e-9, (long long)count,
-                   dtype_table[dtype].name);
+      return SCM_BOOL_F;
     }
 
   /* The vector refers to POINTER, and so keeps the link from being cleared.  */
@@ -160,13 +157,12 @@ pooled_vector (enum morph_dtype dtype, int64_t count)
 }
 
 SCM
-storage_make (enum morph_dtype dtype, int64_t count)
+storage_try (enum morph_dtype dtype, int64_t count)
 {
   size_t size = dtype_size (dtype);
 
   if (count < 0 || count > INT64_MAX / 32)
-    raise_error (MORPH_ERROR_MEMORY, "cannot allocate %lld elements",
-                 (long long)count);
+    return SCM_BOOL_F;
   size *= (size_t)count;
   if (size >= POOLED_FROM || (size > 0 && pool_is_plain ()))
     return pooled_vector (dtype, count);
@@ -178,6 +174,19 @@ storage_make (enum morph_dtype dtype, int64_t count)
   SCM_SET_BYTEVECTOR_FLAGS (vector, (SCM_BYTEVECTOR_FLAGS (vector) & ~0xffUL)
                                         | element_types[dtype]);
   return vector;
+}
+
+SCM
+storage_make (enum morph_dtype dtype, int64_t count)
+{
+  SCM storage = storage_try (dtype, count);
+
+  if (scm_is_false (storage))
+    raise_error (MORPH_ERROR_MEMORY,
+                 "cannot allocate %.4g GB for %lld elements of %s",
+                 (double)count * (double)dtype_size (dtype) * 1e-9,
+                 (long long)count, dtype_table[dtype].name);
+  return storage;
 }
 
 void

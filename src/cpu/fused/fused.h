@@ -1,0 +1,170 @@
+/* Fused programs on the CPU.
+
+   The loops are cut into tiles of a few kilobytes (geometry.c).  The program is
+   translated into actions, each one vector loop over a whole tile, whose
+   results stay in the first-level cache (compile.c).  A machine performs them,
+   tile after tile (machine.c), and the tiles are shared among the threads
+   (drive.c).
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CPU_FUSED_FUSED_H
+#define MORPH_CPU_FUSED_FUSED_H
+
+#include "cpu/kernel.h"
+#include "cpu/loops.h"
+#include "cpu/tiles.h"
+
+/* A run of neighbouring axes.  */
+struct axes
+{
+  int first, end;
+  int64_t size;      /* Points in all.  */
+  int64_t tile_size; /* Points in a whole tile.  */
+  int64_t tiles;
+};
+
+/* A program's loops, reordered, merged and cut into tiles.  The serial axes
+   come first; then the rows and the columns (the reduced axes), in either
+   order.  A tile's elements are kept in row-major order of these axes.  */
+struct geometry
+{
+  int rank;
+  int64_t shape[MORPH_MAX_LOOPS];
+  int64_t tile[MORPH_MAX_LOOPS];
+  struct axes serial, rows, columns;
+  /* The rows come last, so vectors run across them instead of along one.  */
+  bool across;
+  /* The only work on elements is to reduce them where they lie.  */
+  bool bare;
+  /* MORPH_MAX_LOOPS or fewer for each of the kernel's layouts.  */
+  int64_t *strides;
+  int pitch;
+};
+
+/* What the geometry needs to know of a program.  */
+struct traits
+{
+  int passes;     /* Over each row; 0 if nothing is reduced.  */
+  size_t widest;  /* The size of its largest dtype.  */
+  bool bare;      /* It only loads elements and reduces them.  */
+  bool positions; /* It reports positions within rows.  */
+  bool attached;  /* It is run on ranges of positions.  */
+};
+
+/* Fill GEOMETRY for KERNEL's program.  Returns false if memory runs out.  */
+bool geometry_init (struct geometry *geometry,
+                    const struct morph_kernel *kernel,
+                    const struct traits *traits);
+
+static inline const int64_t *
+geometry_strides (const struct geometry *geometry, int operand)
+{
+  return geometry->strides + (ptrdiff_t)operand * geometry->pitch;
+}
+
+/* Whether OPERAND's part of every tile is contiguous along AXES.  */
+bool geometry_is_dense (const struct geometry *geometry, int operand,
+                        int first, int end);
+
+enum action_code
+{
+  ACTION_APPLY,
+  ACTION_LOAD,
+  ACTION_STORE,
+  ACTION_CONSTANT,
+  ACTION_INDEX,
+  ACTION_SPREAD,          /* Repeat each row's value along the row.  */
+  ACTION_ACCUMULATE,      /* Fold a tile into a reducer's state.  */
+  ACTION_ACCUMULATE_BARE, /* The same, straight from an operand.  */
+  ACTION_FINISH,
+  ACTION_KEEP, /* Save a tile for a later pass over the row.  */
+  ACTION_RECALL
+};
+
+struct action
+{
+  enum action_code code;
+  int arguments[3]; /* Earlier actions; the first again where unused.  */
+  int arity;
+  int instruction;
+  int operand;      /* Or the scalar's number.  */
+  int target;       /* A store or keep of this result, or -1.  */
+  int64_t size;     /* Of an element of the result.  */
+  size_t block;     /* Where in the workspace the result may go.  */
+  size_t saved;     /* Where a kept row or a reducer's state is.  */
+  bool dense;       /* The operand's tiles are contiguous.  */
+  bool repeats;     /* The same tile may be loaded many times running.  */
+  bool stream;      /* The store bypasses the cache.  */
+  const int64_t *strides;
+  loop_function loop;
+  tile_copy_function copy;
+  const struct reducer *reducer;
+};
+
+struct fused
+{
+  struct geometry geometry;
+  int passes;
+  /* The actions are in sections, and section s is those from SECTIONS[s] up to
+     SECTIONS[s + 1].  Section 0 is the constants.  Section 2p + 1 works on rows'
+     values before pass p, or after the last, and 2p + 2 is pass p over their
+     elements.  Without reductions, each point is a row.  */
+  int *sections;
+  struct action *actions;
+  int action_count;
+  size_t workspace_size;
+  size_t states_size;
+  int64_t cost; /* Of a point, in additions of f32.  */
+  bool streams;
+};
+
+enum morph_answer fused_prepare (const struct morph_kernel *kernel,
+                                 struct fused **result, struct morph_run *run);
+void fused_discard (struct fused *fused);
+
+/* Give each action its block, and set FUSED's workspace size, for which the kept
+   rows come first.  Returns false if memory runs out.  */
+bool fused_assign_blocks (struct fused *fused);
+
+/* An action's latest result.  */
+struct value
+{
+  const char *data;
+  unsigned uniform;
+  /* What a repeating load left in its block.  */
+  const char *source;
+  int64_t count, rows, width;
+};
+
+/* One worker's state.  */
+struct machine
+{
+  _Alignas (64) const struct cpu_call *call;
+  const struct fused *fused;
+  char *workspace;
+  char *states;
+  struct value *values;
+  bool started;
+  /* The current tile, its rows and columns, its number within the row, and the
+     number of the row's elements that the states hold.  */
+  int64_t rows, columns, column_tile, seen;
+  int64_t index[MORPH_MAX_LOOPS];
+  int64_t extent[MORPH_MAX_LOOPS];
+};
+
+/* Return WORKERS machines for CALL's program, or null if the run is refused.  */
+struct machine *machines_make (const struct cpu_call *call, int workers);
+
+/* Perform SECTION for the current tile.  */
+void machine_perform (struct machine *machine, int section);
+
+/* Perform the constants' section, unless that has been done.  */
+static inline void
+machine_start (struct machine *machine)
+{
+  if (!machine->started)
+    machine_perform (machine, 0);
+  machine->started = true;
+}
+
+#endif

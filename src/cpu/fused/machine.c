@@ -1,0 +1,418 @@
+/* The machine that performs a fused program's actions on one tile.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/fused/fused.h"
+
+#include <string.h>
+
+/* The part of the current tile that a section works on.  */
+struct box
+{
+  int first, end; /* Axes.  */
+  int64_t count;
+};
+
+/* How an operand's part of a box lies in memory, with axes merged.  */
+struct walk
+{
+  int rank;
+  int64_t extents[MORPH_MAX_LOOPS];
+  int64_t strides[MORPH_MAX_LOOPS];
+};
+
+struct machine *
+machines_make (const struct cpu_call *call, int workers)
+{
+  const struct fused *fused = call->program;
+  size_t values_size = (size_t)round_up (
+      fused->action_count * (int64_t)sizeof (struct value), 64);
+  size_t each = values_size + fused->states_size + fused->workspace_size;
+  struct machine *machines = morph_run_allocate (
+      call->run, (size_t)workers * (sizeof *machines + each));
+
+  for (int worker = 0; machines && worker < workers; worker++)
+    {
+      struct machine *machine = &machines[worker];
+      char *memory = (char *)(machines + workers) + (size_t)worker * each;
+
+      machine->call = call;
+      machine->fused = fused;
+      machine->values = (struct value *)memory;
+      machine->states = memory + values_size;
+      machine->workspace = machine->states + fused->states_size;
+      machine->started = false;
+      machine->rows = machine->columns = 1;
+      for (int i = 0; i < fused->action_count; i++)
+        machine->values[i].source = NULL;
+      for (int axis = 0; axis < fused->geometry.rank; axis++)
+        {
+          machine->index[axis] = 0;
+          machine->extent[axis] = 1;
+        }
+    }
+  return machines;
+}
+
+/* The offset of the tile's first element in ACTION's operand.  */
+static inline int64_t
+tile_offset (const struct machine *machine, const struct action *action)
+{
+  int64_t offset = machine->call->bindings[action->operand].offset;
+
+  for (int axis = 0; axis < machine->fused->geometry.rank; axis++)
+    offset += machine->index[axis] * action->strides[axis];
+  return offset;
+}
+
+static inline char *
+tile_address (const struct machine *machine, const struct action *action)
+{
+  return (char *)machine->call->bindings[action->operand].memory
+         + tile_offset (machine, action) * action->size;
+}
+
+static inline char *
+kept_address (const struct machine *machine, const struct action *action)
+{
+  const struct geometry *geometry = &machine->fused->geometry;
+  int64_t points = round_up (
+      geometry->rows.tile_size * geometry->columns.tile_size, LOOP_PADDING);
+
+  return machine->workspace + action->saved
+         + machine->column_tile * points * action->size;
+}
+
+/* Fill WALK, to a rank of 2 or more.  */
+static void
+find_walk (struct walk *walk, const struct machine *machine,
+           const struct action *action, const struct box *box)
+{
+  int rank = 0;
+
+  for (int axis = box->first; axis < box->end; axis++)
+    {
+      int64_t extent = machine->extent[axis], stride = action->strides[axis];
+      if (extent == 1)
+        continue;
+      if (rank == 0 || walk->strides[rank - 1] != stride * extent)
+        walk->extents[rank++] = 1;
+      walk->extents[rank - 1] *= extent;
+      walk->strides[rank - 1] = stride;
+    }
+  if (rank < 2)
+    {
+      walk->extents[1] = rank ? walk->extents[0] : 1;
+      walk->strides[1] = rank ? walk->strides[0] : 1;
+      walk->extents[0] = 1;
+      walk->strides[0] = 0;
+      rank = 2;
+    }
+  walk->rank = rank;
+}
+
+static inline bool
+is_line (const struct walk *walk, int64_t stride)
+{
+  return walk->extents[0] == 1 && walk->strides[1] == stride;
+}
+
+/* The offset of the PLANE'th two-dimensional part of WALK.  */
+static inline int64_t
+plane_offset (const struct walk *walk, int64_t plane)
+{
+  return plane == 0 ? 0
+                    : position_offset (plane, walk->rank - 2, walk->extents,
+                                       walk->strides);
+}
+
+static void
+gather (char *block, const char *from, const struct walk *walk,
+        const struct action *action, int64_t count)
+{
+  int last = walk->rank - 1;
+  int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
+
+  for (int64_t plane = 0, done = 0; done < count; plane++, done += rows * columns)
+    action->copy (block + done * action->size, columns, 1,
+                  from + plane_offset (walk, plane) * action->size,
+                  walk->strides[last - 1], walk->strides[last], rows, columns);
+}
+
+static void
+scatter (char *to, const struct value *value, const struct walk *walk,
+         const struct action *action, int64_t count)
+{
+  int last = walk->rank - 1;
+  int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
+  int64_t size = action->size, step = value->uniform ? 0 : 1;
+  bool stream = action->stream && step == 1 && walk->strides[last] == 1
+                && columns * size >= 256;
+
+  for (int64_t plane = 0, done = 0; done < count; plane++, done += rows * columns)
+    {
+      char *start = to + plane_offset (walk, plane) * size;
+      const char *from = value->data + done * step * size;
+      if (stream)
+        for (int64_t row = 0; row < rows; row++)
+          tile_stream (start + row * walk->strides[last - 1] * size,
+                       from + row * columns * size, (size_t)(columns * size));
+      else
+        action->copy (start, walk->strides[last - 1], walk->strides[last], from,
+                      columns * step, step, rows, columns);
+    }
+}
+
+static inline void
+repeat (char *block, const void *element, const struct action *action,
+        int64_t count)
+{
+  action->copy (block, 0, 1, element, 0, 0, 1, count);
+}
+
+static inline void
+set_value (struct value *value, const char *data, bool uniform)
+{
+  value->data = data;
+  value->uniform = uniform;
+}
+
+/* Use the COUNT contiguous elements at FROM where they lie, unless a loop would
+   read past the end of their storage.  */
+static inline void
+load_line (const struct machine *machine, const struct action *action,
+           struct value *value, const char *from, int64_t count)
+{
+  const struct morph_binding *binding
+      = &machine->call->bindings[action->operand];
+
+  if ((from - (char *)binding->memory)
+          + round_up (count, LOOP_PADDING) * action->size
+      > binding->size)
+    {
+      from = memcpy (machine->workspace + action->block, from,
+                     (size_t)(count * action->size));
+      value->source = NULL;
+    }
+  set_value (value, from, false);
+}
+
+static void
+load_strided (const struct machine *machine, const struct action *action,
+              struct value *value, const struct box *box)
+{
+  const char *from = tile_address (machine, action);
+  char *block = machine->workspace + action->block;
+  struct walk walk;
+
+  find_walk (&walk, machine, action, box);
+  if (is_line (&walk, 1))
+    {
+      load_line (machine, action, value, from, box->count);
+      return;
+    }
+
+  set_value (value, block, is_line (&walk, 0));
+  if (action->repeats && value->source == from && value->count == box->count
+      && value->rows == machine->rows
+      && value->width == machine->extent[box->end - 1])
+    return;
+  if (value->uniform)
+    repeat (block, from, action, LOOP_PADDING);
+  else
+    gather (block, from, &walk, action, box->count);
+  value->source = from;
+  value->count = box->count;
+  value->rows = machine->rows;
+  value->width = machine->extent[box->end - 1];
+}
+
+static void
+load_index (const struct machine *machine, const struct action *action,
+            struct value *value, const struct box *box)
+{
+  int64_t *block = (int64_t *)(machine->workspace + action->block);
+  int64_t start = tile_offset (machine, action);
+  struct walk walk;
+
+  find_walk (&walk, machine, action, box);
+  int last = walk.rank - 1;
+  int64_t columns = walk.extents[last], step = walk.strides[last];
+  for (int64_t row = 0; row * columns < box->count; row++)
+    {
+      int64_t first
+          = start + position_offset (row, last, walk.extents, walk.strides);
+      for (int64_t i = 0; i < columns; i++)
+        block[row * columns + i] = first + i * step;
+    }
+  set_value (value, (char *)block, false);
+}
+
+static void
+store (const struct machine *machine, const struct action *action,
+       const struct value *value, const struct box *box)
+{
+  char *to = tile_address (machine, action);
+  struct walk walk;
+
+  if (to == value->data)
+    return;
+  if (action->dense && !value->uniform && !action->stream)
+    memcpy (to, value->data, (size_t)(box->count * action->size));
+  else
+    {
+      find_walk (&walk, machine, action, box);
+      scatter (to, value, &walk, action, box->count);
+    }
+}
+
+static inline void
+apply (const struct machine *machine, const struct action *action,
+       struct value *value, int64_t count)
+{
+  const struct value *a = &machine->values[action->arguments[0]];
+  const struct value *b = &machine->values[action->arguments[1]];
+  const struct value *c = &machine->values[action->arguments[2]];
+  unsigned uniform = a->uniform | b->uniform << 1 | c->uniform << 2;
+  char *out = machine->workspace + action->block;
+
+  value->uniform = uniform == 7;
+  if (value->uniform)
+    {
+      count = LOOP_PADDING;
+      uniform = 0;
+    }
+  else if (action->target >= 0)
+    {
+      const struct action *target = &machine->fused->actions[action->target];
+      if (target->code == ACTION_KEEP)
+        out = kept_address (machine, target);
+      else if (count % LOOP_PADDING == 0)
+        out = tile_address (machine, target);
+    }
+
+  const char *fault = action->loop (
+      (size_t)count, out, a->data, b->data,
+      c->data, uniform & ((1U << action->arity) - 1));
+  value->data = out;
+  if (fault)
+    run_refuse_instruction (machine->call->run, action->instruction, fault);
+}
+
+static void
+spread (const struct machine *machine, const struct action *action,
+        struct value *value, const struct value *rows)
+{
+  char *block = machine->workspace + action->block;
+
+  if (rows->uniform || machine->columns == 1)
+    {
+      set_value (value, rows->data, rows->uniform);
+      return;
+    }
+  if (machine->rows == 1)
+    repeat (block, rows->data, action, LOOP_PADDING);
+  else if (machine->fused->geometry.across)
+    action->copy (block, machine->rows, 1, rows->data, 0, 1, machine->columns,
+                  machine->rows);
+  else
+    action->copy (block, machine->columns, 1, rows->data, 1, 0, machine->rows,
+                  machine->columns);
+  set_value (value, block, machine->rows == 1);
+}
+
+static void
+accumulate (const struct machine *machine, const struct action *action,
+            const char *tile, int64_t stride)
+{
+  const struct reducer *reducer = action->reducer;
+
+  (machine->fused->geometry.across ? reducer->across : reducer->along) (
+      machine->states + action->saved, tile, stride, machine->rows,
+      machine->columns, machine->seen);
+}
+
+/* VALUE's COUNT elements, written out in BLOCK if it is uniform.  */
+static const char *
+in_full (const struct value *value, char *block, const struct action *action,
+         int64_t count)
+{
+  if (!value->uniform)
+    return value->data;
+  repeat (block, value->data, action, count);
+  return block;
+}
+
+static void
+perform_rare (struct machine *machine, const struct action *action,
+              struct value *value, const struct box *box)
+{
+  const struct geometry *geometry = &machine->fused->geometry;
+  const struct value *argument
+      = &machine->values[action->arity ? action->arguments[0] : 0];
+  char *block = machine->workspace + action->block;
+
+  switch (action->code)
+    {
+    case ACTION_CONSTANT:
+      repeat (block, &machine->call->scalars[action->operand], action,
+              LOOP_PADDING);
+      set_value (value, block, true);
+      break;
+    case ACTION_INDEX:
+      load_index (machine, action, value, box);
+      break;
+    case ACTION_SPREAD:
+      spread (machine, action, value, argument);
+      break;
+    case ACTION_ACCUMULATE:
+      accumulate (machine, action, in_full (argument, block, action, box->count),
+                  geometry->across ? machine->rows : machine->columns);
+      break;
+    case ACTION_ACCUMULATE_BARE:
+      accumulate (machine, action, tile_address (machine, action),
+                  action->strides[0]);
+      break;
+    case ACTION_FINISH:
+      action->reducer->finish (block, machine->states + action->saved,
+                               machine->rows, geometry->columns.size);
+      set_value (value, block, false);
+      break;
+    case ACTION_KEEP:
+      block = kept_address (machine, action);
+      if (in_full (argument, block, action, box->count) != block)
+        memcpy (block, argument->data, (size_t)(box->count * action->size));
+      break;
+    default:
+      set_value (value, kept_address (machine, action), false);
+    }
+}
+
+void
+machine_perform (struct machine *machine, int section)
+{
+  const struct fused *fused = machine->fused;
+  const struct geometry *geometry = &fused->geometry;
+  struct box box = { geometry->rows.first, geometry->rows.end, machine->rows };
+
+  if (section % 2 == 0)
+    box = (struct box){ geometry->serial.end, geometry->rank,
+                        machine->rows * machine->columns };
+
+  for (int i = fused->sections[section]; i < fused->sections[section + 1]; i++)
+    {
+      const struct action *action = &fused->actions[i];
+      struct value *value = &machine->values[i];
+
+      if (action->code == ACTION_APPLY)
+        apply (machine, action, value, box.count);
+      else if (action->code == ACTION_LOAD && action->dense)
+        load_line (machine, action, value, tile_address (machine, action),
+                   box.count);
+      else if (action->code == ACTION_LOAD)
+        load_strided (machine, action, value, &box);
+      else if (action->code == ACTION_STORE)
+        store (machine, action, &machine->values[action->arguments[0]], &box);
+      else
+        perform_rare (machine, action, value, &box);
+    }
+}

@@ -1,0 +1,103 @@
+/* Plans, and the executor that runs them on kernel sets.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_EXEC_PLAN_H
+#define MORPH_EXEC_PLAN_H
+
+#include "core/run.h"
+
+/* A slot is the place of one of a run's arguments in its caller's frame.  */
+
+enum buffer_kind
+{
+  BUFFER_INPUT,
+  BUFFER_RESULT,
+  BUFFER_SCRATCH
+};
+
+struct plan_buffer
+{
+  enum buffer_kind kind;
+  enum morph_dtype dtype;
+  int64_t count;
+  int64_t place; /* A slot; or for scratch, its first byte in the arena.  */
+};
+
+/* A run-time integer's share of an offset.  */
+struct plan_term
+{
+  int slot;
+  int64_t coefficient;
+};
+
+struct plan_operand
+{
+  int buffer; /* -1 if it is only an index.  */
+  int64_t offset;
+  int term_count;
+  struct plan_term *terms;
+  int64_t low, high; /* Its layout's span.  */
+};
+
+struct plan_scalar
+{
+  int slot;
+  enum morph_dtype dtype;
+};
+
+struct plan_step
+{
+  bool on_host; /* The caller computes it; it has no kernel.  */
+  struct morph_kernel kernel;
+  struct plan_operand *operands; /* One for each of the kernel's layouts.  */
+  int scalar_count;
+  struct plan_scalar *scalars;
+  void *prepared;
+};
+
+struct plan_part;
+
+struct plan
+{
+  const struct morph_kernel_set *set;
+  int device;
+  int buffer_count;
+  struct plan_buffer *buffers;
+  int64_t scratch_size;
+  int step_count;
+  struct plan_step *steps;
+  struct plan_part *parts;
+};
+
+/* How a run gets at its caller's frame.  */
+struct plan_frame
+{
+  /* The storage of an input or result.  */
+  struct morph_binding (*storage) (struct plan_frame *frame, int64_t slot);
+  int64_t (*integer) (struct plan_frame *frame, int slot);
+  void (*scalar) (struct plan_frame *frame, const struct plan_scalar *scalar,
+                  struct morph_scalar *value);
+  /* Like a run's poll, this need not return.  */
+  void (*host_step) (struct plan_frame *frame, int step, struct morph_run *run);
+  double *seconds; /* Unless null, receives each step's time.  */
+};
+
+/* Return an empty plan, or null.  */
+struct plan *plan_create (const struct morph_kernel_set *set, int device);
+
+/* Return COUNT cleared items of SIZE bytes that last as long as PLAN, or null. */
+void *plan_allocate (struct plan *plan, size_t count, size_t size);
+
+void plan_destroy (struct plan *plan);
+
+/* Prepare the steps of a plan that has been filled in.  Unless the answer is
+   MORPH_DONE, *STEP is the one at fault.  */
+enum morph_answer plan_prepare (struct plan *plan, struct morph_run *run,
+                                int *step);
+
+/* Run a prepared plan; several threads may at once.  *STEP is as above, or -1 if
+   there was no room for scratch.  */
+enum morph_answer plan_run (const struct plan *plan, struct plan_frame *frame,
+                            struct morph_run *run, int *step);
+
+#endif

@@ -1,0 +1,290 @@
+/* Plans, from the lists that (morph engine plan) writes, and their runs.
+
+     buffer       (kind dtype count place)
+     step         #f for the host, or
+                  (name inputs outputs operands integers reals scalars program)
+     operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
+     scalar       (slot . dtype)
+     program      #f, or (shape reduced serial (instruction ...))
+     instruction  (code dtype detail argument ...)
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "exec/plan.h"
+
+#include "cpu/kernel.h"
+#include "guile/extension.h"
+
+/* Return the first of *LIST, and leave the rest there.  */
+static SCM
+next (SCM *list)
+{
+  SCM first = scm_car (*list);
+  *list = scm_cdr (*list);
+  return first;
+}
+
+/* Room in PLAN for an item of SIZE bytes for each in LIST, and their *COUNT.  */
+static void *
+room_for (struct plan *plan, SCM list, size_t size, int *count)
+{
+  int length = scm_to_int (scm_length (list));
+  void *items = plan_allocate (plan, (size_t)length, size);
+
+  if (!items)
+    raise_error (MORPH_ERROR_MEMORY, "cannot allocate a plan");
+  if (count)
+    *count = length;
+  return items;
+}
+
+static const int64_t *
+read_integers (struct plan *plan, SCM list, int *count)
+{
+  int64_t *integers = room_for (plan, list, sizeof *integers, count);
+  for (int i = 0; scm_is_pair (list); i++)
+    integers[i] = scm_to_int64 (next (&list));
+  return integers;
+}
+
+static const char *
+read_name (struct plan *plan, SCM symbol)
+{
+  SCM characters = scm_string_to_list (scm_symbol_to_string (symbol));
+  char *name = room_for (plan, scm_cons (SCM_BOOL_F, characters), 1, NULL);
+  for (int i = 0; scm_is_pair (characters); i++)
+    name[i] = (char)scm_to_int (scm_char_to_integer (next (&characters)));
+  return name;
+}
+
+static void
+read_operand (struct plan *plan, SCM fields, struct morph_layout *layout,
+              struct plan_operand *operand)
+{
+  operand->buffer = scm_to_int (next (&fields));
+  layout->dtype = scm_to_dtype (next (&fields));
+  layout->shape = read_integers (plan, next (&fields), &layout->rank);
+  layout->strides = read_integers (plan, next (&fields), NULL);
+  operand->offset = scm_to_int64 (next (&fields));
+
+  SCM terms = next (&fields);
+  operand->terms
+      = room_for (plan, terms, sizeof *operand->terms, &operand->term_count);
+  for (int i = 0; i < operand->term_count; i++)
+    {
+      SCM term = next (&terms);
+      operand->terms[i].slot = scm_to_int (scm_car (term));
+      operand->terms[i].coefficient = scm_to_int64 (scm_cdr (term));
+    }
+}
+
+static const struct morph_program *
+read_program (struct plan *plan, SCM fields)
+{
+  struct morph_program *program
+      = room_for (plan, scm_list_1 (fields), sizeof *program, NULL);
+
+  program->shape = read_integers (plan, next (&fields), &program->rank);
+  program->reduced = scm_to_unsigned_integer (next (&fields), 0, UINT64_MAX);
+  program->serial = scm_to_unsigned_integer (next (&fields), 0, UINT64_MAX);
+
+  SCM list = next (&fields);
+  struct morph_instruction *instructions
+      = room_for (plan, list, sizeof *instructions, &program->length);
+  for (int i = 0; i < program->length; i++)
+    {
+      struct morph_instruction *each = &instructions[i];
+      fields = next (&list);
+      each->code = (enum morph_code)scm_to_int (next (&fields));
+      each->dtype = scm_to_dtype (next (&fields));
+      each->detail = scm_to_int (next (&fields));
+      for (int k = 0; k < 3; k++)
+        each->arguments[k]
+            = scm_is_pair (fields) ? scm_to_int (next (&fields)) : -1;
+    }
+  program->instructions = instructions;
+  return program;
+}
+
+static void
+read_step (struct plan *plan, SCM fields, struct plan_step *step)
+{
+  struct morph_kernel *kernel = &step->kernel;
+
+  kernel->name = read_name (plan, next (&fields));
+  kernel->input_count = scm_to_int (next (&fields));
+  kernel->output_count = scm_to_int (next (&fields));
+
+  SCM list = next (&fields);
+  struct morph_layout *layouts
+      = room_for (plan, list, sizeof *layouts, &kernel->layout_count);
+  kernel->layouts = layouts;
+  step->operands = room_for (plan, list, sizeof *step->operands, NULL);
+  for (int k = 0; k < kernel->layout_count; k++)
+    read_operand (plan, next (&list), &layouts[k], &step->operands[k]);
+
+  kernel->integers
+      = read_integers (plan, next (&fields), &kernel->integer_count);
+
+  list = next (&fields);
+  double *reals = room_for (plan, list, sizeof *reals, &kernel->real_count);
+  kernel->reals = reals;
+  for (int k = 0; k < kernel->real_count; k++)
+    reals[k] = scm_to_double (next (&list));
+
+  list = next (&fields);
+  step->scalars
+      = room_for (plan, list, sizeof *step->scalars, &step->scalar_count);
+  for (int k = 0; k < step->scalar_count; k++)
+    {
+      SCM scalar = next (&list);
+      step->scalars[k].slot = scm_to_int (scm_car (scalar));
+      step->scalars[k].dtype = scm_to_dtype (scm_cdr (scalar));
+    }
+
+  SCM program = next (&fields);
+  if (scm_is_true (program))
+    kernel->program = read_program (plan, program);
+}
+
+static void
+destroy (void *plan)
+{
+  plan_destroy (plan);
+}
+
+/* The list (step instruction kind reason), or just (step) for a decline.  */
+static SCM
+failure (struct morph_run *run, enum morph_answer answer, int step)
+{
+  run_release (run);
+  if (answer == MORPH_DECLINED)
+    return scm_list_1 (scm_from_int (step));
+  return scm_list_4 (scm_from_int (step), scm_from_int (run->instruction),
+                     scm_from_error_kind (run->error),
+                     scm_from_reason (run->reason));
+}
+
+/* Return a pointer to a prepared plan, or a failure.  */
+PRIMITIVE ("%make-plan", 4, make_plan,
+           (SCM device, SCM buffers, SCM scratch_size, SCM steps))
+{
+  struct plan *plan = plan_create (&cpu_kernel_set, scm_to_int (device));
+  if (!plan)
+    raise_error (MORPH_ERROR_MEMORY, "cannot allocate a plan");
+  SCM pointer = scm_from_pointer (plan, destroy);
+
+  plan->scratch_size = scm_to_int64 (scratch_size);
+  plan->buffers
+      = room_for (plan, buffers, sizeof *plan->buffers, &plan->buffer_count);
+  for (int i = 0; i < plan->buffer_count; i++)
+    {
+      struct plan_buffer *buffer = &plan->buffers[i];
+      SCM fields = next (&buffers);
+      buffer->kind = (enum buffer_kind)scm_to_int (next (&fields));
+      buffer->dtype = scm_to_dtype (next (&fields));
+      buffer->count = scm_to_int64 (next (&fields));
+      buffer->place = scm_to_int64 (next (&fields));
+    }
+
+  plan->steps = room_for (plan, steps, sizeof *plan->steps, &plan->step_count);
+  for (int i = 0; i < plan->step_count; i++)
+    {
+      SCM fields = next (&steps);
+      plan->steps[i].on_host = scm_is_false (fields);
+      if (!plan->steps[i].on_host)
+        read_step (plan, fields, &plan->steps[i]);
+    }
+
+  struct morph_run run;
+  int step;
+  run_init (&run, 1, NULL);
+  enum morph_answer answer = plan_prepare (plan, &run, &step);
+  run_release (&run);
+  scm_remember_upto_here_1 (pointer);
+  return answer == MORPH_DONE ? pointer : failure (&run, answer, step);
+}
+
+struct frame
+{
+  struct plan_frame methods;
+  SCM vector;
+  SCM host;
+};
+
+static SCM
+slot_ref (const struct plan_frame *frame, int64_t slot)
+{
+  return SCM_SIMPLE_VECTOR_REF (((const struct frame *)frame)->vector, slot);
+}
+
+static struct morph_binding
+frame_storage (struct plan_frame *frame, int64_t slot)
+{
+  SCM storage = slot_ref (frame, slot);
+  if (!SCM_BYTEVECTOR_P (storage))
+    return (struct morph_binding){ 0 };
+  return (struct morph_binding){ .memory = SCM_BYTEVECTOR_CONTENTS (storage),
+                                 .size
+                                 = (int64_t)SCM_BYTEVECTOR_LENGTH (storage) };
+}
+
+static int64_t
+frame_integer (struct plan_frame *frame, int slot)
+{
+  SCM integer = slot_ref (frame, slot);
+  return SCM_I_INUMP (integer) ? SCM_I_INUM (integer) : INT64_MIN;
+}
+
+static void
+frame_scalar (struct plan_frame *frame, const struct plan_scalar *scalar,
+              struct morph_scalar *value)
+{
+  element_from_scm (value, scalar->dtype, slot_ref (frame, scalar->slot));
+}
+
+static void
+frame_host_step (struct plan_frame *methods, int step, struct morph_run *run)
+{
+  struct frame *frame = (struct frame *)methods;
+
+  guard_run (run);
+  scm_call_2 (frame->host, frame->vector, scm_from_int (step));
+  scm_dynwind_end ();
+}
+
+/* Run the plan at POINTER on the vector of its arguments, in whose empty slots
+   the results' storage is made.  (HOST vector step) does the host's steps.
+   SECONDS is #f, or an f64vector for each step's time.  Returns #f, a failure,
+   or the number of a buffer that there is no room for.  */
+PRIMITIVE ("%run-plan", 5, run_plan,
+           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds))
+{
+  const struct plan *plan = SCM_POINTER_VALUE (pointer);
+
+  for (int i = 0; i < plan->buffer_count; i++)
+    {
+      const struct plan_buffer *buffer = &plan->buffers[i];
+      if (buffer->kind != BUFFER_RESULT
+          || scm_is_true (SCM_SIMPLE_VECTOR_REF (vector, buffer->place)))
+        continue;
+      SCM storage = storage_try (buffer->dtype, buffer->count);
+      if (scm_is_false (storage))
+        return scm_from_int (i);
+      SCM_SIMPLE_VECTOR_SET (vector, buffer->place, storage);
+    }
+
+  struct frame frame
+      = { { frame_storage, frame_integer, frame_scalar, frame_host_step,
+            scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds)
+                                  : NULL },
+          vector,
+          host };
+  struct morph_run run;
+  int step;
+  run_init (&run, (int)SCM_I_INUM (threads), poll_guile);
+  enum morph_answer answer = plan_run (plan, &frame.methods, &run, &step);
+  run_release (&run);
+  scm_remember_upto_here_2 (pointer, vector);
+  scm_remember_upto_here_1 (seconds);
+  return answer == MORPH_DONE ? SCM_BOOL_F : failure (&run, answer, step);
+}
