@@ -14,7 +14,7 @@
             placement-of
             primitive-of params-of operands-of argument-of origin-of
             buffer-of concrete? contiguous?
-            hash-of depth-of weight-of mark-of
+            seed-of hash-of depth-of weight-of mark-of
             set-weight! set-mark!
 
             make-buffer buffer-storage buffer-offset buffer-strides
@@ -43,12 +43,12 @@
 ;; them only if there is still no buffer afterwards.
 (define-record-type <morphism>
   (make-morphism dtype shape placement buffer primitive params operands argument
-                 origin hash depth weight mark)
+                 origin seed hash depth weight mark)
   morphism?
   (dtype dtype-of)
   (shape shape-of)
-  (placement placement-of)
-  ;; #f while abstract.  A list of buffers where there are several results.
+  (placement placement-of set-placement!)
+  ;; #f while abstract, as a node with several results always is.
   (buffer buffer-of set-buffer!)
   (primitive primitive-of)
   (params params-of)
@@ -57,12 +57,15 @@
   (argument argument-of set-argument!)
   ;; The public operation that made it.
   (origin origin-of)
-  ;; A digest of the expression's structure: only a hint for finding its plan.
+  ;; Digests of the primitive and params, and of the whole expression's
+  ;; structure: only hints for finding its plan.
+  (seed seed-of)
   (hash hash-of set-hash!)
   ;; The longest chain of pending operations, and a bound on the bytes held.
   (depth depth-of set-depth!)
   (weight weight-of set-weight!)
   ;; #f; computed, once a plan has computed it without keeping it; or used.
+  ;; A node with several results has the list of them here.
   (mark mark-of set-mark!))
 
 (define-inlinable (rank-of x) (vector-length (shape-of x)))
@@ -109,10 +112,11 @@
                         (placement cpu-device))
   "Return a concrete morphism over STORAGE.  The caller has checked the layout."
   (make-morphism dtype shape placement (make-buffer storage offset strides)
-                 #f #f '() #f #f (layout-hash dtype shape strides)
+                 #f #f '() #f #f 0 (layout-hash dtype shape strides)
                  0 (* (dtype-size dtype) (shape-size shape)) #f))
 
-(define-inlinable (settle! x buffer hash weight)
+(define-inlinable (settle! x placement buffer hash weight)
+  (set-placement! x placement)
   (set-buffer! x buffer)
   (set-operands! x '())
   (set-argument! x #f)
@@ -150,7 +154,7 @@ without operands has the placement #f, and goes where its consumer is."
                 (+ weight (weight-of operand))
                 (or placement own)))
         (let ((node (make-morphism dtype shape placement #f primitive params
-                                   operands argument (current-origin) hash
+                                   operands argument (current-origin) seed hash
                                    (1+ depth) weight #f)))
           (when (or (> depth depth-limit) (> weight weight-limit))
             ((variable-ref growth-handler) node))

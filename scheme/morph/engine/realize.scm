@@ -3,23 +3,98 @@
 
 (define-module (morph engine realize)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
-  #:export (realize-all!
+  #:use-module (morph engine cache)
+  #:use-module (morph engine graph)
+  #:use-module (morph engine growth)
+  #:use-module (morph engine plan)
+  #:use-module (morph engine results)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-4)
+  #:export (thread-count
+            step-observer
+            execute
+            pending
+            contiguous-copy
+            realize-all!
             realized
             realized-contiguous))
 
+(define greatest-thread-count 1024)
+
+(define (thread-count? object)
+  (and (exact-integer? object) (<= 1 object greatest-thread-count)))
+
+(define (default-thread-count)
+  (let* ((text (getenv "MORPH_NUM_THREADS"))
+         (count (and text (false-if-exception
+                           (string->number (string-trim-both text))))))
+    (cond ((thread-count? count) count)
+          (else (when (and text (not (string-null? text)))
+                  (simple-format (current-warning-port)
+                                 "guile-morph: ignoring MORPH_NUM_THREADS=~a: \
+it is not an integer from 1 to ~a\n"
+                                 text greatest-thread-count))
+                (%available-cpus)))))
+
+(define thread-count
+  (make-parameter
+   (default-thread-count)
+   (lambda (count)
+     (unless (thread-count? count)
+       (with-origin 'morph-threads
+         (raise-morph-error 'value "expected an integer from 1 to ~a, got ~a"
+                            greatest-thread-count (brief count))))
+     count)))
+
+(define %thread-count (parameter-fluid thread-count))
+
+;; #f, or a procedure to call after each run with the plan and its steps' times.
+(define step-observer (make-thread-local-fluid #f))
+
+(define (execute plan frame)
+  "Run PLAN on FRAME, which then holds the results' storage."
+  (let* ((observer (fluid-ref step-observer))
+         (seconds (and observer (make-f64vector (length (plan-steps plan)) 0))))
+    (run-plan plan frame (fluid-ref %thread-count) seconds)
+    (when observer
+      (observer plan seconds))))
+
+(define (realize-roots! roots)
+  (call-with-values (lambda () (find-plan roots))
+    (lambda (plan frame)
+      (execute plan frame)
+      (deliver! (plan-results plan) (plan-dropped plan) frame))))
+
+(define (pending morphisms)
+  (remove (lambda (x) (concrete? x)) morphisms))
+
 (define (realize-all! morphisms)
   "Make each of the list MORPHISMS concrete, with one plan."
-  (unless (and-map (lambda (x) (concrete? x)) morphisms)
-    (raise-morph-error 'unsupported "there is no planner")))
+  (let ((roots (pending morphisms)))
+    (when (pair? roots)
+      (realize-roots! roots))))
 
 (define (realized x)
   "Make the morphism X concrete, and return it.  It may have any strides."
-  (realize-all! (list x))
+  (unless (concrete? x)
+    (realize-roots! (list x)))
   x)
+
+(define (contiguous-copy x)
+  "Return an abstract morphism with X's elements, which if X is concrete will
+have storage of its own."
+  (apply-primitive reshape-primitive (list x) (shape-of x)))
 
 (define (realized-contiguous x)
   "Return X, realized, if it is then contiguous; or else a contiguous copy."
   (if (contiguous? (realized x))
       x
-      (raise-morph-error 'unsupported "there is no planner")))
+      (realized (contiguous-copy x))))
+
+(set-growth-handler!
+ (lambda (node)
+   (unless (fluid-ref planning?)
+     (realize-all! (overgrown-nodes node)))))

@@ -1,4 +1,116 @@
-;;; Public procedures: realization.
+;;; Asking for values, and controlling how they are computed.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops realization))
+(define-module (morph ops realization)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core trees)
+  #:use-module (morph engine cache)
+  #:use-module (morph engine groups)
+  #:use-module (morph engine plan)
+  #:use-module (morph engine realize)
+  #:use-module (morph engine results)
+  #:use-module (morph primitives check)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reduce)
+  #:use-module (rnrs bytevectors)
+  #:use-module (srfi srfi-1)
+  #:export (realize
+            realize-into!
+            morph-check
+            morph-threads
+            morph-memory-stats))
+
+(define (realize tree)
+  "Compute every morphism in @var{tree} with one plan, and return @var{tree}.
+They are concrete from then on, and hold no history."
+  ;; An error in a plan names the operation that it comes from.
+  (if (morphism? tree)
+      (realized tree)
+      (with-origin (or (current-origin) 'realize)
+        (realize-all! (tree-morphisms tree))
+        tree)))
+
+(define (destination-dtype x vector)
+  "Check that VECTOR can take X's elements, and return the dtype that it holds."
+  (unless (bytevector? vector)
+    (raise-morph-error 'dtype "expected a SRFI-4 vector, got ~a" (brief vector)))
+  (let* ((type (array-type vector))
+         (dtype (dtype-of x))
+         (held (cond ((eq? type 'vu8) dtype)
+                     ((dtype-half? dtype) (and (eq? type 'f32) 'f32))
+                     (else (and (eq? type (dtype-vector-type dtype)) dtype)))))
+    (unless held
+      (raise-morph-error 'dtype "cannot write ~a elements into a ~avector"
+                         dtype type #:hint "convert them with morph-cast"))
+    (unless (= (bytevector-length vector) (* (size-of x) (dtype-size held)))
+      (raise-morph-error 'shape "the shape ~a has ~a elements, the vector ~a"
+                         (vector->list (shape-of x)) (size-of x)
+                         (/ (bytevector-length vector) (dtype-size held))))
+    (unless (or (%storage-writable? vector) (zero? (size-of x)))
+      (raise-morph-error 'value "the vector is a read-only literal"
+                         #:hint "make one with make-f64vector or the like"))
+    held))
+
+(define (write-directly! x vector)
+  "Compute the abstract X straight into VECTOR, unless that could go wrong, and
+return true if so."
+  (define-values (plan frame) (find-plan (list x)))
+  (define slot (result-storage-slot (car (plan-results plan))))
+  (and (plan-infallible? plan)
+       ;; The vector must not become the storage of a value that is kept.
+       (not (any (lambda (result) (= (result-storage-slot result) slot))
+                 (cdr (plan-results plan))))
+       (not (any (lambda (home)
+                   (and (eq? (home-kind home) 'input)
+                        (%storage-overlaps? vector
+                                            (vector-ref frame (home-place home)))))
+                 (plan-homes plan)))
+       (begin (vector-set! frame slot vector)
+              (execute plan frame)
+              (deliver! (cdr (plan-results plan)) (plan-dropped plan) frame)
+              #t)))
+
+(define-operation (realize-into! x vector)
+  "Write the elements of @var{x}, in row-major order, into the SRFI-4
+@var{vector}, and return @var{vector}.  @var{x} may read @var{vector} too."
+  (let* ((x (->morphism x))
+         (x (cast x (destination-dtype x vector))))
+    (unless (or (zero? (size-of x))
+                (write-directly! (if (concrete? x) (contiguous-copy x) x) vector))
+      (let ((buffer (buffer-of (realized-contiguous x))))
+        (bytevector-copy! (buffer-storage buffer)
+                          (* (buffer-offset buffer) (dtype-size (dtype-of x)))
+                          vector 0 (bytevector-length vector))))
+    vector))
+
+(define-operation (morph-check x condition message)
+  "Return @var{x}, whose realization is a @code{value} error with the string
+@var{message} unless the @code{bool} array @var{condition} is all true."
+  (let ((condition (->morphism condition)))
+    (unless (eq? (dtype-of condition) 'bool)
+      (raise-morph-error 'dtype "the condition is ~a, not bool"
+                         (dtype-of condition)
+                         #:hint "make one with morph> or another comparison"))
+    (unless (string? message)
+      (raise-morph-error 'value "the message is not a string: ~a"
+                         (brief message)))
+    (make-check (->morphism x)
+                (if (zero? (size-of condition))
+                    (make-constant #t 'bool)
+                    (make-reduce 'min condition (iota (rank-of condition))))
+                'value (string-copy message))))
+
+(define morph-threads thread-count)
+
+(set-object-property! morph-threads 'documentation
+                      "A parameter: the number of threads that a kernel may use.")
+
+(define (morph-memory-stats)
+  "Return an alist with the @code{live-bytes}, @code{pooled-bytes} and
+@code{peak-bytes} of the buffer pool."
+  (map cons '(live-bytes pooled-bytes peak-bytes) (%memory-stats)))

@@ -16,6 +16,9 @@
 (define (results-of node)
   "Return the list of the results of NODE, whose primitive has several.  They are
 computed together, once, whichever is realized first."
-  (map (lambda (position)
-         (apply-primitive result-primitive (list node) position))
-       (iota (length (dtype-of node)))))
+  (unless (mark-of node)
+    (set-mark! node
+               (map (lambda (position)
+                      (apply-primitive result-primitive (list node) position))
+                    (iota (length (dtype-of node))))))
+  (mark-of node))

@@ -45,22 +45,38 @@
 
 (define (concrete-view x shape walks starts)
   (let* ((buffer (buffer-of x))
-         (strides (buffer-strides buffer)))
-    (define (stride-of walk)
-      (fold (lambda (move stride)
-              (+ stride (* (cdr move) (vector-ref strides (car move)))))
-            0 walk))
-    (if (zero? (shape-size shape))
-        (share x shape 0 (contiguous-strides shape))
-        (share x shape
-               (let loop ((starts starts) (axis 0)
-                          (offset (buffer-offset buffer)))
-                 (if (null? starts)
-                     offset
-                     (loop (cdr starts) (1+ axis)
-                           (+ offset
-                              (* (car starts) (vector-ref strides axis))))))
-               (list->vector (map stride-of walks))))))
+         (strides (buffer-strides buffer))
+         (new-strides (make-vector (vector-length shape))))
+    (define (stride-of walk extent)
+      (let loop ((walk walk) (stride 0))
+        (if (null? walk)
+            stride
+            (loop (cdr walk)
+                  (+ stride (* (if (eq? extent 1) 1 (cdar walk))
+                               (vector-ref strides (caar walk))))))))
+    (define (offset)
+      (let loop ((starts starts) (axis 0) (offset (buffer-offset buffer)))
+        (if (null? starts)
+            offset
+            (loop (cdr starts) (1+ axis)
+                  (+ offset (* (car starts) (vector-ref strides axis)))))))
+    (let loop ((walks walks) (axis 0))
+      (cond ((null? walks) (share x shape (offset) new-strides))
+            ((eq? (vector-ref shape axis) 0)
+             (share x shape 0 (contiguous-strides shape)))
+            (else (vector-set! new-strides axis
+                               (stride-of (car walks) (vector-ref shape axis)))
+                  (loop (cdr walks) (1+ axis)))))))
+
+(define (identity-window? x shape walks starts)
+  (and (shape=? shape (shape-of x))
+       (let loop ((walks walks) (starts starts) (axis 0))
+         (or (null? walks)
+             (let ((walk (car walks)))
+               (and (eq? (car starts) 0)
+                    (pair? walk) (null? (cdr walk)) (eq? (caar walk) axis)
+                    (or (eq? (cdar walk) 1) (<= (vector-ref shape axis) 1))
+                    (loop (cdr walks) (cdr starts) (1+ axis))))))))
 
 (define (tame-walks shape walks)
   ;; Along an extent of 1 or 0 no step is taken, so a user's may be of any size.
@@ -73,14 +89,11 @@
 (define (make-view x shape walks starts)
   "Return the window of X with SHAPE, WALKS and STARTS, which must lie inside X.
 It is concrete if X is."
-  (let ((walks (tame-walks (check-shape shape) walks)))
-    (cond ((and (shape=? shape (shape-of x))
-                (every zero? starts)
-                (equal? walks (identity-walks (iota (rank-of x)))))
-           x)
-          ((concrete? x) (concrete-view x shape walks starts))
-          (else (apply-primitive view-primitive (list x) (cons shape walks)
-                                 starts)))))
+  (check-shape shape)
+  (cond ((identity-window? x shape walks starts) x)
+        ((concrete? x) (concrete-view x shape walks starts))
+        (else (apply-primitive view-primitive (list x)
+                               (cons shape (tame-walks shape walks)) starts))))
 
 (define (reshaped-strides from strides to)
   "Return strides for shape TO over the elements that STRIDES lay out in shape

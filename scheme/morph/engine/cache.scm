@@ -1,0 +1,88 @@
+;;; The plan cache.  It needs no lock: a bucket is a list that is replaced whole,
+;;; and an update that is lost only costs planning again.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph engine cache)
+  #:use-module (morph core morphism)
+  #:use-module (morph engine plan)
+  #:use-module (morph engine template)
+  #:use-module (srfi srfi-1)
+  #:export (find-plan
+            plans-made))
+
+(define bucket-count 256)
+(define bucket-length 6)
+
+;; The cache is emptied when the frames of the plans added have this many slots.
+(define greatest-size 400000)
+
+(define buckets (make-vector bucket-count '()))
+(define size (make-variable 0))
+(define made (make-variable 0))
+
+(define (plans-made)
+  "Return the number of plans made so far."
+  (variable-ref made))
+
+(define-inlinable (roots-hash roots)
+  (let next ((roots roots) (hash 0))
+    (if (null? roots)
+        hash
+        (next (cdr roots) (mix-hash hash (hash-of (car roots)))))))
+
+(define-inlinable (bucket-index hash)
+  (logand (logxor hash (ash hash -8) (ash hash -16)) (1- bucket-count)))
+
+(define (holds? dependencies)
+  (or (null? dependencies)
+      (and (eqv? ((caar dependencies)) (cdar dependencies))
+           (holds? (cdr dependencies)))))
+
+(define-inlinable (look-up roots hash otherwise)
+  (let next ((entries (vector-ref buckets (bucket-index hash))))
+    (if (null? entries)
+        (otherwise)
+        (let* ((plan (cdar entries))
+               (frame (and (eq? (caar entries) hash)
+                           (holds? (plan-dependencies plan))
+                           (match-template (plan-template plan) roots))))
+          (if frame (values plan frame) (next (cdr entries)))))))
+
+(define (fresh-hash roots)
+  "Return the hash that ROOTS would have if they were built now.  Theirs is stale
+where an operand has been realized since."
+  (define seen (make-hash-table))
+  (define (hash-all nodes hash)
+    (fold (lambda (node hash) (mix-hash hash (hash-one node))) hash nodes))
+  (define (hash-one node)
+    (let ((operands (operands-of node)))
+      (cond ((null? operands) (hash-of node))
+            ((hashq-ref seen node))
+            (else
+             (hashq-set! seen node (hash-all operands (seed-of node)))))))
+  (hash-all roots 0))
+
+(define (remember! hash plan)
+  (when (> (variable-ref size) greatest-size)
+    (vector-fill! buckets '())
+    (variable-set! size 0))
+  (variable-set! size (+ (variable-ref size) (plan-size plan)))
+  (let* ((index (bucket-index hash))
+         (entries (vector-ref buckets index)))
+    (vector-set! buckets index
+                 (acons hash plan
+                        (take entries
+                              (min (length entries) (1- bucket-length)))))))
+
+(define (find-plan-slowly roots)
+  (let ((hash (fresh-hash roots)))
+    (look-up roots hash
+             (lambda ()
+               (define-values (plan frame) (make-plan roots))
+               (variable-set! made (1+ (plans-made)))
+               (remember! hash plan)
+               (values plan frame)))))
+
+(define (find-plan roots)
+  "Return a plan for the list of morphisms ROOTS, and their frame."
+  (look-up roots (roots-hash roots) (lambda () (find-plan-slowly roots))))

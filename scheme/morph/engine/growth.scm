@@ -1,0 +1,65 @@
+;;; Keeping pending graphs small, so that a loop that never calls realize runs in
+;;; flat memory.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph engine growth)
+  #:use-module (morph core morphism)
+  #:use-module (srfi srfi-1)
+  #:export (overgrown-nodes))
+
+;; Realizing a node this small is never the wrong thing to do.
+(define modest-bytes (* 16 1024 1024))
+
+;; A graph is not cut for the bytes that it holds unless they are in more arrays
+;; than a single expression is likely to name.
+(define most-arrays 8)
+
+(define (single? node)
+  (symbol? (dtype-of node)))
+
+(define (holdings node)
+  "Return the bytes of the storage that NODE holds, and the number of vectors."
+  (let ((seen (make-hash-table)) (bytes 0) (count 0))
+    (let visit ((node node))
+      (let* ((operands (operands-of node))
+             (buffer (buffer-of node))
+             (key (if buffer (buffer-storage buffer) node)))
+        (unless (hashq-ref seen key)
+          (hashq-set! seen key #t)
+          (cond (buffer (set! bytes (+ bytes (weight-of node)))
+                        (set! count (1+ count)))
+                (else (for-each visit operands))))))
+    (values bytes count)))
+
+(define (too-heavy? node)
+  ;; A weight counts shared terms many times over, so look now and then.
+  (and (> (weight-of node) weight-limit)
+       (zero? (modulo (depth-of node) 4))
+       (call-with-values (lambda () (holdings node))
+         (lambda (bytes count)
+           (set-weight! node bytes)
+           (and (> count most-arrays)
+                (> bytes (max weight-limit (* 4 (bytes-of node)))))))))
+
+(define (loop-state? operand)
+  "Return true if OPERAND is deep and read for the second time, as a loop's state
+would be.  Cutting there gives every stretch of the loop the same plan."
+  (and (> (depth-of operand) depth-limit)
+       (single? operand)
+       (<= (bytes-of operand) (max modest-bytes (weight-of operand)))
+       (or (mark-of operand)
+           (begin (set-mark! operand 'used) #f))))
+
+(define (overgrown-nodes node)
+  "Return the nodes to realize now that NODE has been built."
+  (let ((states (filter loop-state? (operands-of node))))
+    (cond ((pair? states) states)
+          ((and (single? node)
+                (or (and (> (depth-of node) (* 2 depth-limit))
+                         ;; Rather wait than store a huge broadcast.
+                         (or (<= (bytes-of node)
+                                 (max modest-bytes (weight-of node)))
+                             (> (depth-of node) (* 4 depth-limit))))
+                    (too-heavy? node)))
+           (list node))
+          (else '()))))

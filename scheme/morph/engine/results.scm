@@ -1,0 +1,135 @@
+;;; Which values a plan keeps, and how they reach their morphisms.
+;;;
+;;; Beside the roots, a plan keeps a value that an earlier plan has computed and
+;;; dropped, and that a new expression now builds on: such a value is the state
+;;; of a loop, which would otherwise be computed from its beginning every time.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph engine results)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core morphism)
+  #:use-module (morph core placement)
+  #:use-module (morph core shapes)
+  #:use-module (morph engine graph)
+  #:use-module (morph engine groups)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-9)
+  #:export (choose-results!
+            result-storage-slot
+            dropped-slots
+            deliver!))
+
+;; The node in SLOT gets the storage in STORAGE-SLOT.  With a SIBLING number,
+;; that node has several results, and the one with that number gets it.
+(define-record-type <result>
+  (make-result slot sibling storage-slot strides hash weight)
+  result?
+  (slot result-slot)
+  (sibling result-sibling)
+  (storage-slot result-storage-slot)
+  (strides result-strides)
+  (hash result-hash)
+  (weight result-weight))
+
+;; A value is kept unasked only if it has at most this many elements, or as many
+;; as the largest input: a broadcast that was fused away may be enormous.
+(define small-enough (* 1024 1024))
+
+(define (work? value)
+  (and (memq (value-kind value) '(map reduce assemble fold call))
+       (symbol? (value-dtype value))))
+
+(define (loop-states graph)
+  "Return the values that were computed before, and that new ones read."
+  (let ((reached (make-hash-table))
+        (limit (fold (lambda (value limit)
+                       (if (eq? (value-kind value) 'leaf)
+                           (max limit (value-size value))
+                           limit))
+                     small-enough (graph-values graph))))
+    (for-each (lambda (root) (hashq-set! reached (cdr root) #t))
+              (graph-roots graph))
+    (fold (lambda (value states)
+            (cond ((not (hashq-ref reached value)) states)
+                  ((and (value-computed? value) (<= (value-size value) limit))
+                   (cons value states))
+                  (else (for-each (lambda (operand)
+                                    (hashq-set! reached operand #t))
+                                  (value-operands value))
+                        states)))
+          '() (graph-values graph))))
+
+(define (choose-results! graph)
+  "Give homes to the values of GRAPH that are kept, and return their results:
+first one for each root."
+  (define (new-home dtype shape blame)
+    (make-home 'result dtype (shape-size shape) blame (graph-literal! graph #f)))
+
+  (define (home! value)
+    (cond ((eq? (value-kind value) 'reshape) (home! (car (value-operands value))))
+          ((eq? (value-kind value) 'result)
+           (list-ref (home! (car (value-operands value))) (value-params value)))
+          ((value-home value))
+          (else
+           (let ((dtype (value-dtype value))
+                 (blame (value-slot value)))
+             (set-value-home! value
+                              (if (pair? dtype)
+                                  (map (lambda (type)
+                                         (new-home (car type) (cdr type) blame))
+                                       dtype)
+                                  (new-home dtype (value-shape value) blame)))
+             (value-home value)))))
+
+  (define (result slot sibling home shape)
+    (let ((strides (contiguous-strides shape))
+          (dtype (home-dtype home)))
+      (make-result slot sibling (home-place home) strides
+                   (layout-hash dtype shape strides)
+                   (* (dtype-size dtype) (shape-size shape)))))
+
+  (define (results-of value)
+    (append-map
+     (lambda (slot)
+       (if (pair? (value-dtype value))
+           (map (lambda (home type sibling) (result slot sibling home (cdr type)))
+                (home! value) (value-dtype value)
+                (iota (length (value-dtype value))))
+           (list (result slot #f (home! value) (value-shape value)))))
+     (value-slots value)))
+
+  (append (map-in-order (lambda (root)
+                          (result (car root) #f (home! (cdr root))
+                                  (value-shape (cdr root))))
+                        (graph-roots graph))
+          (append-map results-of
+                      (append (loop-states graph)
+                              (filter (lambda (value) (pair? (value-dtype value)))
+                                      (graph-values graph))))))
+
+(define (dropped-slots graph results)
+  "Return the slots of the nodes that GRAPH's plan computes and does not keep."
+  (let ((kept (make-hash-table)))
+    (for-each (lambda (result) (hashv-set! kept (result-slot result) #t)) results)
+    (remove (lambda (slot) (hashv-ref kept slot))
+            (append-map value-slots (filter work? (graph-values graph))))))
+
+(define-inlinable (deliver! results dropped frame)
+  "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
+  (let next ((results results))
+    (when (pair? results)
+      (let* ((result (car results))
+             (node (vector-ref frame (result-slot result)))
+             (node (if (result-sibling result)
+                       (list-ref (mark-of node) (result-sibling result))
+                       node)))
+        (unless (concrete? node)
+          (settle! node cpu-device
+                   (make-buffer (vector-ref frame (result-storage-slot result))
+                                0 (result-strides result))
+                   (result-hash result) (result-weight result)))
+        (next (cdr results)))))
+  (let next ((slots dropped))
+    (when (pair? slots)
+      (set-mark! (vector-ref frame (car slots)) 'computed)
+      (next (cdr slots)))))
