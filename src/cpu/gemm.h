@@ -58,8 +58,8 @@ struct gemm_kernels
 /* The kernels for DTYPE on this processor, or null.  */
 const struct gemm_kernels *gemm_kernels_for (enum morph_dtype dtype);
 
-/* Copy the K by N matrix B to PACKED, in panels for `multiply'.  PACKED has room
-   for K times N rounded up to a panel, and is best aligned to 64 bytes.  */
+/* Copy the K by N matrix B to PACKED, in panels for `multiply'.  PACKED has
+   room for K times N rounded up to a panel, and is best aligned to 64 bytes. */
 void gemm_pack (const struct gemm_kernels *kernels, void *packed,
                 struct gemm_matrix b, int64_t k, int64_t n);
 
@@ -84,10 +84,10 @@ gemm_part (const struct gemm *product, int64_t size, int64_t i, int64_t m,
   part.m = m;
   part.n = n;
   part.k = k;
-  part.a.data = (const char *)part.a.data
-                + (i * part.a.row + p * part.a.column) * size;
-  part.b.data = (const char *)part.b.data
-                + (p * part.b.row + j * part.b.column) * size;
+  part.a.data
+      = (const char *)part.a.data + (i * part.a.row + p * part.a.column) * size;
+  part.b.data
+      = (const char *)part.b.data + (p * part.b.row + j * part.b.column) * size;
   part.c = (char *)part.c + (i * part.c_row + j) * size;
   part.accumulate |= p > 0;
   return part;

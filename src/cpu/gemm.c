@@ -1,0 +1,266 @@
+/* Matrix products on one thread: the choice of a method, and blocking for the
+   cache.  A block of B is packed and stays in the second-level cache, while the
+   rows of A pass over it in place.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/gemm.h"
+
+#include "core/layout.h"
+#include "cpu/tiles.h"
+#include "cpu/variant.h"
+
+#include <stdlib.h>
+
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_f32);
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_f64);
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_u32);
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_u64);
+
+enum
+{
+  /* A packed block of B: its most rows, and its bytes.  */
+  BLOCK_DEPTH = 512,
+  BLOCK_BYTES = 512 * 1024,
+  /* The rows of a copied block of A.  */
+  BLOCK_ROWS = 8 * GEMM_TILE_ROWS,
+  /* An operand that spans no more than this is read in place.  */
+  NEAR_BYTES = 32 * 1024,
+  /* Inner products serve results this narrow, of at least so many terms.  */
+  DOT_WIDTH = 4,
+  DOT_DEPTH = 16,
+  /* A B that is used once is streamed this many rows at a time.  */
+  STREAM_ROWS = 16,
+  /* The elements of an f32 vector whose sums are carried in f64 together.  */
+  CARRY_WIDTH = 2048
+};
+
+const struct gemm_kernels *
+gemm_kernels_for (enum morph_dtype dtype)
+{
+  switch (dtype)
+    {
+    case MORPH_f32:
+      return SELECT_VARIANT (gemm_f32);
+    case MORPH_f64:
+      return SELECT_VARIANT (gemm_f64);
+    case MORPH_s32:
+    case MORPH_u32:
+      return SELECT_VARIANT (gemm_u32);
+    case MORPH_s64:
+    case MORPH_u64:
+      return SELECT_VARIANT (gemm_u64);
+    default:
+      return NULL;
+    }
+}
+
+void
+gemm_pack (const struct gemm_kernels *kernels, void *packed,
+           struct gemm_matrix b, int64_t k, int64_t n)
+{
+  int64_t size = kernels->size, panel = kernels->panel;
+  tile_copy_function copy = tile_copy_for (size);
+  /* Either way, B is read in the order of its memory.  */
+  int64_t step = b.column == 1 ? STREAM_ROWS : k;
+
+  for (int64_t p = 0; p < k; p += step)
+    for (int64_t j = 0; j < n; j += panel)
+      copy ((char *)packed + (j * k + p * panel) * size, panel, 1,
+            (const char *)b.data + (p * b.row + j * b.column) * size, b.row,
+            b.column, min64 (step, k - p), min64 (panel, n - j));
+}
+
+/* The length of the fewest equal parts of EXTENT that are at most LIMIT, which
+   is a multiple of UNIT, as the result is.  */
+static int64_t
+even_part (int64_t extent, int64_t limit, int64_t unit)
+{
+  if (extent > limit)
+    extent = ceiling_quotient (extent, ceiling_quotient (extent, limit));
+  return (extent + unit - 1) & -unit;
+}
+
+/* The stride of a copied row of K elements, which spreads rows over the cache's
+   sets.  */
+static int64_t
+padded_row (int64_t k)
+{
+  return round_up (k, 16) | 16;
+}
+
+static size_t
+packed_bytes (const struct gemm_kernels *kernels, int64_t n, int64_t k)
+{
+  int64_t width = (min64 (n, BLOCK_BYTES) + 63) & -64;
+  return min64 (min64 (k, BLOCK_DEPTH) * width * kernels->size, BLOCK_BYTES);
+}
+
+size_t
+gemm_workspace (const struct gemm_kernels *kernels, int64_t m, int64_t n,
+                int64_t k)
+{
+  return packed_bytes (kernels, n, k)
+         + min64 (m, BLOCK_ROWS) * padded_row (min64 (k, BLOCK_DEPTH))
+               * kernels->size;
+}
+
+static bool
+is_near (struct gemm_matrix matrix, int64_t rows, int64_t columns, int64_t size)
+{
+  int64_t span
+      = (rows - 1) * llabs (matrix.row) + (columns - 1) * llabs (matrix.column);
+  return span * size < NEAR_BYTES;
+}
+
+/* Do BLOCK, whose B is packed, on copies of A's rows at BUFFER.  */
+static void
+multiply_copying (const struct gemm_kernels *kernels, const struct gemm *block,
+                  void *buffer)
+{
+  tile_copy_function copy = tile_copy_for (kernels->size);
+  struct gemm_matrix rows = { buffer, padded_row (block->k), 1 };
+
+  for (int64_t i = 0; i < block->m; i += BLOCK_ROWS)
+    {
+      struct gemm part = gemm_part (block, kernels->size, i,
+                                    min64 (BLOCK_ROWS, block->m - i), 0,
+                                    block->n, 0, block->k);
+      copy (buffer, rows.row, 1, part.a.data, part.a.row, part.a.column, part.m,
+            part.k);
+      part.a = rows;
+      kernels->multiply (&part, part.k * kernels->panel);
+    }
+}
+
+static void
+multiply_packing (const struct gemm_kernels *kernels,
+                  const struct gemm *product, char *workspace)
+{
+  int64_t size = kernels->size, panel = kernels->panel;
+  int64_t n = product->n, k = product->k;
+  int64_t depth = even_part (k, BLOCK_DEPTH, 1);
+  int64_t width = even_part (n, BLOCK_BYTES / size / depth & -panel, panel);
+  bool in_place = llabs (product->a.column) <= 1
+                  || is_near (product->a, product->m, k, size);
+
+  for (int64_t j = 0; j < n; j += width)
+    for (int64_t p = 0; p < k; p += depth)
+      {
+        struct gemm block
+            = gemm_part (product, size, 0, product->m, j, min64 (width, n - j),
+                         p, min64 (depth, k - p));
+        gemm_pack (kernels, workspace, block.b, block.k, block.n);
+        block.b = (struct gemm_matrix){ workspace, panel, 1 };
+        if (in_place)
+          kernels->multiply (&block, block.k * panel);
+        else
+          multiply_copying (kernels, &block,
+                            workspace + packed_bytes (kernels, n, k));
+      }
+}
+
+/* Do PRODUCT, of few rows, reading the contiguous rows of B once.  */
+static void
+multiply_streaming (const struct gemm_kernels *kernels,
+                    const struct gemm *product)
+{
+  int64_t depth = product->n <= kernels->panel ? BLOCK_DEPTH : STREAM_ROWS;
+
+  for (int64_t j = 0; j < product->n; j += CARRY_WIDTH)
+    for (int64_t p = 0; p < product->k; p += depth)
+      {
+        struct gemm part = gemm_part (product, kernels->size, 0, product->m, j,
+                                      min64 (CARRY_WIDTH, product->n - j), p,
+                                      min64 (depth, product->k - p));
+        kernels->multiply (&part, kernels->panel);
+      }
+}
+
+/* Do PRODUCT, whose result is a vector of f32, in short sums that
+   are added up in f64.  */
+static void
+multiply_carrying (const struct gemm_kernels *kernels,
+                   const struct gemm *product, void *workspace)
+{
+  bool is_row = product->m == 1;
+  int64_t length = product->m * product->n;
+  float sums[CARRY_WIDTH];
+  double totals[CARRY_WIDTH];
+
+  for (int64_t first = 0; first < length; first += CARRY_WIDTH)
+    {
+      int64_t count = min64 (CARRY_WIDTH, length - first);
+      int64_t step = is_row ? 1 : product->c_row;
+      float *c = (float *)product->c + first * step;
+
+      for (int64_t i = 0; i < count; i++)
+        totals[i] = product->accumulate ? c[i * step] : 0;
+      for (int64_t p = 0; p < product->k; p += BLOCK_DEPTH)
+        {
+          int64_t k = min64 (BLOCK_DEPTH, product->k - p);
+          struct gemm part
+              = is_row ? gemm_part (product, 4, 0, 1, first, count, p, k)
+                       : gemm_part (product, 4, first, count, 0, 1, p, k);
+          part.c = sums;
+          part.c_row = 1;
+          part.accumulate = false;
+          gemm_run (kernels, &part, workspace);
+          for (int64_t i = 0; i < count; i++)
+            totals[i] += sums[i];
+        }
+      for (int64_t i = 0; i < count; i++)
+        c[i * step] = (float)totals[i];
+    }
+}
+
+/* PRODUCT with its factors exchanged and transposed, and C_ROW for c_row.  */
+static struct gemm
+transposed (const struct gemm *product, int64_t c_row)
+{
+  struct gemm_matrix a = product->a, b = product->b;
+  return (struct gemm){ .m = product->n,
+                        .n = product->m,
+                        .k = product->k,
+                        .a = { b.data, b.column, b.row },
+                        .b = { a.data, a.column, a.row },
+                        .c = product->c,
+                        .c_row = c_row,
+                        .accumulate = product->accumulate };
+}
+
+void
+gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
+          void *workspace)
+{
+  int64_t m = product->m, n = product->n, k = product->k;
+  bool has_rows = product->b.column == 1 || n == 1;
+  bool has_dots
+      = product->a.column == 1 && product->b.row == 1 && k >= DOT_DEPTH;
+
+  if (m == 0 || n == 0)
+    return;
+  if (has_dots && n <= DOT_WIDTH && n <= m)
+    kernels->dots (product, 1);
+  else if (has_dots && m <= DOT_WIDTH)
+    {
+      struct gemm other = transposed (product, 1);
+      kernels->dots (&other, product->c_row);
+    }
+  else if (n == 1 && m > 1 && product->a.row == 1 && product->c_row == 1)
+    {
+      struct gemm other = transposed (product, m);
+      gemm_run (kernels, &other, workspace);
+    }
+  else if (kernels->dtype == MORPH_f32 && (m == 1 || n == 1) && k > BLOCK_DEPTH)
+    multiply_carrying (kernels, product, workspace);
+  else if (k == 0
+           || (has_rows && k <= BLOCK_DEPTH
+               && is_near (product->b, k, n, kernels->size)
+               && (product->a.column == 1
+                   || is_near (product->a, m, k, kernels->size))))
+    kernels->multiply (product, kernels->panel);
+  else if (has_rows && m <= 2 * GEMM_TILE_ROWS)
+    multiply_streaming (kernels, product);
+  else
+    multiply_packing (kernels, product, workspace);
+}
