@@ -1,0 +1,229 @@
+;;; The contract primitive: sums of products along paired axes.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives contract)
+  #:use-module (ice-9 match)
+  #:use-module (morph core backend)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives backend-steps)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:export (contract-primitive
+            contract-routine
+            accumulator-dtype
+            make-contract
+            make-matrix-product
+            make-ragged-contract
+            sum-over))
+
+;; Operands: A and B, of any dtypes; and with segments, their s64 offsets.
+;; Params: (dtype contracting batch routine segments), where
+;;
+;;   DTYPE        is the result's.  A and B are converted to it, multiplied and
+;;                added in it.  It is one that accumulator-dtype returns.
+;;   CONTRACTING  and BATCH are each (a-axes b-axes), of equal extents.  The
+;;                result has the batch axes, A's free ones, then B's.
+;;   ROUTINE      is gemm, gemv or dot if a user's backend may do it; or #f.
+;;   SEGMENTS     is #f; or rows, if the offsets divide the rows of (N K) among
+;;                the matrices of (E K M); or contracting, if they divide the
+;;                terms of (K N) by (N M) into E products.
+(define-primitive (contract-primitive contract)
+  #:type (lambda (operands params) (contract-type operands params))
+  #:lower (lambda (operands params) (lower operands params))
+  #:composed (lambda (operands params) (composed operands params)))
+
+(define contract-routine fourth)
+
+(define (accumulator-dtype dtype)
+  "Return the dtype in which a contraction that yields DTYPE is computed."
+  (case dtype
+    ((f16 bf16) 'f32)
+    ((s8 s16) 's32)
+    ((u8 u16) 'u32)
+    ;; A count of true terms must not wrap to 0.
+    ((bool) 's64)
+    (else dtype)))
+
+(define (free-axes x contracting batch)
+  (other-axes (append contracting batch) (rank-of x)))
+
+(define (extents x axes)
+  (map (lambda (axis) (extent-of x axis)) axes))
+
+(define (size-along x axes)
+  (apply * (extents x axes)))
+
+(define (contract-type operands params)
+  (match (cons params operands)
+    (((dtype (a-terms b-terms) (a-batch b-batch) _ #f) a b)
+     (values dtype
+             (list->vector (append (extents a a-batch)
+                                   (extents a (free-axes a a-terms a-batch))
+                                   (extents b (free-axes b b-terms b-batch))))))
+    (((dtype _ _ _ 'rows) a b offsets)
+     (values dtype (vector (extent-of a 0) (extent-of b 2))))
+    (((dtype _ _ _ 'contracting) a b offsets)
+     (values dtype (vector (1- (size-of offsets))
+                           (extent-of a 0) (extent-of b 1))))))
+
+(define* (make-contract a b dtype contracting batch #:optional routine)
+  "Return the contraction of A and B, whose axes the caller has checked."
+  (apply-primitive contract-primitive (list a b)
+                   (list dtype contracting batch routine #f)))
+
+(define (make-ragged-contract a b offsets dtype segments)
+  (apply-primitive contract-primitive (list a b offsets)
+                   (list dtype (if (eq? segments 'rows) '((1) (1)) '((1) (0)))
+                         '(() ()) #f segments)))
+
+(define f32-product '(f32 ((1) (0)) (() ()) gemm #f))
+(define f64-product '(f64 ((1) (0)) (() ()) gemm #f))
+
+(define (make-matrix-product a b)
+  "Like make-contract, and quicker, for two matrices of f32 or two of f64."
+  (let ((dtype (dtype-of a)))
+    (make-node contract-primitive
+               (if (eq? dtype 'f32) f32-product f64-product)
+               (list a b) #f dtype
+               (check-shape (vector (extent-of a 0) (extent-of b 1))) 1)))
+
+;;; Lowering
+
+;; Below these extents, a loop over matrices costs more than it saves.
+(define few-rows 32)
+(define few-terms 64)
+
+(define (only-products? a b params)
+  "Return true if a fused program does better than the kernel, because there is
+no sum, or only a batch of short inner products."
+  (match params
+    ((_ (a-terms b-terms) (a-batch b-batch) . _)
+     (or (null? a-terms)
+         (and (pair? a-batch)
+              (< (size-along a a-terms) few-terms)
+              (= 1 (size-along a (free-axes a a-terms a-batch))
+                 (size-along b (free-axes b b-terms b-batch))))))))
+
+(define (matrix-like? a b params)
+  "Return true if the kernel can read A and B as batches of matrices.  It has
+one axis of terms and one of columns, and loops over rows that do not merge."
+  (match params
+    ((_ (a-terms b-terms) (a-batch b-batch) . _)
+     (let ((rows (free-axes a a-terms a-batch)))
+       (and (= (length a-terms) 1)
+            (<= (length (free-axes b b-terms b-batch)) 1)
+            (or (null? rows)
+                (equal? rows (iota (length rows) (car rows)))
+                (>= (extent-of a (last rows)) few-rows)))))))
+
+(define (engine-number)
+  "Return the value of C's enum engine for the backend in use."
+  (if (eq? (backend-engine (plan-depends-on backend-in-use)) 'fastest) 1 0))
+
+(define (contraction-flops operands params)
+  (match (cons params operands)
+    (((dtype (_ b-terms) (_ b-batch) _ segments) a b . _)
+     (* (if (dtype-complex? dtype) 8 2)
+        (size-of a)
+        (if segments
+            (extent-of b (1- (rank-of b)))
+            (size-along b (free-axes b b-terms b-batch)))))))
+
+(define (lower operands params)
+  (define (kernel name . integers)
+    (kernel-call name #:integers (cons (engine-number) integers)
+                 #:flops (contraction-flops operands params)
+                 #:attach 'epilogue))
+  (match (cons params operands)
+    (((_ _ _ _ (? symbol?)) . _) (kernel 'ragged-contract))
+    (((dtype (a-terms b-terms) (a-batch b-batch) routine _) a b)
+     (cond ((backend-for-product routine a b)
+            => (lambda (backend)
+                 (and (eq? (dtype-of a) (dtype-of b))
+                      (product-step backend routine
+                                    (contraction-flops operands params)))))
+           ((and (matrix-like? a b params) (not (only-products? a b params)))
+            (apply kernel 'contract (car a-terms) (car b-terms)
+                   (append-map list a-batch b-batch)))
+           (else #f)))))
+
+;;; Composed forms
+
+(define (sum-over x axes)
+  "Return X summed over AXES in its own dtype, which is an accumulator's."
+  (let ((dtype (dtype-of x)))
+    (cond ((null? axes) x)
+          ((zero? (size-along x axes))
+           (broadcast (make-constant 0 dtype)
+                      (shape-select (shape-of x) (other-axes axes (rank-of x)))))
+          (else
+           (cast (make-reduce 'sum
+                              (cast x (case dtype
+                                        ((s32) 's64)
+                                        ((u32) 'u64)
+                                        (else dtype)))
+                              axes)
+                 dtype)))))
+
+(define (arrange x axes)
+  "Return X with its axes in the order of AXES, in which #f adds one of 1."
+  (make-view x
+             (list->vector (map (lambda (axis) (if axis (extent-of x axis) 1))
+                                axes))
+             (map (lambda (axis) (if axis `((,axis . 1)) '())) axes)
+             (make-list (rank-of x) 0)))
+
+(define (sum-of-products a b params)
+  (match params
+    ((dtype (a-terms b-terms) (a-batch b-batch) . _)
+     (let* ((rows (free-axes a a-terms a-batch))
+            (columns (free-axes b b-terms b-batch))
+            (absent (lambda (axes) (map not axes)))
+            (a (arrange a (append a-batch rows (absent columns) a-terms)))
+            (b (arrange b (append b-batch (absent rows) columns b-terms))))
+       (sum-over (make-map-2 (scalar-op 'multiply) (cast a dtype) (cast b dtype))
+                 (iota (length a-terms) (- (rank-of a) (length a-terms))))))))
+
+(define (as-matrices x batch rows columns)
+  "Return X with the axes BATCH, then one for all of ROWS and one for COLUMNS."
+  (reshape (permute x (append batch rows columns))
+           (list->vector (append (extents x batch)
+                                 (list (size-along x rows)
+                                       (size-along x columns))))))
+
+(define (product-of-matrices a b params shape)
+  (match params
+    ((dtype (a-terms b-terms) (a-batch b-batch) . _)
+     (let* ((rank (length a-batch))
+            (rows (free-axes a a-terms a-batch))
+            (columns (free-axes b b-terms b-batch)))
+       (reshape (make-contract (as-matrices a a-batch rows a-terms)
+                               (as-matrices b b-batch b-terms columns)
+                               dtype `((,(1+ rank)) (,rank))
+                               (list (iota rank) (iota rank)))
+                shape)))))
+
+(define (composed operands params)
+  (match (cons params operands)
+    (((_ _ _ _ (? symbol?)) . _)
+     (raise-morph-error 'unsupported
+                        "this device has no kernel for a ragged product"
+                        #:hint "move the operands with morph-place"))
+    (((dtype contracting batch routine _) a b)
+     (cond ((and (not (eq? (dtype-of a) (dtype-of b)))
+                 (backend-for-product routine a b))
+            (make-contract (cast a dtype) (cast b dtype) dtype contracting batch
+                           routine))
+           ((or (matrix-like? a b params) (only-products? a b params))
+            (sum-of-products a b params))
+           (else
+            (call-with-values (lambda () (contract-type operands params))
+              (lambda (dtype shape)
+                (product-of-matrices a b params shape))))))))

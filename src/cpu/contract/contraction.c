@@ -1,0 +1,239 @@
+/* Running a contraction's tasks.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/contract/contraction.h"
+
+/* One call of parallel_for: a task for each tile of each of some slabs.  */
+struct round
+{
+  const struct contraction *contraction;
+  const struct contraction_data *data;
+  char *workspace;
+  int64_t results;
+  int64_t first_slab;
+  /* With partial sums: those of each slab of this round, which are SLABS, and
+     the totals of the earlier rounds.  */
+  int64_t slabs;
+  char *partials;
+  void *totals;
+};
+
+/* The part of the result that one task covers.  */
+struct tile
+{
+  int64_t matrix, matrices, row, rows, column, columns;
+};
+
+static struct tile
+tile_at (const struct contraction *contraction, int64_t index)
+{
+  const struct tiling *tiling = &contraction->tiling;
+  struct tile tile = { 0 };
+
+  /* Tiles that run at the same time share their columns of B.  */
+  if (index > 0)
+    {
+      tile.row = index % tiling->row_tiles * tiling->rows;
+      index /= tiling->row_tiles;
+      tile.column = index % tiling->column_tiles * tiling->columns;
+      tile.matrix = index / tiling->column_tiles * tiling->matrices;
+    }
+  tile.matrices = min64 (tiling->matrices, contraction->matrices - tile.matrix);
+  tile.rows = min64 (tiling->rows, contraction->product.m - tile.row);
+  tile.columns = min64 (tiling->columns, contraction->product.n - tile.column);
+  return tile;
+}
+
+/* Do PART, which lies in the first matrix, for each of TILE's matrices.  */
+static void
+multiply_matrices (const struct contraction *contraction, struct gemm part,
+                   const struct tile *tile, void *workspace)
+{
+  const struct method *method = &contraction->method;
+  const char *a = part.a.data, *b = part.b.data;
+  int64_t c_step = contraction->product.m * part.c_row * method->size;
+  int last = contraction->rank - 1;
+  bool is_plain = method_is_plain (method);
+
+  if (last < 0)
+    {
+      method_run (method, &part, workspace);
+      return;
+    }
+
+  int64_t a_step = contraction->a_strides[last] * method->a_size;
+  int64_t b_step = contraction->b_strides[last] * method->b_size;
+  int64_t end = tile->matrix + tile->matrices;
+  part.c = (char *)part.c + tile->matrix * c_step;
+  for (int64_t i = tile->matrix; i < end;)
+    {
+      int64_t extent = contraction->shape[last];
+      int64_t stop = min64 (end, i - i % extent + extent);
+      part.a.data = a
+                    + position_offset (i, last + 1, contraction->shape,
+                                       contraction->a_strides)
+                          * method->a_size;
+      part.b.data = b
+                    + position_offset (i, last + 1, contraction->shape,
+                                       contraction->b_strides)
+                          * method->b_size;
+      for (; i < stop; i++)
+        {
+          if (is_plain)
+            gemm_run (method->kernels, &part, workspace);
+          else
+            method_run (method, &part, workspace);
+          part.a.data = (const char *)part.a.data + a_step;
+          part.b.data = (const char *)part.b.data + b_step;
+          part.c = (char *)part.c + c_step;
+        }
+    }
+}
+
+/* Call VISIT on each run of consecutive positions in TILE.  */
+static void
+visit_tile (const struct round *round, const struct tile *tile, int worker,
+            void (*visit) (const struct round *, int, int64_t, int64_t))
+{
+  int64_t m = round->contraction->product.m, n = round->contraction->product.n;
+  int64_t first = (tile->matrix * m + tile->row) * n + tile->column;
+
+  if (tile->columns == n)
+    visit (round, worker, first, tile->matrices * tile->rows * n);
+  else
+    for (int64_t i = 0; i < tile->rows; i++)
+      visit (round, worker, first + i * n, tile->columns);
+}
+
+static void
+finish_positions (const struct round *round, int worker, int64_t first,
+                  int64_t count)
+{
+  if (round->data->epilogue)
+    attached_run (round->data->epilogue, worker, round->data->first + first,
+                  count);
+}
+
+static void
+multiply_task (void *argument, int64_t index, int worker)
+{
+  const struct round *round = argument;
+  const struct contraction *contraction = round->contraction;
+  const struct tiling *tiling = &contraction->tiling;
+  int64_t partial = index < tiling->tiles ? 0 : index / tiling->tiles;
+  int64_t slab = round->first_slab + partial, term = slab * tiling->depth;
+  struct tile tile = tile_at (contraction, index - partial * tiling->tiles);
+  struct gemm whole = contraction->product;
+
+  whole.a.data = round->data->a;
+  whole.b.data = round->data->b;
+  whole.c = round->partials
+                ? round->partials
+                      + partial * round->results * contraction->method.size
+                : round->data->c;
+  struct gemm part = method_part (&contraction->method, &whole, tile.row,
+                                  tile.rows, tile.column, tile.columns, term,
+                                  min64 (tiling->depth, whole.k - term));
+  part.accumulate = slab > 0 && !round->partials;
+  multiply_matrices (contraction, part, &tile,
+                     round->workspace + worker * tiling->workspace);
+  if (round->data->epilogue && !round->partials && slab == tiling->slabs - 1)
+    visit_tile (round, &tile, worker, finish_positions);
+}
+
+/* Add ROUND's partial sums to its totals, and round those into the result, for
+   the numbers from FIRST below END.  A complex element is two numbers.  */
+#define DEFINE_CARRY(name, number, wide)                                       \
+  static void name (const struct round *round, int64_t first, int64_t end,     \
+                    int64_t numbers)                                           \
+  {                                                                            \
+    const number *partials = (const number *)round->partials;                  \
+    wide *totals = round->totals;                                              \
+    for (int64_t i = first; i < end; i++)                                      \
+      {                                                                        \
+        wide total = round->first_slab == 0 ? 0 : totals[i];                   \
+        for (int64_t slab = 0; slab < round->slabs; slab++)                    \
+          total += partials[slab * numbers + i];                               \
+        totals[i] = total;                                                     \
+        ((number *)round->data->c)[i] = (number)total;                         \
+      }                                                                        \
+  }
+
+DEFINE_CARRY (carry_f32, float, double)
+DEFINE_CARRY (carry_f64, double, double)
+DEFINE_CARRY (carry_u32, uint32_t, uint64_t)
+DEFINE_CARRY (carry_u64, uint64_t, uint64_t)
+
+static void
+carry_positions (const struct round *round, int worker, int64_t first,
+                 int64_t count)
+{
+  const struct method *method = &round->contraction->method;
+  enum morph_dtype dtype = method->kernels->dtype;
+  int64_t parts = method->is_complex ? 2 : 1;
+
+  (dtype == MORPH_f32   ? carry_f32
+   : dtype == MORPH_f64 ? carry_f64
+   : dtype == MORPH_u32 ? carry_u32
+                        : carry_u64) (
+      round, first * parts, (first + count) * parts, round->results * parts);
+  if (round->first_slab + round->slabs == round->contraction->tiling.slabs)
+    finish_positions (round, worker, first, count);
+}
+
+static void
+carry_task (void *argument, int64_t index, int worker)
+{
+  const struct round *round = argument;
+  struct tile tile = tile_at (round->contraction, index);
+
+  visit_tile (round, &tile, worker, carry_positions);
+}
+
+static enum morph_answer
+run_rounds (struct round *round, struct morph_run *run)
+{
+  const struct tiling *tiling = &round->contraction->tiling;
+
+  for (; round->first_slab < tiling->slabs; round->first_slab += round->slabs)
+    {
+      if (round->first_slab > 0)
+        morph_run_poll (run);
+      round->slabs = min64 (max64 (tiling->partials, 1),
+                            tiling->slabs - round->first_slab);
+      if (parallel_for (run, tiling->tiles * round->slabs, multiply_task, round)
+              != MORPH_DONE
+          || (round->partials
+              && parallel_for (run, tiling->tiles, carry_task, round)
+                     != MORPH_DONE))
+        return MORPH_REFUSED;
+    }
+  return MORPH_DONE;
+}
+
+enum morph_answer
+contraction_run (const struct contraction *contraction,
+                 const struct contraction_data *data, struct morph_run *run)
+{
+  const struct tiling *tiling = &contraction->tiling;
+  struct run_mark mark = run_mark (run);
+  struct round round
+      = { .contraction = contraction,
+          .data = data,
+          .workspace = morph_run_allocate (
+              run, contraction_workers (contraction, run) * tiling->workspace),
+          .results = contraction->matrices * contraction->product.m
+                     * contraction->product.n };
+
+  if (tiling->partials > 0)
+    {
+      round.partials = morph_run_allocate (run, tiling->partials * round.results
+                                                    * contraction->method.size);
+      round.totals = morph_run_allocate (
+          run, round.results * (contraction->method.is_complex ? 16 : 8));
+    }
+  enum morph_answer answer
+      = run_failed (run) ? MORPH_REFUSED : run_rounds (&round, run);
+  run_release_to (run, mark);
+  return answer;
+}

@@ -1,0 +1,72 @@
+/* A batch of matrix products, divided among the threads.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CPU_CONTRACT_CONTRACTION_H
+#define MORPH_CPU_CONTRACT_CONTRACTION_H
+
+#include "cpu/contract/method.h"
+#include "cpu/kernel.h"
+
+/* Who multiplies.  The numbers are shared with (morph primitives contract).  */
+enum engine
+{
+  ENGINE_OWN,     /* Never OpenBLAS.  */
+  ENGINE_FASTEST, /* OpenBLAS where it is expected to be no slower.  */
+  ENGINE_OPENBLAS /* OpenBLAS wherever it can read the factors.  */
+};
+
+/* How the work is divided into tasks.  Outside BLAS this does not depend on the
+   number of threads, so neither does any bit of a result.  */
+struct tiling
+{
+  /* The most matrices, rows, columns and terms of one task.  */
+  int64_t matrices, rows, columns, depth;
+  int64_t row_tiles, column_tiles;
+  /* The tasks that cover the result, and the slabs of terms.  */
+  int64_t tiles, slabs;
+  /* How many slabs are summed at once, apart from each other, to be added up in
+     a wider type; or 0 if each in turn is added to the result.  */
+  int64_t partials;
+  size_t workspace; /* For each worker.  */
+};
+
+/* The results lie one after another.  No extent is 0, but perhaps K.  */
+struct contraction
+{
+  struct method method;
+  struct gemm product; /* Of one matrix, without its addresses.  */
+  int rank;            /* Of the batch.  */
+  int64_t shape[MORPH_MAX_RANK];
+  int64_t a_strides[MORPH_MAX_RANK], b_strides[MORPH_MAX_RANK];
+  /* Set by contraction_plan.  */
+  int64_t matrices;
+  struct tiling tiling;
+};
+
+/* Choose the library and the tasks for CONTRACTION.  */
+void contraction_plan (struct contraction *contraction, enum engine engine);
+
+/* The memory of one run.  C starts at position FIRST of the output on which
+   EPILOGUE, unless null, is run.  */
+struct contraction_data
+{
+  const void *a, *b;
+  void *c;
+  struct attached *epilogue;
+  int64_t first;
+};
+
+/* The most workers that contraction_run uses.  */
+static inline int
+contraction_workers (const struct contraction *contraction,
+                     const struct morph_run *run)
+{
+  const struct tiling *tiling = &contraction->tiling;
+  return parallel_workers (run, tiling->tiles * max64 (tiling->partials, 1));
+}
+
+enum morph_answer contraction_run (const struct contraction *contraction,
+                                   const struct contraction_data *data,
+                                   struct morph_run *run);
+
+#endif
