@@ -45,11 +45,13 @@ libavx512_la_SOURCES = $(VECTOR_C_FILES)
 libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
 endif
 
+KERNEL_LIBS = $(BLAS_LIBS) $(MVEC_LIBS) -lm
+
 guileextension_LTLIBRARIES = libguile-morph.la
 libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(PRIVATE_H_FILES) $(DEF_FILES)
 libguile_morph_la_LDFLAGS = -module -avoid-version
 libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
-  $(BLAS_LIBS) $(MVEC_LIBS) -lm
+  $(KERNEL_LIBS)
 
 pkginclude_HEADERS = $(PUBLIC_H_FILES)
 
@@ -123,8 +125,18 @@ AM_DISTCHECK_DVI_TARGET = html
 # Everything that a test needs.
 library: libguile-morph.la $(MODULE_OBJECTS) $(SUPPORT_OBJECTS)
 
+# A test in C is linked with the library's objects, to reach hidden symbols.
+C_TESTS = $(C_TEST_FILES:.c=)
+KERNEL_OBJECTS = $(libguile_morph_la_OBJECTS) $(libbaseline_la_OBJECTS) \
+  $(libavx2_la_OBJECTS) $(libavx512_la_OBJECTS)
+CLEANFILES += $(C_TESTS)
+
+$(C_TESTS): %: %.c $(KERNEL_OBJECTS)
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CCLD)$(LINK) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $^ $(KERNEL_LIBS)
+
 # `make check TEST_FILES=tests/views.scm' runs a part of the suite.
-check-local: library
+check-local: library $(C_TESTS)
 	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
 	  $(srcdir) test-logs $(TEST_FILES)
 

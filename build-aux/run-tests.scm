@@ -2,6 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: pre-inst-env guile run-tests.scm SOURCE-FOLDER LOG-FOLDER FILE...
+;;; A FILE in C stands for its program, under the current folder.  That is one
+;;; test, which exits with 0 if it passes and 1 if it fails.
 
 (use-modules (ice-9 match)
              (ice-9 regex)
@@ -17,8 +19,16 @@
 ;; What `timeout' exits with when time runs out.
 (define timeout-status 124)
 
-(define (start file log)
-  "Start the test FILE with its output going to LOG, and return its process."
+(define (c-test? file)
+  (string-suffix? ".c" file))
+
+(define (test-command source-folder file)
+  (if (c-test? file)
+      (list (string-drop-right file 2))
+      (list (getenv "GUILE") (in-vicinity source-folder file))))
+
+(define (start command log)
+  "Start COMMAND with its output going to LOG, and return its process."
   (flush-all-ports)
   (let ((pid (primitive-fork)))
     (when (zero? pid)
@@ -26,8 +36,8 @@
         (dup2 (open-fdes "/dev/null" O_RDONLY) 0)
         (dup2 output 1)
         (dup2 output 2)
-        (execlp "timeout" "timeout" "--kill-after=5"
-                (number->string seconds-allowed) (getenv "GUILE") file)))
+        (apply execlp "timeout" "timeout" "--kill-after=5"
+               (number->string seconds-allowed) command)))
     pid))
 
 (define (parse-counts line)
@@ -63,7 +73,10 @@
   (let* ((lines (string-split (string-trim-right
                                (call-with-input-file log get-string-all))
                               #\newline))
-         (counts (any parse-counts (reverse lines)))
+         (counts (cond ((not (c-test? file)) (any parse-counts (reverse lines)))
+                       ((zero? status) '(1 0 0))
+                       ((eqv? (status:exit-val status) 1) '(0 1 0))
+                       (else #f)))
          (trouble (mishap status counts))
          (failed? (or trouble (positive? (second counts)))))
     (format #t "~a ~a: ~a~%" (if failed? "FAIL" "ok  ") file
@@ -85,7 +98,7 @@
   (let loop ((waiting files) (running '()) (totals '(0 0 0)))
     (cond ((and (pair? waiting) (< (length running) jobs))
            (let* ((file (car waiting))
-                  (pid (start (in-vicinity source-folder file) (log-of file))))
+                  (pid (start (test-command source-folder file) (log-of file))))
              (loop (cdr waiting) (acons pid file running) totals)))
           ((pair? running)
            (match (waitpid WAIT_ANY)

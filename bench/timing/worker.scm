@@ -71,7 +71,7 @@ enough for three collections, or for a second if they are rarer than that."
           (loop (* 2 calls))))))
 
 (define (best-time thunk budget)
-  "Return the least seconds a call, over BUDGET seconds and two batches or more."
+  "Return the least seconds a call, over BUDGET seconds and 2 batches or more."
   (let* ((calls (batch-size thunk))
          (end (+ (now) budget)))
     (let loop ((best (time-batch thunk calls)))
