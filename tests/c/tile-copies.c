@@ -117,7 +117,7 @@ copies_agree (void)
           agrees &= every_layout_agrees (size, extents[i], extents[j]);
         if (extents[i] <= 4)
           agrees &= every_layout_agrees (size, extents[i], 2100 / size)
-                    & every_layout_agrees (size, 261, extents[i]);
+                    && every_layout_agrees (size, 261, extents[i]);
       }
   return agrees;
 }
@@ -162,6 +162,6 @@ main (void)
       noise[i] = state >> 56;
     }
   for (cpu_variant = VARIANT_BASELINE; cpu_variant <= best; cpu_variant++)
-    passed &= copies_agree () & streams_agree ();
+    passed &= copies_agree () && streams_agree ();
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -35,7 +35,7 @@ split (double x, int64_t *power)
 
   *power += (int64_t)((scaled.bits & mask) >> FRACTION_BITS)
             - (subnormal ? BIAS + 64 : BIAS);
-  return (x != 0) & (fabs (x) < INFINITY) ? fraction.value : x;
+  return ((x != 0) & (fabs (x) < INFINITY)) ? fraction.value : x;
 }
 
 /* Multiply each of ROWS products by LENGTH factors, STRIDE apart.  */
