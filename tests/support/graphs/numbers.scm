@@ -8,6 +8,7 @@
   #:export (kind-of
             inexact-type?
             epsilon
+            underflow
             common-type
             weak-type
             converter
@@ -29,6 +30,10 @@
 
 (define (epsilon type)
   (expt 2.0 (- 1 (precision type))))
+
+(define (underflow type)
+  "Return the spacing of the smallest numbers of TYPE."
+  (case type ((f16) 6e-8) ((bf16) 1e-40) ((f32 c32) 2e-45) (else 5e-324)))
 
 (define (holds? wide narrow)
   (and (memq (kind-of narrow)

@@ -18,10 +18,6 @@
 (define (as-inexact type)
   (if (inexact-type? type) type 'f64))
 
-(define (underflow type)
-  "Return the spacing of the smallest numbers of TYPE."
-  (case type ((f16) 6e-8) ((bf16) 1e-40) ((f32 c32) 2e-45) (else 5e-324)))
-
 ;;; Elementwise
 
 (define* (elementwise procedure kinds #:key (retype identity) result ulps)
