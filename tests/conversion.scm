@@ -144,7 +144,7 @@
   (assert-error 'memory 'morph->list (morph->list (morph-zeros (expt 10 13))))
   (assert-error 'memory 'morph->list
                 (morph->list (morph-zeros (list (expt 10 13) 0))))
-  (assert-error 'memory 'morph->srfi-4
+  (assert-error 'memory 'morph-ones
                 (morph->srfi-4 (morph-ones (expt 10 13)))))
 
 (test "a long vector is copied whole"

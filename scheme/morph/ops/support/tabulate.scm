@@ -114,13 +114,16 @@
                           (cdr lines)))))
     (append (drop-right lines 1) (list (string-append (last lines) ")")))))
 
+(define (fill-lines words width)
+  (let loop ((line (car words)) (words (cdr words)))
+    (cond ((null? words) (list line))
+          ((< (+ (string-length line) (string-length (car words))) width)
+           (loop (string-append line " " (car words)) (cdr words)))
+          (else (cons line (loop (car words) (cdr words)))))))
+
 (define (nesting->lines nesting rank width)
   (cond ((string? nesting) (list nesting))
-        ((= rank 1)
-         (let ((column (1+ (string-length (car nesting)))))
-           (parenthesize
-            (map string-join
-                 (groups nesting (max 1 (quotient (1- width) column)))))))
+        ((= rank 1) (parenthesize (fill-lines nesting (- width 2))))
         (else
          (parenthesize
           ;; A blank line stands between matrices.
