@@ -1,4 +1,181 @@
-;;; Public procedures: inspection.
+;;; Looking at graphs and plans, and at where the time goes.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops inspection))
+(define-module (morph ops inspection)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core trees)
+  #:use-module (morph engine buffers)
+  #:use-module (morph engine cache)
+  #:use-module (morph engine describe)
+  #:use-module (morph engine groups)
+  #:use-module (morph engine plan)
+  #:use-module (morph engine realize)
+  #:use-module (morph engine steps)
+  #:use-module (morph primitives map)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-4)
+  #:autoload (ice-9 format) (format)
+  #:export (morph-plan-stats
+            morph-explain
+            morph->dot
+            morph-profile))
+
+(define (tree-plan tree)
+  "Return the plan that realizing TREE would run, or #f if there is no need."
+  (let ((roots (pending (tree-morphisms tree))))
+    (and (pair? roots)
+         (call-with-values (lambda () (find-plan roots))
+           (lambda (plan frame) plan)))))
+
+(define (kernel-count plan)
+  (count (lambda (step) (not (step-piece? step))) (plan-steps plan)))
+
+(define (check-port port)
+  (unless (and (output-port? port) (not (port-closed? port)))
+    (raise-morph-error 'value "expected an open output port, got ~a"
+                       (brief port))))
+
+(define-operation (morph-plan-stats tree)
+  "Return an alist about the plan for @var{tree}, without running it:
+@code{kernels}, the passes over data, and @code{scratch-bytes}, the most memory
+that it needs beside its results."
+  (let ((plan (tree-plan tree)))
+    `((kernels . ,(if plan (kernel-count plan) 0))
+      (scratch-bytes . ,(if plan (plan-scratch-bytes plan) 0)))))
+
+(define (home-names plan)
+  "Return an alist from PLAN's homes to names such as input-2."
+  (append-map (lambda (kind)
+                (let ((homes (filter (lambda (home) (eq? (home-kind home) kind))
+                                     (plan-homes plan))))
+                  (map (lambda (home number)
+                         (cons home (simple-format #f "~a-~a" kind number)))
+                       homes (iota (length homes) 1))))
+              '(input scratch result)))
+
+(define (explain-step step number names port)
+  (define (homes accesses)
+    (delete-duplicates
+     (filter-map (lambda (access)
+                   (and (access-home access)
+                        (assq-ref names (real-home (access-home access)))))
+                 accesses)
+     eq?))
+  (define (line label items)
+    (when (pair? items)
+      (format port "   ~7a~{ ~a~}~%" label items)))
+  (format port "~a. ~a, ~a~:[~;, as part of one pass~]~%" number (step-title step)
+          (if (step-on-host? step)
+              "in Scheme"
+              (simple-format #f "on cpu (~a)" (%cpu-variant)))
+          (step-piece? step))
+  (line "fuses" (step-operations step))
+  (line "reads" (homes (remove access-written? (step-accesses step))))
+  (line "writes" (homes (filter access-written? (step-accesses step)))))
+
+(define-operation (morph-explain tree #:optional (port (current-output-port)))
+  "Describe on @var{port} the plan for @var{tree}, without running it: its
+kernels, what is fused into each, who runs it, and its buffers."
+  (check-port port)
+  (let ((plan (tree-plan tree)))
+    (if plan
+        (let ((names (home-names plan)))
+          (format port "~a kernel~:p, ~a bytes of scratch~%" (kernel-count plan)
+                  (plan-scratch-bytes plan))
+          (for-each (lambda (step number) (explain-step step number names port))
+                    (plan-steps plan) (iota (length (plan-steps plan)) 1))
+          (for-each (lambda (pair)
+                      (unless (eq? (home-kind (car pair)) 'input)
+                        (format port "~a: ~a ~a, ~a bytes~%" (cdr pair)
+                                (home-count (car pair)) (home-dtype (car pair))
+                                (home-bytes (car pair)))))
+                    names))
+        (display "nothing to compute\n" port))))
+
+(define (node-label node)
+  (simple-format
+   #f "~a\\n~a ~a"
+   (cond ((concrete? node) 'buffer)
+         ((eq? (primitive-of node) map-primitive) (op-name (params-of node)))
+         (else (case (primitive-name (primitive-of node))
+                 ((constant) (argument-of node))
+                 ((reduce) (params-of node))
+                 (else => identity))))
+   (if (pair? (dtype-of node)) (map car (dtype-of node)) (dtype-of node))
+   (vector->list (shape-of node))))
+
+(define-operation (morph->dot tree #:optional (port (current-output-port)))
+  "Write the graph of @var{tree} to @var{port}, in the language of Graphviz."
+  (define numbers (make-hash-table))
+  (define count 0)
+  (define (visit node)
+    (or (hashq-ref numbers node)
+        (let ((operands (map-in-order visit (operands-of node))))
+          (set! count (1+ count))
+          (simple-format port "  n~a [label=\"~a\"~a];\n" count (node-label node)
+                         (if (concrete? node) ", shape=box" ""))
+          (for-each (lambda (operand)
+                      (simple-format port "  n~a -> n~a;\n" operand count))
+                    operands)
+          (hashq-set! numbers node count))))
+  (check-port port)
+  (let ((roots (tree-morphisms tree)))
+    (display "digraph morphism {\n" port)
+    (for-each (lambda (root)
+                (simple-format port "  n~a [peripheries=2];\n" (visit root)))
+              roots)
+    (display "}\n" port)))
+
+(define (print-profile totals seconds port)
+  "Print TOTALS, an alist from descriptions to (runs seconds bytes flops)."
+  (format port "~10@a ~8@a ~8@a ~8@a  kernel~%" "ms" "runs" "GB/s" "GFLOP/s")
+  (for-each (lambda (row)
+              (let ((nanoseconds (max 1 (* 1e9 (third row)))))
+                (format port "~10,3f ~8d ~8,1f ~8,1f  ~a~%" (* 1e3 (third row))
+                        (second row) (/ (fourth row) nanoseconds)
+                        (/ (fifth row) nanoseconds) (first row))))
+            (sort totals (lambda (a b) (> (third a) (third b)))))
+  (format port "~10,3f in all, of which ~,3f outside kernels~%" (* 1e3 seconds)
+          (* 1e3 (max 0 (- seconds (apply + (map third totals)))))))
+
+(define (step-description step)
+  (let ((names (delete-duplicates (step-operations step) eq?)))
+    (format #f "~a~:[~;:~]~{ ~a~}" (step-title step) (pair? names) names)))
+
+(define* (morph-profile thunk #:optional (port (current-output-port)))
+  "Call @var{thunk} and return its values.  Print on @var{port} the time, GB/s
+and GFLOP/s of each kernel that it has run."
+  ;; From each step to its runs and their time.
+  (define times (make-hash-table))
+  (define (observe plan seconds)
+    (for-each (lambda (step seconds)
+                (let ((sum (hashq-ref times step '(0 0))))
+                  (hashq-set! times step (map + sum (list 1 seconds)))))
+              (plan-steps plan) (f64vector->list seconds)))
+  (define (totals)
+    (let ((rows (make-hash-table)))
+      (hash-for-each
+       (lambda (step sum)
+         (let ((key (step-description step)))
+           (hash-set! rows key
+                      (map + (hash-ref rows key '(0 0 0 0))
+                           (append sum (list (* (car sum) (step-bytes step))
+                                             (* (car sum) (step-flops step))))))))
+       times)
+      (hash-map->list cons rows)))
+
+  (with-origin 'morph-profile
+    (check-port port)
+    (unless (thunk? thunk)
+      (raise-morph-error 'value "expected a procedure of no arguments, got ~a"
+                         (brief thunk))))
+  (let* ((start (get-internal-real-time))
+         (results (with-fluids ((step-observer observe))
+                    (call-with-values thunk list)))
+         (seconds (/ (- (get-internal-real-time) start)
+                     1.0 internal-time-units-per-second)))
+    (print-profile (totals) seconds port)
+    (apply values results)))
