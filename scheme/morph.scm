@@ -25,6 +25,13 @@
   #:use-module (morph ops einsum)
   #:use-module (morph ops attention)
   #:use-module (morph ops convolution)
+  #:use-module (morph ops gather)
+  #:use-module (morph ops routing)
+  #:use-module (morph ops statistics)
+  #:use-module (morph ops linalg)
+  #:use-module (morph ops fft)
+  #:use-module (morph ops random)
+  #:use-module (morph ops files)
   #:re-export (morph-error? morph-error-kind))
 
 (eval-when (expand load eval)

@@ -1,0 +1,4 @@
+;;; Public procedures: random.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops random))

@@ -1,0 +1,4 @@
+;;; Public procedures: statistics.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops statistics))
