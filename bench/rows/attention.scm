@@ -1,0 +1,13 @@
+;;; Our side of the attention workloads in peers/contractions.py.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (rows attention)
+  #:use-module (morph)
+  #:use-module (timing row))
+
+;; The mask is for the peers that compose attention from its parts.
+(define-rows ("attention") (q k v mask)
+  (realize (attention-morphism q k v)))
+
+(define-rows ("attention-causal") (q k v mask)
+  (realize (attention-morphism q k v #:causal? #t)))

@@ -1,0 +1,19 @@
+/* The vector code of convolution.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/convolution/taps.h"
+#include "cpu/vector/maths/lanes.h"
+
+#define UNROLLED _Pragma ("GCC unroll 8")
+
+enum
+{
+  /* The sums of a tile take three quarters of the registers.  */
+  TILE_FILTERS = 6,
+  TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,
+  /* A single filter needs more positions to hide the latency of its sums.  */
+  LONE_VECTORS = 8
+};
+
+#define TEMPLATE "cpu/vector/convolution-template.h"
+#include "cpu/vector/maths/each-float.h"
