@@ -21,7 +21,7 @@ COMMON_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno \
   -fno-trapping-math -fvisibility=hidden -pthread $(WARNING_CFLAGS) $(WERROR)
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/include \
-  $(BLAS_CFLAGS:-I%=-isystem %)
+  $(BLAS_CFLAGS:-I%=-isystem %) $(LAPACKE_CFLAGS) $(FFTW_CFLAGS) $(ZIP_CFLAGS)
 AM_CFLAGS = -O2 $(COMMON_CFLAGS)
 BINDINGS_CFLAGS = $(GUILE_CFLAGS:-I%=-isystem %) $(GC_CFLAGS)
 
@@ -45,7 +45,8 @@ libavx512_la_SOURCES = $(VECTOR_C_FILES)
 libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
 endif
 
-KERNEL_LIBS = $(BLAS_LIBS) $(MVEC_LIBS) -lm
+KERNEL_LIBS = $(BLAS_LIBS) $(LAPACKE_LIBS) $(FFTW_LIBS) $(ZIP_LIBS) \
+  $(MVEC_LIBS) -lm
 
 guileextension_LTLIBRARIES = libguile-morph.la
 libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(PRIVATE_H_FILES) $(DEF_FILES)

@@ -24,6 +24,17 @@ MORPH_NEED_PROGRAM([GUILD],  [guild-3.0 guild3.0 guild], [guile-3.0-dev])
 MORPH_NEED_MODULE([GUILE],   [guile-3.0],                [guile-3.0-dev])
 MORPH_NEED_MODULE([GC],      [bdw-gc],                   [libgc-dev])
 MORPH_NEED_MODULE([BLAS],    [openblas],                 [libopenblas-dev])
+MORPH_NEED_MODULE([LAPACKE], [lapacke],                  [liblapacke-dev])
+MORPH_NEED_MODULE([ZIP],     [libzip],                   [libzip-dev])
+AC_CHECK_HEADER([Random123/philox.h], [],
+                [MORPH_MISSING([Random123], [librandom123-dev])])
+
+AC_ARG_WITH([fftw],
+  [AS_HELP_STRING([--without-fftw],
+                  [leave out the Fourier transforms, and FFTW, which is GPL])])
+AS_IF([test "$with_fftw" != no],
+  [MORPH_NEED_MODULE([FFTW], [fftw3 fftw3f], [libfftw3-dev])
+   AC_DEFINE([HAVE_FFTW], [1], [Define if FFTW is used.])])
 MORPH_REPORT_MISSING
 
 MORPH_CPU_VARIANTS

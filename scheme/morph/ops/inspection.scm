@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops inspection)
+  #:use-module (ice-9 format)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
@@ -17,7 +18,6 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
-  #:autoload (ice-9 format) (format)
   #:export (morph-plan-stats
             morph-explain
             morph->dot
