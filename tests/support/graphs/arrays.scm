@@ -15,6 +15,7 @@
             plain-extent
             plain-ref
             plain-tolerance
+            plain-stored
             vector->plain
             index->position
             position->index
@@ -31,16 +32,18 @@
 
 ;; TOLERANCE is #f where a result is exact.  Otherwise it is a procedure from an
 ;; index and the element there to the absolute error that is allowed.
+;; STORED is the vector of the elements, if they are kept, or #f.
 (define-record-type <plain>
-  (%make-plain type shape element tolerance)
+  (%make-plain type shape element tolerance stored)
   plain?
   (type plain-type)
   (shape plain-shape)
   (element plain-element)
-  (tolerance plain-tolerance))
+  (tolerance plain-tolerance)
+  (stored plain-stored))
 
 (define* (make-plain type shape element #:optional tolerance)
-  (%make-plain type shape element tolerance))
+  (%make-plain type shape element tolerance #f))
 
 (define (plain-rank x) (length (plain-shape x)))
 (define (plain-size x) (apply * (plain-shape x)))
@@ -62,9 +65,10 @@
               (cons (remainder position (car extents)) index)))))
 
 (define (vector->plain type shape elements)
-  (make-plain type shape
-              (lambda (index)
-                (vector-ref elements (index->position index shape)))))
+  (%make-plain type shape
+               (lambda (index)
+                 (vector-ref elements (index->position index shape)))
+               #f elements))
 
 (define (fold-indices combine seed shape)
   "Fold (COMBINE index seed) over the indices of SHAPE, in row-major order."

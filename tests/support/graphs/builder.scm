@@ -14,6 +14,7 @@
   #:export (build-program
             below between chance pick pick-weighted shuffled
             detail-below detail-pick
+            twice
             step-names
             value-of
             twin-of
@@ -65,6 +66,13 @@ value."
   (if (positive? n) (random n (details)) (decline)))
 
 (define (detail-pick items) (list-ref items (detail-below (length items))))
+
+(define (twice thunk)
+  "Return the list of the values of two calls of THUNK, which make the same
+choices of structure."
+  (let* ((state (copy-random-state (structure)))
+         (one (parameterize ((structure state)) (thunk))))
+    (list one (thunk))))
 
 (define (step-names) (map first steps))
 (define (value-of name) (assq-ref bindings name))

@@ -18,7 +18,7 @@
   #:export (check-seeds))
 
 (define (fail template . arguments)
-  (throw 'mismatch (apply format #f template arguments)))
+  (throw 'mismatch (apply simple-format #f template arguments)))
 
 (define (observe x)
   "Return the values of the morphism X as an array of the reference."
@@ -40,18 +40,17 @@
   "Fail unless the step NAME has the EXPECTED values, to within TOLERANCE."
   (define (type-of x)
     (cons (plain-type x) (plain-shape x)))
+  (define (compare-at index _)
+    (let ((wanted (plain-ref expected index))
+          (got (plain-ref actual index)))
+      (unless (or (eqv? wanted got)
+                  (and tolerance (within? wanted got (tolerance index wanted))))
+        (fail "~a at ~a, ~a: expected ~a, got ~a" name index how wanted got))))
   (unless (equal? (type-of expected) (type-of actual))
     (fail "~a, ~a: expected ~a, got ~a" name how
           (type-of expected) (type-of actual)))
-  (fold-indices
-   (lambda (index _)
-     (let ((wanted (plain-ref expected index))
-           (got (plain-ref actual index)))
-       (unless (or (eqv? wanted got)
-                   (and tolerance
-                        (within? wanted got (tolerance index wanted))))
-         (fail "~a at ~a, ~a: expected ~a, got ~a" name index how wanted got))))
-   #f (plain-shape expected)))
+  (unless (equal? (plain-stored expected) (plain-stored actual))
+    (fold-indices compare-at #f (plain-shape expected))))
 
 (define (run program leaves finish)
   "Return the alist of the morphisms of PROGRAM's steps, each passed through
@@ -89,33 +88,38 @@ the alist of their bounds of drift."
 (define (check-program program roots)
   (define leaves (make-variable '()))
   (define names (map first program))
-  (define (observed threads fused? names)
+  (define (observed threads finish together names)
+    "Realize the steps TOGETHER with one plan, and then read NAMES in turn."
     (parameterize ((morph-threads threads))
-      (let ((bindings (run program leaves (if fused? identity realize))))
-        (realize (map (lambda (root) (assq-ref bindings root)) roots))
+      (let ((bindings (run program leaves finish)))
+        (realize (map (lambda (name) (assq-ref bindings name)) together))
         (map-in-order (lambda (name)
                         (cons name (observe (assq-ref bindings name))))
                       names))))
-  (define (compare-threads how one two)
-    (for-each (lambda (one two) (compare (car one) how (cdr one) (cdr two) #f))
-              one two))
-  (let* ((unfused (observed 1 #f names))
-         (bounds (check-steps program unfused))
-         ;; A step that the roots' plan has passed through must still be right.
-         (asked (append roots (list (list-ref names
-                                              (quotient (length names) 2)))))
-         (fused (observed 1 #t asked)))
+  (define unfused (observed 1 realize '() names))
+  (define bounds (check-steps program unfused))
+  (define (compare-with-unfused how results)
     (for-each (match-lambda
                 ((name . actual)
                  (let ((bound (assq-ref bounds name)))
                    (when (or (not bound) (finite? bound))
-                     (compare name "fused against unfused"
-                              (assq-ref unfused name) actual
+                     (compare name how (assq-ref unfused name) actual
                               (and bound (const bound)))))))
-              fused)
-    (compare-threads "fused, 2 threads against 1" fused (observed 2 #t asked))
+              results))
+  (define (compare-threads how one two)
+    (for-each (lambda (one two) (compare (car one) how (cdr one) (cdr two) #f))
+              one two))
+
+  (let ((fused (observed 1 identity roots roots))
+        (middle (list-ref names (quotient (length names) 2))))
+    (compare-with-unfused "fused against unfused" fused)
+    (compare-threads "fused, 2 threads against 1" fused
+                     (observed 2 identity roots roots))
     (compare-threads "unfused, 2 threads against 1" unfused
-                     (observed 2 #f names))))
+                     (observed 2 realize '() names))
+    ;; Later plans then meet steps that are realized, or computed and dropped.
+    (compare-with-unfused (format #f "reading ~a and then each root" middle)
+                          (observed 2 identity '() (cons middle roots)))))
 
 (define (complaint program roots)
   "Return what is wrong with PROGRAM, or #f."
