@@ -46,19 +46,21 @@
   "Test every case of @var{file}, such as \"pad\", or skip without the data.
 @code{(@var{procedure} inputs param)} gets the list of a case's input morphisms
 and a procedure from a parameter's name to its value, or @code{#f} if it has
-none.  It returns the resulting morphism, or a list of them."
+none; @code{result-dtype} is the dtype of the first result.  It returns the
+resulting morphism, or a list of them."
   (test (format #f "StableHLO's cases of ~a give their published results" file)
     (for-each
      (match-lambda
        (('case name . clauses)
         (define (value-in alist key)
           (and=> (assq-ref alist key) car))
-        (let* ((params (or (assq-ref clauses 'params) '()))
+        (let* ((expected (assq-ref clauses 'expect))
+               (params (cons (list 'result-dtype (second (first expected)))
+                             (or (assq-ref clauses 'params) '())))
                (result (procedure
                         (map array->morphism (assq-ref clauses 'inputs))
                         (lambda (key) (value-in params key))))
-               (results (if (list? result) result (list result)))
-               (expected (assq-ref clauses 'expect)))
+               (results (if (list? result) result (list result))))
           (assert-equal (list name (length expected))
                         (list name (length results)))
           (for-each (lambda (expected actual)
