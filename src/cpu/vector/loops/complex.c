@@ -71,20 +71,11 @@
 
 /* Products are written on vectors: GCC 12 vectorizes the plain formula into
    fused multiply-adds, in spite of -ffp-contract=off.  */
+#define TEMPLATE "cpu/vector/loops/complex-product.h"
+#include "cpu/vector/maths/each-float.h"
+
 #define VECTOR_LOOPS(T, R)                                                     \
-  static inline lanes_##R multiply_##T (lanes_##R a, lanes_##R b)              \
-  {                                                                            \
-    lanes_##R re = a, im = a, swapped = b, signs = a;                          \
-    for (size_t j = 0; j < VECTOR_BYTES / sizeof (R); j++)                     \
-      {                                                                        \
-        re[j] = a[j & ~1];                                                     \
-        im[j] = a[j | 1];                                                      \
-        swapped[j] = b[j ^ 1];                                                 \
-        signs[j] = j & 1 ? 1 : -1;                                             \
-      }                                                                        \
-    return re * b + im * swapped * signs;                                      \
-  }                                                                            \
-  VECTOR_BINARY (multiply_parts_##R, R, multiply_##T (a, b))                   \
+  VECTOR_BINARY (multiply_parts_##R, R, complex_product_##R (a, b))            \
   LOOP (multiply_##T)                                                          \
   {                                                                            \
     return multiply_parts_##R##_loop (2 * count, out, as, bs, cs, uniform);    \

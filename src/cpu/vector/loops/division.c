@@ -5,9 +5,9 @@
 
 #include <math.h>
 
-/* Define OP's loop as OP_padded's, refused for REASON if one of the second
+/* Define OP's loop as UNCHECKED's, refused for REASON if one of the second
    operands, b, is BAD.  */
-#define CHECKED(op, T, bad, reason)                                            \
+#define CHECKED(op, T, unchecked, bad, reason)                                 \
   LOOP (op##_##T)                                                              \
   {                                                                            \
     T found = 0;                                                               \
@@ -16,42 +16,36 @@
         T b = ((const T *)bs)[i];                                              \
         found |= (bad);                                                        \
       }                                                                        \
-    if (found)                                                                 \
-      return reason;                                                           \
-    return op##_padded_##T##_loop (count, out, as, bs, cs, uniform);           \
+    return found ? reason                                                      \
+                 : unchecked##_loop (count, out, as, bs, cs, uniform);         \
   }
 
-/* The integer divisions, from a quotient rounded toward zero.  U is T without
-   its sign, in which the least integer's quotient by -1 wraps.  */
-#define DIVISIONS(T, U, quotient)                                              \
-  static inline T remainder_##T (T a, T b)                                     \
+/* The unchecked loops OP_NAME on T, from a QUOTIENT that is rounded toward
+   zero.  U is T without its sign, in which the least integer over -1 wraps.  */
+#define DIVISIONS(name, T, U, quotient)                                        \
+  static inline T remainder_##name (T a, T b)                                  \
   {                                                                            \
     return (U)a - 1u * (U)quotient (a, b) * (U)b;                              \
   }                                                                            \
-  /* Whether the quotient was rounded up.  */                                  \
-  static inline int opposed_##T (T remainder, T b)                             \
+  /* All ones if the quotient was rounded up.  */                              \
+  static inline U rounded_up_##name (T a, T b)                                 \
   {                                                                            \
-    return (remainder != 0) & ((remainder > 0) != (b > 0));                    \
+    T remainder = remainder_##name (a, b);                                     \
+    return -(U)((remainder != 0) & ((remainder > 0) != (b > 0)));              \
   }                                                                            \
-  static inline T floor_quotient_##T (T a, T b)                                \
-  {                                                                            \
-    return (U)quotient (a, b) - opposed_##T (remainder_##T (a, b), b);         \
-  }                                                                            \
-  static inline T modulo_##T (T a, T b)                                        \
-  {                                                                            \
-    T remainder = remainder_##T (a, b);                                        \
-    return (U)remainder + ((U)b & -(U)opposed_##T (remainder, b));             \
-  }
+  BINARY (remainder_##name, T, T, remainder_##name (a, b))                     \
+  BINARY (floor_quotient_##name, U, T,                                         \
+          (U)quotient (a, b) + rounded_up_##name (a, b))                       \
+  BINARY (modulo_##name, U, T,                                                 \
+          (U)remainder_##name (a, b) + ((U)b & rounded_up_##name (a, b)))
 
-#define DIVISION_LOOP(op, T)                                                   \
-  BINARY (op##_padded_##T, T, T, op##_##T (a, b))                              \
-  CHECKED (op, T, b == 0, "integer division by zero")
+#define CHECKED_DIVISION(op, T)                                                \
+  CHECKED (op, T, op##_any_##T, b == 0, "integer division by zero")
 
-#define DIVISION_LOOPS(T, U, quotient)                                         \
-  DIVISIONS (T, U, quotient)                                                   \
-  DIVISION_LOOP (floor_quotient, T)                                            \
-  DIVISION_LOOP (modulo, T)                                                    \
-  DIVISION_LOOP (remainder, T)
+#define CHECKED_DIVISIONS(T)                                                   \
+  CHECKED_DIVISION (floor_quotient, T)                                         \
+  CHECKED_DIVISION (modulo, T)                                                 \
+  CHECKED_DIVISION (remainder, T)
 
 /* A rounded quotient of floats has the right integer part whenever the floats
    hold the integers exactly.  A divisor in the padding may be zero.  */
@@ -88,14 +82,68 @@ quotient_u64 (u64 a, u64 b)
   return a / (b | (b == 0));
 }
 
+/* Integers of 64 bits are usually small: from 0 up to 2^51, here.  Those are
+   the low bits of the f64 from 2^52 up, so any processor can convert them.  */
+static inline u64
+quotient_small (u64 a, u64 b)
+{
+  union word
+  {
+    u64 bits;
+    f64 value;
+  };
+  const union word base = { .value = 0x1p52 };
+  f64 x = (union word){ .bits = base.bits | a }.value - base.value;
+  f64 y = (union word){ .bits = base.bits | b }.value - base.value;
+  return (union word){ .value = trunc (x / y) + base.value }.bits - base.bits;
+}
+
+static inline s64
+quotient_small_signed (s64 a, s64 b)
+{
+  u64 negated = -(u64)((a ^ b) < 0);
+  u64 size
+      = quotient_small (a < 0 ? -(u64)a : (u64)a, b < 0 ? -(u64)b : (u64)b);
+  return (size ^ negated) - negated;
+}
+
+/* Divide each part of a block through floats if its magnitudes allow.  */
+#define WIDE_DIVISION(op, T)                                                   \
+  LOOP (op##_any_##T)                                                          \
+  {                                                                            \
+    for (size_t i = 0; i < count; i += LOOP_PADDING)                           \
+      {                                                                        \
+        const T *a = OPERAND (T, as, 0, i), *b = OPERAND (T, bs, 1, i);        \
+        u64 bits = 0;                                                          \
+        for (size_t j = 0; j < LOOP_PADDING; j++)                              \
+          bits |= (a[j] > 0 ? (u64)a[j] : -(u64)a[j])                          \
+                  | (b[j] > 0 ? (u64)b[j] : -(u64)b[j]);                       \
+        (bits >> 51 ? op##_large_##T##_loop                                    \
+                    : op##_small_##T##_loop) (1, (T *)out + i, a, b, NULL, 0); \
+      }                                                                        \
+    return NULL;                                                               \
+  }
+
+#define DIVISION_LOOPS(T, U, quotient)                                         \
+  DIVISIONS (any_##T, T, U, quotient)                                          \
+  CHECKED_DIVISIONS (T)
+
+#define WIDE_DIVISION_LOOPS(T, small, large)                                   \
+  DIVISIONS (small_##T, T, u64, small)                                         \
+  DIVISIONS (large_##T, T, u64, large)                                         \
+  WIDE_DIVISION (floor_quotient, T)                                            \
+  WIDE_DIVISION (modulo, T)                                                    \
+  WIDE_DIVISION (remainder, T)                                                 \
+  CHECKED_DIVISIONS (T)
+
 DIVISION_LOOPS (s8, u8, quotient_16)
 DIVISION_LOOPS (u8, u8, quotient_16)
 DIVISION_LOOPS (s16, u16, quotient_16)
 DIVISION_LOOPS (u16, u16, quotient_16)
 DIVISION_LOOPS (s32, u32, quotient_s32)
 DIVISION_LOOPS (u32, u32, quotient_u32)
-DIVISION_LOOPS (s64, u64, quotient_s64)
-DIVISION_LOOPS (u64, u64, quotient_u64)
+WIDE_DIVISION_LOOPS (s64, quotient_small_signed, quotient_s64)
+WIDE_DIVISION_LOOPS (u64, quotient_small, quotient_u64)
 
 /* Powers by squaring, a bit of all the exponents at a time.  */
 #define POWER_LOOPS(S, U)                                                      \
@@ -122,8 +170,7 @@ DIVISION_LOOPS (u64, u64, quotient_u64)
       }                                                                        \
     return NULL;                                                               \
   }                                                                            \
-  static const loop_function pow_padded_##S##_loop = pow_##U##_loop;           \
-  CHECKED (pow, S, b < 0,                                                      \
+  CHECKED (pow, S, pow_##U, b < 0,                                             \
            "an integer has no negative integer power\n"                        \
            "hint: cast the base to a float")
 

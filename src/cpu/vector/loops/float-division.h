@@ -1,14 +1,6 @@
 /* A template for each-float.h: quotients and remainders of floats.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-INLINE LANES
-F (lanes_truncate) (LANES x)
-{
-  for (int i = 0; i < LANE_COUNT; i++)
-    x[i] = PICK (truncf, trunc) (x[i]);
-  return x;
-}
-
 /* The exact remainder, with the sign of A.  */
 INLINE LANES
 F (lanes_remainder) (LANES a, LANES b)

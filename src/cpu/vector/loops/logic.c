@@ -30,8 +30,9 @@
     return NULL;                                                               \
   }
 
-/* A negative count, read as unsigned, shifts every bit out too.  */
-#define INTEGER_LOOPS(S, U, bits)                                              \
+/* A negative count, read as unsigned, shifts every bit out too.  Narrow
+   integers are shifted as WIDE ones, for which processors have instructions. */
+#define INTEGER_LOOPS(S, U, bits, wide)                                        \
   EQUALITY_LOOPS (U)                                                           \
   ORDER_LOOPS (S)                                                              \
   ORDER_LOOPS (U)                                                              \
@@ -41,8 +42,8 @@
   BINARY (xor_##U, U, U, a ^ b)                                                \
   UNARY (not_##U, U, U, ~a)                                                    \
   BINARY (shift_left_##U, U, U, (1u * a << b % bits) & -(U)(b < bits))         \
-  BINARY (shift_right_##U, U, U, (a >> b % bits) & -(U)(b < bits))             \
-  BINARY (shift_right_##S, S, U, (S)a >> (b < bits ? b : bits - 1))
+  BINARY (shift_right_##U, U, U, (1u * a >> b % wide) & -(U)(b < bits))        \
+  BINARY (shift_right_##S, S, U, (S)a >> (b < wide ? b : wide - 1))
 
 #define FLOAT_LOOPS(T, F)                                                      \
   EQUALITY_LOOPS (T)                                                           \
@@ -51,10 +52,10 @@
   UNARY (isinf_##T, u8, T, fabs##F (a) == INFINITY)                            \
   UNARY (isfinite_##T, u8, T, fabs##F (a) < INFINITY)
 
-INTEGER_LOOPS (s8, u8, 8)
-INTEGER_LOOPS (s16, u16, 16)
-INTEGER_LOOPS (s32, u32, 32)
-INTEGER_LOOPS (s64, u64, 64)
+INTEGER_LOOPS (s8, u8, 8, 32)
+INTEGER_LOOPS (s16, u16, 16, 32)
+INTEGER_LOOPS (s32, u32, 32, 32)
+INTEGER_LOOPS (s64, u64, 64, 64)
 FLOAT_LOOPS (f32, f)
 FLOAT_LOOPS (f64, )
 WHERE_LOOP (c64)

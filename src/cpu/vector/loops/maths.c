@@ -27,25 +27,29 @@
 #define ABI_f64 "_ZGVbN2"
 #endif
 
-#define LIBRARY_UNARY(name)                                                    \
-  lanes_f32 lanes_##name##_f32 (lanes_f32) __asm__(ABI_f32 "v_" #name "f");    \
-  lanes_f64 lanes_##name##_f64 (lanes_f64) __asm__(ABI_f64 "v_" #name);        \
-  OWN_UNARY (name)
+/* The function is NaN below LOW and above HIGH.  */
+#define LIBRARY_UNARY(name, low, high)                                         \
+  lanes_f32 mvec_##name##_f32 (lanes_f32) __asm__(ABI_f32 "v_" #name "f");     \
+  lanes_f64 mvec_##name##_f64 (lanes_f64) __asm__(ABI_f64 "v_" #name);         \
+  VECTOR_UNARY (name##_f32, f32, within_f32 (mvec_##name##_f32, a, low, high)) \
+  VECTOR_UNARY (name##_f64, f64, within_f64 (mvec_##name##_f64, a, low, high))
 
-#define LIBRARY_BINARY(name)                                                   \
-  lanes_f32 lanes_##name##_f32 (lanes_f32,                                     \
-                                lanes_f32) __asm__(ABI_f32 "vv_" #name "f");   \
-  lanes_f64 lanes_##name##_f64 (lanes_f64,                                     \
-                                lanes_f64) __asm__(ABI_f64 "vv_" #name);       \
-  OWN_BINARY (name)
+/* These have a wrapper of their own in libmvec.h.  */
+#define WRAPPED_UNARY(name) OWN_UNARY (name)
+#define WRAPPED_BINARY(name) OWN_BINARY (name)
+
+#define TEMPLATE "cpu/vector/loops/libmvec.h"
+#include "cpu/vector/maths/each-float.h"
 
 #else
 
-#define LIBRARY_UNARY(name)                                                    \
+#define LIBRARY_UNARY(name, low, high)                                         \
   SCALAR_UNARY (name##_f32, f32, name##f (a))                                  \
   SCALAR_UNARY (name##_f64, f64, name (a))
 
-#define LIBRARY_BINARY(name)                                                   \
+#define WRAPPED_UNARY(name) LIBRARY_UNARY (name, , )
+
+#define WRAPPED_BINARY(name)                                                   \
   SCALAR_BINARY (name##_f32, f32, name##f (a, b))                              \
   SCALAR_BINARY (name##_f64, f64, name (a, b))
 
@@ -77,20 +81,20 @@ OWN_UNARY (gelu)
 OWN_UNARY (gelu_tanh)
 OWN_BINARY (hypot)
 OWN_BINARY (logaddexp)
-LIBRARY_UNARY (cbrt)
-LIBRARY_UNARY (sin)
-LIBRARY_UNARY (cos)
-LIBRARY_UNARY (tan)
-LIBRARY_UNARY (asin)
-LIBRARY_UNARY (acos)
-LIBRARY_UNARY (atan)
-LIBRARY_UNARY (sinh)
-LIBRARY_UNARY (cosh)
-LIBRARY_UNARY (asinh)
-LIBRARY_UNARY (acosh)
-LIBRARY_UNARY (atanh)
-LIBRARY_BINARY (pow)
-LIBRARY_BINARY (atan2)
+WRAPPED_UNARY (cbrt)
+LIBRARY_UNARY (sin, -INFINITY, INFINITY)
+LIBRARY_UNARY (cos, -INFINITY, INFINITY)
+LIBRARY_UNARY (tan, -INFINITY, INFINITY)
+LIBRARY_UNARY (asin, -1, 1)
+LIBRARY_UNARY (acos, -1, 1)
+LIBRARY_UNARY (atan, -INFINITY, INFINITY)
+LIBRARY_UNARY (sinh, -INFINITY, INFINITY)
+LIBRARY_UNARY (cosh, -INFINITY, INFINITY)
+LIBRARY_UNARY (asinh, -INFINITY, INFINITY)
+LIBRARY_UNARY (acosh, 1, INFINITY)
+LIBRARY_UNARY (atanh, -1, 1)
+WRAPPED_BINARY (pow)
+WRAPPED_BINARY (atan2)
 SCALAR_UNARY (lgamma_f32, f32, (f32)log_gamma (a))
 SCALAR_UNARY (lgamma_f64, f64, log_gamma (a))
 

@@ -95,6 +95,14 @@ F (lanes_sqrt) (LANES x)
 #endif
 }
 
+INLINE LANES
+F (lanes_truncate) (LANES x)
+{
+  for (int i = 0; i < LANE_COUNT; i++)
+    x[i] = PICK (truncf, trunc) (x[i]);
+  return x;
+}
+
 /* A B + C, rounded only once if LANES_HAVE_FMA.  */
 INLINE LANES
 F (lanes_fma) (LANES a, LANES b, LANES c)
