@@ -13,6 +13,8 @@ import mpmath as mp
 
 mp.mp.dps = 90
 NODES = 120
+PIECE_WIDTH = 25 / 64
+PIECE_TERMS = 14
 Function = Callable[[mp.mpf], mp.mpf]
 
 
@@ -29,6 +31,7 @@ class Problem:
     high: float
     target: Function
     weight: Function
+    tolerance: float = 0.3  # In rounding errors.
 
 
 def gaussian_tail(name: str, tail: Function, square: float, slope: float,
@@ -49,7 +52,7 @@ def problems(single: bool) -> list[Problem]:
     return [
         Problem("exp", "1 + r + r^2 P (r)", -0.3467, 0.3467,
                 lambda r: (mp.expm1(r) - r) / r**2,
-                lambda r: r**2 / abs(mp.expm1(r))),
+                lambda r: r**2 / abs(mp.expm1(r)), 0.3 if single else 0.1),
         Problem("log", "2 s + s^3 P (s^2), of (1 + s) / (1 - s)", 0, 0.0295,
                 lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z,
                 lambda z: z / 2),
@@ -84,7 +87,7 @@ def least_squares(xs: list[mp.mpf], ys: list[mp.mpf], weights: list[mp.mpf],
 
 
 def fit(problem: Problem, bits: int) -> list[mp.mpf]:
-    """The shortest polynomial that errs by under 0.3 of a rounding error."""
+    """The shortest polynomial that meets the problem's tolerance."""
     xs = [problem.low + (problem.high - problem.low)
           * (1 - mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2
           for i in range(NODES)]
@@ -102,9 +105,31 @@ def fit(problem: Problem, bits: int) -> list[mp.mpf]:
             found = errors(least_squares(xs, ys, weights, count, None))
             weights = [w * e / max(found)
                        for w, e in zip(weights, found, strict=True)]
-        if max(found) < 0.3 * 2**-bits:
+        if max(found) < problem.tolerance * 2**-bits:
             return least_squares(xs, ys, weights, count, bits)
     raise ValueError(f"no polynomial fits {problem.name}")
+
+
+def erf_piece(index: int) -> list[mp.mpf]:
+    """The terms of erf about INDEX times PIECE_WIDTH."""
+    centre = index * PIECE_WIDTH
+    if index == 0:
+        # Only odd terms keep the relative error small near zero.
+        odd = mp.chebyfit(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z),
+                          [0, PIECE_WIDTH**2 / 4], PIECE_TERMS // 2)
+        return [term for c in odd[::-1] for term in (0, c)]
+    return list(mp.chebyfit(lambda d: mp.erf(centre + d),
+                            [-PIECE_WIDTH / 2, PIECE_WIDTH / 2],
+                            PIECE_TERMS)[::-1])
+
+
+def print_erf_pieces() -> None:
+    print(f"/* erf (d + {PIECE_WIDTH} i) has the term erf_pieces[k][i] d^k.  */")
+    print(f"static const double erf_piece_width = {PIECE_WIDTH};")
+    print(f"static _Alignas (64) const double erf_pieces[{PIECE_TERMS}][16] = {{")
+    for terms in zip(*map(erf_piece, range(16)), strict=True):
+        print("{", ", ".join(f"{float(c):.16e}" for c in terms), "},")
+    print("};\n")
 
 
 def main() -> None:
@@ -124,6 +149,7 @@ def main() -> None:
             print(f"static const {ctype} {problem.name}_terms_{dtype}[]"
                   f" = {{ {terms} }};")
         print()
+    print_erf_pieces()
     print("#endif")
 
 

@@ -42,8 +42,13 @@
   BINARY (xor_##U, U, U, a ^ b)                                                \
   UNARY (not_##U, U, U, ~a)                                                    \
   BINARY (shift_left_##U, U, U, (1u * a << b % bits) & -(U)(b < bits))         \
-  BINARY (shift_right_##U, U, U, (1u * a >> b % wide) & -(U)(b < bits))        \
-  BINARY (shift_right_##S, S, U, (S)a >> (b < wide ? b : wide - 1))
+  /* SIGN is the bits that come in: all ones, or none.  */                     \
+  static inline U shift_right_##U (U a, U b, U sign)                           \
+  {                                                                            \
+    return (((1u * a ^ sign) >> b % wide) & -(U)(b < bits)) ^ sign;            \
+  }                                                                            \
+  BINARY (shift_right_##U, U, U, shift_right_##U (a, b, 0))                    \
+  BINARY (shift_right_##S, U, U, shift_right_##U (a, b, -(a >> (bits - 1))))
 
 #define FLOAT_LOOPS(T, F)                                                      \
   EQUALITY_LOOPS (T)                                                           \

@@ -63,6 +63,15 @@ log_gamma (double x)
   return lgamma_r (x, &sign);
 }
 
+/* On narrower vectors, glibc's table is twice as fast as our polynomial.  */
+#if defined HAVE_LIBMVEC && VECTOR_BYTES < 64
+lanes_f64 mvec_erf_f64 (lanes_f64) __asm__(ABI_f64 "v_erf");
+VECTOR_UNARY (erf_f32, f32, lanes_erf_f32 (a))
+VECTOR_UNARY (erf_f64, f64, mvec_erf_f64 (a))
+#else
+OWN_UNARY (erf)
+#endif
+
 /* clang-format off */
 OWN_UNARY (rsqrt)
 OWN_UNARY (exp)
@@ -72,7 +81,6 @@ OWN_UNARY (log1p)
 OWN_UNARY (log2)
 OWN_UNARY (log10)
 OWN_UNARY (tanh)
-OWN_UNARY (erf)
 OWN_UNARY (erfc)
 OWN_UNARY (sigmoid)
 OWN_UNARY (softplus)
