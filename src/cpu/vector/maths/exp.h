@@ -20,13 +20,20 @@ F (expm1_near_zero) (LANES r)
   return F (lanes_fma) (r * r, POLYNOMIAL (exp, r), r);
 }
 
+/* Return R and set *N, so that exp (X) is exp (R) 2^N.  */
+INLINE LANES
+F (exp_reduce) (LANES x, LANES *n)
+{
+  *n = F (exp_exponent) (x);
+  LANES r = F (lanes_fma) (*n, SPLAT (-F (ln2_high)), x);
+  return F (lanes_fma) (*n, SPLAT (-F (ln2_low)), r);
+}
+
 /* Return Q and set *N, so that exp (X) is (1 + Q) 2^N.  */
 INLINE LANES
 F (exp_split) (LANES x, LANES *n)
 {
-  *n = F (exp_exponent) (x);
-  LANES r = F (lanes_fma) (*n, SPLAT (-F (ln2_high)), x);
-  return F (expm1_near_zero) (F (lanes_fma) (*n, SPLAT (-F (ln2_low)), r));
+  return F (expm1_near_zero) (F (exp_reduce) (x, n));
 }
 
 /* Likewise for exp (HIGH + LOW), without the error of rounding the sum.  N is
@@ -47,8 +54,11 @@ F (lanes_exp) (LANES x)
   LANES n, zero = { 0 };
   x = F (lanes_select) (vanishes, zero,
                         F (lanes_min) (SPLAT (PICK (89, 710)), x));
-  LANES q = F (exp_split) (x, &n);
-  return F (lanes_select) (vanishes, zero, F (lanes_scale) (1 + q, n));
+  LANES r = F (exp_reduce) (x, &n), sum = 1 + r;
+  /* In f64, three more additions save a rounding, so that exp (1) is e.  */
+  sum = PICK (1 + F (expm1_near_zero) (r),
+              sum + F (lanes_fma) (r * r, POLYNOMIAL (exp, r), (1 - sum) + r));
+  return F (lanes_select) (vanishes, zero, F (lanes_scale) (sum, n));
 }
 
 /* exp (X) - 1, where exp (X) is far from overflow and from underflow.  */
