@@ -6,6 +6,7 @@
   #:declarative? #f
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core primitive)
   #:use-module (srfi srfi-9)
   #:use-module (srfi srfi-9 gnu)
   #:export (make-backend
@@ -55,10 +56,15 @@
 (define *blas-size-threshold* 64)
 (define *blas-enabled?* #t)
 
+;; Cached plans call these two, outside any operation, so they check nothing.
+(define (backend-setting) (and *blas-enabled?* *active-backend*))
+(define (threshold-setting) *blas-size-threshold*)
+
 (define (backend-in-use)
-  "Return the active backend, or the fallback if there is none or BLAS is off."
-  (let ((backend *active-backend*))
-    (cond ((not (and *blas-enabled?* backend)) fallback-backend)
+  "Return the active backend, or the fallback if there is none or BLAS is off.
+A plan that is being made holds only while this stays the same."
+  (let ((backend (plan-depends-on backend-setting)))
+    (cond ((not backend) fallback-backend)
           ((backend? backend) backend)
           (else (raise-morph-error
                  'value "*active-backend* is ~a, which is no BLAS backend"
@@ -66,7 +72,8 @@
                  #:hint "make one with make-blas-backend")))))
 
 (define (size-threshold)
-  (let ((threshold *blas-size-threshold*))
+  "Return the threshold, on which a plan that is being made then depends."
+  (let ((threshold (plan-depends-on threshold-setting)))
     (unless (and (real? threshold) (>= threshold 0))
       (raise-morph-error
        'value "*blas-size-threshold* is ~a, not a number from 0 up"

@@ -17,7 +17,7 @@
 
 (define (user-backend routine dtype)
   "Return the backend in use if it is a user's and serves ROUTINE on DTYPE."
-  (let ((backend (plan-depends-on backend-in-use)))
+  (let ((backend (backend-in-use)))
     (and (not (backend-engine backend))
          (serves? backend routine dtype)
          backend)))
@@ -38,7 +38,7 @@ as morph-matmul takes them, with equal batches unless one has none."
              (>= (if (eq? routine 'gemv)
                      (size-of a)
                      (* (from-end a 2) (from-end b 1)))
-                 (plan-depends-on size-threshold)))
+                 (size-threshold)))
          backend)))
 
 (define (matrices-of x vector-shape)

@@ -125,7 +125,7 @@ one axis of terms and one of columns, and loops over rows that do not merge."
 
 (define (engine-number)
   "Return the value of C's enum engine for the backend in use."
-  (if (eq? (backend-engine (plan-depends-on backend-in-use)) 'fastest) 1 0))
+  (if (eq? (backend-engine (backend-in-use)) 'fastest) 1 0))
 
 (define (contraction-flops operands params)
   (match (cons params operands)
