@@ -1,0 +1,64 @@
+;;; The primitives that order the elements of rows, which lie along the last
+;;; axis: sort, and search.  NaN is above everything, and complex numbers order
+;;; by real part and then imaginary.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives sort)
+  #:use-module (ice-9 match)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph primitives results)
+  #:export (sort-primitive
+            search-primitive
+            make-sort
+            make-search))
+
+(define (sort-type operands params)
+  (match params
+    ((_ _ count wanted)
+     (let* ((x (car operands))
+            (shape (vector-copy (shape-of x))))
+       (vector-set! shape (1- (rank-of x)) count)
+       (case wanted
+         ((elements) (values (dtype-of x) shape))
+         ((positions) (values 's64 shape))
+         ((both) (values (list (cons (dtype-of x) shape) (cons 's64 shape))
+                         #())))))))
+
+(define (lower-sort operands params)
+  (match params
+    ((descending? start _ wanted)
+     (kernel-call 'sort
+                  #:integers (list (if descending? 1 0)
+                                   start
+                                   (if (eq? wanted 'positions) 0 1)
+                                   (if (eq? wanted 'elements) 0 1))
+                  #:contiguous '(0)))))
+
+;; Params: (descending? start count wanted).
+(define-primitive (sort-primitive sort)
+  #:type sort-type
+  #:lower lower-sort)
+
+(define* (make-sort x wanted #:key descending? (start 0)
+                    (count (extent-of x (1- (rank-of x)))))
+  "Return COUNT ranks, from START, of the stable sort of each row of X; the
+others are not sorted.  WANTED is elements, positions (their s64 indices in the
+row), or both, which gives a list of the two."
+  (let ((node (apply-primitive sort-primitive (list x)
+                               (list (and descending? #t) start count wanted))))
+    (if (eq? wanted 'both) (results-of node) node)))
+
+;; Operands: the sorted rows, and the rows of values.  Params: right?.
+(define-primitive (search-primitive search)
+  #:type (lambda (operands right?) (values 's64 (shape-of (cadr operands))))
+  #:lower (lambda (operands right?)
+            (kernel-call 'search
+                         #:integers (list (if right? 1 0))
+                         #:contiguous '(0 1))))
+
+(define (make-search sorted sought right?)
+  "Return how many elements of its row of SORTED are below each element of
+SOUGHT, or with RIGHT?, not above it.  Their shapes differ only in the last
+extent."
+  (apply-primitive search-primitive (list sorted sought) (and right? #t)))
