@@ -1,0 +1,139 @@
+;;; Users' index arrays, and the common ways to gather and scatter by them.  The
+;;; terms are those of (morph primitives gather).
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops support indices)
+  #:use-module (morph core coerce)
+  #:use-module (morph core data)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module ((morph ops realization) #:select (realize))
+  #:use-module ((morph ops reductions) #:select (morph-count-nonzero))
+  #:use-module (morph ops support axes)
+  #:use-module (morph ops support fill)
+  #:use-module (morph primitives gather)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:export (->indices
+            ->values
+            check-choice
+            flatten
+            filled
+            select-axes
+            select-along
+            gather-selection
+            scatter-selection
+            count-indices
+            mark-indices
+            true-positions))
+
+(define (->indices object)
+  "Return a user's OBJECT as an index array."
+  (let ((indices (->morphism object)))
+    (case (dtype-kind (dtype-of indices))
+      ((bool complex)
+       (raise-morph-error
+        'dtype "indices must be integers, not ~a" (dtype-of indices)
+        #:hint (and (eq? (dtype-of indices) 'bool)
+                    "morph-index takes a mask, and morph-nonzero gives its \
+positions")))
+      (else indices))))
+
+(define (->values object dtype)
+  "Return a user's OBJECT, in its own shape, as values to write into DTYPE."
+  (if (or (pair? object) (vector? object))
+      (data->morphism object dtype)
+      (->fill object dtype
+              (if (scalar? object) #() (shape-of (->morphism object))))))
+
+(define (check-choice object keyword choices)
+  "Return OBJECT if it is among the symbols CHOICES that KEYWORD takes."
+  (unless (memq object choices)
+    (raise-morph-error 'value "~s must be one of ~a, not ~a"
+                       keyword choices (brief object)))
+  object)
+
+(define (flatten x)
+  (reshape x (vector (size-of x))))
+
+(define (filled value dtype shape)
+  (broadcast (cast value dtype) (check-shape shape)))
+
+;;; A selection is the list (indices shape along axes).
+
+(define (select-axes table indices axes place)
+  "Return the selection in which the list INDICES, broadcast together, index the
+AXES of TABLE.  Their shape comes after PLACE of the other axes."
+  (let* ((others (other-axes axes (rank-of table)))
+         (before (list-head others place))
+         (after (list-tail others place))
+         (common (vector->list
+                  (reduce broadcast-shapes #() (map shape-of indices)))))
+    (define (extents axes)
+      (map (lambda (axis) (extent-of table axis)) axes))
+    (define (align index)
+      (reshape index
+               (list->vector
+                (append (make-list (- (+ place (length common)) (rank-of index))
+                                   1)
+                        (shape-list index)
+                        (map (const 1) after)))))
+    (list (map align indices)
+          (check-shape
+           (list->vector (append (extents before) common (extents after))))
+          (append before (map (const #f) common) after)
+          axes)))
+
+(define (select-along table indices axis)
+  "Return the selection in which each line of INDICES along AXIS indexes the same
+line of TABLE.  Their other axes broadcast."
+  (unless (and (= (rank-of indices) (rank-of table))
+               (every (lambda (other)
+                        (let ((m (extent-of table other))
+                              (n (extent-of indices other)))
+                          (or (= m n) (= m 1) (= n 1))))
+                      (other-axes (list axis) (rank-of table))))
+    (raise-morph-error
+     'shape "indices of shape ~a do not fit ~a: they need its rank, and extents \
+that broadcast with its own apart from axis ~a"
+     (shape-list indices) (shape-list table) axis))
+  (let ((lines (with-entry (shape-of table) axis 1)))
+    (list (list indices)
+          (broadcast-shapes (shape-of indices) lines)
+          (map (lambda (other) (and (not (= (vector-ref lines other) 1)) other))
+               (iota (rank-of table)))
+          (list axis))))
+
+(define (gather-selection table selection mode)
+  (make-gather table (first selection) (second selection) (third selection)
+               (fourth selection) mode))
+
+(define (scatter-selection combine table selection updates mode)
+  "Return TABLE with a user's UPDATES combined into SELECTION."
+  (make-scatter combine table
+                (->fill updates (dtype-of table) (second selection))
+                (first selection) (third selection) (fourth selection) mode))
+
+(define (count-indices indices length weights dtype mode)
+  "Return the vector of LENGTH and DTYPE that has the sum of WEIGHTS, which
+broadcast to INDICES, for each index."
+  (let ((zeros (filled 0 dtype (vector length))))
+    (scatter-selection 'add zeros (select-axes zeros (list indices) '(0) 0)
+                       weights mode)))
+
+(define (mark-indices indices extent dtype mode)
+  "Return the array of DTYPE whose last axis, of EXTENT, has 1 at the INDICES
+along theirs, and 0 elsewhere."
+  (let* ((axis (1- (rank-of indices)))
+         (zeros (filled 0 dtype (with-entry (shape-of indices) axis extent))))
+    (scatter-selection 'set zeros (select-along zeros indices axis) 1 mode)))
+
+(define (true-positions mask)
+  "Return the row-major positions of the true elements of the bool array MASK,
+which this realizes."
+  (let ((mask (realize (flatten mask))))
+    (make-nonzero mask (morph->scalar (morph-count-nonzero mask)))))

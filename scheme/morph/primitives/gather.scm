@@ -1,0 +1,114 @@
+;;; The primitives that move elements by index arrays: gather and scatter.
+;;;
+;;; Both pair each element of an array, the slices, with one of another, the
+;;; table.  ALONG has an entry for each axis of the slices: the table's axis that
+;;; it runs along, or #f.  AXES has the table's axis for each index array.
+;;; Neither repeats an axis.  An index array has the slices' rank, and broadcasts
+;;; to their shape.  The element of the slices at position P is paired with the
+;;; table's at the position that is 0 on each axis, plus
+;;;
+;;;   P[k]           on the axis ALONG[k], and
+;;;   INDICES[j][P]  on the axis AXES[j].
+;;;
+;;; So, of a matrix:
+;;;
+;;;   some of its rows             along (#f 1)   axes (0)     indices (n 1)
+;;;   n elements from each row     along (0 #f)   axes (1)     indices (rows n)
+;;;   a block at a given corner    along (0 1)    axes (0 1)   indices (1 1)
+;;;
+;;; An axis that runs along one of AXES is a window, which starts at the index.
+;;; No index array varies along a window.  The MODE says what becomes of an index
+;;; whose window, or element, does not lie inside the table:
+;;;
+;;;   error   a negative one counts from the end; others are an index error
+;;;   strict  all are an index error
+;;;   clamp   it becomes the nearest that does
+;;;   wrap    it is taken modulo the number of those that do
+;;;   skip    the elements outside are gathered as 0, and are not scattered
+;;;
+;;; In each mode, gather is linear, and its adjoint is adding into zeros by a
+;;; scatter with the same ALONG and AXES.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives gather)
+  #:use-module (ice-9 match)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (srfi srfi-1)
+  #:export (gather-primitive
+            scatter-primitive
+            nonzero-primitive
+            combiners
+            make-gather
+            make-scatter
+            make-nonzero))
+
+;; In the order of enum index_mode and enum combine.
+(define modes '(error strict clamp wrap skip))
+(define combiners '(set add mul max min))
+
+(define (kernel-integers along axes mode combine)
+  (define (number symbol symbols)
+    (list-index (lambda (other) (eq? other symbol)) symbols))
+  `(,(number mode modes) ,(number combine combiners) ,@axes
+    ,@(map (lambda (axis) (or axis -1)) along)))
+
+(define (check-reachable table shape axes mode)
+  "Refuse slices of SHAPE that need an element from an empty axis of TABLE."
+  (when (and (not (eq? mode 'skip))
+             (any (lambda (axis) (zero? (extent-of table axis))) axes)
+             (positive? (shape-size shape)))
+    (raise-morph-error
+     'index "every index is out of range for an axis of extent 0, in ~a"
+     (vector->list (shape-of table)))))
+
+;; Operands: the table, then the index arrays.  Params: (shape along axes mode).
+(define-primitive (gather-primitive gather)
+  #:type (lambda (operands params)
+           (values (dtype-of (car operands)) (car params)))
+  #:lower (match-lambda*
+            ((_ (_ along axes mode))
+             (kernel-call 'gather
+                          #:integers (kernel-integers along axes mode 'set)))))
+
+(define (make-gather table indices shape along axes mode)
+  "Return the slices, of SHAPE, that the list INDICES picks from TABLE.  These
+are of integer or float dtypes.  No axis of SHAPE is longer than the one that it
+runs along, and an empty axis of TABLE is among ALONG or AXES."
+  (check-reachable table shape axes mode)
+  (apply-primitive gather-primitive (cons table indices)
+                   (list shape along axes mode)))
+
+;; Operands: the table, the slices, then the index arrays.
+;; Params: (combine along axes mode).
+(define-primitive (scatter-primitive scatter)
+  #:type (lambda (operands params)
+           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:lower (match-lambda*
+            (((_ slices . _) (combine along axes mode))
+             (kernel-call 'scatter
+                          #:integers (kernel-integers along axes mode combine)
+                          #:flops (if (eq? combine 'set) 0 (size-of slices))
+                          #:attach 'prologue))))
+
+(define (make-scatter combine table slices indices along axes mode)
+  "Return TABLE with SLICES, of its dtype, combined into it where make-gather
+would read them.  COMBINE is one of combiners.  Updates of one element apply in
+the row-major order of the axes whose entry in ALONG is #f."
+  (check-reachable table (shape-of slices) axes mode)
+  (if (zero? (size-of slices))
+      table
+      (apply-primitive scatter-primitive (cons* table slices indices)
+                       (list combine along axes mode))))
+
+;; Params: the number of true elements.
+(define-primitive (nonzero-primitive nonzero)
+  #:type (lambda (operands count) (values 's64 (vector count)))
+  #:lower (lambda (operands count) (kernel-call 'nonzero #:contiguous '(0))))
+
+(define (make-nonzero mask count)
+  "Return the positions of the true elements of the bool vector MASK, which has
+COUNT of them."
+  (apply-primitive nonzero-primitive (list mask) count))

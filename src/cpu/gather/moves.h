@@ -1,0 +1,58 @@
+/* The vector code of gather and scatter: offsets, and the moving of rows.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CPU_GATHER_MOVES_H
+#define MORPH_CPU_GATHER_MOVES_H
+
+#include "cpu/gather/walk.h"
+#include "cpu/variant.h"
+
+enum combine
+{
+  COMBINE_SET,
+  COMBINE_ADD,
+  COMBINE_MUL,
+  COMBINE_MAX,
+  COMBINE_MIN,
+  COMBINE_COUNT
+};
+
+/* COUNT rows of LENGTH elements.  Offsets and steps count elements, and what is
+   written does not overlap what is read.  */
+struct move
+{
+  void *to;
+  const void *from;
+  const int64_t *to_offsets, *from_offsets;
+  int64_t to_step, from_step;
+  int64_t count, length;
+  /* Whether a side is likely to be out of the cache, and in no order.  */
+  bool to_is_far, from_is_far;
+};
+
+/* Combine each row of MOVE, in order, with what is in its place.  */
+typedef void (*move_function) (const struct move *move);
+
+struct move_table
+{
+  /* Write COUNT of WALK's offsets, from number FIRST.  */
+  void (*offsets) (const struct walk *walk, int64_t first, int64_t count,
+                   int64_t *offsets);
+  /* If all COUNT of INDICES are in [0, LAST], add each, times STRIDE, to its
+     entry in OFFSETS, and return true.  */
+  bool (*advance) (int64_t *offsets, const int64_t *indices, int64_t count,
+                   int64_t last, int64_t stride);
+  /* Copy contiguous rows of elements of SIZE bytes past the cache.  */
+  void (*stream) (const struct move *move, int64_t size);
+  move_function of[MORPH_DTYPE_COUNT][COMBINE_COUNT];
+};
+
+DECLARE_VARIANTS (const struct move_table, moves);
+
+enum
+{
+  /* An array of this many bytes is taken to be out of the cache.  */
+  FAR_BYTES = 1 << 21
+};
+
+#endif

@@ -1,0 +1,267 @@
+/* Reading index arrays, and turning their entries into offsets that are inside
+   the table.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/gather/moves.h"
+#include "cpu/gather/routes.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Shared memory need not be aligned.  */
+#define READ(type, elements, offset)                                           \
+  (((const struct __attribute__ ((packed)) { type value; } *)(elements))       \
+       [offset]                                                                \
+           .value)
+
+static inline double
+read_float (const struct index_array *index, int64_t offset)
+{
+  switch (index->dtype)
+    {
+    case MORPH_f32:
+      return READ (float, index->elements, offset);
+    case MORPH_f64:
+      return READ (double, index->elements, offset);
+    default:
+      return half_to_double (index->dtype,
+                             READ (uint16_t, index->elements, offset));
+    }
+}
+
+static bool
+refuse_float (struct morph_run *run, enum morph_dtype dtype, double value,
+              int digits)
+{
+  if (isnan (value))
+    morph_refuse (run, MORPH_ERROR_VALUE, "an index is NaN");
+  else if (isinf (value) || value != floor (value))
+    morph_refuse (run, MORPH_ERROR_VALUE,
+                  "the index %.*g is not an integer\n"
+                  "hint: round it with morph-floor or morph-round",
+                  dtype == MORPH_f64 ? 17 : 9, value);
+  else
+    morph_refuse (run, MORPH_ERROR_VALUE,
+                  "the index %.17g is beyond 2^%d, where %s no longer holds "
+                  "every integer\nhint: keep indices in an integer dtype",
+                  value, digits, dtype_table[dtype].name);
+  return false;
+}
+
+/* Replace COUNT offsets in VALUES by the floats there, which must be exact.  */
+static bool
+read_floats (struct morph_run *run, const struct index_array *index,
+             int64_t count, int64_t *values)
+{
+  int digits = index->dtype == MORPH_f64   ? 53
+               : index->dtype == MORPH_f32 ? 24
+               : index->dtype == MORPH_f16 ? 11
+                                           : 8;
+  double limit = (double)((int64_t)1 << digits);
+
+  for (int64_t i = 0; i < count; i++)
+    {
+      double value = read_float (index, values[i]);
+
+      if (!(fabs (value) <= limit) || (double)(int64_t)value != value)
+        return refuse_float (run, index->dtype, value, digits);
+      values[i] = (int64_t)value;
+    }
+  return true;
+}
+
+/* Read into VALUES the entries of INDEX for COUNT routes from FIRST.  A u64 from
+   2^63 up comes out negative.  Each entry is read once, so that a program that
+   writes to shared indices cannot get one past its check.  */
+static bool
+read_indices (struct morph_run *run, const struct index_array *index,
+              int64_t first, int64_t count, int64_t *values)
+{
+  const void *elements = index->elements;
+  bool dense = index->walk.rank == 1 && index->walk.strides[0] == 1;
+
+  if (dense && (index->dtype == MORPH_s64 || index->dtype == MORPH_u64))
+    {
+      memcpy (values, (const char *)elements + first * 8, (size_t)count * 8);
+      return true;
+    }
+  SELECT_VARIANT (moves)->offsets (&index->walk, first, count, values);
+  switch (index->dtype)
+    {
+#define READ_ALL(name, type)                                                   \
+  case MORPH_##name:                                                           \
+    for (int64_t i = 0; i < count; i++)                                        \
+      values[i] = (int64_t)READ (type, elements, values[i]);                   \
+    return true;
+      READ_ALL (s8, int8_t)
+      READ_ALL (s16, int16_t)
+      READ_ALL (s32, int32_t)
+      READ_ALL (s64, int64_t)
+      READ_ALL (u8, uint8_t)
+      READ_ALL (u16, uint16_t)
+      READ_ALL (u32, uint32_t)
+      READ_ALL (u64, uint64_t)
+#undef READ_ALL
+    default:
+      return read_floats (run, index, count, values);
+    }
+}
+
+static bool
+refuse_index (const struct routes *routes, const struct index_array *index,
+              int64_t value)
+{
+  bool negative = value < 0 && index->dtype != MORPH_u64;
+
+  morph_refuse (routes->run, MORPH_ERROR_INDEX,
+                "the index %s%" PRIu64
+                " is out of range for an axis of extent %" PRId64 "%s",
+                negative ? "-" : "",
+                negative ? -(uint64_t)value : (uint64_t)value, index->extent,
+                negative && routes->mode == MODE_STRICT
+                    ? "\nhint: these indices do not count from the end"
+                    : "");
+  return false;
+}
+
+/* Bring COUNT VALUES into [0, LAST] as the mode says, or mark them in SKIPPED
+   and make them 0.  Returns false if the run is refused.  */
+static bool
+mend_indices (const struct routes *routes, const struct index_array *index,
+              int64_t count, int64_t *values, bool *skipped)
+{
+  int64_t last = index->extent - index->window;
+  bool is_signed = index->dtype != MORPH_u64;
+
+  if (routes->mode == MODE_SKIP)
+    for (int64_t i = 0; i < count; i++)
+      {
+        bool outside = (values[i] < 0) | (values[i] > last);
+
+        skipped[i] |= outside;
+        values[i] = outside ? 0 : values[i];
+      }
+  else if (last < 0)
+    return refuse_index (routes, index, values[0]);
+  else if (routes->mode == MODE_CLAMP)
+    for (int64_t i = 0, low = is_signed ? 0 : last; i < count; i++)
+      values[i] = values[i] < 0 ? low : min64 (values[i], last);
+  else if (routes->mode == MODE_WRAP)
+    for (int64_t i = 0; i < count; i++)
+      {
+        int64_t rest = is_signed ? values[i] % (last + 1)
+                                 : (int64_t)((uint64_t)values[i]
+                                             % (uint64_t)(last + 1));
+
+        values[i] = rest < 0 ? rest + last + 1 : rest;
+      }
+  else
+    {
+      int64_t end = is_signed && routes->mode == MODE_ERROR ? index->extent : 0;
+
+      for (int64_t i = 0; i < count; i++)
+        {
+          int64_t value = values[i] + (values[i] < 0 ? end : 0);
+
+          if (value < 0 || value > last)
+            return refuse_index (routes, index, values[i]);
+          values[i] = value;
+        }
+    }
+  return true;
+}
+
+/* Add to VALUES their positions in a split window, using SCRATCH.  Values that
+   are far out of range stay out of range.  */
+static void
+shift_indices (const struct index_array *index, int64_t first, int64_t count,
+               int64_t *values, int64_t *scratch)
+{
+  SELECT_VARIANT (moves)->offsets (&index->shift, first, count, scratch);
+  for (int64_t i = 0; i < count; i++)
+    if (values[i] < index->extent
+        && (values[i] >= 0 || index->dtype != MORPH_u64))
+      values[i] += scratch[i];
+}
+
+static void
+set_aside (struct chunk *chunk, const bool *skipped)
+{
+  int64_t kept = 0;
+
+  for (int64_t i = 0; i < chunk->count; i++)
+    {
+      chunk->table[kept] = chunk->table[i];
+      chunk->skipped[i - kept] = chunk->slices[kept] = chunk->slices[i];
+      kept += !skipped[i];
+    }
+  chunk->skipped_count = chunk->count - kept;
+  chunk->count = kept;
+}
+
+bool
+routes_resolve (const struct routes *routes, int64_t first, int64_t count,
+                struct chunk *chunk)
+{
+  const struct move_table *vector = SELECT_VARIANT (moves);
+  int64_t values[ROUTE_CHUNK];
+  bool skipped[ROUTE_CHUNK];
+  bool mended = false;
+
+  chunk->count = count;
+  chunk->skipped_count = 0;
+  vector->offsets (&routes->table, first, count, chunk->table);
+  vector->offsets (&routes->slices, first, count, chunk->slices);
+  for (int i = 0; i < routes->index_count; i++)
+    {
+      const struct index_array *index = &routes->indices[i];
+      int64_t last = index->extent - index->window;
+
+      if (!read_indices (routes->run, index, first, count, values))
+        return false;
+      if (!walk_stands_still (&index->shift))
+        shift_indices (index, first, count, values, chunk->skipped);
+      if (vector->advance (chunk->table, values, count, last, index->stride))
+        continue;
+      if (!mended)
+        memset (skipped, 0, (size_t)count);
+      mended = true;
+      if (!mend_indices (routes, index, count, values, skipped))
+        return false;
+      vector->advance (chunk->table, values, count, last, index->stride);
+    }
+  if (mended && routes->mode == MODE_SKIP)
+    set_aside (chunk, skipped);
+  return true;
+}
+
+enum morph_answer
+routes_find_partial (const struct routes *routes, bool *found)
+{
+  int64_t values[ROUTE_CHUNK];
+
+  *found = false;
+  for (int i = 0; i < routes->index_count; i++)
+    {
+      const struct index_array *index = &routes->indices[i];
+
+      for (int64_t first = 0;
+           index->window > 1 && first < routes->count && !*found;
+           first += ROUTE_CHUNK)
+        {
+          int64_t count = min64 (ROUTE_CHUNK, routes->count - first);
+
+          if (first / ROUTE_CHUNK % 4096 == 4095)
+            morph_run_poll (routes->run);
+          if (!read_indices (routes->run, index, first, count, values))
+            return MORPH_REFUSED;
+          for (int64_t k = 0; k < count; k++)
+            *found |= values[k] < 0
+                          ? values[k] > -index->window
+                          : values[k] < index->extent
+                                && values[k] > index->extent - index->window;
+        }
+    }
+  return MORPH_DONE;
+}
