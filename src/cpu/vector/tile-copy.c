@@ -111,6 +111,23 @@ copy_rows (const struct copy *c, int64_t size)
     copy_rows_by (c, size, length, 1);
 }
 
+enum
+{
+  /* The processor does not foresee reads that are this far apart.  */
+  FAR_BYTES = 2048
+};
+
+/* Ask for the COUNT lines, STEP bytes apart, that follow the COUNT from FIRST.
+   They may lie past the tile, where the next tile often is: a prefetch never
+   faults.  */
+SPECIALIZED void
+prefetch_lines (const void *first, uintptr_t step, int count)
+{
+  UNROLLED
+  for (int k = count; k < 2 * count; k++)
+    __builtin_prefetch ((const void *)((uintptr_t)first + k * step), 0, 2);
+}
+
 #define BITS 8
 #include "cpu/vector/tile-copy-template.h"
 #define BITS 16

@@ -67,6 +67,7 @@ PASTE (NAME (transpose),
 {
   /* Lines that lie far apart evict each other, so finish with those first.  */
   bool down = llabs (from_column) > llabs (to_row);
+  bool far = llabs (from_column) * sizeof *from >= FAR_BYTES;
   int64_t outer = (down ? columns : rows) - SIDE;
   int64_t inner = (down ? rows : columns) - SIDE;
 
@@ -76,6 +77,9 @@ PASTE (NAME (transpose),
         int64_t slow = i < outer ? i : outer, fast = j < inner ? j : inner;
         int64_t r = down ? fast : slow, c = down ? slow : fast;
 
+        if (SIDE * BITS >= 256 && down && far)
+          prefetch_lines (from + c * from_column + r,
+                          from_column * sizeof *from, SIDE);
         BLOCK (to + r * to_row + c, to_row, from + c * from_column + r,
                from_column);
       }
