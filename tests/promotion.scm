@@ -2,7 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
-             (morph))
+             (morph)
+             (srfi srfi-26))
 
 (define dtypes '(bool s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 c32 c64))
 
@@ -48,8 +49,8 @@
 
 (test "Scheme numbers are weak, on either side"
   (for-each (lambda (scalar expected)
-              (assert-equal expected (dtypes-of (lambda (x) (morph* x scalar))))
-              (assert-equal expected (dtypes-of (lambda (x) (morph+ scalar x)))))
+              (assert-equal expected (dtypes-of (cut morph* <> scalar)))
+              (assert-equal expected (dtypes-of (cut morph+ scalar <>))))
             '(#t 1 1.5 +i) numpy-weak-table))
 
 (test "a rational is a weak float"

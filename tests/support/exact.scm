@@ -130,7 +130,8 @@
            (eqv? (imag-part a) (imag-part b)))
       (eqv? a b)))
 
-(define* (mistakes arity dtype operation reference #:optional (allowed? number?))
+(define* (mistakes arity dtype operation reference
+                   #:optional (allowed? number?))
   "Return some of the edge values of DTYPE on which OPERATION differs from
 REFERENCE.  A second operand must be ALLOWED?.  Each operand is also tried as
 a single value, which takes another path through the loops."

@@ -43,7 +43,8 @@ a special value or the sign of a zero is wrong."
   "Return the first (OPERAND ... RESULT), as a list, that OPERATION on DTYPE
 puts more than LIMIT ulp from REFERENCE; or the empty list."
   (let* ((columns
-          (list (append (append-map (const specials) specials) (samples dtype 1))
+          (list (append (append-map (const specials) specials)
+                        (samples dtype 1))
                 (append (append-map (lambda (x) (map (const x) specials))
                                     specials)
                         (samples dtype 2))))

@@ -44,7 +44,8 @@
         (%element-set! storage dtype (+ offset position)
                        (scalar->element value dtype))))))
 
-;; Operands: of one shape.  Params: (dtype . convert?).  Argument: the procedure.
+;; Operands: of one shape.  Params: (dtype . convert?).
+;; Argument: the procedure.
 (define-primitive (callback-primitive callback)
   #:type (lambda (operands params)
            (values (car params) (shape-of (car operands))))

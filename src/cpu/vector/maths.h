@@ -1,5 +1,6 @@
 /* Maths functions on vectors, inline: lanes_exp_f32, lanes_log_f64 and so on.
-   Each is within 4 ulp everywhere, and has no branch.
+   Each is within 4 ulp everywhere, except logaddexp where its terms cancel,
+   and has no branch.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_VECTOR_MATHS_H

@@ -12,7 +12,7 @@ F (lanes_remainder) (LANES a, LANES b)
   rest = F (lanes_select) (rest < 0, rest + divisor, rest);
   rest = F (lanes_copysign) (rest, a);
 
-  MASK exact = (quotient < PICK (0x1p23f, 0x1p52)) & (rest == rest);
+  MASK exact = (quotient < PICK (0x1p23f, 0x1p52)) & ~F (lanes_isnan) (rest);
   if (!LANES_HAVE_FMA || F (lanes_any) (~exact))
     for (int i = 0; i < LANE_COUNT; i++)
       if (!LANES_HAVE_FMA || !exact[i])

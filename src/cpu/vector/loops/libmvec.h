@@ -32,7 +32,7 @@ F (lanes_cbrt) (LANES x)
 INLINE LANES
 F (lanes_atan2) (LANES y, LANES x)
 {
-  MASK usual = (x == x) & (y == y);
+  MASK usual = ~(F (lanes_isnan) (x) | F (lanes_isnan) (y));
   LANES angle = F (mvec_atan2) (F (lanes_select) (usual, y, SPLAT (1)),
                                 F (lanes_select) (usual, x, SPLAT (1)));
   return F (lanes_select) (usual, angle, SPLAT (NAN));
@@ -53,7 +53,8 @@ F (lanes_pow) (LANES a, LANES b)
 
   MASK whole = F (lanes_truncate) (b) == b;
   MASK odd = whole & (F (lanes_truncate) (b * 0.5f) != b * 0.5f);
-  MASK undefined = (a != a) | (b != b) | (usual & (a < 0) & ~whole);
+  MASK undefined
+      = F (lanes_isnan) (a) | F (lanes_isnan) (b) | (usual & (a < 0) & ~whole);
   power = F (lanes_select) (odd, F (lanes_copysign) (power, a), power);
   power = F (lanes_select) (undefined, SPLAT (NAN), power);
   return F (lanes_select) ((b == 0) | (a == 1), one, power);

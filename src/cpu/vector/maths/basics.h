@@ -42,6 +42,12 @@ F (lanes_any) (MASK mask)
 #endif
 }
 
+INLINE MASK
+F (lanes_isnan) (LANES x)
+{
+  return x != x; /* NOLINT(misc-redundant-expression) */
+}
+
 /* The minimum and the maximum are B where either operand is NaN.  */
 
 INLINE LANES

@@ -54,10 +54,14 @@ F (lanes_exp) (LANES x)
   LANES n, zero = { 0 };
   x = F (lanes_select) (vanishes, zero,
                         F (lanes_min) (SPLAT (PICK (89, 710)), x));
-  LANES r = F (exp_reduce) (x, &n), sum = 1 + r;
-  /* In f64, three more additions save a rounding, so that exp (1) is e.  */
-  sum = PICK (1 + F (expm1_near_zero) (r),
-              sum + F (lanes_fma) (r * r, POLYNOMIAL (exp, r), (1 - sum) + r));
+  LANES r = F (exp_reduce) (x, &n);
+#if FRACTION_BITS > 23
+  /* Three more additions save a rounding, so that exp (1) is e.  */
+  LANES sum = 1 + r;
+  sum += F (lanes_fma) (r * r, POLYNOMIAL (exp, r), (1 - sum) + r);
+#else
+  LANES sum = 1 + F (expm1_near_zero) (r);
+#endif
   return F (lanes_select) (vanishes, zero, F (lanes_scale) (sum, n));
 }
 
