@@ -55,12 +55,13 @@
 
 #endif
 
-/* Plain lgamma writes the sign to a global variable.  */
+/* Plain lgamma writes the sign to a global variable.  Between the poles,
+   the double version errs by up to 5 ulp.  */
 static double
 log_gamma (double x)
 {
   int sign;
-  return lgamma_r (x, &sign);
+  return x < 0 ? (double)lgammal_r (x, &sign) : lgamma_r (x, &sign);
 }
 
 /* On narrower vectors, glibc's table is twice as fast as our polynomial.  */
