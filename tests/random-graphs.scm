@@ -14,7 +14,7 @@
 (define (seeds default-seed)
   "Return the first seed and the count."
   (match (map string->number
-              (string-split (or (getenv "TEST_GRAPHS") "100") #\:))
+              (string-split (or (getenv "TEST_GRAPHS") "128") #\:))
     (((? integer? count)) (values default-seed count))
     (((? integer? count) (? integer? seed)) (values seed count))
     (_ (error "TEST_GRAPHS must be COUNT or COUNT:SEED"))))

@@ -1,8 +1,9 @@
 ;;; The state of a random program while it is written, and the random choices.
 ;;;
-;;; Choices come from two streams.  One decides the structure.  The other
-;;; decides details (data, constants, offsets, which of two like values is
-;;; used): changing it alone gives a program that looks alike to the plan cache.
+;;; Choices come from three streams: structure; details (data, constants and
+;;; offsets); and sharing (which of two like values is used).  Variation 1 of a
+;;; program changes the details, so that cached plans meet other numbers.
+;;; Variation 2 changes the sharing too, so that they must be told apart.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support graphs builder)
@@ -14,6 +15,7 @@
   #:export (build-program
             below between chance pick pick-weighted shuffled
             detail-below detail-pick
+            sharing-below
             twice
             step-names
             value-of
@@ -23,6 +25,7 @@
 
 (define structure (make-parameter #f))
 (define details (make-parameter #f))
+(define sharing (make-parameter #f))
 (define size-limit (make-parameter #f))
 
 ;; Newest first: the steps, their values in the reference (which computes no
@@ -31,15 +34,18 @@
 (define bindings '())
 (define drifting '())
 
+(define (stream . keys)
+  (seed->random-state (object->string keys)))
+
 (define (build-program seed variation limit thunk)
   "Return the steps that THUNK emits, none of more than LIMIT elements, and its
 value."
   (set! steps '())
   (set! bindings '())
   (set! drifting '())
-  (parameterize ((structure (seed->random-state (format #f "~a shape" seed)))
-                 (details (seed->random-state
-                           (format #f "~a detail ~a" variation seed)))
+  (parameterize ((structure (stream 'structure seed))
+                 (details (stream 'details variation seed))
+                 (sharing (stream 'sharing (quotient variation 2) seed))
                  (size-limit limit))
     (let ((value (thunk)))
       (values (reverse steps) value))))
@@ -67,6 +73,8 @@ value."
 
 (define (detail-pick items) (list-ref items (detail-below (length items))))
 
+(define (sharing-below n) (random n (sharing)))
+
 (define (twice thunk)
   "Return the list of the values of two calls of THUNK, which make the same
 choices of structure."
@@ -82,9 +90,10 @@ choices of structure."
   (define (key name)
     (list (plain-type (value-of name)) (plain-shape (value-of name))
           (not (memq name drifting))))
-  (if (zero? (detail-below 5))
-      (detail-pick (filter (lambda (other) (equal? (key other) (key name)))
-                           (step-names)))
+  (if (zero? (sharing-below 5))
+      (let ((twins (filter (lambda (other) (equal? (key other) (key name)))
+                           (step-names))))
+        (list-ref twins (sharing-below (length twins))))
       name))
 
 (define (emit! form)

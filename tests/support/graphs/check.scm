@@ -174,9 +174,9 @@ the Scheme that shows it."
       (format #f "~a~%~a" text (program->text program roots))))
 
 (define (check-seeds first-seed count)
-  "Check two variations of each of COUNT programs.  Print a line as each begins,
-so that a crash can be traced, and a report of each that fails.  Return true if
-none did."
+  "Check the variations of COUNT programs.  Print a line as each begins, so that
+a crash can be traced, and a report of each that fails, up to five.  Return true
+if none did."
   (define (check seed variation)
     (let*-values (((program roots) (random-program seed variation))
                   ((program) (steps-for roots program)))
@@ -191,6 +191,7 @@ none did."
     (if (or (null? seeds) (= failures 5))
         (zero? failures)
         (loop (cdr seeds)
-              (if (and (check (car seeds) 0) (check (car seeds) 1))
+              (if (every (lambda (variation) (check (car seeds) variation))
+                         (variations-of (car seeds)))
                   failures
                   (1+ failures))))))

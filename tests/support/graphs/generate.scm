@@ -7,7 +7,8 @@
   #:use-module (support graphs builder)
   #:use-module (support graphs moves)
   #:use-module (support graphs operands)
-  #:export (random-program))
+  #:export (random-program
+            variations-of))
 
 (define (move! moves x)
   (let ((new (emit! ((pick-weighted moves) x))))
@@ -37,9 +38,12 @@
         ((memv (modulo seed 16) '(3 10)) (from 300 5000))
         (else #f)))
 
+(define (variations-of seed)
+  (if (size-for seed) '(0 1) '(0 1 2)))
+
 (define (random-program seed variation)
   "Return a program, and the list of the names of its roots.  Programs with one
-SEED and another VARIATION mostly differ only in details."
+SEED and another VARIATION, 0 to 2, mostly have one structure."
   (define size (size-for seed))
   ;; Integers make every result exact, however the program goes on.
   (define planning? (zero? (modulo seed 3)))
@@ -48,7 +52,7 @@ SEED and another VARIATION mostly differ only in details."
   (build-program
    seed variation (if size (+ 20000 (* 2 size)) 3000)
    (lambda ()
-     (parameterize ((data-seed (below 100000))
+     (parameterize ((data-seed (detail-below 100000))
                     (only-type (and planning? (pick '(s64 s64 s32 f32))))
                     (only-extents (and planning?
                                        (pick '((2) (3) (4) (2 4) (2 3 6)

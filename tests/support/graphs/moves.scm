@@ -151,6 +151,7 @@
   (6 `(morph-reshape ,x ',(regrouped (shape x))))
   (5 `(morph-transpose ,x ',(shuffled (iota (rank x)))))
   (8 `(,(pick '(morph+ morph- morph*)) ,x ,(partner x)))
+  (5 `(morph-index ,x ,@(some-specs x)))
   (2 `(morph-modulo ,x ,(+ 5 (detail-below 9))))
   (4 `(,(pick '(morph-sum morph-max)) ,x #:axis ',(some-axes x)
        #:keepdims? ,(chance 0.4)))

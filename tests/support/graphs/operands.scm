@@ -65,7 +65,7 @@
 
 (define (leaf shape type)
   (define (data shape)
-    (emit! `(sample ,(+ (data-seed) (detail-below 4)) ',shape ',type)))
+    (emit! `(sample ,(+ (data-seed) (sharing-below 4)) ',shape ',type)))
   (case (below 16)
     ((0) (emit! `(morph-full ',shape ,(constant type) #:dtype ',type)))
     ((1) (let ((numbers (emit! `(morph-iota ,(apply * shape) #:dtype 's64))))
@@ -112,7 +112,7 @@
   "Return (start stop step), inside EXTENT.  The offset is a detail."
   (let* ((step (pick '(1 1 1 1 1 -1 2 -2 3)))
          (most (ceiling-quotient extent (abs step)))
-         (count (if (chance 0.6)
+         (count (if (chance 0.5)
                     (max (min most 1) (- most (below 3)))
                     (below (1+ most))))
          (span (max 0 (1+ (* (1- count) (abs step)))))
