@@ -8,7 +8,11 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
+  #:use-module ((morph ops realization) #:select (realize))
+  #:use-module ((morph ops reductions) #:select (morph-min morph-sum))
+  #:use-module ((morph ops scans) #:select (morph-cumsum))
   #:use-module (morph ops support axes)
   #:use-module (morph ops support dimension-numbers)
   #:use-module (morph ops support fill)
@@ -25,6 +29,7 @@
             morph-scatter
             morph-dynamic-slice
             morph-dynamic-update-slice
+            morph-repeat
             morph-one-hot
             morph-segment-sum))
 
@@ -191,12 +196,56 @@ at @var{starts}, which are as in @code{morph-dynamic-slice}."
     (scatter-selection 'set x (select-window x starts (shape-of update))
                        update 'clamp)))
 
-;;; Labels
+;;; Repeating
 
-(define (label-mode out-of-range)
-  (if (eq? (check-choice out-of-range #:out-of-range '(error drop)) 'drop)
-      'skip
-      'strict))
+(define (repeat-evenly x count axis)
+  (let ((shape (check-shape
+                (with-entry (shape-of x) axis (* count (extent-of x axis))))))
+    (define (insert entry entries)
+      `(,@(take entries (1+ axis)) ,entry ,@(drop entries (1+ axis))))
+    (if (zero? (shape-size shape))
+        (empty-view x shape)
+        (reshape (make-view x (list->vector (insert count (shape-list x)))
+                            (insert '() (identity-walks (iota (rank-of x))))
+                            (make-list (rank-of x) 0))
+                 shape))))
+
+(define (repeat-each x counts axis)
+  (let ((least (morph->scalar (morph-min counts)))
+        ;; An integer sum might wrap; this one is exact while it matters.
+        (total (morph->scalar (morph-sum (cast counts 'f64)))))
+    (check-integer least "a count" 0)
+    (check-shape (with-entry (shape-of x) axis (inexact->exact total)))
+    ;; A position comes from the part whose number is that of the parts that end
+    ;; at or before it.
+    (let ((ends (count-indices (morph-cumsum counts) (inexact->exact total) 1
+                               's64 'skip)))
+      (gather-selection x (select-axis x (morph-cumsum ends) axis) 'strict))))
+
+(define-operation (morph-repeat x counts #:optional along #:key axis)
+  "Return @var{x} with each part along @var{axis} repeated in place.  @var{counts}
+is one integer for all, or a vector with one for each part, which this realizes.
+Without @var{axis}, @var{x} is flattened first."
+  (let* ((given (given-axis along axis #f))
+         (x (if given (->morphism x) (flatten (->morphism x))))
+         (axis (->axis (or given 0) (rank-of x))))
+    (if (scalar? counts)
+        (repeat-evenly x (check-integer counts "a count" 0) axis)
+        (let ((counts (->morphism counts)))
+          (unless (or (zero? (size-of counts))
+                      (dtype-integer? (dtype-of counts)))
+            (raise-morph-error 'dtype "counts must be integers, not ~a"
+                               (dtype-of counts)))
+          (unless (broadcastable? (shape-of counts) (vector (extent-of x axis)))
+            (raise-morph-error
+             'shape "counts of shape ~a do not match axis ~a of ~a"
+             (shape-list counts) axis (shape-list x)))
+          (case (size-of counts)
+            ((0) x)
+            ((1) (morph-repeat x (morph->scalar counts) axis))
+            (else (repeat-each x (realize counts) axis)))))))
+
+;;; Labels
 
 (define-operation (morph-one-hot indices n
                                  #:key (dtype 'f32) (out-of-range 'error))

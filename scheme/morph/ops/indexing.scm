@@ -6,6 +6,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph ops support array-specs)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support fill)
   #:use-module (morph ops support specs)
@@ -56,15 +57,15 @@ bound out of range is an error."
   (and (pair? specs)
        (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
 
-(define (refuse-array-specs)
-  (raise-morph-error 'unsupported "arrays are not supported as index specs"))
-
 (define-operation (morph-index x . specs)
   "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
 an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
-axis, or @code{'...} for all the axes that the others leave."
+axis, @code{'...} for all the axes that the others leave, an array of indices,
+or a @code{bool} array."
   (if (any-array-spec? specs)
-      (refuse-array-specs)
+      (let ((specs (read-specs specs)))
+        (index-by-arrays (index-window (->morphism x) (window-specs specs))
+                         specs))
       (index-window (->morphism x) specs)))
 
 (define-operation (morph-set x value . specs)
@@ -72,5 +73,8 @@ axis, or @code{'...} for all the axes that the others leave."
 @var{specs} select, as in @code{morph-index}.  @var{value} is converted to the
 dtype of @var{x}, and broadcast to that part."
   (if (any-array-spec? specs)
-      (refuse-array-specs)
+      (let* ((x (->morphism x))
+             (specs (read-specs specs))
+             (plain (window-specs specs)))
+        (set-window x (set-by-arrays (index-window x plain) value specs) plain))
       (set-window (->morphism x) value specs)))

@@ -21,6 +21,7 @@
   #:export (->indices
             ->values
             check-choice
+            label-mode
             flatten
             filled
             select-axes
@@ -56,6 +57,13 @@ positions")))
     (raise-morph-error 'value "~s must be one of ~a, not ~a"
                        keyword choices (brief object)))
   object)
+
+(define (label-mode out-of-range)
+  "Return the mode for labels, which never count from the end, that a user's
+OUT-OF-RANGE asks for."
+  (if (eq? (check-choice out-of-range #:out-of-range '(error drop)) 'drop)
+      'skip
+      'strict))
 
 (define (flatten x)
   (reshape x (vector (size-of x))))
