@@ -9,7 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module ((morph ops assembly) #:select (morph-concat morph-pad))
-  #:use-module ((morph ops constructors) #:select (morph-linspace))
+  #:use-module ((morph ops constructors) #:select (morph-eye morph-linspace))
   #:use-module ((morph ops contractions) #:select (morph-matmul))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
@@ -218,8 +218,14 @@ and then @var{y}, which are as in @code{morph-cov}."
     (morph-clip r -1 1))
   (call-with-values (lambda () (deviation-products x y rowvar?))
     (lambda (products count)
-      (let* ((scales (morph-sqrt (morph-real (morph-diagonal products))))
-             (r (morph/ products (morph-index scales #t 'new) scales)))
+      (let* ((squares (morph-real (morph-diagonal products)))
+             (scales (morph-sqrt squares))
+             ;; This is symmetric, and exactly 1 on the diagonal.
+             (r (morph/ products
+                        (morph-where (morph-eye (size-of scales) #:dtype 'bool)
+                                     squares
+                                     (morph* (morph-index scales #t 'new)
+                                             scales)))))
         (scalar-if-single
          (if (dtype-complex? (dtype-of r))
              (morph-complex (bound (morph-real r)) (bound (morph-imag r)))
