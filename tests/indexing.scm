@@ -157,6 +157,6 @@
                          1000))
          (before (heap-in-use))
          (u (advance early 9000)))
-    ;; Kept whole, those steps' graph would take about 25 MB.
+    ;; Kept whole, those steps' graph would have about 90,000 nodes.
     (assert-true (< (- (heap-in-use) before) 10000000))
     (assert-close 0.0847963673673 (morph-ref u 50) #:rtol 1e-11)))
