@@ -105,8 +105,8 @@
    '(2 2 30 30) '(5 5000 5 5000)))
 
 (test "transposed heads give what their copies give"
-  (let* ((views (map (lambda (_) (morph-swap-axes (random-array '(2 70 3 8) 'f32)
-                                                  1 2))
+  (let* ((views (map (lambda (_)
+                       (morph-swap-axes (random-array '(2 70 3 8) 'f32) 1 2))
                      '(q k v)))
          (copies (map (lambda (x) (morph (morph->list x) #:dtype 'f32)) views)))
     (assert-equal (apply attend copies) (apply attend views))))
@@ -218,7 +218,8 @@
 ;;; Bad input
 
 (define-syntax-rule (assert-refused kind text argument ...)
-  (assert-error kind 'attention-morphism (attention-morphism argument ...) text))
+  (assert-error kind 'attention-morphism (attention-morphism argument ...)
+                text))
 
 (test "shapes that do not match are errors"
   (assert-refused 'shape "two axes" (zeros 3) (zeros 2 3) (zeros 2 3))

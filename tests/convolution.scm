@@ -57,7 +57,8 @@
                   (morph->list (col2im-morph view '(1 3 3) 2)))))
 
 (test "columns of no images, and of nothing but padding, keep their shapes"
-  (assert-equal #(0 8 4) (morph-shape (realize (im2col-morph (ones 0 2 3 3) 2))))
+  (assert-equal #(0 8 4)
+                (morph-shape (realize (im2col-morph (ones 0 2 3 3) 2))))
   (assert-equal '() (morph->list (col2im-morph (ones 0 8 4) '(0 2 3 3) 2)))
   (assert-equal '((0.) (0.))
                 (morph->list (im2col-morph (ones 1 0 1) '(2 1) 1 '(1 0)))))

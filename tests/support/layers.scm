@@ -86,7 +86,8 @@
 (define (indices shape)
   "Return every index into SHAPE, in row-major order."
   (fold-right (lambda (extent tails)
-                (append-map (lambda (i) (map (lambda (tail) (cons i tail)) tails))
+                (append-map (lambda (i)
+                              (map (lambda (tail) (cons i tail)) tails))
                             (iota extent)))
               '(()) shape))
 
@@ -131,10 +132,8 @@ matrix of X.  An axis shorter than the batch's repeats each of its entries."
 (define* (plain-attention q k v #:optional scale #:key causal? mask)
   "Return the elements of what attention-morphism is to give."
   (let* ((rank (apply max (map morph-rank (list q k v))))
-         (batch (drop-right (apply map max
-                                   (map (lambda (x) (pad-shape (shape-of x) rank))
-                                        (list q k v)))
-                            2))
+         (shapes (map (lambda (x) (pad-shape (shape-of x) rank)) (list q k v)))
+         (batch (drop-right (apply map max shapes) 2))
          (readers (map (lambda (x) (matrix-reader x batch))
                        (list q k v (or mask (morph #t)))))
          (queries (first (take-right (shape-of q) 2)))
@@ -239,7 +238,8 @@ largest in its dtype."
                              ((f64 c64) 1e-14)
                              (else 0)))))
     (and (= (length expected) (length actual))
-         (every (lambda (a b) (<= (magnitude (- a b)) bound)) expected actual))))
+         (every (lambda (a b) (<= (magnitude (- a b)) bound))
+                expected actual))))
 
 ;;; Random cases
 
@@ -323,7 +323,7 @@ largest in its dtype."
                                           (lambda (_) (between 1 4))))
                     (strides (map (lambda (size) (pick size 1 2)) sizes))
                     (paddings (map (lambda (size)
-                                     (make-list 2 (between 0 (quotient size 2))))
+                                     (make-list 2 (between 0 (ash size -1))))
                                    sizes))
                     (x (random-array
                         (append (pick '(2) '(2 3))

@@ -69,8 +69,8 @@ scores, ~a" (shape-list mask) (vector->list scores)))
     mask))
 
 (define (group-size q k v)
-  "Return how many heads of Q share each head of K and V, or #f if the heads only
-need to be broadcast."
+  "Return how many heads of Q share each head of K and V, or #f if the heads
+only need to be broadcast."
   (let ((heads (heads-of q))
         (shared (max (heads-of k) (heads-of v))))
     (cond ((or (<= heads 1) (<= shared 1) (= heads shared)) #f)
@@ -106,13 +106,13 @@ the keys have, and those within a group, where X has all HEADS."
 
 (define-operation (attention-morphism q k v #:optional scale #:key causal? mask)
   "Return the softmax of @var{scale} times the products of the queries @var{q}
-with the keys @var{k}, applied to the values @var{v}, without storing the scores.
-Each is @code{(@dots{} heads positions width)}, from rank 2 up, and the heads of
-@var{k} and @var{v} may divide those of @var{q}.  @var{scale} is by default one
-over the root of the width.  With @var{causal?}, the last query sees all keys,
-and each earlier query one fewer.  A @code{bool} @var{mask} is true where a query
-sees a key; a float one is added to the scores.  A query that sees no key gives
-zeros."
+with the keys @var{k}, applied to the values @var{v}, without storing the
+scores.  Each is @code{(@dots{} heads positions width)}, from rank 2 up, and the
+heads of @var{k} and @var{v} may divide those of @var{q}.  @var{scale} is by
+default one over the root of the width.  With @var{causal?}, the last query sees
+all keys, and each earlier query one fewer.  A @code{bool} @var{mask} is true
+where a query sees a key; a float one is added to the scores.  A query that sees
+no key gives zeros."
   (let ((q (->morphism q))
         (k (->morphism k))
         (v (->morphism v)))

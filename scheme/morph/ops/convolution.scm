@@ -182,11 +182,11 @@ in ~a group~a take ~a"
 
 (define-operation (morph-conv x w #:key (stride 1) (padding 0) (dilation 1)
                               (groups 1))
-  "Return the images @var{x}, @code{(N C S @dots{})}, correlated with the filters
-@var{w}, @code{(O C/groups K @dots{})}, along one to three spatial axes.  The
-axis @code{N} may be absent.  @var{stride}, @var{padding} and @var{dilation} have
-one entry for all spatial axes, or one for each.  With @var{groups}, each group
-of filters sees only its own group of channels."
+  "Return the images @var{x}, @code{(N C S @dots{})}, correlated with the
+filters @var{w}, @code{(O C/groups K @dots{})}, along one to three spatial axes.
+The axis @code{N} may be absent.  @var{stride}, @var{padding} and @var{dilation}
+have one entry for all spatial axes, or one for each.  With @var{groups}, each
+group of filters sees only its own group of channels."
   (let ((x (->morphism x))
         (w (->morphism w)))
     (check-filters x w (check-integer groups "the number of groups" 1))

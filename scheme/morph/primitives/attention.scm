@@ -81,9 +81,8 @@
   (define (replace old new x)
     (apply-op 'where (apply-op 'equal x (cast old (dtype-of x)))
               (cast new (dtype-of x)) x))
-  (let ((weights (apply-op 'exp
-                           (apply-op 'subtract scores
-                                     (replace -inf.0 0 (of-rows 'max scores))))))
+  (let* ((shifts (replace -inf.0 0 (of-rows 'max scores)))
+         (weights (apply-op 'exp (apply-op 'subtract scores shifts))))
     (apply-op 'divide weights (replace 0 1 (of-rows 'sum weights)))))
 
 ;; Unlike the kernel, this lets a hidden value that is not finite spread.
@@ -114,8 +113,8 @@
   #:composed compose-attention)
 
 (define (make-attention q k v scale mask causal?)
-  "Return the attention of Q, (... M D), to K, (... N D), and V, (... N E), where
-N is not 0.  They have one rank and one float dtype, and their leading axes
+  "Return the attention of Q, (... M D), to K, (... N D), and V, (... N E),
+with N above 0.  They have one rank and one float dtype, and their leading axes
 broadcast.  SCALE is at rank 0, in the dtype of the arithmetic.  MASK is #f, or
 is bool or a float, of their rank, and broadcasts to (... M N)."
   (apply-primitive attention-primitive

@@ -87,8 +87,8 @@ its leading axes, those that count the windows, and those within a window."
                                       (map slide-low slides))))))))
 
 (define (sliding-windows x sizes slides fill)
-  "Return the windows of SIZES in X, padded with the Scheme scalar FILL, with the
-axes of window-walks."
+  "Return the windows of SIZES in X, padded with the Scheme scalar FILL, with
+the axes of window-walks."
   (let ((shape (shape-of x)))
     (make-view (pad x slides fill)
                (list->vector
