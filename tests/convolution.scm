@@ -242,6 +242,15 @@
 (test "NaN wins a maximum"
   (assert-close '((+nan.0 +nan.0 4)) (pool 'max '((+nan.0 1 2 +nan.0 3 4)) 2)))
 
+(test "large windows are pooled like small ones"
+  (let ((x (random-array '(2 3 15 20) 'f32)))
+    (for-each (lambda (op)
+                (assert-true
+                 (agrees? (plain-pool op x '(7 6) '(3 6) '((3 3) (1 1)))
+                          (morph-pool op x '(7 6) #:stride '(3 6)
+                                      #:padding '(3 1)))))
+              '(max mean))))
+
 (test "pooling no images gives none"
   (assert-equal #(0 3 2 2)
                 (morph-shape (realize (morph-pool 'max (ones 0 3 4 4) 2)))))

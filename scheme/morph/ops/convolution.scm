@@ -230,10 +230,34 @@ axes"))
     (raise-morph-error 'value "the padding is more than half the size ~a"
                        (brief sizes))))
 
+;; Up to this many elements, a window is too short for a reduction's loops.
+;; Combining a view for each element is up to eight times faster.
+(define few-elements 32)
+
+(define (element-views windows sizes)
+  "Return a view for each place within the WINDOWS of SIZES."
+  (let ((axes (iota (- (rank-of windows) (length sizes))))
+        (strides (vector->list (contiguous-strides (list->vector sizes)))))
+    (map (lambda (place)
+           (make-view windows (shape-select (shape-of windows) axes)
+                      (identity-walks axes)
+                      (append (map (const 0) axes)
+                              (map (lambda (size stride)
+                                     (modulo (quotient place stride) size))
+                                   sizes strides))))
+         (iota (apply * sizes)))))
+
 (define (reduce-windows reducer x sizes slides fill dtype)
-  "Return REDUCER of each window of X, padded with FILL, computed in DTYPE."
-  (make-reduce reducer (cast (sliding-windows x sizes slides fill) dtype)
-               (iota (length sizes) (rank-of x))))
+  "Return the max or the sum, as REDUCER says, of each window of X, padded with
+FILL, computed in DTYPE."
+  (let ((windows (sliding-windows x sizes slides fill))
+        (op (scalar-op (if (eq? reducer 'max) 'maximum 'add))))
+    (if (and (<= (apply * sizes) few-elements) (op-accepts? op dtype))
+        (reduce (lambda (view result) (make-map op result view)) #f
+                (map (lambda (view) (cast view dtype))
+                     (element-views windows sizes)))
+        (make-reduce reducer (cast windows dtype)
+                     (iota (length sizes) (rank-of x))))))
 
 (define-operation (morph-pool op x size #:key stride (padding 0))
   "Return the @code{max} or the @code{mean}, as @var{op} says, of each window of

@@ -202,7 +202,10 @@ tile_matrix (const struct worker *worker, struct source source, int64_t count,
   const struct attention_plan *plan = worker->plan;
   int64_t width = part == PART_KEYS ? plan->width : plan->value_width;
 
-  if (source.dtype == plan->real && (plan->across || source.first.column == 1))
+  /* Many queries read a tile many times, and rows that lie far apart would
+     evict one another from the cache.  */
+  if (source.dtype == plan->real && source.first.column == 1
+      && (!plan->across || source.first.row == width))
     return source.first;
 
   struct strided staged = { worker->parts[part], width, 1 };

@@ -22,10 +22,9 @@ struct strided
 };
 
 /* Many queries lie ACROSS the lanes of a vector: each matrix of the block then
-   has a row stride of 1 and whole vectors of rows, and keys and values may have
-   any strides.  A few cannot fill the lanes, and the columns do instead: all
-   matrices, a tile's too, then have a column stride of 1, and a row of scores
-   has room for whole vectors.  */
+   has a row stride of 1 and whole vectors of rows.  A few cannot fill the
+   lanes, and the columns do instead: each matrix then has a column stride of 1,
+   and a row of scores has room for whole vectors.  */
 struct attention_block
 {
   const struct gemm_kernels *gemm;
@@ -42,7 +41,7 @@ struct attention_block
 struct attention_tile
 {
   int64_t count;
-  struct strided keys, values; /* COUNT rows each.  */
+  struct strided keys, values; /* COUNT rows each, of column stride 1.  */
   /* Null, or a mask that lies as the scores do.  It holds what to add to them,
      or if MASK_IS_BOOL, 0 to hide a key and 1 to show it.  */
   const void *mask;

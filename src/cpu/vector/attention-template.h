@@ -219,24 +219,18 @@ static bool
 F (values_are_finite) (const struct attention_block *block,
                        const struct attention_tile *tile)
 {
-  struct strided values = tile->values;
-  int64_t rows = tile->count, columns = block->value_width;
+  const int64_t width = block->value_width;
   MASK infinite = (MASK)SPLAT (0);
   bool finite = true;
 
-  if (values.column != 1)
+  for (int64_t key = 0; key < tile->count; key++)
     {
-      values = (struct strided){ values.data, values.column, values.row };
-      rows = block->value_width;
-      columns = tile->count;
-    }
-  for (int64_t i = 0; i < rows; i++)
-    {
+      const REAL *value = F (element) (tile->values, key, 0);
       int64_t j = 0;
-      for (; values.column == 1 && j + LANE_COUNT <= columns; j += LANE_COUNT)
-        infinite |= F (lanes_load) (F (element) (values, i, j)) * 0 != 0;
-      for (; j < columns; j++)
-        finite &= isfinite (*F (element) (values, i, j)) != 0;
+      for (; j + LANE_COUNT <= width; j += LANE_COUNT)
+        infinite |= F (lanes_load) (value + j) * 0 != 0;
+      for (; j < width; j++)
+        finite &= isfinite (value[j]) != 0;
     }
   return finite && !F (lanes_any) (infinite);
 }
