@@ -207,7 +207,8 @@
                    (y (realize (attention-morphism x x x #:causal? #t
                                                    #:mask shown))))
               (write (list (morph-ref y -1 -1)
-                           (assq-ref (morph-memory-stats) 'peak-bytes)))))))
+                           (assq-ref (morph-memory-stats) 'peak-bytes)))))
+         #:env '(("MORPH_NUM_THREADS" . "8"))))
     (lambda (status output)
       (assert-equal 0 status)
       (let ((answer (call-with-input-string output read))

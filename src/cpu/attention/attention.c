@@ -101,6 +101,7 @@ prepare_attention (const struct morph_kernel *kernel, void **state,
     .steps = result->dtype == MORPH_f64 ? SELECT_VARIANT (attention_f64)
                                         : SELECT_VARIANT (attention_f32),
     .real = result->dtype == MORPH_f64 ? MORPH_f64 : MORPH_f32,
+    .narrow = dtype_table[result->dtype].kind == KIND_HALF,
     .causal = kernel->integers[0] != 0,
     .masked = kernel->input_count > INPUT_MASK,
     .queries = result->shape[batch_rank],

@@ -51,7 +51,7 @@ divide_workspace (const struct attention_plan *plan, size_t *starts)
     [PART_STATE] = plan->state_size,
     [PART_KEYS] = plan->tile_keys * plan->width,
     [PART_VALUES] = plan->tile_keys * plan->value_width,
-    [PART_MASK] = plan->rows * plan->tile_keys,
+    [PART_MASK] = plan->masked ? plan->rows * plan->tile_keys : 0,
   };
   int64_t end = 0, largest = 0;
 
@@ -63,7 +63,8 @@ divide_workspace (const struct attention_plan *plan, size_t *starts)
       largest = max64 (largest, count);
     }
   starts[PART_UNCONVERTED] = end;
-  return end + largest * sizeof (double);
+  /* No operand is wider than an f64 mask.  */
+  return end + (plan->masked || plan->narrow ? largest * sizeof (double) : 0);
 }
 
 size_t

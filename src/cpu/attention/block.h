@@ -28,6 +28,7 @@ struct attention_plan
   const struct attention_steps *steps;
   const struct gemm_kernels *gemm;
   enum morph_dtype real; /* The dtype of the arithmetic.  */
+  bool narrow;           /* Whether the operands are f16 or bf16.  */
   bool causal, masked, across;
   int64_t queries, keys, width, value_width, members;
 
