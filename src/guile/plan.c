@@ -61,6 +61,8 @@ read_operand (struct plan *plan, SCM fields, struct morph_layout *layout,
               struct plan_operand *operand)
 {
   operand->buffer = scm_to_int (next (&fields));
+  layout->is_result = operand->buffer >= 0
+ && plan->buffers[operand->buffer].kind == BUFFER_RESULT;
   layout->dtype = scm_to_dtype (next (&fields));
   layout->shape = read_integers (plan, next (&fields), &layout->rank);
   layout->strides = read_integers (plan, next (&fields), NULL);

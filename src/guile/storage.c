@@ -14,6 +14,7 @@
 enum
 {
   POOLED_FROM = 2048,
+  LEAST_HEAP = 20 << 20,
   /* Bytes lent between collections.  */
   LEAST_BUDGET = 256 << 20
 };
@@ -204,6 +205,10 @@ storage_init (void)
       element_types[dtype] = SCM_BYTEVECTOR_ELEMENT_TYPE (scm_make_srfi_4_vector (
           vector_types[dtype], SCM_I_MAKINUM (1), SCM_UNDEFINED));
     }
+  /* Every operation allocates a few small objects.  On Guile's initial heap,
+     collecting them would take longer than all the rest.  */
+  if (GC_get_heap_size () < LEAST_HEAP)
+    GC_expand_hp (LEAST_HEAP - GC_get_heap_size ());
   scm_c_hook_add (&scm_after_gc_c_hook, after_collection, NULL, 0);
   pthread_atfork (take_lock, drop_lock, drop_lock);
 }

@@ -25,7 +25,7 @@ static bool
 needs_block (const struct action *action)
 {
   return action->code != ACTION_STORE && action->code != ACTION_KEEP
-         && action->code != ACTION_RECALL
+         && action->code != ACTION_RECALL && action->code != ACTION_LINK
          && action->code != ACTION_ACCUMULATE_BARE;
 }
 
@@ -47,8 +47,11 @@ find_lives (const struct fused *fused, struct life *lives)
       for (int k = 0; k < action->arity; k++)
         {
           int argument = action->arguments[k];
-          /* A spread value may be its argument's very block.  */
-          int end = action->code == ACTION_SPREAD ? lives[i].end : i;
+          /* A spread value may be its argument's very block, and a link's
+             arguments are read by its chain.  */
+          int end = action->code == ACTION_SPREAD || action->code == ACTION_LINK
+                        ? lives[i].end
+                        : i;
           /* A pass is repeated for each tile of the row.  */
           if (section % 2 == 0 && argument < fused->sections[section]
               && end < fused->sections[section + 1])

@@ -9,8 +9,12 @@ enum
 {
   /* Rows are kept between passes up to this size, and computed again beyond.  */
   KEPT_BYTES = 768 << 10,
-  /* Below this, a result is better left in the cache.  */
-  STREAM_BYTES = 16 << 20
+  /* Stores bypass the cache from these sizes on.  Scratch memory is warm and soon
+     read again; a result's was last used before a garbage collection.  */
+  STREAM_SCRATCH_BYTES = 16 << 20,
+  STREAM_RESULT_BYTES = 2 << 20,
+  /* A smaller operand is likely to be in the second-level cache.  */
+  AHEAD_BYTES = 1 << 20
 };
 
 static const int op_costs[] = {
@@ -62,6 +66,7 @@ analyse (struct compiler *c)
 {
   struct traits traits = { .widest = 1,
                            .bare = true,
+ .light = true,
                            .attached = c->kernel->output_count > 0 };
 
   for (int i = 0; i < c->length; i++)
@@ -92,6 +97,8 @@ analyse (struct compiler *c)
       if (fact->stage + fact->elemental > traits.passes)
         traits.passes = fact->stage + fact->elemental;
       traits.bare &= !fact->elemental || each->code == MORPH_LOAD;
+      traits.light &= is_chain_instruction (each) || each->code == MORPH_LOAD
+                      || each->code == MORPH_STORE || each->code == MORPH_CONSTANT;
       /* A reduction's result is not a tile.  */
       if (dtype_size (each->dtype) > traits.widest
           && (fact->elemental || !c->kernel->program->reduced))
@@ -224,10 +231,13 @@ emit_store (struct compiler *c, int i, int argument)
                    * (c->facts[i].elemental ? geometry->columns.size : 1);
 
   set_operand (c, action, c->instructions[i].detail);
-  action->stream = points >= STREAM_BYTES / action->size
+  int64_t least = c->kernel->layouts[action->operand].is_result
+                      ? TUNE("STREAM",STREAM_RESULT_BYTES)
+                      : STREAM_SCRATCH_BYTES;
+  action->stream = points >= least / action->size
                    && c->kernel->output_count == 0 && geometry->serial.size == 1;
   c->fused->streams |= action->stream;
-  if (action->dense && !action->stream)
+  if (action->dense)
     aim (c);
 }
 
@@ -452,6 +462,39 @@ compile_sections (struct compiler *c, bool *needed)
     }
 }
 
+/* Choose the loads whose next tiles are fetched ahead.  */
+static void
+plan_fetching (struct fused *fused)
+{
+  const struct geometry *geometry = &fused->geometry;
+  int main = fused->passes > 0 ? 2 : 1;
+  int64_t work = 0, widest = 0;
+
+  for (int section = main; section <= 2 * fused->passes + 1; section += 2)
+    for (int i = fused->sections[section]; i < fused->sections[section + 1]; i++)
+      work += is_work (&fused->actions[i]);
+  if (work < TUNE("AHEAD",2) || geometry->bare)
+    return;
+
+  for (int i = fused->sections[main];
+       i < fused->sections[main + 1] && fused->ahead_count < MOST_AHEAD; i++)
+    {
+      struct action *action = &fused->actions[i];
+      int64_t bytes = action->size;
+      if (action->code != ACTION_LOAD || !action->dense)
+        continue;
+      for (int axis = 0; axis < geometry->rank; axis++)
+        bytes *= action->strides[axis] ? geometry->shape[axis] : 1;
+      if (bytes >= AHEAD_BYTES)
+        {
+          action->ahead = ++fused->ahead_count;
+          widest = max64 (widest, action->size);
+        }
+    }
+  fused->ahead_share = round_up (
+      widest * geometry->rows.tile_size * geometry->columns.tile_size / work, 64);
+}
+
 static bool
 compile (struct compiler *c, bool *needed)
 {
@@ -466,7 +509,12 @@ compile (struct compiler *c, bool *needed)
     return false;
   compile_sections (c, needed);
   fused->cost = max64 (fused->cost, 1);
-  return c->answer != MORPH_DONE || fused_assign_blocks (fused);
+  if (c->answer != MORPH_DONE)
+    return true;
+  if (!fused_gather_chains (fused, c->instructions))
+    return false;
+  plan_fetching (fused);
+  return fused_assign_blocks (fused);
 }
 
 enum morph_answer

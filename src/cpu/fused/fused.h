@@ -10,7 +10,10 @@
 #ifndef MORPH_CPU_FUSED_FUSED_H
 #define MORPH_CPU_FUSED_FUSED_H
 
+#include "cpu/chain.h"
 #include "cpu/kernel.h"
+#include <stdlib.h>
+#define TUNE(n,d) (getenv(n)?atol(getenv(n)):(d))
 #include "cpu/loops.h"
 #include "cpu/tiles.h"
 
@@ -48,6 +51,7 @@ struct traits
   size_t widest;  /* The size of its largest dtype.  */
   bool bare;      /* It only loads elements and reduces them.  */
   bool positions; /* It reports positions within rows.  */
+  bool light;     /* It only does the arithmetic of chains.  */
   bool attached;  /* It is run on ranges of positions.  */
 };
 
@@ -69,6 +73,8 @@ bool geometry_is_dense (const struct geometry *geometry, int operand,
 enum action_code
 {
   ACTION_APPLY,
+  ACTION_CHAIN,
+  ACTION_LINK, /* Done by the chain that reads it.  */
   ACTION_LOAD,
   ACTION_STORE,
   ACTION_CONSTANT,
@@ -79,6 +85,21 @@ enum action_code
   ACTION_FINISH,
   ACTION_KEEP, /* Save a tile for a later pass over the row.  */
   ACTION_RECALL
+};
+
+enum
+{
+  LONGEST_CHAIN = 16,
+  /* The most operands whose next tiles are fetched ahead.  */
+  MOST_AHEAD = 4
+};
+
+/* A chain's last link, in terms of actions.  */
+struct link_source
+{
+  enum link_code code;
+  int running; /* The link before, or the value that the chain starts with.  */
+  int a, b;
 };
 
 struct action
@@ -95,11 +116,23 @@ struct action
   bool dense;       /* The operand's tiles are contiguous.  */
   bool repeats;     /* The same tile may be loaded many times running.  */
   bool stream;      /* The store bypasses the cache.  */
+  int ahead;        /* A load's place among those fetched ahead, plus 1.  */
+  int length;       /* Of the chain that ends here.  */
+  struct link_source link;
+  chain_function chain;
   const int64_t *strides;
   loop_function loop;
   tile_copy_function copy;
   const struct reducer *reducer;
 };
+
+/* Whether ACTION takes time in proportion to the tile.  */
+static inline bool
+is_work (const struct action *action)
+{
+  return action->code == ACTION_APPLY || action->code == ACTION_CHAIN
+         || action->code == ACTION_ACCUMULATE;
+}
 
 struct fused
 {
@@ -116,11 +149,21 @@ struct fused
   size_t states_size;
   int64_t cost; /* Of a point, in additions of f32.  */
   bool streams;
+  /* Memory would stand idle while a tile is computed, so before each action a
+     share of the next tile is fetched, for this many operands.  */
+  int ahead_count;
+  int64_t ahead_share;
 };
 
 enum morph_answer fused_prepare (const struct morph_kernel *kernel,
                                  struct fused **result, struct morph_run *run);
 void fused_discard (struct fused *fused);
+
+bool is_chain_instruction (const struct morph_instruction *instruction);
+
+/* Turn FUSED's arithmetic into chains.  Returns false if memory runs out.  */
+bool fused_gather_chains (struct fused *fused,
+                          const struct morph_instruction *instructions);
 
 /* Give each action its block, and set FUSED's workspace size, for which the kept
    rows come first.  Returns false if memory runs out.  */
@@ -145,6 +188,10 @@ struct machine
   char *states;
   struct value *values;
   bool started;
+  struct
+  {
+    const char *next, *end;
+  } ahead[MOST_AHEAD];
   /* The current tile, its rows and columns, its number within the row, and the
      number of the row's elements that the states hold.  */
   int64_t rows, columns, column_tile, seen;

@@ -9,11 +9,15 @@
 enum
 {
   MAP_BLOCK_BYTES = 2048,
+  /* Chains over contiguous operands need few blocks, so those may be long.  */
+  LIGHT_BLOCK_BYTES = 8192,
   ROW_BLOCK_BYTES = 4096,
   /* A transposed tile is about this many bytes along each side.  */
   TRANSPOSE_BYTES = 256,
   /* Vectors run across the rows only where there are this many.  */
   LEAST_ACROSS = 16,
+  /* A tile stops at the end of a line this long, rather than be gathered.  */
+  LONG_LINE = 256,
   BARE_ACROSS = 4096,
   /* The rows of a tile that is passed over several times should fit in this. */
   ROW_CACHE_BYTES = 256 << 10
@@ -32,6 +36,13 @@ accesses (const struct morph_instruction *instruction, bool stores)
   return instruction->code == (stores ? MORPH_STORE : MORPH_LOAD);
 }
 
+/* 1 if stride A is the shorter, -1 if B is; 0 if either stays in place.  */
+static int
+compare_steps (int64_t a, int64_t b)
+{
+  return a && b ? (llabs (a) < llabs (b)) - (llabs (a) > llabs (b)) : 0;
+}
+
 /* Positive if more of KERNEL's loads, or stores, take shorter steps along loop A
    than along B; negative for the reverse.  */
 static int
@@ -42,12 +53,9 @@ vote (const struct morph_kernel *kernel, bool stores, int a, int b)
   for (int i = 0; i < kernel->program->length; i++)
     {
       const struct morph_instruction *each = &kernel->program->instructions[i];
-      if (!accesses (each, stores))
-        continue;
-      int64_t along_a = llabs (kernel->layouts[each->detail].strides[a]);
-      int64_t along_b = llabs (kernel->layouts[each->detail].strides[b]);
-      if (along_a && along_b)
-        total += (along_a < along_b) - (along_a > along_b);
+      if (accesses (each, stores))
+        total += compare_steps (kernel->layouts[each->detail].strides[a],
+                                kernel->layouts[each->detail].strides[b]);
     }
   return total;
 }
@@ -182,6 +190,19 @@ swap (int64_t *a, int64_t *b)
   *b = saved;
 }
 
+/* Whether the last axis is long, and no operand needs gathering along it.  */
+static bool
+is_contiguous_inside (struct geometry *geometry,
+                      const struct morph_kernel *kernel)
+{
+  int last = geometry->rank - 1;
+
+  for (int k = 0; k < kernel->layout_count; k++)
+    if (*stride_at (geometry, k, last) != 0 && *stride_at (geometry, k, last) != 1)
+      return false;
+  return geometry->shape[last] >= LONG_LINE;
+}
+
 static void
 cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
          const struct traits *traits)
@@ -192,7 +213,11 @@ cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
 
   if (axis < 0)
     {
-      cut (geometry, first, last + 1, MAP_BLOCK_BYTES / min64 (widest, 8));
+      int64_t bytes = traits->light && is_contiguous_inside (geometry, kernel)
+                          ? TUNE("LIGHT",LIGHT_BLOCK_BYTES)
+                          : TUNE("MAP",MAP_BLOCK_BYTES);
+      cut (geometry, geometry->shape[last] >= LONG_LINE ? last : first, last + 1,
+           bytes / min64 (widest, 8));
       return;
     }
 
@@ -217,6 +242,18 @@ loads_are_lines (struct geometry *geometry, const struct morph_kernel *kernel)
         && *stride_at (geometry, k, geometry->rank - 1) != 1)
       return false;
   return true;
+}
+
+/* Like vote, for any operands and two axes of the geometry.  */
+static int
+vote_axes (struct geometry *geometry, const struct morph_kernel *kernel, int a,
+           int b)
+{
+  int total = 0;
+
+  for (int k = 0; k < kernel->layout_count; k++)
+    total += compare_steps (*stride_at (geometry, k, a), *stride_at (geometry, k, b));
+  return total;
 }
 
 static void
@@ -246,6 +283,10 @@ cut_rows (struct geometry *geometry, const struct morph_kernel *kernel,
   if (geometry->across && traits->passes > 1)
     most = min64 (budget, max64 (ROW_CACHE_BYTES / widest / columns->size,
                                  LOOP_PADDING));
+  /* A few interleaved rows are read together, so that memory is read once.  */
+  if (!geometry->across && rows->size > 1 && columns->size > 1
+      && vote_axes (geometry, kernel, rows->end - 1, geometry->rank - 1) > 0)
+    most = budget / min64 (geometry->shape[rows->end - 1], LEAST_ACROSS);
   int64_t line = cut (geometry, minor->first, minor->end, most);
   if (line == minor->size || most < budget)
     cut (geometry, major->first, major->end, budget / line);

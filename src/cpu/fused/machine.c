@@ -41,6 +41,7 @@ machines_make (const struct cpu_call *call, int workers)
       machine->states = memory + values_size;
       machine->workspace = machine->states + fused->states_size;
       machine->started = false;
+      memset (machine->ahead, 0, sizeof machine->ahead);
       machine->rows = machine->columns = 1;
       for (int i = 0; i < fused->action_count; i++)
         machine->values[i].source = NULL;
@@ -196,6 +197,35 @@ load_line (const struct machine *machine, const struct action *action,
   set_value (value, from, false);
 }
 
+static inline void
+load_dense (struct machine *machine, const struct action *action,
+            struct value *value, int64_t count)
+{
+  const char *from = tile_address (machine, action);
+
+  load_line (machine, action, value, from, count);
+  if (action->ahead)
+    {
+      /* The next tile usually follows this one; a wrong guess is harmless.  */
+      machine->ahead[action->ahead - 1].next = from + count * action->size;
+      machine->ahead[action->ahead - 1].end = from + 2 * count * action->size;
+    }
+}
+
+static inline void
+fetch_ahead (struct machine *machine)
+{
+  for (int k = 0; k < machine->fused->ahead_count; k++)
+    {
+      const char *next = machine->ahead[k].next;
+      int64_t size = min64 (machine->ahead[k].end - next,
+                            machine->fused->ahead_share);
+      for (int64_t done = 0; done < size; done += 64)
+        __builtin_prefetch (next + done, 0, 2);
+      machine->ahead[k].next = next + size;
+    }
+}
+
 static void
 load_strided (const struct machine *machine, const struct action *action,
               struct value *value, const struct box *box)
@@ -265,6 +295,49 @@ store (const struct machine *machine, const struct action *action,
     }
 }
 
+static inline char *
+target_address (const struct machine *machine, const struct action *target)
+{
+  return target->code == ACTION_KEEP ? kept_address (machine, target)
+                                     : tile_address (machine, target);
+}
+
+static inline void
+apply_chain (const struct machine *machine, const struct action *last,
+             struct value *value, int64_t count)
+{
+  const struct action *actions = machine->fused->actions, *action = last;
+  struct link links[LONGEST_CHAIN];
+  size_t varies = 0;
+
+  for (int k = last->length - 1; k >= 0; k--)
+    {
+      const struct link_source *source = &action->link;
+      const struct value *a = &machine->values[k ? source->a : source->running];
+      const struct value *b = k ? &machine->values[source->b] : a;
+
+      links[k] = k && source->code == LINK_SQUARE
+                     ? (struct link){ .code = LINK_SQUARE, .a = "", .b = "" }
+                     : (struct link){ k ? source->code : LINK_START, a->data,
+                                      b->data, (size_t)a->uniform - 1,
+                                      (size_t)b->uniform - 1 };
+      varies |= links[k].a_mask | links[k].b_mask;
+      if (k > 1)
+        action = &actions[source->running];
+    }
+
+  char *out = machine->workspace + last->block;
+  bool stream = false;
+  if (varies && last->target >= 0)
+    {
+      out = target_address (machine, &actions[last->target]);
+      stream = actions[last->target].stream;
+    }
+  last->chain (varies ? (size_t)count : LOOP_PADDING, out, links, last->length,
+               stream);
+  set_value (value, out, !varies);
+}
+
 static inline void
 apply (const struct machine *machine, const struct action *action,
        struct value *value, int64_t count)
@@ -284,10 +357,9 @@ apply (const struct machine *machine, const struct action *action,
   else if (action->target >= 0)
     {
       const struct action *target = &machine->fused->actions[action->target];
-      if (target->code == ACTION_KEEP)
-        out = kept_address (machine, target);
-      else if (count % LOOP_PADDING == 0)
-        out = tile_address (machine, target);
+      if (target->code == ACTION_KEEP
+          || (count % LOOP_PADDING == 0 && !target->stream))
+        out = target_address (machine, target);
     }
 
   const char *fault = action->loop (
@@ -394,6 +466,9 @@ machine_perform (struct machine *machine, int section)
   const struct geometry *geometry = &fused->geometry;
   struct box box = { geometry->rows.first, geometry->rows.end, machine->rows };
 
+  bool fetching = fused->ahead_count > 0
+                  && (section % 2 == 0 || fused->passes == 0);
+
   if (section % 2 == 0)
     box = (struct box){ geometry->serial.end, geometry->rank,
                         machine->rows * machine->columns };
@@ -403,11 +478,17 @@ machine_perform (struct machine *machine, int section)
       const struct action *action = &fused->actions[i];
       struct value *value = &machine->values[i];
 
-      if (action->code == ACTION_APPLY)
+      if (action->code == ACTION_LINK)
+        continue;
+      if (fetching && is_work (action))
+        fetch_ahead (machine);
+
+      if (action->code == ACTION_CHAIN)
+        apply_chain (machine, action, value, box.count);
+      else if (action->code == ACTION_APPLY)
         apply (machine, action, value, box.count);
       else if (action->code == ACTION_LOAD && action->dense)
-        load_line (machine, action, value, tile_address (machine, action),
-                   box.count);
+        load_dense (machine, action, value, box.count);
       else if (action->code == ACTION_LOAD)
         load_strided (machine, action, value, &box);
       else if (action->code == ACTION_STORE)

@@ -77,6 +77,7 @@ struct morph_layout
   int rank;
   const int64_t *shape;
   const int64_t *strides;
+  int is_result; /* It outlasts the plan's run, unlike scratch.  */
 };
 
 /* An operand's storage for one run.  The executor has checked that the layout,

@@ -1,0 +1,51 @@
+/* Chains: runs of f32 or f64 arithmetic whose running result stays in vector
+   registers, so that all their operands stream through memory side by side.
+   Each operation is rounded by itself, exactly as in a loop of its own.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#ifndef MORPH_CPU_CHAIN_H
+#define MORPH_CPU_CHAIN_H
+
+#include "cpu/variant.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* What a link does to the running result x, with its operands a and b.  */
+enum link_code
+{
+  LINK_START,           /* a */
+  LINK_ADD,             /* x + a */
+  LINK_SUBTRACT,        /* x - a */
+  LINK_SUBTRACT_FROM,   /* a - x */
+  LINK_MULTIPLY,        /* x * a */
+  LINK_DIVIDE,          /* x / a */
+  LINK_DIVIDE_INTO,     /* a / x */
+  LINK_SQUARE,          /* x * x */
+  LINK_ADD_PRODUCT,     /* x + a * b */
+  LINK_SUBTRACT_PRODUCT /* x - a * b */
+};
+
+/* The operands are blocks as in loops.h.  A mask is 0 for a uniform one, and all
+   ones for the others.  */
+struct link
+{
+  enum link_code code;
+  const char *a, *b;
+  size_t a_mask, b_mask;
+};
+
+/* Write the chain's results for COUNT elements to OUT, and nothing beyond them.
+   With STREAM they bypass the cache, and OUT overlaps no operand.  */
+typedef void (*chain_function) (size_t count, void *out,
+                                const struct link *links, int length,
+                                bool stream);
+
+struct chain_table
+{
+  chain_function f32, f64;
+};
+
+DECLARE_VARIANTS (const struct chain_table, chains);
+
+#endif
