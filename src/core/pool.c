@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 enum
 {
@@ -18,8 +19,8 @@ enum
   CLASSES_PER_DOUBLING = 8,
   CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
   HUGE_PAGE = 2 << 20,
-  /* Smaller blocks are cut from malloc, larger ones are mapped.  */
-  MAPPED_FROM = 256 << 10,
+  /* Blocks below a huge page are cut from slabs, to be on huge pages too.  */
+  SLAB = 16 << 20,
   /* Mapped blocks start at different offsets into a page, or else the same
      element of each operand would compete for one set of the cache.  */
   COLOURS = 11,
@@ -41,13 +42,22 @@ struct block
 {
   struct block *newer[2], *older[2];
   void *base;
-  size_t length; /* Of the mapping at BASE; 0 if that came from malloc.  */
+  size_t length; /* Of the mapping at BASE; 0 if that is a slab.  */
   size_t size;
   double released;
 };
 
 _Static_assert(sizeof (struct block) <= HEADER, "the header fits");
 
+/* This stands at the start of a slab.  */
+struct slab
+{
+  void *base;
+  size_t used;
+  atomic_int users; /* Its blocks, and the pool while it cuts from it.  */
+};
+
+static struct slab *slab;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *newest_of_class[CLASS_COUNT];
 static struct block *newest, *oldest;
@@ -144,49 +154,97 @@ give_out (struct block *block)
   return (char *)block + HEADER;
 }
 
+/* Map SIZE bytes on huge pages, within a mapping of HUGE_PAGE more at *BASE.  */
+static char *
+map_huge (size_t size, void **base)
+{
+  *base = mmap (NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (*base == MAP_FAILED)
+    return NULL;
+
+  char *start = (char *)*base + -(uintptr_t)*base % HUGE_PAGE;
+  madvise (start, size, MADV_HUGEPAGE);
+  return start;
+}
+
+static void
+leave_slab (struct slab *used)
+{
+  if (used && --used->users == 0)
+    munmap (used->base, SLAB + HUGE_PAGE);
+}
+
+/* Cut SIZE bytes from the slab, with the lock held.  */
+static struct block *
+cut_block (size_t size)
+{
+  if (!slab || slab->used + HEADER + size > SLAB)
+    {
+      void *base;
+      struct slab *fresh = (struct slab *)map_huge (SLAB, &base);
+      if (!fresh)
+        return NULL;
+      *fresh = (struct slab){ .base = base, .used = HEADER, .users = 1 };
+      leave_slab (slab);
+      slab = fresh;
+    }
+
+  struct block *block = (struct block *)((char *)slab + slab->used);
+  slab->used += HEADER + (size + HEADER - 1) / HEADER * HEADER;
+  slab->users++;
+  *block = (struct block){ .base = slab, .size = size };
+  return block;
+}
+
 static struct block *
 create (size_t size)
 {
-  void *base;
-  char *start;
-  size_t length = 0;
+  void *base = NULL;
+  struct block *block;
 
-  if (size < MAPPED_FROM || plain)
+  if (plain)
     {
-      if (posix_memalign (&base, HEADER, HEADER + size) != 0)
-        return NULL;
-      start = base;
+      block = posix_memalign (&base, HEADER, HEADER + size) == 0 ? base : NULL;
+      if (block)
+        *block = (struct block){ .size = size };
+    }
+  else if (size < HUGE_PAGE)
+    {
+      take_lock ();
+      block = cut_block (size);
+      drop_lock ();
     }
   else
     {
       size_t shift = (size_t)(colour++ % COLOURS) * COLOUR_STEP;
-      size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-      length = slack + shift + HEADER + size;
-      base = mmap (NULL, length, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (base == MAP_FAILED)
-        return NULL;
-      start = base;
-      if (slack)
-        {
-          start += -(uintptr_t)base % HUGE_PAGE;
-          madvise (start, size, MADV_HUGEPAGE);
-        }
-      start += shift;
+      char *start = map_huge (shift + HEADER + size, &base);
+      block = start ? (struct block *)(start + shift) : NULL;
+      if (block)
+        *block = (struct block){ .base = base,
+                                 .length = shift + HEADER + size + HUGE_PAGE,
+                                 .size = size };
     }
-
-  struct block *block = (struct block *)start;
-  *block = (struct block){ .base = base, .length = length, .size = size };
   return block;
 }
 
 static void
 destroy (struct block *block)
 {
-  if (block->length)
+  if (plain)
+    free (block);
+  else if (block->length)
     munmap (block->base, block->length);
   else
-    free (block->base);
+    {
+      /* The slab may live on for the sake of a single block.  */
+      struct slab *own = block->base;
+      size_t page = (size_t)getpagesize ();
+      size_t skip = -(uintptr_t)block % page, size = HEADER + block->size;
+      if (size >= skip + page)
+        madvise ((char *)block + skip, (size - skip) / page * page, MADV_DONTNEED);
+      leave_slab (own);
+    }
 }
 
 void *

@@ -4,6 +4,7 @@
 (define-module (morph core morphism)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
@@ -17,7 +18,7 @@
             seed-of hash-of depth-of weight-of mark-of
             set-weight! set-mark!
 
-            make-buffer buffer-storage buffer-offset buffer-strides
+            <buffer> buffer-storage buffer-offset buffer-strides
 
             mix-hash
             datum-hash
@@ -25,7 +26,6 @@
             make-concrete
             make-node
             apply-primitive
-            settle!
             depth-limit
             weight-limit
             set-growth-handler!))
@@ -38,6 +38,8 @@
   (offset buffer-offset)
   (strides buffer-strides))
 
+;; src/guile/graphs.c knows the order of the fields of both records.
+;;
 ;; Another thread may realize a morphism at any time.  That sets the buffer and
 ;; then clears the operands and the argument, so read those two first, and trust
 ;; them only if there is still no buffer afterwards.
@@ -47,22 +49,22 @@
   morphism?
   (dtype dtype-of)
   (shape shape-of)
-  (placement placement-of set-placement!)
+  (placement placement-of)
   ;; #f while abstract, as a node with several results always is.
-  (buffer buffer-of set-buffer!)
+  (buffer buffer-of)
   (primitive primitive-of)
   (params params-of)
-  (operands operands-of set-operands!)
+  (operands operands-of)
   ;; What may differ between runs of one plan, such as a constant's value.
-  (argument argument-of set-argument!)
+  (argument argument-of)
   ;; The public operation that made it.
   (origin origin-of)
   ;; Digests of the primitive and params, and of the whole expression's
   ;; structure: only hints for finding its plan.
   (seed seed-of)
-  (hash hash-of set-hash!)
+  (hash hash-of)
   ;; The longest chain of pending operations, and a bound on the bytes held.
-  (depth depth-of set-depth!)
+  (depth depth-of)
   (weight weight-of set-weight!)
   ;; #f; computed, once a plan has computed it without keeping it; or used.
   ;; A node with several results has the list of them here.
@@ -115,15 +117,6 @@
                  #f #f '() #f #f 0 (layout-hash dtype shape strides)
                  0 (* (dtype-size dtype) (shape-size shape)) #f))
 
-(define-inlinable (settle! x placement buffer hash weight)
-  (set-placement! x placement)
-  (set-buffer! x buffer)
-  (set-operands! x '())
-  (set-argument! x #f)
-  (set-hash! x hash)
-  (set-depth! x 0)
-  (set-weight! x weight))
-
 ;; A node that passes either limit is shown to the engine, which may realize it
 ;; or its operands, so that a loop that never calls realize stays small.
 (define depth-limit 256)
@@ -133,32 +126,21 @@
 (define (set-growth-handler! procedure)
   (variable-set! growth-handler procedure))
 
-(define (refuse-placements a b)
-  (raise-morph-error 'device "the operands are on different devices, ~a and ~a"
-                     (device-kind a) (device-kind b)
+(define (refuse-placements operands)
+  (raise-morph-error 'device "the operands are on different devices: ~a"
+                     (map (lambda (x) (and=> (placement-of x) device-kind))
+                          operands)
                      #:hint "move one with morph-place"))
 
 (define (make-node primitive params operands argument dtype shape seed)
   "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  A node
 without operands has the placement #f, and goes where its consumer is."
-  (let loop ((rest operands) (hash seed) (depth 0) (weight 0) (placement #f))
-    (if (pair? rest)
-        (let* ((operand (car rest))
-               (own-depth (depth-of operand))
-               (own (placement-of operand)))
-          (when (and own placement (not (eq? own placement)))
-            (refuse-placements placement own))
-          (loop (cdr rest)
-                (mix-hash hash (hash-of operand))
-                (if (> own-depth depth) own-depth depth)
-                (+ weight (weight-of operand))
-                (or placement own)))
-        (let ((node (make-morphism dtype shape placement #f primitive params
-                                   operands argument (current-origin) seed hash
-                                   (1+ depth) weight #f)))
-          (when (or (> depth depth-limit) (> weight weight-limit))
-            ((variable-ref growth-handler) node))
-          node))))
+  (let ((node (or (%make-node <morphism> primitive params operands argument
+                              dtype shape seed (current-origin))
+                  (refuse-placements operands))))
+    (when (or (> (depth-of node) depth-limit) (> (weight-of node) weight-limit))
+      ((variable-ref growth-handler) node))
+    node))
 
 (define* (apply-primitive primitive operands params #:optional argument)
   "Return the abstract morphism for PRIMITIVE of OPERANDS, typed by its rule."

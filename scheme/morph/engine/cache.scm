@@ -3,14 +3,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine cache)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph engine plan)
-  #:use-module (morph engine template)
   #:use-module (srfi srfi-1)
   #:export (find-plan
             plans-made))
 
-(define bucket-count 256)
+(define bucket-count 251)
 (define bucket-length 6)
 
 ;; The cache is emptied when the frames of the plans added have this many slots.
@@ -24,14 +24,14 @@
   "Return the number of plans made so far."
   (variable-ref made))
 
-(define-inlinable (roots-hash roots)
-  (let next ((roots roots) (hash 0))
+(define-inlinable (roots-hash roots hash-one)
+  (let next ((roots (cdr roots)) (hash (hash-one (car roots))))
     (if (null? roots)
         hash
-        (next (cdr roots) (mix-hash hash (hash-of (car roots)))))))
+        (next (cdr roots) (mix-hash hash (hash-one (car roots)))))))
 
 (define-inlinable (bucket-index hash)
-  (logand (logxor hash (ash hash -8) (ash hash -16)) (1- bucket-count)))
+  (remainder hash bucket-count))
 
 (define (holds? dependencies)
   (or (null? dependencies)
@@ -45,7 +45,7 @@
         (let* ((plan (cdar entries))
                (frame (and (eq? (caar entries) hash)
                            (holds? (plan-dependencies plan))
-                           (match-template (plan-template plan) roots))))
+                           (%match-template (plan-template plan) roots))))
           (if frame (values plan frame) (next (cdr entries)))))))
 
 (define (fresh-hash roots)
@@ -60,7 +60,7 @@ where an operand has been realized since."
             ((hashq-ref seen node))
             (else
              (hashq-set! seen node (hash-all operands (seed-of node)))))))
-  (hash-all roots 0))
+  (roots-hash roots hash-one))
 
 (define (remember! hash plan)
   (when (> (variable-ref size) greatest-size)
@@ -85,4 +85,5 @@ where an operand has been realized since."
 
 (define (find-plan roots)
   "Return a plan for the list of morphisms ROOTS, and their frame."
-  (look-up roots (roots-hash roots) (lambda () (find-plan-slowly roots))))
+  (look-up roots (roots-hash roots (lambda (x) (hash-of x)))
+           (lambda () (find-plan-slowly roots))))

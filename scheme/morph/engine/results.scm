@@ -7,6 +7,7 @@
 
 (define-module (morph engine results)
   #:use-module (morph core dtypes)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core shapes)
@@ -21,6 +22,7 @@
 
 ;; The node in SLOT gets the storage in STORAGE-SLOT.  With a SIBLING number,
 ;; that node has several results, and the one with that number gets it.
+;; src/guile/graphs.c knows the order of the fields.
 (define-record-type <result>
   (make-result slot sibling storage-slot strides hash weight)
   result?
@@ -116,20 +118,4 @@ first one for each root."
 
 (define-inlinable (deliver! results dropped frame)
   "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
-  (let next ((results results))
-    (when (pair? results)
-      (let* ((result (car results))
-             (node (vector-ref frame (result-slot result)))
-             (node (if (result-sibling result)
-                       (list-ref (mark-of node) (result-sibling result))
-                       node)))
-        (unless (concrete? node)
-          (settle! node cpu-device
-                   (make-buffer (vector-ref frame (result-storage-slot result))
-                                0 (result-strides result))
-                   (result-hash result) (result-weight result)))
-        (next (cdr results)))))
-  (let next ((slots dropped))
-    (when (pair? slots)
-      (set-mark! (vector-ref frame (car slots)) 'computed)
-      (next (cdr slots)))))
+  (%deliver! results dropped frame <buffer> cpu-device))

@@ -2,7 +2,6 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops inspection)
-  #:use-module (ice-9 format)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
@@ -22,6 +21,10 @@
             morph-explain
             morph->dot
             morph-profile))
+
+;; Loading (ice-9 format) is slow and replaces the core's format, so wait.
+(define (report port . arguments)
+  (apply (module-ref (resolve-interface '(ice-9 format)) 'format) port arguments))
 
 (define (tree-plan tree)
   "Return the plan that realizing TREE would run, or #f if there is no need."
@@ -66,8 +69,8 @@ that it needs beside its results."
      eq?))
   (define (line label items)
     (when (pair? items)
-      (format port "   ~7a~{ ~a~}~%" label items)))
-  (format port "~a. ~a, ~a~:[~;, as part of one pass~]~%" number (step-title step)
+      (report port "   ~7a~{ ~a~}~%" label items)))
+  (report port "~a. ~a, ~a~:[~;, as part of one pass~]~%" number (step-title step)
           (if (step-on-host? step)
               "in Scheme"
               (simple-format #f "on cpu (~a)" (%cpu-variant)))
@@ -83,13 +86,13 @@ kernels, what is fused into each, who runs it, and its buffers."
   (let ((plan (tree-plan tree)))
     (if plan
         (let ((names (home-names plan)))
-          (format port "~a kernel~:p, ~a bytes of scratch~%" (kernel-count plan)
+          (report port "~a kernel~:p, ~a bytes of scratch~%" (kernel-count plan)
                   (plan-scratch-bytes plan))
           (for-each (lambda (step number) (explain-step step number names port))
                     (plan-steps plan) (iota (length (plan-steps plan)) 1))
           (for-each (lambda (pair)
                       (unless (eq? (home-kind (car pair)) 'input)
-                        (format port "~a: ~a ~a, ~a bytes~%" (cdr pair)
+                        (report port "~a: ~a ~a, ~a bytes~%" (cdr pair)
                                 (home-count (car pair)) (home-dtype (car pair))
                                 (home-bytes (car pair)))))
                     names))
@@ -131,19 +134,19 @@ kernels, what is fused into each, who runs it, and its buffers."
 
 (define (print-profile totals seconds port)
   "Print TOTALS, an alist from descriptions to (runs seconds bytes flops)."
-  (format port "~10@a ~8@a ~8@a ~8@a  kernel~%" "ms" "runs" "GB/s" "GFLOP/s")
+  (report port "~10@a ~8@a ~8@a ~8@a  kernel~%" "ms" "runs" "GB/s" "GFLOP/s")
   (for-each (lambda (row)
               (let ((nanoseconds (max 1 (* 1e9 (third row)))))
-                (format port "~10,3f ~8d ~8,1f ~8,1f  ~a~%" (* 1e3 (third row))
+                (report port "~10,3f ~8d ~8,1f ~8,1f  ~a~%" (* 1e3 (third row))
                         (second row) (/ (fourth row) nanoseconds)
                         (/ (fifth row) nanoseconds) (first row))))
             (sort totals (lambda (a b) (> (third a) (third b)))))
-  (format port "~10,3f in all, of which ~,3f outside kernels~%" (* 1e3 seconds)
+  (report port "~10,3f in all, of which ~,3f outside kernels~%" (* 1e3 seconds)
           (* 1e3 (max 0 (- seconds (apply + (map third totals)))))))
 
 (define (step-description step)
   (let ((names (delete-duplicates (step-operations step) eq?)))
-    (format #f "~a~:[~;:~]~{ ~a~}" (step-title step) (pair? names) names)))
+    (report #f "~a~:[~;:~]~{ ~a~}" (step-title step) (pair? names) names)))
 
 (define* (morph-profile thunk #:optional (port (current-output-port)))
   "Call @var{thunk} and return its values.  Print on @var{port} the time, GB/s

@@ -2,7 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops progress)
-  #:use-module (ice-9 atomic)
+  ;; Not (ice-9 atomic): it loads the compiler, which slows every collection.
+  #:use-module ((ice-9 threads) #:select (make-mutex with-mutex))
   #:use-module (morph core errors)
   #:export (call-with-progress))
 
@@ -41,30 +42,25 @@
 (define (call-with-bar port total proc)
   "Call PROC with a procedure that adds its argument to a bar on PORT."
   (define start (get-internal-real-time))
-  (define done (make-atomic-box 0))
-  ;; The time of the last drawing.  The thread that replaces it draws next.
-  (define drawn (make-atomic-box start))
+  (define done 0)
+  (define drawn start)
+  (define lock (make-mutex 'recursive))
   (define open? #f)
   (define width 0)
   (define (draw ending)
-    (let ((text (bar-text (atomic-box-ref done) total
+    (let ((text (bar-text done total
                           (/ (- (get-internal-real-time) start)
                              internal-time-units-per-second))))
       (set! width (max width (string-length text)))
       (display (string-append "\r" (string-pad-right text width) ending) port)
       (force-output port)))
-  (define (replace! box old new)
-    (eq? old (atomic-box-compare-and-swap! box old new)))
   (define (advance steps)
-    (let retry ((old (atomic-box-ref done)))
-      (unless (replace! done old (+ old steps))
-        (retry (atomic-box-ref done))))
-    (let ((now (get-internal-real-time))
-          (last (atomic-box-ref drawn)))
-      (when (and open?
-                 (>= (- now last) redraw-interval)
-                 (replace! drawn last now))
-        (draw ""))))
+    (with-mutex lock
+      (set! done (+ done steps))
+      (let ((now (get-internal-real-time)))
+        (when (and open? (>= (- now drawn) redraw-interval))
+          (set! drawn now)
+          (draw "")))))
   (dynamic-wind
     (lambda () (set! open? #t) (draw ""))
     (lambda () (with-fluids ((%bar-shown? #t)) (proc advance)))

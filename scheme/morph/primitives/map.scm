@@ -72,10 +72,13 @@
     (and (pair? dtypes)
          (or (eq? (car dtypes) dtype) (loop (cdr dtypes))))))
 
-(define (op-result-dtype op dtype)
+(define (refuse-dtype op dtype)
+  (raise-morph-error 'dtype "~a is not defined on ~a" (op-name op) dtype
+                     #:hint "convert the operand with morph-cast"))
+
+(define-inlinable (op-result-dtype op dtype)
   (unless (op-accepts? op dtype)
-    (raise-morph-error 'dtype "~a is not defined on ~a" (op-name op) dtype
-                       #:hint "convert the operand with morph-cast"))
+    (refuse-dtype op dtype))
   (case (op-result op)
     ((same) dtype)
     ((real) (real-dtype dtype))

@@ -1,0 +1,301 @@
+/* The three things done to a graph's nodes on every realization: making them,
+   matching them against a template, and giving them their results.  Written in
+   Scheme, these took most of the time of an operation on small arrays.
+
+   The enumerations follow the fields of the Scheme records that they name.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "guile/extension.h"
+
+/* (morph core morphism) */
+enum morphism
+{
+  DTYPE,
+  SHAPE,
+  PLACEMENT,
+  BUFFER,
+  OPERATION,
+  PARAMS,
+  OPERANDS,
+  ARGUMENT,
+  ORIGIN,
+  SEED,
+  HASH,
+  DEPTH,
+  WEIGHT,
+  MARK,
+  MORPHISM_FIELDS
+};
+
+enum buffer
+{
+  BUFFER_STORAGE,
+  BUFFER_OFFSET,
+  BUFFER_STRIDES,
+  BUFFER_FIELDS
+};
+
+/* (morph engine template) */
+enum entry
+{
+  ENTRY_SLOT,
+  ENTRY_OPERATION,
+  ENTRY_PARAMS,
+  ENTRY_COMPUTED,
+  ENTRY_LINKS,
+  ENTRY_ARGUMENTS,
+  ENTRY_DTYPE,
+  ENTRY_SHAPE,
+  ENTRY_STRIDES,
+  ENTRY_PLACEMENT
+};
+
+enum template
+{
+  TEMPLATE_ROOTS,
+  TEMPLATE_ENTRIES,
+  TEMPLATE_SIZE,
+  TEMPLATE_LITERALS,
+  TEMPLATE_PINS,
+  TEMPLATE_TIES
+};
+
+/* (morph engine results) */
+enum result
+{
+  RESULT_SLOT,
+  RESULT_SIBLING,
+  RESULT_STORAGE_SLOT,
+  RESULT_STRIDES,
+  RESULT_HASH,
+  RESULT_WEIGHT
+};
+
+enum
+{
+  HASH_MASK = 0xfffffff
+};
+
+/* Other threads realize nodes meanwhile; see (morph core morphism).  */
+static inline SCM
+field (SCM record, int index)
+{
+  return __atomic_load_n (&SCM_STRUCT_SLOTS (record)[index], __ATOMIC_ACQUIRE);
+}
+
+static inline void
+set_field (SCM record, int index, SCM value)
+{
+  __atomic_store_n (&SCM_STRUCT_SLOTS (record)[index], value, __ATOMIC_RELEASE);
+}
+
+static inline SCM
+make_record (SCM type, const SCM *fields, int count)
+{
+  SCM record = scm_words (SCM_UNPACK (type) | scm_tc3_struct,
+                          (uint32_t)count + 1);
+  for (int i = 0; i < count; i++)
+    SCM_STRUCT_SLOT_SET (record, i, fields[i]);
+  return record;
+}
+
+static inline SCM *
+slot_in (SCM frame, SCM slot)
+{
+  return &SCM_I_VECTOR_WELTS (frame)[SCM_I_INUM (slot)];
+}
+
+/* Return a node of the record TYPE, or #f if its operands' placements differ. */
+PRIMITIVE ("%make-node", 9, make_node,
+           (SCM type, SCM primitive, SCM params, SCM operands, SCM argument,
+            SCM dtype, SCM shape, SCM seed, SCM origin))
+{
+  const int64_t heaviest = (int64_t)1 << 58;
+  int64_t hash = SCM_I_INUM (seed), depth = 0, weight = 0;
+  SCM placement = SCM_BOOL_F;
+
+  for (SCM rest = operands; scm_is_pair (rest); rest = SCM_CDR (rest))
+    {
+      SCM operand = SCM_CAR (rest);
+      if (!SCM_STRUCTP (operand)
+          || !scm_is_eq (SCM_STRUCT_VTABLE (operand), type))
+        scm_wrong_type_arg ("make-node", 0, operand);
+
+      SCM own = field (operand, PLACEMENT), bytes = field (operand, WEIGHT);
+      if (scm_is_false (placement))
+        placement = own;
+      else if (scm_is_true (own) && !scm_is_eq (own, placement))
+        return SCM_BOOL_F;
+      /* As mix-hash.  */
+      hash = (hash * 33 + (hash >> 19) + SCM_I_INUM (field (operand, HASH)))
+             & HASH_MASK;
+      if (SCM_I_INUM (field (operand, DEPTH)) > depth)
+        depth = SCM_I_INUM (field (operand, DEPTH));
+      weight += SCM_I_INUMP (bytes) ? SCM_I_INUM (bytes) : heaviest;
+      if (weight > heaviest)
+        weight = heaviest;
+    }
+
+  SCM fields[MORPHISM_FIELDS] = { [DTYPE] = dtype,
+                                  [SHAPE] = shape,
+                                  [PLACEMENT] = placement,
+                                  [BUFFER] = SCM_BOOL_F,
+                                  [OPERATION] = primitive,
+                                  [PARAMS] = params,
+                                  [OPERANDS] = operands,
+                                  [ARGUMENT] = argument,
+                                  [ORIGIN] = origin,
+                                  [SEED] = seed,
+                                  [HASH] = SCM_I_MAKINUM (hash),
+                                  [DEPTH] = SCM_I_MAKINUM (depth + 1),
+                                  [WEIGHT] = SCM_I_MAKINUM (weight),
+                                  [MARK] = SCM_BOOL_F };
+  return make_record (type, fields, MORPHISM_FIELDS);
+}
+
+static inline SCM
+computed_mark (void)
+{
+  static SCM mark;
+
+  if (!mark)
+    mark = scm_from_utf8_symbol ("computed");
+  return mark;
+}
+
+static inline bool
+same_extents (SCM a, SCM b)
+{
+  if (scm_is_eq (a, b))
+    return true;
+  if (SCM_SIMPLE_VECTOR_LENGTH (a) != SCM_SIMPLE_VECTOR_LENGTH (b))
+    return false;
+  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (a); i++)
+    if (!scm_is_eq (SCM_SIMPLE_VECTOR_REF (a, i), SCM_SIMPLE_VECTOR_REF (b, i)))
+      return false;
+  return true;
+}
+
+/* Put NODES in their SLOTS.  One that is already filled is of a shared node.  */
+static inline bool
+link_nodes (SCM frame, SCM nodes, SCM slots)
+{
+  for (; scm_is_pair (slots) && scm_is_pair (nodes);
+       slots = SCM_CDR (slots), nodes = SCM_CDR (nodes))
+    {
+      SCM *slot = slot_in (frame, SCM_CAR (slots));
+      if (scm_is_true (*slot) && !scm_is_eq (*slot, SCM_CAR (nodes)))
+        return false;
+      *slot = SCM_CAR (nodes);
+    }
+  return scm_is_eq (slots, nodes);
+}
+
+static bool
+match_leaf (SCM entry, SCM *slot)
+{
+  SCM node = *slot, buffer = field (node, BUFFER);
+
+  if (scm_is_false (buffer))
+    return false;
+  slot[1] = field (buffer, BUFFER_STORAGE);
+  slot[2] = field (buffer, BUFFER_OFFSET);
+  return scm_is_eq (field (node, DTYPE), field (entry, ENTRY_DTYPE))
+         && scm_is_eq (field (node, PLACEMENT), field (entry, ENTRY_PLACEMENT))
+         && same_extents (field (node, SHAPE), field (entry, ENTRY_SHAPE))
+         && same_extents (field (buffer, BUFFER_STRIDES),
+                          field (entry, ENTRY_STRIDES));
+}
+
+static bool
+match_node (SCM entry, SCM *slot, SCM frame)
+{
+  SCM node = *slot, operands = field (node, OPERANDS);
+  SCM argument = field (node, ARGUMENT), params = field (node, PARAMS);
+  SCM count = field (entry, ENTRY_ARGUMENTS);
+
+  if (scm_is_true (field (node, BUFFER))
+      || !scm_is_eq (field (node, OPERATION), field (entry, ENTRY_OPERATION))
+      || scm_is_eq (field (node, MARK), computed_mark ())
+             != scm_is_true (field (entry, ENTRY_COMPUTED))
+      || !(scm_is_eq (params, field (entry, ENTRY_PARAMS))
+           || scm_is_true (scm_equal_p (params, field (entry, ENTRY_PARAMS)))))
+    return false;
+
+  if (scm_is_false (count) && scm_is_true (argument))
+    return false;
+  if (scm_is_eq (count, SCM_BOOL_T))
+    slot[1] = argument;
+  else if (scm_is_true (count))
+    for (int i = 1; i <= SCM_I_INUM (count) && scm_is_pair (argument);
+         i++, argument = SCM_CDR (argument))
+      slot[i] = SCM_CAR (argument);
+  return link_nodes (frame, operands, field (entry, ENTRY_LINKS));
+}
+
+/* Return the frame for the list of morphisms ROOTS, or #f if they don't fit.  */
+PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
+{
+  SCM frame = scm_c_make_vector (
+      (size_t)SCM_I_INUM (field (template, TEMPLATE_SIZE)), SCM_BOOL_F);
+  SCM rest;
+
+  if (!link_nodes (frame, roots, field (template, TEMPLATE_ROOTS)))
+    return SCM_BOOL_F;
+  for (rest = field (template, TEMPLATE_ENTRIES); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    {
+      SCM entry = SCM_CAR (rest);
+      SCM *slot = slot_in (frame, field (entry, ENTRY_SLOT));
+      if (!(scm_is_false (field (entry, ENTRY_OPERATION))
+                ? match_leaf (entry, slot)
+                : match_node (entry, slot, frame)))
+        return SCM_BOOL_F;
+    }
+
+  for (rest = field (template, TEMPLATE_LITERALS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    *slot_in (frame, SCM_CAAR (rest)) = SCM_CDAR (rest);
+  for (rest = field (template, TEMPLATE_PINS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (!scm_is_eq (*slot_in (frame, SCM_CAAR (rest)), SCM_CDAR (rest)))
+      return SCM_BOOL_F;
+  for (rest = field (template, TEMPLATE_TIES); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (scm_is_false (scm_eqv_p (*slot_in (frame, SCM_CAAR (rest)),
+                                 *slot_in (frame, SCM_CDAR (rest)))))
+      return SCM_BOOL_F;
+  return frame;
+}
+
+/* Give FRAME's nodes their RESULTS, as records of BUFFER_TYPE, and mark those in
+   the slots DROPPED as computed.  */
+PRIMITIVE ("%deliver!", 5, deliver,
+           (SCM results, SCM dropped, SCM frame, SCM buffer_type, SCM placement))
+{
+  for (; scm_is_pair (results); results = SCM_CDR (results))
+    {
+      SCM result = SCM_CAR (results);
+      SCM node = *slot_in (frame, field (result, RESULT_SLOT));
+      if (scm_is_true (field (result, RESULT_SIBLING)))
+        node = scm_list_ref (field (node, MARK), field (result, RESULT_SIBLING));
+      if (scm_is_true (field (node, BUFFER)))
+        continue;
+
+      SCM buffer[BUFFER_FIELDS]
+          = { [BUFFER_STORAGE]
+              = *slot_in (frame, field (result, RESULT_STORAGE_SLOT)),
+              [BUFFER_OFFSET] = SCM_INUM0,
+              [BUFFER_STRIDES] = field (result, RESULT_STRIDES) };
+      set_field (node, PLACEMENT, placement);
+      set_field (node, BUFFER, make_record (buffer_type, buffer, BUFFER_FIELDS));
+      set_field (node, OPERANDS, SCM_EOL);
+      set_field (node, ARGUMENT, SCM_BOOL_F);
+      set_field (node, HASH, field (result, RESULT_HASH));
+      set_field (node, DEPTH, SCM_INUM0);
+      set_field (node, WEIGHT, field (result, RESULT_WEIGHT));
+    }
+  for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
+    set_field (*slot_in (frame, SCM_CAR (dropped)), MARK, computed_mark ());
+  return SCM_UNSPECIFIED;
+}
