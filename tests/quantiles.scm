@@ -48,6 +48,16 @@
                   (morph-shape (morph-quantile x (f64vector) #:axis 2)))
     (assert-equal 3.0 (morph->list (morph-median 3)))))
 
+(test "a pending q, of any length, is checked when it is computed"
+  (let ((x (morph-reverse (morph-iota 4097))))
+    (assert-true (morph-equal? (morph-iota 4097 #:dtype 'f64)
+                               (morph-quantile x (morph/ (morph-iota 4097)
+                                                         4096))))
+    (assert-error 'value 'morph-quantile
+                  (realize (morph-quantile x (morph+ 1 '(-0.5 0.5)))) "0 to 1")
+    (assert-error 'value 'morph-quantile
+                  (realize (morph-quantile x (morph-sqrt '(-1.0)))) "0 to 1")))
+
 (test "a sample with a NaN, or with nothing, gives NaN"
   (let ((x '((1.0 +nan.0 3.0 4.0 5.0) (1.0 2.0 3.0 4.0 5.0))))
     (assert-equal '(+nan.0 3.0) (morph->list (morph-median x #:axis 1)))

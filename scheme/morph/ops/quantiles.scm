@@ -8,10 +8,11 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (morph ops assembly)
   #:use-module (morph ops conversion)
+  #:use-module (morph ops gather)
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
+  #:use-module (morph primitives check)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives sort)
@@ -21,7 +22,10 @@
             morph-quantile))
 
 (define (scalar name . operands)
-  (apply make-map (scalar-op name) operands))
+  "Return the operation NAME of OPERANDS.  Numbers take the last one's dtype."
+  (let ((dtype (dtype-of (last operands))))
+    (apply make-map (scalar-op name)
+           (map (lambda (x) (if (number? x) (cast x dtype) x)) operands))))
 
 (define (order-statistic x axis keepdims? leading dtype statistic)
   "Return STATISTIC of X over a user's AXIS, in DTYPE, with the list of extents
@@ -38,10 +42,9 @@ a NaN, gives NaN."
                                        (if (memv axis axes)
                                            (and keepdims? 1)
                                            extent))
-                                     (iota rank) (shape-list x)))))
-         (nan (cast +nan.0 dtype)))
+                                     (iota rank) (shape-list x))))))
     (if (or (zero? count) (zero? (shape-size shape)))
-        (broadcast nan shape)
+        (broadcast (cast +nan.0 dtype) shape)
         (let* ((rows (quotient (size-of x) count))
                (samples (reshape (permute x (append others (sort axes <)))
                                  (vector rows count)))
@@ -49,30 +52,13 @@ a NaN, gives NaN."
           (reshape (if (dtype-inexact? (dtype-of x))
                        (scalar 'where
                                (make-reduce 'max (scalar 'isnan samples) '(1))
-                               nan results)
+                               +nan.0 results)
                        results)
                    shape)))))
 
-(define (neighbours samples positions dtype)
-  "Return, in DTYPE, the elements of each row of SAMPLES whose ranks are the
-list of POSITIONS rounded down; and those for the same rounded up."
-  (define (ranks round)
-    (map (lambda (position) (inexact->exact (round position))) positions))
-  (let* ((start (reduce min 0 (ranks floor)))
-         (end (1+ (reduce max 0 (ranks ceiling))))
-         (sorted (make-sort samples 'elements #:start start
-                            #:count (- end start))))
-    (define (pick ranks)
-      (cast (morph-concat (map (lambda (rank)
-                                 (narrow sorted 1 (- rank start) 1))
-                               ranks)
-                          1)
-            dtype))
-    (values (pick (ranks floor)) (pick (ranks ceiling)))))
-
 (define (midpoint a b)
   (let ((sum (scalar 'add a b))
-        (half (lambda (x) (scalar 'multiply x (cast 1/2 (dtype-of x))))))
+        (half (lambda (x) (scalar 'multiply 1/2 x))))
     (scalar 'where (scalar 'isfinite sum)
             (half sum)
             (scalar 'add (half a) (half b)))))
@@ -86,33 +72,48 @@ elements that include NaN, or of none, is NaN."
     (order-statistic
      x axis keepdims? '() dtype
      (lambda (samples)
-       (let ((middle (/ (1- (extent-of samples 1)) 2)))
-         (call-with-values
-             (lambda ()
-               (neighbours samples (list middle) (compute-dtype dtype)))
-           (lambda (a b) (if (integer? middle) a (midpoint a b)))))))))
+       (let* ((count (extent-of samples 1))
+              (middle (cast (make-sort samples 'elements
+                                       #:start (quotient (1- count) 2)
+                                       #:count (if (odd? count) 1 2))
+                            (compute-dtype dtype))))
+         (if (odd? count)
+             middle
+             (midpoint (narrow middle 1 0 1) (narrow middle 1 1 1))))))))
 
-(define (interpolate a b fractions)
-  "Return the points that lie the list of FRACTIONS of the way from A to B."
-  (define (weights procedure dtype)
-    (morph (map procedure fractions) #:dtype dtype))
-  (let* ((dtype (dtype-of a))
-         (gap (scalar 'subtract b a)))
+(define (interpolate a b fraction)
+  "Return the points that lie the f64 FRACTION of the way from A to B."
+  (define (times weight x)
+    (scalar 'multiply (cast weight (dtype-of x)) x))
+  (let ((gap (scalar 'subtract b a))
+        (remaining (scalar 'subtract 1 fraction)))
     (scalar 'where (scalar 'isfinite gap)
             ;; Going from the nearer end keeps the result between the two.
-            (scalar 'add
-                    (scalar 'where (weights (lambda (t) (< t 1/2)) 'bool) a b)
-                    (scalar 'multiply gap
-                            (weights (lambda (t) (if (< t 1/2) t (- t 1)))
-                                     dtype)))
-            (scalar 'add
-                    (scalar 'multiply a (weights (lambda (t) (- 1 t)) dtype))
-                    (scalar 'multiply b (weights identity dtype))))))
+            (scalar 'where (scalar 'less fraction remaining)
+                    (scalar 'add a (times fraction gap))
+                    (scalar 'subtract b (times remaining gap)))
+            (scalar 'add (times remaining a) (times fraction b)))))
 
-(define (fraction-of position)
-  ;; At a whole position both neighbours are one element, so any fraction will
-  ;; do; but 0 times an infinite one would be NaN.
-  (if (integer? position) 1/2 (- position (floor position))))
+(define (row-quantiles samples q least greatest dtype)
+  "Return, in DTYPE, the quantiles of each row of SAMPLES at the f64 vector Q,
+whose elements are from LEAST to GREATEST."
+  (let* ((last-rank (1- (extent-of samples 1)))
+         (start (inexact->exact (floor (* least last-rank))))
+         (end (1+ (inexact->exact (ceiling (* greatest last-rank)))))
+         (sorted (make-sort samples 'elements #:start start
+                            #:count (- end start)))
+         (position (scalar 'multiply last-rank q))
+         (below (scalar 'floor position))
+         (above (scalar 'ceiling position)))
+    (define (at rank)
+      (cast (morph-take sorted (scalar 'add (- start) (cast rank 's64))
+                        #:axis 1 #:out-of-range 'clamp)
+            dtype))
+    ;; At a whole position both neighbours are one element, so any fraction will
+    ;; do; but 0 times an infinite one would be NaN.
+    (interpolate (at below) (at above)
+                 (scalar 'where (scalar 'equal below above)
+                         1/2 (scalar 'subtract position below)))))
 
 (define (check-probability q)
   (unless (and (real? q) (<= 0 q 1))
@@ -120,7 +121,24 @@ elements that include NaN, or of none, is NaN."
                        (brief q)
                        #:hint (and (real? q) (< 1 q 101)
                                    "divide a percentage by 100")))
-  q)
+  (exact->inexact q))
+
+(define (->probabilities q)
+  "Return a user's Q as a checked f64 vector, and bounds on its elements."
+  (cond
+   ((scalar? q)
+    (let ((q (check-probability q)))
+      (values (reshape (cast q 'f64) #(1)) q q)))
+   ((or (concrete? q) (zero? (size-of q)))
+    (let ((qs (map check-probability (morph->list (morph-flatten q)))))
+      (values (cast (morph-flatten q) 'f64) (fold min 1 qs) (fold max 0 qs))))
+   (else
+    (let* ((q (cast (morph-flatten q) 'f64))
+           (valid (scalar 'and (scalar 'less-equal 0 q)
+                          (scalar 'less-equal 0 (scalar 'subtract 1 q)))))
+      (values (make-check q (make-reduce 'min valid '(0))
+                          'value "a quantile is a number from 0 to 1")
+              0 1)))))
 
 (define-operation (morph-quantile x q #:key axis keepdims?)
   "Return the value below which the fraction @var{q} of the elements of @var{x}
@@ -128,17 +146,15 @@ lie, interpolated linearly, over @var{axis} as in @code{morph-median}.  If
 @var{q} is an array, its axes come first in the result."
   (let* ((x (->morphism x))
          (q (->operand q))
-         (qs (map check-probability
-                  (if (scalar? q) (list q) (morph->list (morph-flatten q)))))
          (own (inexact-dtype (dtype-of x)))
          (dtype (if (scalar? q) own (promote-dtypes own (dtype-of q)))))
     (when (dtype-complex? dtype)
       (raise-morph-error 'dtype "quantiles are not defined on ~a" dtype
                          #:hint "take morph-real or morph-abs first"))
-    (order-statistic
-     x axis keepdims? (if (scalar? q) '() (shape-list q)) dtype
-     (lambda (samples)
-       (let ((positions (map (lambda (q) (* q (1- (extent-of samples 1)))) qs)))
-         (call-with-values
-             (lambda () (neighbours samples positions (compute-dtype dtype)))
-           (lambda (a b) (interpolate a b (map fraction-of positions)))))))))
+    (call-with-values (lambda () (->probabilities q))
+      (lambda (probabilities least greatest)
+        (order-statistic x axis keepdims? (if (scalar? q) '() (shape-list q))
+                         dtype
+                         (lambda (samples)
+                           (row-quantiles samples probabilities least greatest
+                                          (compute-dtype dtype))))))))
