@@ -29,7 +29,14 @@ def sort(peer: Peer) -> list[Call]:
 
 @workload("cumsum", target=0.5)
 def cumsum(peer: Peer) -> list[Call]:
-    return peer.call([peer.normal(10**7)], lambda x: x.cumsum(0))
+    """The first call gives the reference: NumPy's own f32 total drifts."""
+    inputs = [peer.normal(10**7)]
+    exact = peer.call(
+        inputs,
+        label="numpy-f64",
+        numpy=lambda x: x.cumsum(dtype=np.float64).astype(np.float32),
+    )
+    return exact + peer.call(inputs, lambda x: x.cumsum(0))
 
 
 @workload("rfft", target=1.2)
