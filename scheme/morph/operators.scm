@@ -33,6 +33,6 @@
               (min morph-minimum) (max morph-maximum) (abs morph-abs)
               (sqrt morph-sqrt) (exp morph-exp) (log morph-log)
               (sin morph-sin) (cos morph-cos) (tan morph-tan) (tanh morph-tanh)
-              ;; Guile's expt multiplies for an exponent such as 2.0, and then
-              ;; calls this.
+              ;; For an exponent such as 2.0, Guile's expt calls this on the
+              ;; base, and then multiplies.
               (exact->inexact inexact))
