@@ -30,7 +30,7 @@ blas_enter (void)
   pthread_mutex_lock (&lock);
   if (inside++ == 0)
     application_threads = openblas_get_num_threads ();
-  if (application_threads != 1 && (inside == 1 || setting_is_per_thread ()))
+  if (openblas_get_num_threads () != 1 || setting_is_per_thread ())
     openblas_set_num_threads (1);
   pthread_mutex_unlock (&lock);
   pthread_mutex_unlock (&gate);

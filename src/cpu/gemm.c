@@ -10,6 +10,7 @@
 #include "cpu/variant.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 DECLARE_VARIANTS (const struct gemm_kernels, gemm_f32);
 DECLARE_VARIANTS (const struct gemm_kernels, gemm_f64);
@@ -18,21 +19,35 @@ DECLARE_VARIANTS (const struct gemm_kernels, gemm_u64);
 
 enum
 {
-  /* A packed block of B: its most rows, and its bytes.  */
+  /* A packed block of B: its most rows, and bounds on its bytes.  */
   BLOCK_DEPTH = 512,
+  LEAST_BLOCK_BYTES = 128 * 1024,
   BLOCK_BYTES = 512 * 1024,
   /* The rows of a copied block of A.  */
   BLOCK_ROWS = 8 * GEMM_TILE_ROWS,
   /* An operand that spans no more than this is read in place.  */
   NEAR_BYTES = 32 * 1024,
-  /* Inner products serve results this narrow, of at least so many terms.  */
+  /* Inner products serve results this narrow, with so many terms a column.  */
   DOT_WIDTH = 4,
-  DOT_DEPTH = 16,
+  DOT_DEPTH = 12,
   /* A B that is used once is streamed this many rows at a time.  */
   STREAM_ROWS = 16,
   /* The elements of an f32 vector whose sums are carried in f64 together.  */
   CARRY_WIDTH = 2048
 };
+
+/* Half of the second-level cache.  No bit of a result depends on it.  */
+static int64_t block_bytes = 2 * LEAST_BLOCK_BYTES;
+
+__attribute__ ((constructor)) static void
+measure_cache (void)
+{
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  int64_t bytes = sysconf (_SC_LEVEL2_CACHE_SIZE);
+  if (bytes > 0)
+    block_bytes = max64 (LEAST_BLOCK_BYTES, min64 (bytes / 2, BLOCK_BYTES));
+#endif
+}
 
 const struct gemm_kernels *
 gemm_kernels_for (enum morph_dtype dtype)
@@ -139,7 +154,7 @@ multiply_packing (const struct gemm_kernels *kernels,
   int64_t size = kernels->size, panel = kernels->panel;
   int64_t n = product->n, k = product->k;
   int64_t depth = even_part (k, BLOCK_DEPTH, 1);
-  int64_t width = even_part (n, BLOCK_BYTES / size / depth & -panel, panel);
+  int64_t width = even_part (n, block_bytes / size / depth & -panel, panel);
   bool in_place = llabs (product->a.column) <= 1
                   || is_near (product->a, product->m, k, size);
 
@@ -228,38 +243,58 @@ transposed (const struct gemm *product, int64_t c_row)
                         .accumulate = product->accumulate };
 }
 
+static bool
+has_rows (const struct gemm *product)
+{
+  return product->b.column == 1 || product->n == 1;
+}
+
+/* Whether inner products suit PRODUCT, whose result is WIDTH wide.  */
+static bool
+suits_dots (const struct gemm *product, int64_t width)
+{
+  return product->a.column == 1 && product->b.row == 1 && width <= DOT_WIDTH
+         && product->k >= DOT_DEPTH * width;
+}
+
+bool
+gemm_is_small (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  int64_t m = product->m, n = product->n, k = product->k;
+
+  return k == 0
+         || (has_rows (product) && k <= BLOCK_DEPTH
+             && !suits_dots (product, min64 (m, n))
+             && is_near (product->b, k, n, kernels->size)
+             && (product->a.column == 1
+                 || is_near (product->a, m, k, kernels->size)));
+}
+
 void
 gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
           void *workspace)
 {
   int64_t m = product->m, n = product->n, k = product->k;
-  bool has_rows = product->b.column == 1 || n == 1;
-  bool has_dots
-      = product->a.column == 1 && product->b.row == 1 && k >= DOT_DEPTH;
 
   if (m == 0 || n == 0)
     return;
-  if (has_dots && n <= DOT_WIDTH && n <= m)
-    kernels->dots (product, 1);
-  else if (has_dots && m <= DOT_WIDTH)
-    {
-      struct gemm other = transposed (product, 1);
-      kernels->dots (&other, product->c_row);
-    }
-  else if (n == 1 && m > 1 && product->a.row == 1 && product->c_row == 1)
+  if (n == 1 && m > 1 && product->a.row == 1 && product->c_row == 1)
     {
       struct gemm other = transposed (product, m);
       gemm_run (kernels, &other, workspace);
     }
+  else if (gemm_is_small (kernels, product))
+    kernels->multiply (product, kernels->panel);
+  else if (n <= m && suits_dots (product, n))
+    kernels->dots (product, 1);
+  else if (suits_dots (product, m))
+    {
+      struct gemm other = transposed (product, 1);
+      kernels->dots (&other, product->c_row);
+    }
   else if (kernels->dtype == MORPH_f32 && (m == 1 || n == 1) && k > BLOCK_DEPTH)
     multiply_carrying (kernels, product, workspace);
-  else if (k == 0
-           || (has_rows && k <= BLOCK_DEPTH
-               && is_near (product->b, k, n, kernels->size)
-               && (product->a.column == 1
-                   || is_near (product->a, m, k, kernels->size))))
-    kernels->multiply (product, kernels->panel);
-  else if (has_rows && m <= 2 * GEMM_TILE_ROWS)
+  else if (has_rows (product) && m <= 2 * GEMM_TILE_ROWS)
     multiply_streaming (kernels, product);
   else
     multiply_packing (kernels, product, workspace);

@@ -51,7 +51,7 @@ struct gemm_kernels
 
   /* Do PRODUCT, whose a.column and b.row are 1, as inner products, carrying
      long sums wider.  Element (i, j) of C is at i * c_row + j * C_COLUMN.  This
-     is the quickest way when N is below about 4.  */
+     is the quickest way when N is at most about 4.  */
   void (*dots) (const struct gemm *product, int64_t c_column);
 };
 
@@ -72,6 +72,10 @@ size_t gemm_workspace (const struct gemm_kernels *kernels, int64_t m, int64_t n,
    aligned to 64 bytes.  */
 void gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
                void *workspace);
+
+/* Whether `multiply' is a good way to do PRODUCT as it stands.  */
+bool gemm_is_small (const struct gemm_kernels *kernels,
+                    const struct gemm *product);
 
 /* The part of PRODUCT, whose elements take SIZE bytes, that gives M by N
    elements of C from (I, J), with K terms from number P.  Terms after the first

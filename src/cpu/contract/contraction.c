@@ -3,6 +3,11 @@
 
 #include "cpu/contract/contraction.h"
 
+enum
+{
+  PREFETCH_DISTANCE = 2048
+};
+
 /* One call of parallel_for: a task for each tile of each of some slabs.  */
 struct round
 {
@@ -44,49 +49,71 @@ tile_at (const struct contraction *contraction, int64_t index)
   return tile;
 }
 
-/* Do PART, which lies in the first matrix, for each of TILE's matrices.  */
+/* Fetch the STEP bytes that a walk from MEMORY will reach a little later.  */
 static void
-multiply_matrices (const struct contraction *contraction, struct gemm part,
-                   const struct tile *tile, void *workspace)
+prefetch_step (const char *memory, int64_t step)
+{
+  if (step <= PREFETCH_DISTANCE)
+    for (int64_t i = 0; i < step; i += 64)
+      __builtin_prefetch (memory + PREFETCH_DISTANCE + i);
+}
+
+/* Do *PART for COUNT matrices along the last axis of the batch, and move it on
+   past them.  */
+static void
+multiply_along (const struct contraction *contraction, struct gemm *part,
+                int64_t count, void *workspace)
 {
   const struct method *method = &contraction->method;
-  const char *a = part.a.data, *b = part.b.data;
-  int64_t c_step = contraction->product.m * part.c_row * method->size;
   int last = contraction->rank - 1;
-  bool is_plain = method_is_plain (method);
-
-  if (last < 0)
-    {
-      method_run (method, &part, workspace);
-      return;
-    }
-
   int64_t a_step = contraction->a_strides[last] * method->a_size;
   int64_t b_step = contraction->b_strides[last] * method->b_size;
-  int64_t end = tile->matrix + tile->matrices;
-  part.c = (char *)part.c + tile->matrix * c_step;
-  for (int64_t i = tile->matrix; i < end;)
+  int64_t c_step = contraction->product.m * part->c_row * method->size;
+  bool is_small
+      = method_is_plain (method) && gemm_is_small (method->kernels, part);
+
+  for (; count > 0; count--)
     {
-      int64_t extent = contraction->shape[last];
-      int64_t stop = min64 (end, i - i % extent + extent);
-      part.a.data = a
-                    + position_offset (i, last + 1, contraction->shape,
-                                       contraction->a_strides)
-                          * method->a_size;
-      part.b.data = b
-                    + position_offset (i, last + 1, contraction->shape,
-                                       contraction->b_strides)
-                          * method->b_size;
-      for (; i < stop; i++)
-        {
-          if (is_plain)
-            gemm_run (method->kernels, &part, workspace);
-          else
-            method_run (method, &part, workspace);
-          part.a.data = (const char *)part.a.data + a_step;
-          part.b.data = (const char *)part.b.data + b_step;
-          part.c = (char *)part.c + c_step;
-        }
+      prefetch_step (part->a.data, a_step);
+      prefetch_step (part->b.data, b_step);
+      if (is_small)
+        method->kernels->multiply (part, method->kernels->panel);
+      else
+        method_run (method, part, workspace);
+      part->a.data = (const char *)part->a.data + a_step;
+      part->b.data = (const char *)part->b.data + b_step;
+      part->c = (char *)part->c + c_step;
+    }
+}
+
+/* Do PART, which lies in the first matrix, for each of TILE's matrices.  */
+static void
+multiply_matrices (const struct contraction *contraction,
+                   const struct gemm *part, const struct tile *tile,
+                   void *workspace)
+{
+  const struct method *method = &contraction->method;
+  const int64_t *shape = contraction->shape;
+  int rank = contraction->rank;
+  int64_t end = tile->matrix + tile->matrices;
+
+  if (rank == 0)
+    {
+      method_run (method, part, workspace);
+      return;
+    }
+  for (int64_t i = tile->matrix, count; i < end; i += count)
+    {
+      int64_t a = position_offset (i, rank, shape, contraction->a_strides);
+      int64_t b = position_offset (i, rank, shape, contraction->b_strides);
+      int64_t c = i * contraction->product.m * part->c_row;
+      struct gemm first = *part;
+
+      first.a.data = (const char *)part->a.data + a * method->a_size;
+      first.b.data = (const char *)part->b.data + b * method->b_size;
+      first.c = (char *)part->c + c * method->size;
+      count = min64 (end - i, shape[rank - 1] - i % shape[rank - 1]);
+      multiply_along (contraction, &first, count, workspace);
     }
 }
 
@@ -135,7 +162,7 @@ multiply_task (void *argument, int64_t index, int worker)
                                   tile.rows, tile.column, tile.columns, term,
                                   min64 (tiling->depth, whole.k - term));
   part.accumulate = slab > 0 && !round->partials;
-  multiply_matrices (contraction, part, &tile,
+  multiply_matrices (contraction, &part, &tile,
                      round->workspace + worker * tiling->workspace);
   if (round->data->epilogue && !round->partials && slab == tiling->slabs - 1)
     visit_tile (round, &tile, worker, finish_positions);

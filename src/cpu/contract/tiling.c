@@ -6,8 +6,10 @@
 
 enum
 {
-  /* Multiply-adds that are worth a task, an element read and a call.  */
-  TASK_WORK = 1 << 19,
+  /* In multiply-adds: what is worth a second thread, and a further task; and
+     what it costs to read an element, and to start a product.  */
+  SHARED_WORK = 1 << 18,
+  TASK_WORK = 1 << 20,
   ELEMENT_WORK = 8,
   CALL_WORK = 1024,
   /* Tasks enough to balance a few threads; and many, if the tiles stay at least
@@ -28,7 +30,7 @@ enum
   MOST_SLAB = 1 << 17,
   MOST_PARTIALS = 64,
   /* OpenBLAS takes longer to start than a smaller product takes.  */
-  BLAS_WORK = 16 * 16 * 16
+  BLAS_WORK = 32 * 32 * 32
 };
 
 static int64_t
@@ -87,16 +89,17 @@ count_tiles (struct contraction *contraction)
                   * ceiling_quotient (contraction->matrices, tiling->matrices);
 }
 
-/* Halve the tiles, or return false if they are as small as is useful.  Each
-   packs its columns of B but reads A in place, so tall ones are the better.  */
+/* Halve the tiles, or return false if they are as small as is useful.  OpenBLAS
+   packs both factors; our kernels read A in place, and prefer tall tiles.  */
 static bool
 halve_tiles (struct contraction *contraction)
 {
   struct tiling *tiling = &contraction->tiling;
+  int64_t tallness = contraction->method.uses_blas ? 1 : 4;
   bool has_rows = tiling->rows > 2 * ROW_UNIT;
   bool has_columns = tiling->columns > COLUMN_UNIT;
 
-  if (has_rows && (!has_columns || tiling->rows > 4 * tiling->columns))
+  if (has_rows && (!has_columns || tiling->rows > tallness * tiling->columns))
     tiling->rows = part_length (contraction->product.m, (tiling->rows + 1) / 2,
                                 ROW_UNIT);
   else if (has_columns)
@@ -197,6 +200,16 @@ choose_slabs (struct contraction *contraction, int64_t wanted, int64_t least)
         = clamp (TILE_AREA / results, 1, min64 (tiling->slabs, MOST_PARTIALS));
 }
 
+static int64_t
+wanted_tasks (double work)
+{
+  int64_t wanted = work < SHARED_WORK ? 1 : 2;
+
+  while (wanted < FEW_TASKS && 2.0 * wanted * TASK_WORK <= work)
+    wanted *= 2;
+  return wanted;
+}
+
 void
 contraction_plan (struct contraction *contraction, enum engine engine)
 {
@@ -206,19 +219,18 @@ contraction_plan (struct contraction *contraction, enum engine engine)
   int64_t matrices = extents_product (contraction->shape, contraction->rank);
   double matrix_work = (double)m * n * (k + ELEMENT_WORK)
                        + (double)(m + n) * k * ELEMENT_WORK + CALL_WORK;
-  int64_t wanted = 1,
-          least = least_slab (&contraction->product, matrices * m * n);
+  int64_t wanted = wanted_tasks (matrix_work * matrices);
+  int64_t least = least_slab (&contraction->product, matrices * m * n);
 
-  while (wanted < FEW_TASKS
-         && 2.0 * wanted * TASK_WORK <= matrix_work * matrices)
-    wanted *= 2;
   contraction->matrices = matrices;
   contraction->method.uses_blas = prefers_blas (contraction, engine);
+  if (contraction->method.uses_blas)
+    wanted = min64 (wanted, FEW_TASKS / 2);
   choose_tiles (contraction, least > 0 ? 1 : wanted);
   choose_slabs (contraction, wanted, least);
   if (tiling->tiles == matrices && tiling->slabs == 1)
     {
-      tiling->matrices = clamp ((int64_t)(4 * TASK_WORK / matrix_work), 1,
+      tiling->matrices = clamp ((int64_t)(2 * TASK_WORK / matrix_work), 1,
                                 ceiling_quotient (matrices, wanted));
       count_tiles (contraction);
     }
