@@ -91,10 +91,11 @@
   (define (with dtype)
     (lambda () (morph-matmul (morph-cast a 's8) (morph-cast b dtype))))
   (assert-equal '(gemm) (calls-for everything (with 'f64)))
-  (for-each (lambda (dtype) (assert-equal '() (calls-for everything (with dtype))))
+  (for-each (lambda (dtype)
+              (assert-equal '() (calls-for everything (with dtype))))
             '(s32 f16 c32)))
 
-(test "an empty slot, an empty array or disabled BLAS means the library's kernel"
+(test "empty slots, empty arrays and disabled BLAS call nothing"
   (assert-equal '() (calls-for (spy 'dot) plain))
   (assert-equal '() (calls-for everything plain #:enabled? #f))
   (assert-equal '() (calls-for everything
@@ -121,7 +122,8 @@
                            (lambda () (set! *active-backend* everything))))))))
 
 (define (with-gemm gemm thunk)
-  (with-backend (make-blas-backend 'mine #f gemm #f #f #f #f #f #f #f #f) thunk))
+  (with-backend (make-blas-backend 'mine #f gemm #f #f #f #f #f #f #f #f)
+    thunk))
 
 (test "a slot runs on the realizing thread, on exact vectors, and may realize"
   (let ((seen #f)
@@ -132,8 +134,8 @@
                                   (map f32vector-length (list a b c))
                                   (morph->scalar (morph-sum (morph-abs c))))))
       (lambda () (realize (morph-matmul rows b))))
-    (assert-equal (list (current-thread) 8 8 5 1.0 0.0 '(f32 f32 f32) '(40 40 64)
-                        0.0)
+    (assert-equal (list (current-thread) 8 8 5 1.0 0.0 '(f32 f32 f32)
+                        '(40 40 64) 0.0)
                   seen)))
 
 (test "a slot's exception reaches the user, and the morphism can be realized"
@@ -146,7 +148,8 @@
 
 (test "bad backends and settings are errors"
   (assert-error 'value 'make-blas-backend
-                (make-blas-backend 'bad #f 5 #f #f #f #f #f #f #f #f) "gemm-f32")
+                (make-blas-backend 'bad #f 5 #f #f #f #f #f #f #f #f)
+                "gemm-f32")
   (assert-error 'value 'register-blas-backend! (register-blas-backend! 'mkl))
   (assert-error 'value 'blas-backend-dot-f32 (blas-backend-dot-f32 #f))
   (with-backend (make-blas-backend 'bad #f #f #f #f #f #f #f (const 'x) #f #f)

@@ -49,14 +49,16 @@
                 (assert-equal (make-f32vector 2 (* alpha k 6))
                               (after (make-f32vector 2 +nan.0)
                                      (lambda (y)
-                                       (gemv 2 k alpha #f32(2 2) #f32(3) 0 y)))))
+                                       (gemv 2 k alpha #f32(2 2) #f32(3)
+                                             0 y)))))
               '(1 2 1 0) '(1 1 0 1)))
 
   (test (says "the output may be an operand")
     (assert-equal #f64(7 10 15 22)
                   (after (f64vector 1 2 3 4)
                          (lambda (c) (gemm 2 2 2 1 c c 0 c))))
-    (assert-equal #f32(3 6) (after (f32vector 1 2) (lambda (y) (axpy 2 2 y y)))))
+    (assert-equal #f32(3 6)
+                  (after (f32vector 1 2) (lambda (y) (axpy 2 2 y y)))))
 
   (test (says "vectors that are short, mistyped or constant are errors")
     (define (check kind text . arguments)
@@ -81,7 +83,8 @@
                     "b has 4")
       (assert-error 'value (origin 'gemm-strided-f32)
                     (strided 2 2 2 1 x 2 'T x 2 'trans 0 x) "transa")
-      (assert-error 'shape (origin 'gemv-f32) (gemv 1 4 1 x #f32(1) 0 x) "x has")
+      (assert-error 'shape (origin 'gemv-f32)
+                    (gemv 1 4 1 x #f32(1) 0 x) "x has")
       (assert-error 'shape (origin 'axpy-f32) (axpy 5 1 x x) "x has")
       (assert-error 'dtype (origin 'dot-f64) (dot 1 x x) "f64vector"))))
 
@@ -106,10 +109,12 @@
       (define (check expected procedures . operands)
         (for-each-backend
          (lambda ()
-           (for-each (lambda (proc) (assert-same expected (apply proc operands)))
+           (for-each (lambda (proc)
+                       (assert-same expected (apply proc operands)))
                      procedures))))
       (check (summed-products a b dtype)
-             (list execute-blas-gemm execute-blas-gemm-strided execute-scheme-gemm)
+             (list execute-blas-gemm execute-blas-gemm-strided
+                   execute-scheme-gemm)
              a b)
       (check (morph-sum (morph* a v) #:axis 1)
              (list execute-blas-gemv execute-scheme-gemv) a v)
@@ -122,7 +127,8 @@
   (for-each (lambda (m n k)
               (let ((a (random-array (list m k) 'f32))
                     (b (morph-transpose (random-array (list n k) 'f32))))
-                (assert-same (summed-products a b 'f32) (execute-blas-gemm a b))))
+                (assert-same (summed-products a b 'f32)
+                             (execute-blas-gemm a b))))
             '(130 3 600) '(600 2 1) '(70 150000 900)))
 
 (define m (morph '((1 2) (3 4)) #:dtype 'f64))
@@ -153,7 +159,8 @@
 (test "only a pending product of concrete operands is executed"
   (assert-equal '((7.0 10.0) (15.0 22.0))
                 (morph->list (execute-blas-operation (morph-matmul m m))))
-  (assert-true (concrete-array? (execute-blas-operation (morph-dot #s8(1) #s8(2)))))
+  (assert-true
+   (concrete-array? (execute-blas-operation (morph-dot #s8(1) #s8(2)))))
   (for-each (lambda (x) (assert-false (execute-blas-operation x)))
             (list m 5 (morph+ m m) (morph-matmul m (morph+ m m))
                   (morph-abs (morph-matmul m m)) (morph-outer m m))))
@@ -161,8 +168,8 @@
 (test "matmul-concrete? wants two concrete matrices that fit"
   (assert-equal '(#t #f #f #f #f)
                 (map (lambda (b) (matmul-concrete? m b))
-                     (list m (morph+ m m) (morph m #:dtype 'f32) (morph '((1.0)))
-                           'm))))
+                     (list m (morph+ m m) (morph m #:dtype 'f32)
+                           (morph '((1.0))) 'm))))
 
 (test "BLAS's parameters describe rows or columns in place"
   (let* ((vector (f64vector 1 2 3 4 5 6))

@@ -30,7 +30,8 @@
    '(set-threads! 3)
    '(and (and-map join-thread
                   (map (lambda (_)
-                         (begin-thread (and-map (lambda (_) (right?)) (iota 20))))
+                         (begin-thread
+                          (and-map (lambda (_) (right?)) (iota 20))))
                        (iota 3)))
          (= 3 (threads)))))
 

@@ -65,22 +65,25 @@
   (assert-equal '(s64 9007199254740993)
                 (typed (morph-dot '(9007199254740992 1) '(1 1))))
   (assert-equal '(bool #t)
-                (typed (morph-dot (full '(256) #t 'bool) (full '(256) #t 'bool)))))
+                (typed (morph-dot (full '(256) #t 'bool)
+                                  (full '(256) #t 'bool)))))
 
 (test "empty sums are zeros, even in memory that was just used"
   (for-each (lambda (dtype)
               (realize (morph-matmul (full '(300 1) 7 dtype)
                                      (full '(1 300) 7 dtype)))
               (gc)
-              (assert-false (morph-any? (morph-matmul (full '(300 0) 1 dtype)
-                                                      (full '(0 300) 1 dtype)))))
+              (assert-false
+               (morph-any? (morph-matmul (full '(300 0) 1 dtype)
+                                         (full '(0 300) 1 dtype)))))
             '(f32 c64 s8))
   (assert-equal #(0 2) (morph-shape (realize (morph-matmul (morph-ones '(0 3))
                                                            b)))))
 
 (test "NaN and infinity reach only the sums that they are in"
   (assert-close '((+nan.0 +nan.0) (+inf.0 +nan.0) (1.0 1.0))
-                (morph->list (morph-matmul '((+nan.0 1.0) (+inf.0 1.0) (1.0 1.0))
+                (morph->list (morph-matmul '((+nan.0 1.0) (+inf.0 1.0)
+                                             (1.0 1.0))
                                            '((1.0 0.0) (0.0 1.0))))))
 
 (test-stablehlo "dot-general"

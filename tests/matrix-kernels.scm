@@ -70,7 +70,8 @@
   (check-sizes 'f64 '((1 1 140000) (2 4200 70))))
 
 (test "many small matrices are right"
-  (check-product (random-array '(3001 8 8) 'f32) (random-array '(3001 8 8) 'f32))
+  (check-product (random-array '(3001 8 8) 'f32)
+                 (random-array '(3001 8 8) 'f32))
   (check-product (random-view '(41 1 3 5) 'f64) (random-view '(37 5 2) 'f64)))
 
 (unless (getenv "MORPH_CPU")

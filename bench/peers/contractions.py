@@ -16,6 +16,12 @@ def matmul(peer: Peer, *shape: int) -> list[Call]:
     return peer.call([peer.normal(*shape), peer.normal(*shape)], lambda a, b: a @ b)
 
 
+@workload("fallback-gemm", target=1 / 0.7)
+def openblas_matmul(peer: Peer) -> list[Call]:
+    """The library's own kernel is held to 70% of the speed of NumPy's OpenBLAS."""
+    return peer.call([peer.normal(1024, 1024) for _ in "ab"], numpy=np.matmul)
+
+
 @workload("attention-causal", True, target=0.7)
 @workload("attention", False, target=0.9)
 def attention(peer: Peer, causal: bool) -> list[Call]:

@@ -3,7 +3,13 @@
 
 (define-module (rows contractions)
   #:use-module (morph)
+  #:use-module (morph blas)
   #:use-module (timing row))
 
 (define-rows ("matmul-16" "matmul-64" "matmul-512" "matmul-2048" "bmm-8") (a b)
   (realize (morph-matmul a b)))
+
+(define-rows ("fallback-gemm") (a b)
+  (dynamic-wind disable-blas!
+                (lambda () (realize (morph-matmul a b)))
+                enable-blas!))

@@ -45,8 +45,8 @@ exact in any order."
                        dtype)))
 
 (define (random-view shape dtype)
-  "Like random-array, in a layout that may be permuted, offset, stepped, reversed
-or broadcast."
+  "Like random-array, in a layout that may be permuted, offset, stepped,
+reversed or broadcast."
   (let* ((axes (iota (length shape)))
          (order (if (zero? (random-below 2)) axes (shuffle axes)))
          (extents (map (lambda (axis) (list-ref shape axis)) order))

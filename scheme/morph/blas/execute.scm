@@ -46,7 +46,8 @@ empty array."
     (raise-morph-error 'shape "a vector of ~a elements cannot hold the shape ~a"
                        (array-length vector) (vector->list shape)))
   (unless (%storage-writable? vector)
-    (raise-morph-error 'value "the vector is a constant, which cannot be written")))
+    (raise-morph-error 'value
+                       "the vector is a constant, which cannot be written")))
 
 (define (into vector)
   "Return a procedure like new-result, which writes to the start of VECTOR and
@@ -151,7 +152,8 @@ return @code{#f}."
   (and (morphism? x) (pending-product? x) (realized x)))
 
 (define (blas-matrix? x)
-  (and (morphism? x) (concrete? x) (= (rank-of x) 2) (blas-dtype? (dtype-of x))))
+  (and (morphism? x) (concrete? x) (= (rank-of x) 2)
+       (blas-dtype? (dtype-of x))))
 
 (define (matmul-concrete? a b)
   "Return true if @var{a} and @var{b} are concrete matrices, both f32 or both

@@ -26,7 +26,8 @@
                                   (vector-ref (buffer-strides buffer) axis)))))
               ((eq? (dtype-of x) 'f32)
                (bytevector-ieee-single-native-ref storage (* 4 offset)))
-              (else (bytevector-ieee-double-native-ref storage (* 8 offset))))))))
+              (else
+               (bytevector-ieee-double-native-ref storage (* 8 offset))))))))
 
 (define (tabulate dtype shape element)
   "Return the morphism that holds (ELEMENT position) at each position."

@@ -60,7 +60,8 @@ first."
           (if (= axis (rank-of x))
               (begin
                 (%element-set! copy dtype to
-                               (%element-ref (buffer-storage buffer) dtype from))
+                               (%element-ref (buffer-storage buffer) dtype
+                                             from))
                 (1+ to))
               (let ((stride (vector-ref (buffer-strides buffer) axis)))
                 (do ((i 0 (1+ i))

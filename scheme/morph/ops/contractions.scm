@@ -29,7 +29,8 @@
 (define (contract a b contracting batch routine)
   "Return the contraction of A and B in the dtype that they promote to."
   (let ((dtype (promoted a b)))
-    (cast (make-contract a b (accumulator-dtype dtype) contracting batch routine)
+    (cast (make-contract a b (accumulator-dtype dtype) contracting batch
+                         routine)
           dtype)))
 
 (define (plain-matrices? a b)
@@ -138,7 +139,8 @@ shape of @var{x}."
 (define (check-disjoint contracting batch)
   (when (any (lambda (terms batch) (pair? (lset-intersection = terms batch)))
              contracting batch)
-    (raise-morph-error 'shape "an axis is in both #:contracting ~a and #:batch ~a"
+    (raise-morph-error 'shape
+                       "an axis is in both #:contracting ~a and #:batch ~a"
                        contracting batch)))
 
 (define (kind-level dtype)
@@ -169,7 +171,8 @@ of KEYWORD; or X itself if that is #f."
    ((and (= (rank-of scale) (rank-of x))
          (every (lambda (extent blocks)
                   (or (zero? extent)
-                      (and (positive? blocks) (zero? (remainder extent blocks)))))
+                      (and (positive? blocks)
+                           (zero? (remainder extent blocks)))))
                 (shape-list x) (shape-list scale)))
     (if (zero? (size-of x))
         x
@@ -239,7 +242,8 @@ are taken in the dtype @var{accumulate} and are returned in @var{dtype}.
   (match (cons along (map shape-list (list x weights offsets)))
     (('rows (_ k) (segments k _) (bounds))
      (unless (= bounds (1+ segments))
-       (raise-morph-error 'shape "~a matrices of weights need ~a offsets, not ~a"
+       (raise-morph-error 'shape
+                          "~a matrices of weights need ~a offsets, not ~a"
                           segments (1+ segments) bounds)))
     (('rows . _) (refuse "(N K), (E K M) and (E+1)"))
     (('contracting (_ n) (n _) ((? positive?))) #t)

@@ -27,7 +27,8 @@ except against the same label of the same operand."
     (raise-morph-error 'shape "~a has the extents ~a and ~a in the shapes ~a"
                        (if (negative? label)
                            "an axis under ..."
-                           (simple-format #f "the label ~a" (integer->char label)))
+                           (simple-format #f "the label ~a"
+                                          (integer->char label)))
                        m n (brief (map shape-list operands))))
   (fold (lambda (labels x known)
           (let ((own (map cons labels (shape-list x))))
@@ -37,18 +38,20 @@ except against the same label of the same operand."
                        (cond ((not (= extent (assq-ref own label)))
                               (refuse label (assq-ref own label) extent))
                              ((memv other '(#f 1))
-                              (acons label extent (alist-delete label known eq?)))
+                              (acons label extent
+                                     (alist-delete label known eq?)))
                              ((memv extent (list 1 other)) known)
                              (else (refuse label other extent))))))
                   known own)))
         '() inputs operands))
 
 (define (make-term labels x extents)
-  "Return the term for X, taking diagonals and dropping the axes that broadcast."
+  "Return the term for X, with diagonals taken and broadcast axes dropped."
   (let* ((axes (iota (rank-of x)))
          (kept (delete-duplicates
                 (filter-map (lambda (label axis)
-                              (and (= (extent-of x axis) (assq-ref extents label))
+                              (and (= (extent-of x axis)
+                                      (assq-ref extents label))
                                    label))
                             labels axes)
                 eq?)))
@@ -96,7 +99,8 @@ except against the same label of the same operand."
 
 (define (contract-terms a b needed dtype)
   (let* ((shared (among (car a) (car b)))
-         (paired (lambda (labels) (list (axes-of labels a) (axes-of labels b)))))
+         (paired (lambda (labels)
+                   (list (axes-of labels a) (axes-of labels b)))))
     (cons (result-labels a b needed)
           (carried (make-contract (cdr a) (cdr b) (accumulator-dtype dtype)
                                   (paired (except shared needed))
@@ -128,7 +132,8 @@ contracted two at a time, in an order that keeps the work small."
                        (length operands) most-operands))
   (let*-values (((operands) (map (lambda (x) (->operand x)) operands))
                 ((dtype) (result-dtype operands))
-                ((operands) (map (lambda (x) (if (morphism? x) x (cast x dtype)))
+                ((operands) (map (lambda (x)
+                                   (if (morphism? x) x (cast x dtype)))
                                  operands))
                 ((inputs output) (parse-einsum spec (map shape-list operands)))
                 ((extents) (label-extents inputs operands)))
@@ -137,7 +142,8 @@ contracted two at a time, in an order that keeps the work small."
            (result (contract-all
                     (map (lambda (term)
                            (sum-unneeded term
-                                         (needed-labels output (delq term terms))
+                                         (needed-labels output
+                                                        (delq term terms))
                                          dtype))
                          terms)
                     output extents dtype)))

@@ -162,7 +162,8 @@ one axis of terms and one of columns, and loops over rows that do not merge."
     (cond ((null? axes) x)
           ((zero? (size-along x axes))
            (broadcast (make-constant 0 dtype)
-                      (shape-select (shape-of x) (other-axes axes (rank-of x)))))
+                      (shape-select (shape-of x)
+                                    (other-axes axes (rank-of x)))))
           (else
            (cast (make-reduce 'sum
                               (cast x (case dtype
@@ -188,7 +189,8 @@ one axis of terms and one of columns, and loops over rows that do not merge."
             (absent (lambda (axes) (map not axes)))
             (a (arrange a (append a-batch rows (absent columns) a-terms)))
             (b (arrange b (append b-batch (absent rows) columns b-terms))))
-       (sum-over (make-map-2 (scalar-op 'multiply) (cast a dtype) (cast b dtype))
+       (sum-over (make-map-2 (scalar-op 'multiply)
+                             (cast a dtype) (cast b dtype))
                  (iota (length a-terms) (- (rank-of a) (length a-terms))))))))
 
 (define (as-matrices x batch rows columns)

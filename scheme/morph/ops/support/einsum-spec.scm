@@ -14,7 +14,7 @@
 (define (refuse spec template . arguments)
   (raise-morph-error 'value "malformed subscripts ~a: ~a" (brief spec)
                      (apply simple-format #f template arguments)
-                     #:hint "subscripts look like \"ij,jk->ik\" or \"...ij->...\""))
+                     #:hint "write them like \"ij,jk->ik\" or \"...i->...\""))
 
 (define (read-term spec text)
   "Return the labels in TEXT, with the symbol ellipsis for three dots."
@@ -60,12 +60,13 @@
        (('ellipsis . _) #t)
        ((label . rest)
         (unless (memq label labels)
-          (refuse spec "the result's ~a is in no operand" (integer->char label)))
+          (refuse spec "the result's ~a is in no operand"
+                  (integer->char label)))
         (when (memq label rest)
           (refuse spec "the result repeats ~a" (integer->char label)))))
      term)
     (unless (or (zero? broadcast-rank) (memq 'ellipsis term))
-      (refuse spec "the result needs ... for the axes that the operands' cover"))
+      (refuse spec "the result needs ... because the operands have it"))
     (expand-ellipsis term broadcast-rank)))
 
 (define (parse-einsum spec shapes)

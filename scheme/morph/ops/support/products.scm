@@ -43,7 +43,7 @@ multiplied."
                              ((= b-rank 1) "a matrix and a vector")
                              (else "two matrices"))
                        (shape-list a) (shape-list b)
-                       #:hint "morph-matmul takes vectors, matrices and batches"))
+                       #:hint "morph-matmul takes arrays of any rank from 1"))
   (check-inner-extents a b))
 
 (define (check-same-shape x y)
