@@ -1,0 +1,65 @@
+;;; The fourier primitive: a discrete Fourier transform along one axis.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives fourier)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (srfi srfi-1)
+  #:export (fourier-primitive
+            half-spectrum-length
+            make-fourier))
+
+;; In the order of enum fourier_kind.
+(define fourier-kinds '(forward inverse from-real to-real))
+
+(define (half-spectrum-length n)
+  "Return how many frequencies from 0 up a real signal of length N has."
+  (1+ (quotient n 2)))
+
+(define (fourier-type operands params)
+  (match params
+    ((kind axis n _)
+     (let ((dtype (dtype-of (car operands)))
+           (shape (vector-copy (shape-of (car operands)))))
+       (vector-set! shape axis
+                    (if (eq? kind 'from-real) (half-spectrum-length n) n))
+       (values (if (eq? kind 'to-real) (real-dtype dtype) (complex-dtype dtype))
+               shape)))))
+
+(define (lower-fourier operands params)
+  (match params
+    ((kind axis n divisor)
+     (let ((x (car operands)))
+       (kernel-call 'fourier
+                    #:integers (list (list-index (lambda (each) (eq? each kind))
+                                                 fourier-kinds)
+                                     axis n)
+                    #:reals (list (/ 1.0 (case divisor
+                                           ((one) 1)
+                                           ((root) (sqrt n))
+                                           ((length) n))))
+                    #:flops (* (if (memq kind '(forward inverse)) 5 2)
+                               (quotient (size-of x) (extent-of x axis))
+                               n (integer-length (1- n))))))))
+
+;; Params: (kind axis n divisor).
+(define-primitive (fourier-primitive fourier)
+  #:type fourier-type
+  #:lower lower-fourier)
+
+(define (make-fourier kind x axis n divisor)
+  "Return the transform along AXIS of X, for a signal of length N, at least 1.
+DIVISOR, one, root or length, divides it by 1, N's root or N.  The KINDs are:
+
+  forward inverse  from N complex numbers to N
+  from-real        from N of f32 or f64 to the half spectrum, forward
+  to-real          from the half spectrum to N reals, inverse"
+  (unless (%have-fftw?)
+    (raise-morph-error 'unsupported "this build has no Fourier transforms"
+                       #:hint "install FFTW, and configure again without \
+--without-fftw"))
+  (apply-primitive fourier-primitive (list x) (list kind axis n divisor)))
