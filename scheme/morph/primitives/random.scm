@@ -1,0 +1,39 @@
+;;; The random primitive: numbers that depend only on a key and their positions.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives random)
+  #:use-module (ice-9 match)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (srfi srfi-1)
+  #:export (random-primitive
+            make-random))
+
+;; In the order of enum distribution.
+(define distributions '(bits keys uniform normal below))
+
+(define (lower-random operands params)
+  (kernel-call 'random
+               #:integers (list (list-index (lambda (each)
+                                              (eq? each (car params)))
+                                            distributions))
+               #:contiguous (iota (length operands))
+               #:attach 'epilogue))
+
+;; Operands: the key, and perhaps the bounds.
+;; Params: (distribution dtype shape).
+(define-primitive (random-primitive random)
+  #:type (match-lambda* ((_ (_ dtype shape)) (values dtype shape)))
+  #:lower lower-random)
+
+(define* (make-random distribution key dtype shape #:optional bounds)
+  "Return numbers of DTYPE in SHAPE, drawn with KEY, a vector of two u32.  The
+DISTRIBUTIONs, and their dtypes, are:
+
+  bits     u32 u64  every value equally likely
+  keys     u32      likewise, but independent of all other draws with KEY
+  uniform  f32 f64  in [0, 1)
+  normal   f32 f64  with mean 0 and variance 1
+  below    u64      under BOUNDS, u64 of rank 0 or in SHAPE; 0 stands for 2^64"
+  (apply-primitive random-primitive (if bounds (list key bounds) (list key))
+                   (list distribution dtype shape)))

@@ -1,0 +1,139 @@
+/* The kernel "random": numbers that depend only on a key and their positions.
+
+   Inputs    the key, two contiguous u32; for DRAW_BELOW, also the u64 bounds,
+             contiguous: one for all elements, or one for each.
+   Output    the numbers, of 4 or 8 bytes each.
+   Integer   the distribution.
+   Program   an epilogue.
+
+   The output's bytes start as Philox's blocks for the counters (i, 0, 0), where
+   i takes two words.  New keys come from (i, 0, 1) instead, and an integer that
+   is rejected for the n-th time is drawn again from (its position, n, 0).
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/kernel.h"
+#include "cpu/random/samplers.h"
+
+#include <string.h>
+
+/* In the order of distributions, in (morph primitives random).  */
+enum distribution
+{
+  DRAW_BITS,
+  DRAW_KEYS,
+  DRAW_UNIFORM,
+  DRAW_NORMAL,
+  DRAW_BELOW
+};
+
+enum
+{
+  CHUNK_SIZE = 32 * SAMPLE_GROUP,
+  TASK_SIZE = 16 * CHUNK_SIZE
+};
+
+struct draw
+{
+  const struct samplers *samplers;
+  struct philox_stream stream;
+  shape_function shape;   /* Or null.  */
+  const uint64_t *bounds; /* Or null.  */
+  int64_t bound_stride;
+  char *out;
+  int64_t size, element_size;
+  struct attached *epilogue; /* Or null.  */
+};
+
+/* The integer for POSITION, below BOUND, by Lemire's method: the high word of
+   BITS times BOUND, unless the low word shows that it would be one too many of
+   its value.  A bound of 0 stands for 2^64.  */
+static uint64_t
+integer_below (const struct draw *draw, int64_t position, uint64_t bits,
+               uint64_t bound)
+{
+  if (bound == 0)
+    return bits;
+  for (uint32_t rejections = 1;; rejections++)
+    {
+      unsigned __int128 product = (unsigned __int128)bits * bound;
+      uint64_t low = (uint64_t)product;
+      if (low >= bound || low >= -bound % bound)
+        return (uint64_t)(product >> 64);
+
+      struct philox_stream again = draw->stream;
+      uint32_t block[4];
+      again.tag[0] = rejections;
+      draw->samplers->blocks (block, again, (uint64_t)position, 1);
+      memcpy (&bits, block, sizeof bits);
+    }
+}
+
+/* Make COUNT elements from FIRST, which is a multiple of SAMPLE_GROUP.  */
+static void
+draw_chunk (const struct draw *draw, int64_t first, int64_t count)
+{
+  uint64_t spare[CHUNK_SIZE];
+  int64_t per_block = PHILOX_BYTES / draw->element_size;
+  int64_t padded = round_up (count, SAMPLE_GROUP);
+  void *out = draw->out + first * draw->element_size;
+  uint64_t *words = padded == count ? out : spare;
+
+  draw->samplers->blocks (words, draw->stream, (uint64_t)(first / per_block),
+                          padded / per_block);
+  if (draw->shape)
+    draw->shape (words, padded);
+  if (draw->bounds)
+    for (int64_t i = 0; i < count; i++)
+      words[i] = integer_below (draw, first + i, words[i],
+                                draw->bounds[(first + i) * draw->bound_stride]);
+  if (words != out)
+    memcpy (out, words, count * draw->element_size);
+}
+
+static void
+draw_task (void *data, int64_t task, int worker)
+{
+  const struct draw *draw = data;
+  int64_t start = task * TASK_SIZE, end = min64 (draw->size, start + TASK_SIZE);
+
+  for (int64_t first = start; first < end; first += CHUNK_SIZE)
+    draw_chunk (draw, first, min64 (CHUNK_SIZE, end - first));
+  if (draw->epilogue)
+    attached_run (draw->epilogue, worker, start, end - start);
+}
+
+static enum morph_answer
+run_random (const struct cpu_call *call)
+{
+  const struct morph_kernel *kernel = call->kernel;
+  const struct morph_layout *out = &kernel->layouts[kernel->input_count];
+  enum distribution distribution = (enum distribution)kernel->integers[0];
+  struct draw draw = { .samplers = SELECT_VARIANT (samplers),
+                       .stream.tag = { 0, distribution == DRAW_KEYS },
+                       .out = cpu_operand (call, kernel->input_count),
+                       .size = extents_product (out->shape, out->rank),
+                       .element_size = (int64_t)dtype_size (out->dtype) };
+  int64_t tasks = ceiling_quotient (draw.size, TASK_SIZE);
+
+  memcpy (draw.stream.key, cpu_operand (call, 0), sizeof draw.stream.key);
+  if (distribution == DRAW_UNIFORM)
+    draw.shape = draw.samplers->uniform[out->dtype == MORPH_f64];
+  else if (distribution == DRAW_NORMAL)
+    draw.shape = draw.samplers->normal[out->dtype == MORPH_f64];
+  else if (distribution == DRAW_BELOW)
+    {
+      draw.bounds = cpu_operand (call, 1);
+      draw.bound_stride = kernel->layouts[1].rank > 0;
+    }
+
+  if (call->program)
+    {
+      draw.epilogue
+          = attached_begin (call, parallel_workers (call->run, tasks));
+      if (!draw.epilogue)
+        return MORPH_REFUSED;
+    }
+  return parallel_for (call->run, tasks, draw_task, &draw);
+}
+
+CPU_KERNEL (random, .name = "random", .run = run_random)
