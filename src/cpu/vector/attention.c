@@ -45,7 +45,32 @@ fetch_ahead (struct strided matrix, int64_t first, int64_t width, int64_t size)
                           0, 2);
 }
 
-/* Set the scores to the products of the queries with TILE's keys.  */
+/* Do PRODUCT, which has a column for each query, and TILE's keys for its terms
+   if SUMS_KEYS, or else for its rows.  Along a causal attention's diagonal, it
+   goes in bands of queries, each with only the keys that it sees.  */
+static void
+multiply_across (const struct gemm_kernels *gemm, const struct gemm *product,
+                 const struct attention_tile *tile, bool sums_keys)
+{
+  int64_t band = 2 * VECTOR_BYTES / gemm->size;
+
+  if (!tile->visible)
+    gemm->multiply (product, gemm->panel);
+  for (int64_t first = 0; tile->visible && first < product->n; first += band)
+    {
+      int64_t queries = min64 (band, product->n - first), keys = 0;
+      for (int64_t i = first; i < first + queries; i++)
+        keys = max64 (keys, tile->visible[i]);
+      struct gemm part
+          = gemm_part (product, gemm->size, 0, sums_keys ? product->m : keys,
+                       first, queries, 0, sums_keys ? keys : product->k);
+      if (keys > 0)
+        gemm->multiply (&part, gemm->panel);
+    }
+}
+
+/* Set the scores to the products of the queries with TILE's keys.  Those of
+   keys that are not visible may be left as they are.  */
 static void
 score_keys (const struct attention_block *block,
             const struct attention_tile *tile)
@@ -61,7 +86,7 @@ score_keys (const struct attention_block *block,
 
   if (block->across)
     {
-      gemm->multiply (&product, gemm->panel);
+      multiply_across (gemm, &product, tile, false);
       return;
     }
   for (int64_t key = 0; key < tile->count; key += STRIP_KEYS)
@@ -90,7 +115,7 @@ add_values (const struct attention_block *block,
       product.a = transposed (tile->values);
       product.b = transposed (block->scores);
       product.c_row = block->sums.column;
-      gemm->multiply (&product, gemm->panel);
+      multiply_across (gemm, &product, tile, true);
       return;
     }
   product.a = as_given (block->scores);
