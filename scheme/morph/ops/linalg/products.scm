@@ -1,0 +1,81 @@
+;;; Public procedures: traces, powers, and the Kronecker and cross products.
+;;; These keep integers as they are.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops linalg products)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph ops assembly)
+  #:use-module (morph ops contractions)
+  #:use-module (morph ops elementwise)
+  #:use-module (morph ops linalg solves)
+  #:use-module (morph ops reductions)
+  #:use-module (morph ops support axes)
+  #:use-module (morph ops support matrices)
+  #:use-module (morph ops views)
+  #:use-module (morph primitives map)
+  #:use-module (srfi srfi-1)
+  #:export (morph-trace
+            morph-matrix-power
+            morph-kron
+            morph-cross))
+
+(define-operation (morph-trace a #:key (offset 0))
+  "Return the sum of the diagonal of each matrix of @var{a}, or of the one
+@var{offset} places above it."
+  (morph-sum (morph-diagonal (->matrices a) #:offset offset #:axes '(-2 -1))
+             #:axis -1))
+
+(define (power-by-squaring a n)
+  (if (= n 1)
+      a
+      (let ((even-part (power-by-squaring (morph-matmul a a) (quotient n 2))))
+        (if (odd? n) (morph-matmul even-part a) even-part))))
+
+(define-operation (morph-matrix-power a n)
+  "Return the product of @var{n} copies of the square @var{a}: for 0 the
+identity, and for a negative @var{n} a power of the inverse."
+  (let* ((a (->square-matrices a))
+         (dtype (dtype-of a)))
+    (cond ((zero? (check-integer n "the power")) (identity-like a))
+          ((negative? n)
+           (round-like (power-by-squaring (morph-inv (->working a)) (- n)) dtype))
+          (else (cast (power-by-squaring (cast a (compute-dtype dtype)) n)
+                      dtype)))))
+
+(define-operation (morph-kron a b)
+  "Return the Kronecker product: @var{a} with each element replaced by its
+product with all of @var{b}, along every axis."
+  (let* ((operands (list (->operand a) (->operand b)))
+         (dtype (result-dtype operands))
+         (a (cast (first operands) dtype))
+         (b (cast (second operands) dtype))
+         (rank (max (rank-of a) (rank-of b))))
+    (define (extents x)
+      (append (make-list (- rank (rank-of x)) 1) (shape-list x)))
+    (morph-reshape
+     (morph* (morph-reshape a (append-map (lambda (n) (list n 1)) (extents a)))
+             (morph-reshape b (append-map (lambda (n) (list 1 n)) (extents b))))
+     (map * (extents a) (extents b)))))
+
+(define (components object axis)
+  (let* ((x (->morphism object))
+         (axis (->axis axis (rank-of x))))
+    (unless (= (extent-of x axis) 3)
+      (raise-morph-error
+       'shape "expected vectors of 3 elements along axis ~a, got the shape ~a"
+       axis (shape-list x)))
+    (apply circular-list (morph-unstack x axis))))
+
+(define-operation (morph-cross a b #:key (axis -1))
+  "Return the cross products of the vectors of 3 elements that lie along
+@var{axis} of @var{a} and @var{b}.  The other axes broadcast."
+  (let ((u (components a axis))
+        (v (components b axis)))
+    (define (term i j) (morph* (list-ref u i) (list-ref v j)))
+    (morph-stack (map (lambda (i) (morph- (term i (1+ i)) (term (1+ i) i)))
+                      '(1 2 3))
+                 axis)))
