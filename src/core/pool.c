@@ -26,6 +26,8 @@ enum
   COLOURS = 11,
   COLOUR_STEP = 320,
   IDLE_SECONDS = 5,
+  /* No block gives way to one this many times smaller.  */
+  GREATEST_DISPLACED = 16,
   /* Kept memory of other sizes gives way to a new block beyond this.  */
   KEPT_BESIDE_NEW = 256 << 20
 };
@@ -279,7 +281,7 @@ pool_allocate (size_t size)
 
   if (!plain)
     size_class (&size);
-  pool_trim (size < KEPT_BESIDE_NEW ? KEPT_BESIDE_NEW - size : 0);
+  pool_make_room (size, KEPT_BESIDE_NEW);
   struct block *block = create (size);
   if (!block)
     {
@@ -325,6 +327,25 @@ pool_trim (size_t limit)
       drop_lock ();
       if (!surplus)
         return;
+      destroy (block);
+    }
+}
+
+void
+pool_make_room (size_t size, size_t limit)
+{
+  for (size_t freed = 0; freed < size;)
+    {
+      take_lock ();
+      struct block *block = stats.pooled + size > limit ? oldest : NULL;
+      while (block && block->size / GREATEST_DISPLACED > size)
+        block = block->newer[BY_AGE];
+      if (block)
+        unkeep (block);
+      drop_lock ();
+      if (!block)
+        return;
+      freed += block->size;
       destroy (block);
     }
 }

@@ -28,6 +28,7 @@ struct loan
 {
   void *link;
   void *memory;
+  size_t young_size; /* 0 once it has survived a collection.  */
   struct loan *next;
 };
 
@@ -61,10 +62,12 @@ sweep (void)
   if (swept_after != GC_get_gc_no ())
     {
       swept_after = GC_get_gc_no ();
-      lent = 0;
+      size_t survived = 0;
       for (struct loan **place = &loans; *place;)
         {
           struct loan *loan = *place;
+          survived += loan->link ? loan->young_size : 0;
+          loan->young_size = 0;
           if (loan->link)
             place = &loan->next;
           else
@@ -74,6 +77,8 @@ sweep (void)
               ended = loan;
             }
         }
+      /* The newest vectors often survive only through a stale word on a stack. */
+      lent = survived < budget / 3 ? survived : budget / 3;
     }
   drop_lock ();
 
@@ -122,6 +127,12 @@ obtain (size_t size)
   sweep ();
   if (lent > 0 && lent + size > budget && size <= pool_capacity ())
     collect ();
+  memory = pool_reuse (size);
+  if (memory)
+    return memory;
+
+  if (size <= pool_capacity ())
+    pool_make_room (size, lent < budget ? budget - lent : 0);
   memory = pool_allocate (size);
   if (!memory && size <= pool_capacity ())
     {
@@ -146,7 +157,7 @@ pooled_vector (enum morph_dtype dtype, int64_t count)
 
   /* The vector refers to POINTER, and so keeps the link from being cleared.  */
   SCM pointer = scm_from_pointer (memory, NULL);
-  *loan = (struct loan){ .link = memory, .memory = memory };
+  *loan = (struct loan){ .link = memory, .memory = memory, .young_size = size };
   GC_register_long_link (&loan->link, SCM_UNPACK_POINTER (pointer));
   take_lock ();
   loan->next = loans;
