@@ -8,6 +8,7 @@ The exit status is 1 if a result is wrong; a missed target is only marked.
 
 import argparse
 import math
+import math
 import os
 import platform
 import re
@@ -121,10 +122,11 @@ def report(workloads: dict[str, Row], jobs: dict[str, Row], sides: list[str]) ->
     versions = [f"{peer} {version(peer)}" for peer in PEERS if peer in sides]
     print("Peers:", ", ".join(versions) or "none")
     print_table(workloads | jobs)
-    ratios = [ratio for row in workloads.values() if (ratio := row.ratio())]
+    counted = [row for row in workloads.values() if math.isfinite(row.target)]
+    ratios = [ratio for row in counted if (ratio := row.ratio())]
     if ratios:
         mean = statistics.geometric_mean(ratios)
-        print(f"Geometric mean of {len(ratios)} rows, whole jobs aside: {mean:.2f}")
+        print(f"Geometric mean of {len(ratios)} rows with targets: {mean:.2f}")
 
 
 def parse_options() -> argparse.Namespace:

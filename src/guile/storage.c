@@ -4,6 +4,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/dtype.h"
+#include "core/layout.h"
 #include "core/pool.h"
 #include "guile/extension.h"
 
@@ -16,7 +17,9 @@ enum
   POOLED_FROM = 2048,
   LEAST_HEAP = 20 << 20,
   /* Bytes lent between collections.  */
-  LEAST_BUDGET = 256 << 20
+  LEAST_BUDGET = 288 << 20,
+  /* At most this many for each byte of a large heap.  */
+  BUDGET_A_BYTE = 8
 };
 
 /* The budget grows to what can be filled, at this many bytes a second, in the
@@ -98,13 +101,12 @@ collect (void)
   double start = seconds_now ();
   GC_gcollect ();
   double wanted = (seconds_now () - start) * fill_rate;
-  double most = (double)pool_capacity () / 16;
+  /* A collection can be slow by chance, so the heap must be large too.  */
+  size_t heap = GC_get_heap_size () - GC_get_free_bytes ();
+  int64_t most = min64 ((int64_t)(pool_capacity () / 16),
+                        heap < LEAST_HEAP ? 0 : (int64_t)heap * BUDGET_A_BYTE);
 
-  /* A small heap's collection can be slow by chance; that raises nothing.  */
-  if (wanted < 4.0 * LEAST_BUDGET || most < LEAST_BUDGET)
-    budget = LEAST_BUDGET;
-  else
-    budget = (size_t)(wanted < most ? wanted : most);
+  budget = (size_t)max64 (min64 ((int64_t)wanted, most), LEAST_BUDGET);
   sweep ();
 }
 
