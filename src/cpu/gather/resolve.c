@@ -11,9 +11,10 @@
 
 /* Shared memory need not be aligned.  */
 #define READ(type, elements, offset)                                           \
-  (((const struct __attribute__ ((packed)) { type value; } *)(elements))       \
-       [offset]                                                                \
-           .value)
+  (((const struct __attribute__ ((packed)) {                                   \
+     type value;                                                               \
+   } *)(elements))[offset]                                                     \
+       .value)
 
 static inline double
 read_float (const struct index_array *index, int64_t offset)
@@ -71,9 +72,9 @@ read_floats (struct morph_run *run, const struct index_array *index,
   return true;
 }
 
-/* Read into VALUES the entries of INDEX for COUNT routes from FIRST.  A u64 from
-   2^63 up comes out negative.  Each entry is read once, so that a program that
-   writes to shared indices cannot get one past its check.  */
+/* Read into VALUES the entries of INDEX for COUNT routes from FIRST.  A u64
+   from 2^63 up comes out negative.  Each entry is read once, so that a program
+   that writes to shared indices cannot get one past its check.  */
 static bool
 read_indices (struct morph_run *run, const struct index_array *index,
               int64_t first, int64_t count, int64_t *values)
@@ -150,9 +151,9 @@ mend_indices (const struct routes *routes, const struct index_array *index,
   else if (routes->mode == MODE_WRAP)
     for (int64_t i = 0; i < count; i++)
       {
-        int64_t rest = is_signed ? values[i] % (last + 1)
-                                 : (int64_t)((uint64_t)values[i]
-                                             % (uint64_t)(last + 1));
+        int64_t rest
+            = is_signed ? values[i] % (last + 1)
+                        : (int64_t)((uint64_t)values[i] % (uint64_t)(last + 1));
 
         values[i] = rest < 0 ? rest + last + 1 : rest;
       }

@@ -147,14 +147,14 @@ scatter_in_order (const struct scatter_job *job)
                      ? 1
                      : routes_within (routes, job->size, WAVE_BYTES);
 
-  wave.runs_a_task = step < routes->run_length
-                         ? 1
-                         : ceiling_quotient (
-                             routes_within (routes, job->size, TASK_BYTES),
-                             routes->run_length);
-  int64_t tasks = ceiling_quotient (routes->count / routes->run_length,
-                                    wave.runs_a_task)
-                  * wave.pieces;
+  wave.runs_a_task
+      = step < routes->run_length
+            ? 1
+            : ceiling_quotient (routes_within (routes, job->size, TASK_BYTES),
+                                routes->run_length);
+  int64_t tasks
+      = ceiling_quotient (routes->count / routes->run_length, wave.runs_a_task)
+        * wave.pieces;
 
   for (; wave.first < routes->run_length; wave.first += step)
     {
