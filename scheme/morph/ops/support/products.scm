@@ -18,10 +18,9 @@
   (define (from-end x n)
     (extent-of x (max 0 (- (rank-of x) n))))
   (define (transposing name x)
-    (simple-format #f (if (= (rank-of x) 2)
-                          "did you mean (morph-transpose ~a)?"
-                          "did you mean (morph-swap-axes ~a -1 -2)?")
-                   name))
+    (if (= (rank-of x) 2)
+        (simple-format #f "did you mean (morph-transpose ~a)?" name)
+        (simple-format #f "did you mean (morph-swap-axes ~a -1 -2)?" name)))
   (when (or (zero? (rank-of a)) (zero? (rank-of b)))
     (raise-morph-error 'shape "cannot multiply ~a by ~a: each needs an axis"
                        (shape-list a) (shape-list b)
