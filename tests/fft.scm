@@ -3,6 +3,7 @@
 
 (use-modules (support harness)
              (support stablehlo)
+             (support variants)
              (ice-9 threads)
              (morph)
              ((morph core extension) #:select (%have-fftw?))
@@ -80,7 +81,7 @@
           (assert-near x (morph-irfft (morph half #:dtype complex) #:n n)
                        tolerance)))
       '(f32 f64) '(c32 c64) '(2e-5 1e-12)))
-   '(1 2 3 4 5 6 7 12 17 30 64 97)))
+   '(1 2 3 4 5 6 7 12 17 30 46 64 97)))
 
 (test-transform "a long tone of prime length has one frequency"
   (let* ((n 100003)
@@ -234,3 +235,5 @@
   (assert-equal '(() (1.0)) (map morph->list (map morph-hann '(0 1))))
   (assert-equal 'f32 (morph-dtype (morph-hann 4 #:dtype 'f32)))
   (assert-error 'dtype 'morph-hann (morph-hann 4 #:dtype 's32) "f32"))
+
+(test-on-other-variants "tests/fft.scm")

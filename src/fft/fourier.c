@@ -11,10 +11,9 @@
 #include "config.h"
 #include "cpu/kernel.h"
 #include "cpu/tiles.h"
-#include "fft/plans.h"
+#include "fft/line.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #ifdef HAVE_FFTW
 
@@ -36,13 +35,11 @@ struct side
   int64_t length, stride;          /* Of a line.  */
   int64_t strides[MORPH_MAX_RANK]; /* Between lines.  */
   int64_t pitch;                   /* The bytes between lines in a buffer.  */
-  bool buffered;                   /* Whole blocks go through the buffer.  */
 };
 
 struct fourier
 {
-  struct line_plan plan;
-  double scale;
+  struct line_transform line;
   struct side in, out;
   /* The axes that are not transformed, merged.  Blocks lie along the last.  */
   int rank;
@@ -66,7 +63,6 @@ describe_side (const struct morph_layout *layout, int axis)
   /* The extra line keeps powers of two from meeting in one set of the cache. */
   side.pitch
       = round_up (side.length * side.element_size, CACHE_LINE) + CACHE_LINE;
-  side.buffered = side.stride != 1;
   return side;
 }
 
@@ -107,7 +103,7 @@ choose_blocks (struct fourier *f)
   f->blocks_per_row = ceiling_quotient (row, f->block_lines);
   f->blocks = f->blocks_per_row * extents_product (f->shape, f->rank - 1);
   f->blocks_per_task
-      = ceiling_quotient (TASK_ELEMENTS, f->block_lines * f->plan.length);
+      = ceiling_quotient (TASK_ELEMENTS, f->block_lines * f->line.plan.length);
 }
 
 static enum morph_answer
@@ -121,18 +117,19 @@ prepare_fourier (const struct morph_kernel *kernel, void **state,
   if (!f)
     return run_refuse_memory (run, sizeof *f);
   *state = f;
-  *f = (struct fourier){
+  *f = (struct fourier){ .in = describe_side (in, axis),
+                         .out = describe_side (out, axis) };
+  f->line = (struct line_transform){
     .plan = { .kind = (enum fourier_kind)kernel->integers[0],
               .single = in->dtype == MORPH_f32 || in->dtype == MORPH_c32,
               .length = kernel->integers[2] },
     .scale = kernel->reals[0],
-    .in = describe_side (in, axis),
-    .out = describe_side (out, axis)
+    .in_bytes = f->in.length * f->in.element_size,
+    .out_bytes = f->out.length * f->out.element_size
   };
-  f->in.buffered |= f->plan.kind == FOURIER_TO_REAL;
   merge_other_axes (f, in, out, axis);
   choose_blocks (f);
-  return f->blocks == 0 ? MORPH_DONE : line_plan_create (&f->plan, run);
+  return f->blocks == 0 ? MORPH_DONE : line_transform_create (&f->line, run);
 }
 
 static void
@@ -140,75 +137,28 @@ discard_fourier (void *state)
 {
   struct fourier *f = state;
 
-  if (f->plan.handle)
-    line_plan_destroy (&f->plan);
+  line_transform_destroy (&f->line);
   free (f);
 }
 
-/* The spectrum of a real signal is real at the frequency 0 and, for an even
-   length, at the highest.  What else a user put there is ignored.  */
-static void
-clear_imaginary_ends (const struct fourier *f, char *line)
+/* The bytes that a worker needs for SIDE: a spare line, and after it a block if
+   the lines are strided.  */
+static int64_t
+side_bytes (const struct fourier *f, const struct side *side)
 {
-  int64_t part = f->in.element_size / 2;
-
-  memset (line + part, 0, part);
-  if (f->plan.length % 2 == 0)
-    memset (line + f->in.length * f->in.element_size - part, 0, part);
-}
-
-static void
-scale_line (const struct fourier *f, void *line)
-{
-  typedef float floats __attribute__ ((vector_size (LINE_ALIGNMENT)));
-  typedef double doubles __attribute__ ((vector_size (LINE_ALIGNMENT)));
-  int64_t bytes = f->out.length * f->out.element_size;
-  int64_t vectors = bytes / LINE_ALIGNMENT;
-  const double scale = f->scale;
-
-  if (f->plan.single)
-    {
-      for (int64_t i = 0; i < vectors; i++)
-        ((floats *)line)[i] *= (float)scale;
-      for (int64_t i = vectors * 4; i < bytes / 4; i++)
-        ((float *)line)[i] *= (float)scale;
-    }
-  else
-    {
-      for (int64_t i = 0; i < vectors; i++)
-        ((doubles *)line)[i] *= scale;
-      for (int64_t i = vectors * 2; i < bytes / 8; i++)
-        ((double *)line)[i] *= scale;
-    }
-}
-
-/* Transform the contiguous line IN to OUT.  One that FFTW cannot use where it
-   lies goes through its buffer.  */
-static void
-transform_line (const struct fourier *f, char *in, char *out, char *in_buffer,
-                char *out_buffer)
-{
-  char *result = (uintptr_t)out % LINE_ALIGNMENT == 0 ? out : out_buffer;
-
-  if ((uintptr_t)in % LINE_ALIGNMENT != 0)
-    in = memcpy (in_buffer, in, f->in.length * f->in.element_size);
-  if (f->plan.kind == FOURIER_TO_REAL)
-    clear_imaginary_ends (f, in);
-  line_plan_execute (&f->plan, in, result);
-  if (f->scale != 1)
-    scale_line (f, result);
-  if (result != out)
-    memcpy (out, result, f->out.length * f->out.element_size);
+  return side->pitch * (side->stride == 1 ? 1 : 1 + f->block_lines);
 }
 
 /* Transform COUNT lines of one row, from number FIRST.  */
 static void
 transform_block (const struct job *job, int64_t first, int64_t count,
-                 char *in_buffer)
+                 char *buffer)
 {
   const struct fourier *f = job->fourier;
   const struct side *in = &f->in, *out = &f->out;
-  char *out_buffer = in_buffer + f->block_lines * in->pitch;
+  void *const spares[2] = { buffer, buffer + side_bytes (f, in) };
+  char *in_buffer = (char *)spares[0] + in->pitch;
+  char *out_buffer = (char *)spares[1] + out->pitch;
   char *from = job->in
                + position_offset (first, f->rank, f->shape, in->strides)
                      * in->element_size;
@@ -218,18 +168,18 @@ transform_block (const struct job *job, int64_t first, int64_t count,
   int64_t in_step = in->strides[f->rank - 1];
   int64_t out_step = out->strides[f->rank - 1];
 
-  if (in->buffered)
+  if (in->stride != 1)
     tile_copy_for (in->element_size) (in_buffer, in->pitch / in->element_size,
                                       1, from, in_step, in->stride, count,
                                       in->length);
   for (int64_t i = 0; i < count; i++)
-    transform_line (f,
-                    in->buffered ? in_buffer + i * in->pitch
-                                 : from + i * in_step * in->element_size,
-                    out->buffered ? out_buffer + i * out->pitch
-                                  : to + i * out_step * out->element_size,
-                    in_buffer, out_buffer);
-  if (out->buffered)
+    transform_line (&f->line,
+                    in->stride != 1 ? in_buffer + i * in->pitch
+                                    : from + i * in_step * in->element_size,
+                    out->stride != 1 ? out_buffer + i * out->pitch
+                                     : to + i * out_step * out->element_size,
+                    spares);
+  if (out->stride != 1)
     tile_copy_for (out->element_size) (to, out_step, out->stride, out_buffer,
                                        out->pitch / out->element_size, 1, count,
                                        out->length);
@@ -238,7 +188,7 @@ transform_block (const struct job *job, int64_t first, int64_t count,
 static int64_t
 buffer_bytes (const struct fourier *f)
 {
-  return f->block_lines * (f->in.pitch + f->out.pitch);
+  return side_bytes (f, &f->in) + side_bytes (f, &f->out);
 }
 
 static void
@@ -271,7 +221,7 @@ run_fourier (const struct cpu_call *call)
                          call->run, (size_t)(workers * buffer_bytes (f))) };
 
   if (!job.buffers
-      || line_plan_check_room (&f->plan, workers, call->run) != MORPH_DONE)
+      || line_plan_check_room (&f->line.plan, workers, call->run) != MORPH_DONE)
     return MORPH_REFUSED;
   return parallel_for (call->run, tasks, transform_blocks, &job);
 }
