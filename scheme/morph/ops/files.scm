@@ -1,4 +1,57 @@
 ;;; Public procedures: files.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph ops files))
+(define-module (morph ops files)
+  #:use-module (morph core coerce)
+  #:use-module (morph core errors)
+  #:use-module (morph io arrays)
+  #:use-module (morph io csv read)
+  #:use-module (morph io csv write)
+  #:export (morph-load
+            morph-load-metadata
+            morph-save
+            morph-read-csv
+            morph-write-csv))
+
+(define-operation (morph-load file #:key names)
+  "Return the contents of @var{file}, whatever its name: a morphism from a
+@file{.npy} file, or from a @file{.npz} file an alist with string keys.
+@var{names} lists the members to load.  One that holds no numbers is left out,
+with a warning."
+  (load-arrays file names))
+
+(define-operation (morph-load-metadata file)
+  "Return the metadata of @var{file} as an alist, which is empty if its format
+holds none."
+  (load-metadata file))
+
+(define-operation (morph-save file x #:key metadata)
+  "Save @var{x} in the format that @var{file}'s extension names: an array as
+@file{.npy}, or an alist of names and arrays as @file{.npz}.  If saving fails or
+is interrupted, an older @var{file} stays whole.  @var{metadata} is an error for
+a format that cannot hold it."
+  (save-arrays file x metadata))
+
+(define-operation (morph-read-csv file #:key columns (dtype 'f64) delimiter
+                                  decimal (header? 'detect) (skip-lines 0)
+                                  (missing +nan.0) (missing-marks '())
+                                  (text 'error))
+  "Read the table in @var{file}, a name or a port, and return a matrix of
+@var{dtype}, the list of its columns' names (or @code{#f}), and an alist of the
+levels of its encoded columns.
+
+The characters @var{delimiter} and @var{decimal} and the boolean @var{header?}
+are detected unless given, after the first @var{skip-lines} lines.
+@var{columns} picks columns by name, or by number from 0.  An empty cell,
+@samp{NA} or one of the strings @var{missing-marks} gives @var{missing}.
+@var{text} says what becomes of a column of text: @code{error}, @code{skip}, or
+@code{encode}, which numbers its strings in order of appearance."
+  (read-csv file #:columns columns #:dtype dtype #:delimiter delimiter
+            #:decimal decimal #:header? header? #:skip-lines skip-lines
+            #:missing missing #:missing-marks missing-marks #:text text))
+
+(define-operation (morph-write-csv file x #:key names)
+  "Write the matrix @var{x}, or a vector as one column, to @var{file}, a name or
+a port, under a header of @var{names} if given.  Read with the same dtype, it
+comes back bit for bit."
+  (write-csv file (->morphism x) names))

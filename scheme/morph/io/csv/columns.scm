@@ -1,0 +1,67 @@
+;;; A CSV table's columns: their names, and the ones that the user picks.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph io csv columns)
+  #:use-module (ice-9 match)
+  #:use-module (morph core errors)
+  #:use-module (morph io names)
+  #:use-module (morph io sources)
+  #:use-module (srfi srfi-1)
+  #:export (protect-name
+            header->names
+            find-columns))
+
+(define (formula? name)
+  "Return true if NAME, less any apostrophes, is a formula or a comment."
+  (let ((start (string-skip name #\')))
+    (and start (or (string-index "=+-@\t\r" (string-ref name start))
+                   (string-prefix? "# " name 0 2 start)))))
+
+(define (protect-name name)
+  "Return NAME as it must be written to stay text in a spreadsheet."
+  (if (formula? name) (string-append "'" name) name))
+
+(define (unprotect-name name)
+  (if (and (string-prefix? "'" name) (formula? name))
+      (string-drop name 1)
+      name))
+
+(define (header->names texts)
+  "Return the names in a header of TEXTS, which NumPy's savetxt makes a comment."
+  (map unprotect-name
+       (if (string-prefix? "# " (car texts))
+           (cons (string-drop (car texts) 2) (cdr texts))
+           texts)))
+
+(define (loosely name)
+  (string-map (lambda (char) (if (memv char '(#\_ #\-)) #\space char))
+              (string-downcase name)))
+
+(define (find-columns source names width wanted)
+  "Return the numbers of the columns WANTED, of the WIDTH that SOURCE has.
+NAMES is the list of their names, or #f."
+  (define (matches fold-name name)
+    (let ((name (fold-name (string-normalize-nfc name))))
+      (filter-map (lambda (other column)
+                    (and (string=? name (fold-name other)) column))
+                  names (iota width))))
+  (define (by-name name)
+    (unless names
+      (source-error source 'value "no header was found, so no column is called \
+~s" name #:hint "pick columns by number, or say #:header? #t"))
+    (match (match (matches identity name)
+             (() (matches loosely name))
+             (columns columns))
+      ((column) column)
+      (() (source-error source 'value "no column is called ~s; it has ~a"
+                        name (list-names names)))
+      (columns (source-error source 'value "the columns ~a are all called ~s"
+                             columns name #:hint "pick one by number"))))
+  (define (by-number number)
+    (unless (< (- -1 width) number width)
+      (source-error source 'index "there is no column ~a among its ~a"
+                    (brief number) width #:hint "#:columns counts from 0"))
+    (modulo number width))
+  (map (lambda (column)
+         (if (name? column) (by-name (->name column)) (by-number column)))
+       wanted))

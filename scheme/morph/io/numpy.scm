@@ -1,0 +1,140 @@
+;;; NumPy's formats: .npy, one array; and .npz, a zip archive of them.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph io numpy)
+  #:use-module (ice-9 binary-ports)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph engine realize)
+  #:use-module (morph io format)
+  #:use-module (morph io saving)
+  #:use-module (morph io sources)
+  #:use-module (rnrs bytevectors)
+  #:use-module (srfi srfi-1)
+  #:export (npy-format
+            npz-format))
+
+(define magic "\x93NUMPY")
+
+;;; Reading
+
+(define (reversed vector)
+  (list->vector (reverse (vector->list vector))))
+
+(define ->array
+  (match-lambda
+    ((dtype shape fortran? storage)
+     (make-concrete dtype shape storage 0
+                    (if fortran?
+                        (reversed (contiguous-strides (reversed shape)))
+                        (contiguous-strides shape))))
+    (other other)))
+
+(define (read-npy source wanted?)
+  (let ((array (->array (%read-npy source (thread-count)))))
+    (when (string? array)
+      (source-error source 'format "the array holds ~a, which cannot be loaded"
+                    array
+                    #:hint "convert it with NumPy, as by astype(float)"))
+    array))
+
+(define (member->name member)
+  (if (string-suffix? ".npy" member) (string-drop-right member 4) member))
+
+(define (read-npz source wanted?)
+  (let ((members (%read-npz source (compose wanted? member->name))))
+    (when (and (pair? members)
+               (not (any (match-lambda
+                           ((name . array)
+                            (or (pair? array) (string-suffix? ".npy" name))))
+                         members)))
+      (source-error source 'format "this zip archive holds no .npy file"))
+    (map (match-lambda
+           ((name . array) (cons (member->name name) (->array array))))
+         members)))
+
+;;; Writing
+
+(define (dtype->descr dtype)
+  (case dtype
+    ((bool s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 c32 c64)
+     (simple-format #f "~a~a~a"
+                    (cond ((= (dtype-size dtype) 1) "|")
+                          ((eq? (native-endianness) 'little) "<")
+                          (else ">"))
+                    (assq-ref '((bool . "b") (signed . "i") (unsigned . "u")
+                                (float . "f") (complex . "c"))
+                              (dtype-kind dtype))
+                    (dtype-size dtype)))
+    (else (raise-morph-error
+           'dtype "NumPy's formats have no dtype ~a" dtype
+           #:hint "save (morph-cast x 'f32), which has the same values"))))
+
+(define (header x)
+  "Return the bytes that precede X's elements, in version 1.0."
+  (let* ((text (simple-format
+                #f "{'descr': '~a', 'fortran_order': False, 'shape': (~a~a), }"
+                (dtype->descr (dtype-of x))
+                (string-join (map number->string (vector->list (shape-of x)))
+                             ", ")
+                (if (= (rank-of x) 1) "," "")))
+         (prefix-size 10)
+         ;; The elements start at a multiple of 64.
+         (size (- (* 64 (ceiling-quotient (+ prefix-size (string-length text) 1)
+                                          64))
+                  prefix-size))
+         (codes (lambda (text) (map char->integer (string->list text)))))
+    (u8-list->bytevector
+     `(,@(codes magic) 1 0 ,(remainder size 256) ,(quotient size 256)
+       ,@(codes (string-pad-right text (1- size))) ,@(codes "\n")))))
+
+(define (element-bytes x)
+  "Return the list (STORAGE START SIZE) of the contiguous X's bytes."
+  (let ((buffer (buffer-of x)))
+    (list (if (eq? (dtype-of x) 'bool)
+              (%zeros-and-ones (buffer-storage buffer))
+              (buffer-storage buffer))
+          (* (buffer-offset buffer) (dtype-size (dtype-of x)))
+          (bytes-of x))))
+
+(define (write-npy file port x metadata)
+  (put-bytevector port (header x))
+  (apply put-bytes port (element-bytes x)))
+
+(define (name->member name)
+  (let ((member (string-append name ".npy")))
+    (when (or (string-index name #\nul) (> (string-utf8-length member) #xffff))
+      (raise-morph-error
+       'value "the name ~a has a NUL, or is above the limit of 65,531 bytes"
+       (brief name)))
+    member))
+
+(define (write-npz file port arrays metadata)
+  (when (logtest (fcntl port F_GETFL) O_APPEND)
+    (raise-morph-error 'io "~a: an archive needs a regular file" file))
+  (%write-npz file (fileno port)
+              (map (match-lambda
+                     ((name . x)
+                      (cons* (name->member name) (header x) (element-bytes x))))
+                   arrays)))
+
+(define npy-format
+  (make-file-format ".npy"
+                    #:recognize (lambda (source) (source-begins? source magic))
+                    #:read read-npy
+                    #:write write-npy
+                    #:check-dtype dtype->descr))
+
+(define npz-format
+  (make-file-format ".npz"
+                    #:named? #t
+                    #:recognize (lambda (source)
+                                  (or (source-begins? source "PK\x03\x04")
+                                      (source-begins? source "PK\x05\x06")))
+                    #:read read-npz
+                    #:write write-npz
+                    #:check-dtype dtype->descr))
