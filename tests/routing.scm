@@ -88,7 +88,7 @@
     (run-guile (source-file "examples/mixture-of-experts.scm")))
   (define (numbers-after label)
     (map (lambda (found) (string->number (match:substring found 1)))
-         (list-matches (string-append label " +([0-9.e+-]+)") output)))
+         (list-matches (string-append label " +([0-9.eE+-]+)") output)))
   (assert-equal (list 0 output) (list status output))
   (assert-true (< (apply max (numbers-after "difference")) 1e-4))
   (assert-true (> (first (numbers-after "imbalance")) 1.8))
