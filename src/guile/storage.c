@@ -17,7 +17,7 @@ enum
   POOLED_FROM = 2048,
   LEAST_HEAP = 20 << 20,
   /* Bytes lent between collections.  */
-  LEAST_BUDGET = 288 << 20,
+  LEAST_BUDGET = 256 << 20,
   /* At most this many for each byte of a large heap.  */
   BUDGET_A_BYTE = 8
 };

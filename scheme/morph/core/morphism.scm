@@ -8,6 +8,7 @@
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module (srfi srfi-9)
   #:export (<morphism>
             morphism?
@@ -138,6 +139,8 @@ without operands has the placement #f, and goes where its consumer is."
   (let ((node (or (%make-node <morphism> primitive params operands argument
                               dtype shape seed (current-origin))
                   (refuse-placements operands))))
+    (when (tracing?)
+      (record-node! node operands argument))
     (when (or (> (depth-of node) depth-limit) (> (weight-of node) weight-limit))
       ((variable-ref growth-handler) node))
     node))

@@ -8,6 +8,9 @@
             primitive-type
             primitive-lower
             primitive-composed
+            primitive-jvp
+            primitive-transpose
+            primitive-batch
 
             kernel-call
             kernel-call?
@@ -33,16 +36,35 @@
 ;;           composed form.  The primitives that the planner fuses have none.
 ;; COMPOSED  (operands params) -> the same value, built from other primitives.
 ;;           It also serves where a kernel set declines the kernel.
+;;
+;; The rules for transforms also see the node's run-time ARGUMENT.  Where there
+;; are several results, a result, its tangent and its cotangent are lists.  #f
+;; stands for a tangent or cotangent of zero; any other has its value's dtype
+;; and shape.  Without a rule, a transform goes through the composed form.
+;;
+;; JVP        (operands tangents result params argument) -> the result's tangent,
+;;            linear in TANGENTS, which are not all #f.  Or the symbol linear, if
+;;            the primitive is linear in its inexact operands together.
+;; TRANSPOSE  (cotangent operands linear params argument) -> a list with a
+;;            cotangent for each operand whose boolean in LINEAR is true, and #f
+;;            for the others.  The former have a dtype and a shape, but no value.
+;;            Complex numbers are not conjugated.
+;; BATCH      (operands batched size params argument) -> the result, with a new
+;;            first axis of SIZE, which the operands have whose boolean in BATCHED
+;;            is true.
 (define-record-type <primitive>
-  (%make-primitive name type lower composed)
+  (%make-primitive name type lower composed jvp transpose batch)
   primitive?
   (name primitive-name)
   (type primitive-type)
   (lower primitive-lower)
-  (composed primitive-composed))
+  (composed primitive-composed)
+  (jvp primitive-jvp)
+  (transpose primitive-transpose)
+  (batch primitive-batch))
 
-(define* (make-primitive name #:key type lower composed)
-  (%make-primitive name type lower composed))
+(define* (make-primitive name #:key type lower composed jvp transpose batch)
+  (%make-primitive name type lower composed jvp transpose batch))
 
 (define-syntax-rule (define-primitive (variable name) rule ...)
   "Define VARIABLE as the primitive called NAME, with keywords for its rules."

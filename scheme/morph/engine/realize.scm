@@ -5,6 +5,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core trace)
   #:use-module (morph engine cache)
   #:use-module (morph engine graph)
   #:use-module (morph engine growth)
@@ -96,5 +97,5 @@ have storage of its own."
 
 (set-growth-handler!
  (lambda (node)
-   (unless (fluid-ref planning?)
+   (unless (or (fluid-ref planning?) (tracing-without-values?))
      (realize-all! (overgrown-nodes node)))))

@@ -16,6 +16,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module (srfi srfi-1)
   #:export (view-primitive
             reshape-primitive
@@ -91,7 +92,8 @@
 It is concrete if X is."
   (check-shape shape)
   (cond ((identity-window? x shape walks starts) x)
-        ((concrete? x) (concrete-view x shape walks starts))
+        ((and (concrete? x) (not (traced? x)))
+         (concrete-view x shape walks starts))
         (else (apply-primitive view-primitive (list x)
                                (cons shape (tame-walks shape walks)) starts))))
 
@@ -121,6 +123,7 @@ concrete if X is, unless no strides describe it."
   (let ((buffer (buffer-of x)))
     (cond ((shape=? shape (shape-of x)) x)
           ((and buffer
+                (not (traced? x))
                 (if (zero? (shape-size shape))
                     (contiguous-strides shape)
                     (reshaped-strides (shape-of x) (buffer-strides buffer)
