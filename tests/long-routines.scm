@@ -1,0 +1,58 @@
+;;; Interrupting a routine of linear algebra, which LAPACK cannot do itself.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support harness)
+             (support matrices))
+
+(define (output-after-signal handler . body)
+  "Run BODY in a new Guile, where (spectrum) is a long routine during which the
+expression HANDLER runs once, and (right? w) checks its result."
+  (all-values
+   (run-guile
+    `(begin
+       (use-modules (morph) (srfi srfi-1))
+       ;; The second-difference matrix, whose eigenvalues are known.
+       (define n 900)
+       (define a (realize (morph- (morph* 2 (morph-eye n))
+                                  (morph-diag (morph-ones (1- n)) -1))))
+       (define (right? w)
+         (morph-close? w (morph- 2 (morph* 2 (morph-cos
+                                              (morph* (morph-range 1 (1+ n))
+                                                      (/ (acos -1) (1+ n))))))))
+       (define (live-bytes) (assq-ref (morph-memory-stats) 'live-bytes))
+       (define (spectrum)
+         (define-values (w v) (morph-eigh a))
+         ;; The routine has begun once its workspace is live, beside V.
+         (let ((begun (+ (live-bytes) (* 3 8 n n))))
+           (sigaction SIGALRM
+             (lambda (signal)
+               (if (> (live-bytes) begun)
+                   ,handler
+                   (setitimer ITIMER_REAL 0 0 0 2000)))))
+         (setitimer ITIMER_REAL 0 0 0 2000)
+         (realize w))
+       (define (interrupted?)
+         (catch 'stop (lambda () (spectrum) #f) (const #t)))
+       ,@body))))
+
+(test "the library works at once after an interrupt, and forks"
+  (assert-equal '(0 "(#t #t 0)")
+                (output-after-signal
+                 '(throw 'stop)
+                 '(let* ((stopped? (interrupted?))
+                         (works? (right? (morph-eigvalsh a))))
+                    (display (list stopped? works? (system* "true")))))))
+
+(test "the process exits cleanly while an abandoned routine runs"
+  (assert-equal '(0 "#t")
+                (output-after-signal '(begin (usleep 1) (throw 'stop))
+                                     '(display (interrupted?)))))
+
+(test "an abandoned routine frees its memory, and resuming does it again"
+  (assert-equal '(0 "freed #t")
+                (output-after-signal
+                 '(let wait ()
+                    (if (> (live-bytes) begun)
+                        (begin (usleep 50000) (wait))
+                        (display "freed ")))
+                 '(display (right? (spectrum))))))
