@@ -124,6 +124,15 @@ scan_name (const char *at, const char *end, struct number *number)
   return at == end;
 }
 
+/* Pass over a mark that can only stand between thousands: a no-break space, a
+   narrow or a thin one, or an apostrophe.  */
+static bool
+skip_group_space (const char **at, const char *end)
+{
+  return skip_word (at, end, "\302\240") || skip_word (at, end, "\342\200\257")
+         || skip_word (at, end, "\342\200\211") || skip_word (at, end, "'");
+}
+
 bool
 number_scan (const char *at, const char *end, struct number *number)
 {
@@ -143,14 +152,23 @@ number_scan (const char *at, const char *end, struct number *number)
   number->start = at;
   at = scan_digits (at, end, number);
   int64_t whole = at - number->start, fraction = 0;
+  while (at < end && !mark_at (at, end) && whole >= 1 && whole <= 3
+         && skip_group_space (&at, end))
+    {
+      const char *group = at;
+      at = scan_digits (group, end, number);
+      if (at - group != 3)
+        return false;
+    }
   if (mark_at (at, end))
     {
+      bool grouped = at - number->start > whole;
       number->mark = *at++;
       fraction = scan_digits (at, end, number) - at;
       at += fraction;
       number->exponent = -fraction;
-      number->doubtful
-          = fraction == 3 && whole >= 1 && whole <= 3 && *number->start != '0';
+      number->doubtful = !grouped && fraction == 3 && whole >= 1 && whole <= 3
+                         && *number->start != '0';
       if (number->doubtful && mark_at (at, end))
         at = scan_groups (at, end, number);
     }

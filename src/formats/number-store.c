@@ -75,7 +75,7 @@ convert_text (const struct number *number, bool odd)
   int64_t exponent = number->exponent;
 
   for (const char *at = number->start; at < number->end; at++)
-    if (*at < '0' || (*at == '0' && length == 0))
+    if (*at < '0' || *at > '9' || (*at == '0' && length == 0))
       continue;
     else if (length < DECISIVE_DIGITS)
       text[length++] = *at;

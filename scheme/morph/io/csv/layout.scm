@@ -51,11 +51,18 @@
           ((word-at? (car rows) column) (loop (cdr rows) (and lead (1- lead))))
           (else (loop (cdr rows) lead)))))
 
+(define (count-of rows)
+  "Return how many cells ROWS should have: as the first with only numbers, if the
+row above it agrees, or else as most."
+  (let* ((index (list-index only-numbers? rows))
+         (count (and index (row-count (list-ref rows index)))))
+    (if (and index (> count 1)
+             (or (zero? index) (= count (row-count (list-ref rows (1- index))))))
+        count
+        (usual-count rows))))
+
 (define (describe-table dialect rows)
-  (let* ((count (if (and (only-numbers? (car rows))
-                         (> (row-count (car rows)) 1))
-                    (row-count (car rows))
-                    (usual-count rows)))
+  (let* ((count (count-of rows))
          (usual (filter (lambda (row) (= (row-count row) count)) rows))
          (width (apply max (map row-filled usual))))
     (make-table dialect width count
@@ -121,7 +128,7 @@ a word and has more words than numbers."
 (define (sizes? table row)
   "Return true if ROW gives the counts of rows and of features, and then the
 names of classes, as the first line of scikit-learn's files does."
-  (and (string-prefix? "iiw" (row-kinds row))
+  (and (number-at? row 0) (number-at? row 1) (word-at? row 2)
        (string-every #\w (row-kinds row) 2 (row-filled row))
        (string=? (cadr (texts table row))
                  (number->string (1- (table-width table))))))
@@ -180,6 +187,11 @@ names of classes, as the first line of scikit-learn's files does."
                               (not (row-has? row #\w)))))))
            (_ #f)))))
 
+(define (spaced-thousands? table row)
+  (every (lambda (text)
+           (= 3 (or (string-skip text char-set:digit) (string-length text))))
+         (cdr (texts table row))))
+
 (define (check-headless table titles rows)
   "Raise an error if ROWS, below TITLES, may begin with or follow a header."
   (match rows
@@ -208,7 +220,13 @@ names of classes, as the first line of scikit-learn's files does."
               (every (lambda (row) (member (row-kinds row) '("ii" "i"))) rows))
          (refuse table row 0 "this may be two columns under a title, or one \
 with decimal commas under a header"
-                 #:hint "say #:decimal #\\. or #:decimal #\\,")))))))
+                 #:hint "say #:decimal #\\. or #:decimal #\\,"))
+        ((and (eqv? (dialect-delimiter (table-dialect table)) #\space)
+              (= (row-count title) 1)
+              (every (cut spaced-thousands? table <>) rows))
+         (refuse table row 0 "this may be columns under a title, or one with \
+spaces between thousands under a header"
+                 #:hint "if it is a title, say #:header? #f")))))))
 
 ;;; The header
 

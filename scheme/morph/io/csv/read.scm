@@ -150,13 +150,12 @@ mistakes, which the conversion reports."
   (let ((numbers (tally-numbers tally))
         (texts (tally-texts tally)))
     (and (positive? texts)
-         (>= (* 9 texts) numbers)
+         (or (> texts numbers) (and (> texts 2) (>= (* 9 texts) numbers)))
          (begin
-           (when (>= numbers texts)
+           (when (>= (* 9 numbers) texts)
              (source-warning
               (dialect-source dialect)
-              "column ~a~a is mostly numbers, but is taken as text for ~a on \
-line ~a"
+              "column ~a~a holds numbers, but is taken as text for ~a on line ~a"
               (1+ (tally-column tally))
               (if names
                   (simple-format #f " (~s)"
@@ -213,6 +212,20 @@ lists those of a column."
                         (table column))
          (vector->list levels))))))
 
+(define (check-levels source label levels)
+  "Warn if two of the LEVELS of the column LABEL look like one, mistyped."
+  (let ((seen (make-hash-table)))
+    (any (lambda (level)
+           (let* ((key (string-trim-right
+                        (string-downcase (string-normalize-nfkc level)) #\.))
+                  (twin (hash-ref seen key)))
+             (hash-set! seen key level)
+             (when twin
+               (source-warning source "column ~s has both ~a and ~a as levels"
+                               label (brief twin) (brief level)))
+             twin))
+         levels)))
+
 ;;; The table
 
 (define (header-names dialect layout)
@@ -237,7 +250,11 @@ lists those of a column."
       (values (make-concrete (dialect-dtype dialect)
                              (vector rows (length columns)) result)
               (and names (map label columns))
-              (map (lambda (column) (cons (label column) (levels (car column))))
+              (map (lambda (column)
+                     (let ((levels (levels (car column))))
+                       (check-levels (dialect-source dialect) (label column)
+                                     levels)
+                       (cons (label column) levels)))
                    (filter cdr columns))))))
 
 (define (read-table dialect layout wanted missing text)

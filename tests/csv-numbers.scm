@@ -1,0 +1,171 @@
+;;; Numbers in CSV: read with correct rounding, and written to read back.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support files)
+             (support harness)
+             (ice-9 match)
+             (ice-9 receive)
+             (morph)
+             (srfi srfi-1))
+
+(define (read-column texts dtype)
+  (receive (matrix . _)
+      (morph-read-csv (open-input-string (string-join texts "\n"))
+                      #:dtype dtype #:header? #f #:delimiter #\;)
+    (morph->list (morph-flatten matrix))))
+
+(define (written x . options)
+  (call-with-output-string
+    (lambda (port) (apply morph-write-csv port x options))))
+
+;;; Reading
+
+(define (rounded exact precision least-exponent)
+  "Round the positive EXACT to PRECISION bits, in exact arithmetic."
+  (let* ((guess (- (integer-length (numerator exact))
+                   (integer-length (denominator exact))))
+         (exponent (if (< exact (expt 2 guess)) (1- guess) guess))
+         (unit (expt 2 (- (max exponent least-exponent) precision -1))))
+    (exact->inexact (* unit (round (/ exact unit))))))
+
+(define (near-ties precision exponent state)
+  "Return (DIGITS . POWER) for a point halfway between floats, and beside it."
+  (let* ((odd (1+ (* 2 (+ (ash 1 (1- precision))
+                          (random (1- (ash 1 (1- precision))) state)))))
+         (twos (- exponent precision))
+         (digits (* odd (if (< twos 0) (expt 5 (- twos)) (expt 2 twos))))
+         (power (min twos 0)))
+    (cons (cons digits power)
+          (append-map (lambda (more)
+                        (map (lambda (step)
+                               (cons (+ (* digits (expt 10 more)) step)
+                                     (- power more)))
+                             '(-1 1)))
+                      '(1 9 850)))))
+
+(test "decimals are rounded once, to nearest, in every float"
+  (for-each
+   (match-lambda
+     ((dtype precision least greatest)
+      (let* ((state (seed->random-state 1))
+             (between (lambda (low high) (+ low (random (- high low) state))))
+             (cases
+              (append-map
+               (lambda (i)
+                 (let ((exponent (if (even? i)
+                                     (between (- least precision) greatest)
+                                     (between -10 (min greatest 64))))
+                       (length (between 1 22)))
+                   (cons (cons (between 1 (expt 10 length))
+                               (- (floor-quotient (* exponent 3) 10) length))
+                         (near-ties precision exponent state))))
+               (iota 300))))
+        (assert-equal
+         (map (match-lambda
+                ((digits . power)
+                 (rounded (* digits (expt 10 power)) precision least)))
+              cases)
+         (read-column (map (match-lambda
+                             ((digits . power) (format #f "~ae~a" digits power)))
+                           cases)
+                      dtype)))))
+   '((f64 53 -1022 1023) (f32 24 -126 127) (f16 11 -14 15) (bf16 8 -126 127))))
+
+(test "a float too large is infinite, and one too small is zero"
+  (for-each (lambda (dtype)
+              (assert-equal '(+inf.0 -inf.0 0.0 -0.0 0.0)
+                            (read-column '("1e400" "-1e99999999999999999999"
+                                           "1e-400" "-0" "0e999999")
+                                         dtype)))
+            '(f64 f32 f16 bf16)))
+
+(test "integers are exact, or an error"
+  (assert-equal '(9223372036854775807 -9223372036854775808 12 1200 7)
+                (read-column '("9223372036854775807" "-9223372036854775808"
+                               "12.0000000000000000000000000" "1.2e3" "007")
+                             's64))
+  (assert-equal '(18446744073709551615 0)
+                (read-column '("18446744073709551615" "-0") 'u64))
+  (assert-equal '(#t #f #t) (read-column '("TRUE" "false" "1") 'bool))
+  (for-each (lambda (text dtype)
+              (assert-error 'format 'morph-read-csv (read-column (list text) dtype)
+                            "cannot be held"))
+            '("128" "-129" "-1" "1.5" "18446744073709551616" "1e20" "inf" "2"
+              "1.00000000000000000000001")
+            '(s8 s8 u8 s32 u64 u64 s32 bool s32)))
+
+(test "what only begins like a number is none"
+  (for-each (lambda (text)
+              (assert-error 'format 'morph-read-csv
+                            (read-column (list "1" text) 'f64)
+                            "is not a number"))
+            '("1e" "1e+" "." "-" "--1" "1.2.3" "1,23.4" "1 2" "0x10" "1/2" "5%"
+              "$5" "1f" "infx" "2024-01-02" "1+2j" "1.234,5,6")))
+
+(test "complex numbers are read as NumPy and Scheme write them"
+  (assert-equal '(1.0+2.0i 0.001-100.0i 0.0-2.0i 3.0+0.0i)
+                (read-column '("(1+2j)" "1e-3-1e+2i" "-2j" "3") 'c64)))
+
+;;; Writing
+
+(test "floats are written in few digits"
+  (assert-equal "0.1,100.0,1.0e16,-0.0\n1.0e-5,0.0001,inf,0.30000000000000004\n"
+                (written '((0.1 100 1e16 -0.0)
+                           (1e-5 1e-4 +inf.0 0.30000000000000004))))
+  (assert-equal "0.1\n16777216.0\n" (written #f32(0.1 16777216)))
+  (assert-equal "1,0\n" (written '((#t #f)))))
+
+(define (assert-reads-back x)
+  (receive (matrix . _)
+      (morph-read-csv (open-input-string (written x)) #:dtype (morph-dtype x))
+    (assert-equal (bits-of x) (bits-of matrix))))
+
+(test "every dtype reads back bit for bit, NaNs too"
+  (for-each (lambda (dtype) (assert-reads-back (random-bits dtype 1500 3)))
+            '(bool s8 s16 s32 s64 u8 u16 u32 u64 f32 f64 c32 c64))
+  (for-each (lambda (dtype)
+              (assert-reads-back
+               (morph-reshape (morph-bitcast (morph-iota 65536 #:dtype 'u16) dtype)
+                              '(-1 1))))
+            '(f16 bf16))
+  (assert-reads-back (morph-transpose
+                      (morph-reshape (morph-exp (morph-linspace -40 50 70000))
+                                     '(7 -1))))
+  (assert-reads-back (morph '((0 1 2) (3 4 5))))
+  (assert-reads-back (morph '((2019.0 2020.0) (0.5 1.5)))))
+
+(test "NumPy reads the same bits"
+  (in-scratch-folder
+   (let ((x (morph-concat (list (random-bits 'f64 500 2)
+                                (morph-reshape
+                                 (morph-exp (morph-linspace -40 50 1000))
+                                 '(-1 2))))))
+     (morph-save "a.npy" (morph-where (morph-isnan x) +nan.0 x))
+     (morph-write-csv "a.csv" (morph-load "a.npy") #:names '(a b))
+     (assert-equal "True"
+                   (run-numpy "a = np.loadtxt('a.csv', delimiter=',', skiprows=1)"
+                              "print(a.tobytes() == np.load('a.npy').tobytes())")))))
+
+(test "names read back, and no spreadsheet takes one for a formula"
+  (assert-equal "x,\"'=1+1\",\"'@a\"\n1,2,3\n"
+                (written '((1 2 3)) #:names '(x "=1+1" "@a")))
+  (for-each (lambda (names)
+              (receive (matrix read-names . _)
+                  (morph-read-csv
+                   (open-input-string
+                    (written (morph-ones (list 2 (length names))) #:names names)))
+                (assert-equal (list 2 names)
+                              (list (vector-ref (morph-shape matrix) 0)
+                                    read-names))))
+            '(("=A1" "'=A1" "'a" "-1" "# b") ("a,b" "c\"d" "e\nf" "\u03bc")
+              ("2019" "2020") ("x" "1.5") ("NA" "nan") ("a;b") ("a b") ("7")
+              ("# a" "b") ("" "b") ("1,5" "2,5") (" a" "b "))))
+
+(test "only a matrix or a vector is written, under a name for each column"
+  (assert-error 'shape 'morph-write-csv (written 1) "shape ()")
+  (assert-error 'shape 'morph-write-csv (written '(((1)))) "shape (1 1 1)")
+  (assert-error 'shape 'morph-write-csv (written '(1) #:names '(a b)) "2 names")
+  (assert-error 'value 'morph-write-csv (written '(1) #:names '(1)) "#:names")
+  (assert-error 'value 'morph-write-csv
+                (morph-write-csv (open-input-string "") '(1)))
+  (assert-equal "a\n" (written (morph-zeros '(0 1)) #:names '(a))))

@@ -1,0 +1,118 @@
+;;; A file that is being saved is, at every moment, wholly old or wholly new.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support files)
+             (support harness)
+             (ice-9 receive)
+             (morph)
+             ((morph io saving) #:select (call-with-replacement)))
+
+(define savers
+  '((morph-save "a.npy" x) (morph-save "a.npz" `((x . ,x)))
+    (morph-write-csv "a.csv" x)))
+
+(test "an array may be saved over the file that it came from"
+  (in-scratch-folder
+   (let ((x (morph-iota 100000)))
+     (morph-save "a.npy" x)
+     (let ((loaded (morph-load "a.npy")))
+       (morph-save "a.npy" loaded)
+       (assert-true (morph-equal? x (morph-load "a.npy")))
+       (morph-save "a.npy" (morph-negate loaded))
+       (assert-true (morph-equal? x loaded))
+       (assert-equal '("a.npy") (folder-files))))))
+
+(test "a new file obeys the umask, and an old one keeps its permissions"
+  (in-scratch-folder
+   (morph-save "a.npy" 1)
+   (assert-equal (logand #o666 (lognot (umask))) (stat:perms (stat "a.npy")))
+   (chmod "a.npy" #o640)
+   (morph-save "a.npy" 2)
+   (assert-equal #o640 (stat:perms (stat "a.npy")))))
+
+(test "saving follows links, even to a file that is not there yet"
+  (in-scratch-folder
+   (symlink "middle" "link.npy")
+   (symlink "real" "middle")
+   (symlink "loop.npy" "loop.npy")
+   (morph-save "link.npy" 1)
+   (morph-save "link.npy" 2)
+   (assert-equal "middle" (readlink "link.npy"))
+   (assert-equal 2 (morph->scalar (morph-load "real")))
+   (assert-error 'io 'morph-save (morph-save "loop.npy" 1))))
+
+(test "a write that fails, as on a full disk, leaves only the old file"
+  (for-each
+   (lambda (saver)
+     (in-scratch-folder
+      (let ((file (write-file (cadr saver) "old")))
+        (receive (status output)
+            (run-guile `(begin
+                          (use-modules (morph))
+                          (define x (morph-iota 100000))
+                          (sigaction SIGXFSZ SIG_IGN)
+                          (setrlimit 'fsize 4096 4096)
+                          (catch 'morph-error (lambda () ,saver)
+                            (lambda (key origin template message kind)
+                              (write (cons origin kind))))))
+          (assert-equal (object->string (list (car saver) 'io)) output))
+        (assert-equal (list file) (folder-files))
+        (assert-equal "old" (file-text file)))))
+   savers))
+
+(test "leaving a save halfway leaves only the old file"
+  (in-scratch-folder
+   (write-file "a" "old")
+   (catch 'stop
+     (lambda ()
+       (call-with-replacement "a" (lambda (port)
+                                    (display "new" port)
+                                    (throw 'stop))))
+     (const #t))
+   (assert-equal '("a") (folder-files))
+   (assert-equal "old" (file-text "a"))))
+
+(test "a process that is killed while it saves leaves the old file"
+  (in-scratch-folder
+   (write-file "a" "old")
+   (receive (status output)
+       (run-guile '((@ (morph io saving) call-with-replacement)
+                    "a" (lambda (port)
+                          (display "new" port)
+                          (kill (getpid) SIGKILL))))
+     (assert-equal (+ 128 SIGKILL) status))
+   (assert-equal "old" (file-text "a"))))
+
+(test "a signal at any moment of a save leaves one whole file, and none open"
+  (in-scratch-folder
+   (let ((x (realize (morph-iota 200000)))
+         (armed? #f)
+         (open-count (lambda ()
+                       (length (filter (lambda (file)
+                                         (false-if-exception (fcntl file F_GETFD)))
+                                       (iota 64))))))
+     (sigaction SIGALRM (lambda (signal) (when armed? (throw 'stop))))
+     (morph-save "a.npz" `((x . ,x)))
+     (let ((before (open-count)))
+       (for-each
+        (lambda (microseconds)
+          (catch 'stop
+            (lambda ()
+              (set! armed? #t)
+              (setitimer ITIMER_REAL 0 0 0 microseconds)
+              (let loop () (morph-save "a.npz" `((x . ,x))) (loop)))
+            (lambda _ (set! armed? #f)))
+          (assert-equal '("a.npz") (folder-files))
+          (assert-true (morph-equal? x (cdar (morph-load "a.npz")))))
+        (iota 20 100 700))
+       (assert-equal before (open-count))))))
+
+(test "a pipe is written and read, not replaced"
+  (in-scratch-folder
+   (mknod "pipe" 'fifo #o600 0)
+   (let ((reader ((@ (ice-9 threads) call-with-new-thread)
+                  (lambda () (morph-load "pipe"))))
+         (x (morph-iota 100000)))
+     (morph-save "pipe" x)
+     (assert-true (morph-equal? x ((@ (ice-9 threads) join-thread) reader)))
+     (assert-equal 'fifo (stat:type (stat "pipe"))))))

@@ -1,0 +1,89 @@
+;;; Scratch files, and NumPy as a witness, for the tests of file formats.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (support files)
+  #:use-module (ice-9 binary-ports)
+  #:use-module ((ice-9 ftw) #:select (scandir))
+  #:use-module (ice-9 iconv)
+  #:use-module (ice-9 popen)
+  #:use-module (ice-9 textual-ports)
+  #:use-module (morph)
+  #:use-module (rnrs bytevectors)
+  #:use-module (support harness)
+  #:export (in-scratch-folder
+            folder-files
+            write-file
+            file-text
+            run-numpy
+            warnings-of
+            random-bits
+            bits-of))
+
+(define (folder-files)
+  (scandir "." (lambda (name) (not (member name '("." ".."))))))
+
+(define (call-in-scratch-folder thunk)
+  (let ((old (getcwd))
+        (folder (mkdtemp (in-vicinity (or (getenv "TMPDIR") "/tmp")
+                                      "morph-test-XXXXXX"))))
+    (dynamic-wind
+      (lambda () (chdir folder))
+      thunk
+      (lambda ()
+        (for-each delete-file (folder-files))
+        (chdir old)
+        (rmdir folder)))))
+
+(define-syntax-rule (in-scratch-folder body ...)
+  "Evaluate BODY in a new folder, which is then removed with its files."
+  (call-in-scratch-folder (lambda () body ...)))
+
+(define* (write-file file text #:optional (encoding "ISO-8859-1"))
+  "Make TEXT, by default a byte for each character, FILE's content; return FILE."
+  (call-with-output-file file
+    (lambda (port) (put-bytevector port (string->bytevector text encoding)))
+    #:binary #t)
+  file)
+
+(define (file-text file)
+  "Return FILE's bytes, a character for each."
+  (call-with-input-file file get-string-all #:encoding "ISO-8859-1"))
+
+(define python "/usr/bin/python3")
+
+(define (run-numpy . lines)
+  "Run the Python LINES, with NumPy as np, and return what they print.  Skip the
+test if there is no NumPy."
+  (unless (file-exists? python)
+    (skip (string-append python " is missing")))
+  (let* ((pipe (open-pipe* OPEN_READ python "-c"
+                           (string-join `("try: import numpy as np"
+                                          "except ImportError: exit(77)"
+                                          ,@lines)
+                                        "\n")))
+         (output (get-string-all pipe)))
+    (case (status:exit-val (close-pipe pipe))
+      ((0) (string-trim-right output))
+      ((77) (skip (string-append python " has no NumPy")))
+      (else (error "Python failed on" lines)))))
+
+(define (warnings-of thunk)
+  (call-with-output-string
+    (lambda (port) (parameterize ((current-warning-port port)) (thunk)))))
+
+(define (random-bits dtype rows columns)
+  "Return a matrix of DTYPE, the same each time, whose bytes are random."
+  (let ((bytes (make-bytevector (* rows columns 16)))
+        (state (seed->random-state 5)))
+    (do ((i 0 (1+ i))) ((= i (bytevector-length bytes)))
+      (bytevector-u8-set! bytes i (random (if (eq? dtype 'bool) 2 256) state)))
+    (make-morphism bytes (list rows columns) dtype)))
+
+(define (bits-of x)
+  "Return what tells X from any other array, even among NaNs and zeros."
+  (let* ((elements (morph->srfi-4 (case (morph-dtype x)
+                                    ((f16 bf16) (morph-bitcast x 'u16))
+                                    (else x))))
+         (bytes (make-bytevector (bytevector-length elements))))
+    (bytevector-copy! elements 0 bytes 0 (bytevector-length bytes))
+    (list (morph-dtype x) (morph-shape x) bytes)))
