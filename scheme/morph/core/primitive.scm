@@ -4,6 +4,7 @@
 (define-module (morph core primitive)
   #:use-module (srfi srfi-9)
   #:export (define-primitive
+            deferred-rule
             primitive-name
             primitive-type
             primitive-lower
@@ -44,7 +45,8 @@
 ;;
 ;; JVP        (operands tangents result params argument) -> the result's tangent,
 ;;            linear in TANGENTS, which are not all #f.  Or the symbol linear, if
-;;            the primitive is linear in its inexact operands together.
+;;            the primitive is linear in its inexact operands together; or
+;;            zero.
 ;; TRANSPOSE  (cotangent operands linear params argument) -> a list with a
 ;;            cotangent for each operand whose boolean in LINEAR is true, and #f
 ;;            for the others.  The former have a dtype and a shape, but no value.
@@ -69,6 +71,16 @@
 (define-syntax-rule (define-primitive (variable name) rule ...)
   "Define VARIABLE as the primitive called NAME, with keywords for its rules."
   (define variable (make-primitive 'name rule ...)))
+
+(define-inlinable (deferred module name)
+  (let ((rule (delay (module-ref (resolve-interface module) name))))
+    (lambda arguments (apply (force rule) arguments))))
+
+(define-syntax-rule (deferred-rule module name)
+  "Return the procedure NAME of MODULE, which is loaded when that is first
+called, and so may import the primitive's own.  With @, the compiler would load
+it too early."
+  (deferred 'module 'name))
 
 (define-record-type <kernel-call>
   (make-kernel-call name integers reals flops contiguous attach procedure)

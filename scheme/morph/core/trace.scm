@@ -13,6 +13,7 @@
             trace-entries
             trace-has?
             call-with-trace
+            call-without-traces
             tracing?
             tracing-without-values?
             traced?
@@ -44,6 +45,13 @@ that were made for the purpose."
     (let ((value (with-fluids ((%open (cons trace (fluid-ref %open))))
                    (thunk))))
       (values value trace))))
+
+(define (call-without-traces thunk)
+  "Call THUNK, recording nothing that it builds."
+  ;; The empty trace still says whether values can be had.
+  (with-fluids ((%open (list (make-trace (make-hash-table) '()
+                                         (not (tracing-without-values?))))))
+    (thunk)))
 
 (define (trace-has? trace x)
   "Return true if X is an input of TRACE, or depends on one."

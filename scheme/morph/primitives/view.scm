@@ -24,17 +24,30 @@
             make-view
             reshape
             permute
-            broadcast))
+            broadcast
+            batch-shape
+            batch-walks
+            ensure-batched))
 
 ;; Params: (shape . walks).  Argument: the starts.
 (define-primitive (view-primitive view)
   #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (car params))))
+           (values (dtype-of (car operands)) (car params)))
+  #:jvp 'linear
+  #:transpose (deferred-rule (morph primitives assemble) transpose-view)
+  #:batch (lambda (operands batched size params starts)
+            (make-view (car operands) (batch-shape size (car params))
+                       (batch-walks (cdr params)) (cons 0 starts))))
 
 ;; Params: the shape.
 (define-primitive (reshape-primitive reshape)
   #:type (lambda (operands shape)
-           (values (dtype-of (car operands)) shape)))
+           (values (dtype-of (car operands)) shape))
+  #:jvp 'linear
+  #:transpose (lambda (cotangent operands . _)
+                (list (reshape cotangent (shape-of (car operands)))))
+  #:batch (lambda (operands batched size shape _)
+            (reshape (car operands) (batch-shape size shape))))
 
 (define (identity-walks axes)
   "Return the walks that go along each of the list AXES, one step at a time."
@@ -151,3 +164,20 @@ concrete if X is, unless no strides describe it."
                               '()))
                         (iota (vector-length shape) (- extra)))
                    (make-list (rank-of x) 0)))))
+
+;;; For batching rules
+
+(define (batch-shape size shape)
+  "Return SHAPE with a new first axis of SIZE."
+  (list->vector (cons size (vector->list shape))))
+
+(define (batch-walks walks)
+  "Return WALKS, for a window and an array that each have a new first axis."
+  (cons '((0 . 1))
+        (map (lambda (walk)
+               (map (lambda (move) (cons (1+ (car move)) (cdr move))) walk))
+             walks)))
+
+(define (ensure-batched x batched? size)
+  "Return X if BATCHED?, and else X repeated along a new first axis of SIZE."
+  (if batched? x (broadcast x (batch-shape size (shape-of x)))))

@@ -1,0 +1,31 @@
+;;; The stand-in primitive: an input of a trace that has a type but no value.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives stand-in)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:export (stand-in-primitive
+            make-stand-in
+            stand-in-for))
+
+(define (refuse-value operands params)
+  (raise-morph-error
+   'value "a value is needed that depends on a traced argument, ~a ~a, of which \
+only the shape and dtype are known"
+   (vector->list (cdr params)) (car params)
+   #:hint "return the array and read it outside the traced procedure; choose \
+with morph-where instead of `if' or a boolean mask"))
+
+;; Params: (dtype . shape).
+(define-primitive (stand-in-primitive stand-in)
+  #:type (lambda (operands params) (values (car params) (cdr params)))
+  #:lower refuse-value)
+
+(define (make-stand-in dtype shape)
+  "Return a new morphism of DTYPE and SHAPE.  Realizing what depends on it is an
+error, which names the operation now in progress."
+  (apply-primitive stand-in-primitive '() (cons dtype shape)))
+
+(define (stand-in-for x)
+  (make-stand-in (dtype-of x) (shape-of x)))
