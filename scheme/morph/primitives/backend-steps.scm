@@ -103,7 +103,7 @@ as morph-matmul takes them, with equal batches unless one has none."
   (make-map-2 (scalar-op 'add) (make-map-2 (scalar-op 'multiply) alpha x) y))
 
 ;; Operands: the rank-0 ALPHA, X and Y.  This is its composed form, unless a
-;; user's backend is in use when it is realized.
+;; user's backend is in use when it is realized.  Transforms use that form.
 (define-primitive (axpy-primitive axpy)
   #:type (lambda (operands params)
            (values (dtype-of (last operands)) (shape-of (last operands))))

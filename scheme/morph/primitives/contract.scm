@@ -10,6 +10,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph primitives backend-steps)
+  #:use-module (morph primitives contract-rules)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
@@ -37,7 +38,17 @@
 (define-primitive (contract-primitive contract)
   #:type (lambda (operands params) (contract-type operands params))
   #:lower (lambda (operands params) (lower operands params))
-  #:composed (lambda (operands params) (composed operands params)))
+  #:composed (lambda (operands params) (composed operands params))
+  #:jvp (lambda (operands tangents result params argument)
+          (product-jvp (lambda (operands) (contract operands params))
+                       operands tangents))
+  #:transpose (lambda (cotangent operands linear params argument)
+                (contract-transpose contract cotangent operands linear params))
+  #:batch (lambda (operands batched size params argument)
+            (contract-batch contract operands batched size params)))
+
+(define (contract operands params)
+  (apply-primitive contract-primitive operands params))
 
 (define contract-routine fourth)
 
@@ -50,9 +61,6 @@
     ;; A count of true terms must not wrap to 0.
     ((bool) 's64)
     (else dtype)))
-
-(define (free-axes x contracting batch)
-  (other-axes (append contracting batch) (rank-of x)))
 
 (define (extents x axes)
   (map (lambda (axis) (extent-of x axis)) axes))
@@ -75,13 +83,10 @@
 
 (define* (make-contract a b dtype contracting batch #:optional routine)
   "Return the contraction of A and B, whose axes the caller has checked."
-  (apply-primitive contract-primitive (list a b)
-                   (list dtype contracting batch routine #f)))
+  (contract (list a b) (list dtype contracting batch routine #f)))
 
 (define (make-ragged-contract a b offsets dtype segments)
-  (apply-primitive contract-primitive (list a b offsets)
-                   (list dtype (if (eq? segments 'rows) '((1) (1)) '((1) (0)))
-                         '(() ()) #f segments)))
+  (contract (list a b offsets) (ragged-params dtype segments)))
 
 (define f32-product '(f32 ((1) (0)) (() ()) gemm #f))
 (define f64-product '(f64 ((1) (0)) (() ()) gemm #f))
@@ -195,10 +200,15 @@ one axis of terms and one of columns, and loops over rows that do not merge."
 
 (define (as-matrices x batch rows columns)
   "Return X with the axes BATCH, then one for all of ROWS and one for COLUMNS."
-  (reshape (permute x (append batch rows columns))
-           (list->vector (append (extents x batch)
-                                 (list (size-along x rows)
-                                       (size-along x columns))))))
+  (define (merged outer inner)
+    (reshape (permute x (append batch outer inner))
+             (list->vector (append (extents x batch)
+                                   (list (size-along x outer)
+                                         (size-along x inner))))))
+  ;; Axes that merge in X's own order need no copy.
+  (if (and (pair? rows) (pair? columns) (< (car columns) (car rows)))
+      (swapped (merged columns rows))
+      (merged rows columns)))
 
 (define (product-of-matrices a b params shape)
   (match params
