@@ -52,7 +52,8 @@ sways the choice, but not the weights."
 (define (dense-layer x choices weights)
   "Run every expert on every token, and give most of that work no weight."
   (morph-einsum "te,etw->tw"
-                (morph-put-along (morph-zeros (list tokens experts) #:dtype 'f32)
+                (morph-put-along (morph-zeros (list tokens experts)
+                                              #:dtype 'f32)
                                  choices weights)
                 (morph-matmul (morph-silu (morph-matmul x up)) down)))
 

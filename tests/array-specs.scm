@@ -1,5 +1,5 @@
-;;; Integer and boolean arrays in morph-index and morph-set.  The expected values
-;;; are NumPy's.
+;;; Integer and boolean arrays in morph-index and morph-set.  The expected
+;;; values are NumPy's.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)

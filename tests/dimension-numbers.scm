@@ -16,7 +16,8 @@
   (list-tabulate (apply * shape) (lambda (_) (draw))))
 
 (define (random-indices numbers)
-  "Return the elements of indices for NUMBERS, in or out of range, and the array."
+  "Return the elements of indices for NUMBERS, in or out of range, and the
+array."
   (let* ((dtype (pick 's64 's32 's8 'u8 'u64 'f32))
          (shape (numbers-indices-shape numbers))
          (wild (case dtype
@@ -61,7 +62,8 @@
            (slices-shape (numbers-slices-shape numbers))
            (combine (pick 'set 'set 'add 'add 'mul 'max 'min))
            (operand (random-list shape (lambda () (random:normal state))))
-           (updates (random-list slices-shape (lambda () (random:normal state))))
+           (updates (random-list slices-shape
+                                 (lambda () (random:normal state))))
            (keywords `(#:combine ,combine ,@(scatter-keywords numbers))))
       (define-values (elements indices) (random-indices numbers))
       (assert-result keywords shape

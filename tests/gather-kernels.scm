@@ -11,9 +11,10 @@
 (define (scrambled count low high)
   "Return COUNT integers from LOW below HIGH, in no order."
   (let ((i (morph-iota count)))
-    (realize (morph+ low (morph-modulo (morph-shift-right
-                                        (morph* i (morph+ i 12345) 2654435761) 13)
-                                       (- high low))))))
+    (realize
+     (morph+ low (morph-modulo
+                  (morph-shift-right (morph* i (morph+ i 12345) 2654435761) 13)
+                  (- high low))))))
 
 (define (noise . shape)
   (realize (morph-reshape (morph-cast (morph-sin (morph-iota (apply * shape)))
@@ -64,7 +65,8 @@
     (assert-error 'index 'morph-take (realize (morph-take (noise 50) indices))
                   "the index 50")
     (assert-error 'index 'morph-put
-                  (realize (morph-put (noise 50 32) indices 1)) "the index 50")))
+                  (realize (morph-put (noise 50 32) indices 1))
+                  "the index 50")))
 
 (define (keep-new old new) new)
 
@@ -77,7 +79,8 @@
        (assert-on-any-threads
         (reference-put update x (morph* indices width) updates)
         (lambda ()
-          (morph-put x indices updates #:combine combine #:out-of-range 'drop)))))
+          (morph-put x indices updates #:combine combine
+                     #:out-of-range 'drop)))))
    '(100 600000 900 3000 3 500 4)
    '(1 1 5 33 100 32 20001)
    '(500000 50000 30000 9000 4000 135000 20)
@@ -105,7 +108,8 @@
                                    (list rows count)))
            (updates (noise rows count)))
        (assert-on-any-threads
-        (reference-put + x (morph+ indices (column (morph* (morph-iota rows) 20)))
+        (reference-put + x
+                       (morph+ indices (column (morph* (morph-iota rows) 20)))
                        (morph-reshape updates '(-1 1)))
         (lambda () (morph-put-along x indices updates #:combine 'add)))))
    '(3001 2)
@@ -144,7 +148,8 @@
                                  (list dtype combine
                                        (morph-equal?
                                         (operation a b)
-                                        (morph-put a '(0) b #:combine combine)))))
+                                        (morph-put a '(0) b
+                                                   #:combine combine)))))
                  '(set add mul max min)
                  (list keep-new morph+ morph* morph-maximum morph-minimum))))
    '(bool s8 s16 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64)))

@@ -48,7 +48,8 @@
   (assert-elements (30 30) (morph-take tens unsigned #:out-of-range 'clamp))
   (assert-elements (20 20) (morph-take tens signed #:out-of-range 'wrap))
   (assert-elements (30 10) (morph-take tens unsigned #:out-of-range 'wrap))
-  (assert-elements (7 7) (morph-take tens unsigned #:out-of-range 'fill #:fill 7))
+  (assert-elements (7 7)
+                   (morph-take tens unsigned #:out-of-range 'fill #:fill 7))
   (assert-error 'index 'morph-take (realize (morph-take tens signed))
                 "-9223372036854775808")
   (assert-error 'index 'morph-take
@@ -70,9 +71,11 @@
               (assert-error 'index 'morph-take
                             (morph-take (counting 0) '(0) #:out-of-range mode))
               (assert-error 'index 'morph-put
-                            (morph-put (counting 0) '(0) 1 #:out-of-range mode)))
+                            (morph-put (counting 0) '(0) 1
+                                       #:out-of-range mode)))
             '(error clamp wrap))
-  (assert-elements ((0 0)) (morph-take (counting 0 2) '(0) #:out-of-range 'fill))
+  (assert-elements ((0 0))
+                   (morph-take (counting 0 2) '(0) #:out-of-range 'fill))
   (assert-elements () (morph-put (counting 0) '(0) 1 #:out-of-range 'drop)))
 
 (test "indices may have any integer or float dtype"
@@ -153,13 +156,15 @@
   (assert-elements ((5 6)) (morph-dynamic-slice x '(1 1) '(1 2)))
   (assert-elements ((2 3)) (morph-dynamic-slice x (s32vector -1 9) '(1 2)))
   (assert-elements ((9 10))
-                   (morph-dynamic-slice x (list (expt 10 30) (pending (morph 1)))
+                   (morph-dynamic-slice x
+                                        (list (expt 10 30) (pending (morph 1)))
                                         '(1 2)))
   (assert-elements ((0 1 2 3) (4 5 6 7) (8 9 -1 -2))
                    (morph-dynamic-update-slice x '((-1 -2)) (morph '(5 5))))
   (assert-elements 4 (morph-dynamic-update-slice 3 4 '()))
   (assert-error 'shape 'morph-dynamic-slice (morph-dynamic-slice x '(0) '(1 1)))
-  (assert-error 'shape 'morph-dynamic-slice (morph-dynamic-slice x '(0 0) '(4 1))
+  (assert-error 'shape 'morph-dynamic-slice
+                (morph-dynamic-slice x '(0 0) '(4 1))
                 "does not fit")
   (assert-error 'shape 'morph-dynamic-update-slice
                 (morph-dynamic-update-slice x '(1 2) '(0 0))))
@@ -198,7 +203,8 @@
   (define x (counting 3 2))
   (assert-elements ((2 3) (0 0) (4 6)) (morph-segment-sum x '(2 0 2) 3))
   (assert-elements (6 9) (morph-segment-sum x '((0 1) (0 1) (0 1)) 2))
-  (assert-elements ((2 3)) (morph-segment-sum x '(-1 0 1) 1 #:out-of-range 'drop))
+  (assert-elements ((2 3))
+                   (morph-segment-sum x '(-1 0 1) 1 #:out-of-range 'drop))
   (assert-elements (2) (morph-segment-sum '(#t #f #t) '(0 0 0) 1))
   (assert-elements (4096.0) (morph-segment-sum (morph-ones '(4096) #:dtype 'f16)
                                                (make-list 4096 0) 1))

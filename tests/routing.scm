@@ -24,7 +24,8 @@
   (map (lambda (accessor) (morph->list (accessor plan))) accessors))
 
 (test "a plan groups routes by expert, in token order"
-  (assert-equal '((2 0 2 2) (0 2 2 4 6) (0 1 0 2 1 2) (0 0 2 2 3 3) (1 2 0 4 3 5)
+  (assert-equal '((2 0 2 2) (0 2 2 4 6) (0 1 0 2 1 2) (0 0 2 2 3 3)
+                  (1 2 0 4 3 5)
                   (2 0 1 4 3 5))
                 (plan->lists (morph-expert-plan choices 4)))
   (assert-equal '((0 0) (0 0 0) () () () ())
@@ -38,8 +39,9 @@
          (plan (morph-expert-plan (morph-from-list flat '(10 300) 'f32) 70000)))
     (assert-equal (map first routes) (morph->list (expert-plan-experts plan)))
     (assert-equal (map second routes) (morph->list (expert-plan-slots plan)))
-    (assert-equal (iota 3000) (morph->list (morph-take (expert-plan-slots plan)
-                                                       (expert-plan-inverse plan))))
+    (assert-equal (iota 3000)
+                  (morph->list (morph-take (expert-plan-slots plan)
+                                           (expert-plan-inverse plan))))
     (assert-equal (count (lambda (expert) (< expert 35000)) flat)
                   (morph-ref (expert-plan-offsets plan) 35000))))
 
@@ -64,7 +66,8 @@
 
 (test "the bias falls for a busy expert and rises for an idle one"
   (define mask (morph-top-k-mask '((0 1) (0 2) (0 1)) 3))
-  (assert-elements (0.75 1.0 1.25) (morph-routing-bias-update '(1 1 1) mask 2 1/4))
+  (assert-elements (0.75 1.0 1.25)
+                   (morph-routing-bias-update '(1 1 1) mask 2 1/4))
   (let ((bias (morph-routing-bias-update (morph-zeros '(1 4) #:dtype 'f32)
                                          (morph-top-k-mask choices 4) 2 0.5)))
     (assert-elements ((-0.5 0.5 -0.5 -0.5)) bias)

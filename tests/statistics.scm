@@ -22,7 +22,8 @@
 (test "bincount refuses what it cannot count"
   (assert-error 'index 'morph-bincount (realize (morph-bincount '(1 -1))) "-1")
   (assert-error 'index 'morph-bincount (realize (morph-bincount '(-3))) "-3")
-  (assert-error 'index 'morph-bincount (realize (morph-bincount '(2) #:length 2)))
+  (assert-error 'index 'morph-bincount
+                (realize (morph-bincount '(2) #:length 2)))
   (assert-error 'value 'morph-bincount (realize (morph-bincount '(0 +nan.0))))
   (assert-error 'shape 'morph-bincount (morph-bincount (list (expt 2 62))))
   (assert-error 'shape 'morph-bincount (morph-bincount '(0 1) #:weights '(1))))
@@ -54,7 +55,8 @@
   (assert-error 'value 'morph-histogram (morph-histogram '(1) #:range 'all))
   (assert-error 'dtype 'morph-histogram (morph-histogram '(+i)))
   (assert-error 'value 'morph-histogram
-                (all-values (morph-histogram '(1) #:bins '(0 2 1))) "ascending"))
+                (all-values (morph-histogram '(1) #:bins '(0 2 1)))
+                "ascending"))
 
 (test "unique gives sorted values and their counts, with one NaN"
   (assert-equal '((1 2 3) (1 1 2)) (all-values (morph-unique '((3 1) (2 3)))))
@@ -80,15 +82,18 @@
   (assert-elements ((1.0 0.0 -1.0) (0.0 0.0 0.0) (-1.0 0.0 1.0))
                    (morph-cov x #:rowvar? #f #:ddof 0))
   (assert-elements 1.0 (morph-cov (morph+ 1e12 '(0 1 2))))
-  (assert-close '((1 -i) (+i 1)) (morph->list (morph-cov '((1 0 -1) (+i 0 -i)))))
+  (assert-close '((1 -i) (+i 1))
+                (morph->list (morph-cov '((1 0 -1) (+i 0 -i)))))
   (assert-elements +nan.0 (morph-cov '(3)))
   (assert-error 'shape 'morph-cov (morph-cov '(1 2) '(1 2 3)) "observations")
   (assert-error 'shape 'morph-cov (morph-cov (counting 2 2 2))))
 
 (test "corrcoef is Pearson's, and NaN for a constant"
   (define r (/ 9 (sqrt 84)))
-  (assert-close `((1 ,r) (,r 1)) (morph->list (morph-corrcoef '(1 2 3) '(1 2 4))))
-  (assert-elements (1.0 1.0) (morph-diagonal (morph-corrcoef '(1 2 3) '(1 2 4))))
+  (assert-close `((1 ,r) (,r 1))
+                (morph->list (morph-corrcoef '(1 2 3) '(1 2 4))))
+  (assert-elements (1.0 1.0)
+                   (morph-diagonal (morph-corrcoef '(1 2 3) '(1 2 4))))
   (assert-elements ((1.0 +nan.0) (+nan.0 +nan.0))
                    (morph-corrcoef '((1 2 3) (5 5 5)))))
 
@@ -115,7 +120,8 @@
 (test "cross-entropy gives a loss for each row, however large the logits"
   (assert-close (list (log 2) (log (+ 1 (exp -1))))
                 (morph->list (morph-cross-entropy '((0 0) (1 2)) '(0 1))))
-  (assert-close (log 2) (morph->list (morph-cross-entropy (f32vector 1e8 1e8) 0))
+  (assert-close (log 2)
+                (morph->list (morph-cross-entropy (f32vector 1e8 1e8) 0))
                 #:rtol 1e-6)
   (assert-elements ((0.0 +inf.0))
                    (morph-cross-entropy '(((0 -inf.0) (0 -inf.0))) '((0 1))))

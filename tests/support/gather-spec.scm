@@ -39,7 +39,8 @@
         #:start-indices-batching-dims (indices-batching n)))
 
 (define (scatter-keywords n)
-  (list #:update-window-dims (offset-dims n) #:inserted-window-dims (collapsed n)
+  (list #:update-window-dims (offset-dims n)
+        #:inserted-window-dims (collapsed n)
         #:scatter-dims-to-operand-dims (index-map n)
         #:index-vector-dim (vector-dim n)
         #:input-batching-dims (operand-batching n)
@@ -102,7 +103,8 @@
                   (combine slices-rank offset-dims (select sizes windows)
                            batch-shape)
                   offset-dims collapsed index-map vector-dim sizes batching
-                  (map (lambda (place) (if (< place vector-dim) place (1+ place)))
+                  (map (lambda (place)
+                         (if (< place vector-dim) place (1+ place)))
                        places))))
 
 (define (in-random-layout elements shape dtype state)
@@ -121,7 +123,8 @@
 
 (define (index-space shape)
   (fold-right (lambda (extent tails)
-                (append-map (lambda (i) (map (lambda (tail) (cons i tail)) tails))
+                (append-map (lambda (i)
+                              (map (lambda (tail) (cons i tail)) tails))
                             (iota extent)))
               '(()) shape))
 
@@ -150,7 +153,8 @@ its axis, and returns the start to use."
          (full (index-map n)
                (map start (iota (length (index-map n))) (index-map n)))
          (full (operand-batching n)
-               (map (lambda (d) (list-ref batch (if (< d (vector-dim n)) d (1- d))))
+               (map (lambda (d)
+                      (list-ref batch (if (< d (vector-dim n)) d (1- d))))
                     (indices-batching n)))
          (full (others (append (collapsed n) (operand-batching n)) rank)
                (select index (offset-dims n))))))
@@ -161,7 +165,8 @@ its axis, and returns the start to use."
   (define (clamp start axis)
     (max 0 (min start (- (list-ref shape axis) (list-ref (sizes n) axis)))))
   (map (lambda (index)
-         (vector-ref operand (flat (operand-index n indices index clamp) shape)))
+         (vector-ref operand
+                     (flat (operand-index n indices index clamp) shape)))
        (index-space (numbers-slices-shape n))))
 
 (define (reference-scatter n update operand indices updates)
@@ -178,18 +183,20 @@ specification leaves open, is the order of the indices."
        (when (every (lambda (i extent) (< -1 i extent)) target shape)
          (vector-set! result (flat target shape)
                       (update (vector-ref result (flat target shape))
-                              (vector-ref updates (flat index slices-shape)))))))
+                              (vector-ref updates
+                                          (flat index slices-shape)))))))
    (stable-sort (index-space slices-shape)
                 (lambda (a b) (< (order a) (order b)))))
   (vector->list result))
 
 (define (reference-put update x starts updates)
-  "Return the f32 array X with each row of the matrix UPDATES combined, by UPDATE,
-into its elements from the row-major position in STARTS on.  Elements that fall
-outside are dropped."
+  "Return the f32 array X with each row of the matrix UPDATES combined, by
+UPDATE, into its elements from the row-major position in STARTS on.  Elements
+that fall outside are dropped."
   (let-values (((result) (realize-into! x (make-f32vector (morph-size x))))
                ((starts) (morph->srfi-4 starts))
-               ((rows width) (apply values (vector->list (morph-shape updates))))
+               ((rows width)
+                (apply values (vector->list (morph-shape updates))))
                ((updates) (morph->srfi-4 updates)))
     (do ((row 0 (1+ row)))
         ((= row rows) (make-morphism result (morph-shape x) 'f32))
@@ -199,5 +206,5 @@ outside are dropped."
           (when (< -1 target (f32vector-length result))
             (f32vector-set! result target
                             (update (f32vector-ref result target)
-                                    (f32vector-ref updates
-                                                   (+ (* row width) column))))))))))
+                                    (f32vector-ref
+                                     updates (+ (* row width) column))))))))))

@@ -70,19 +70,22 @@
 
 (define-operation (morph-take x indices
                               #:key (axis 0) (out-of-range 'error) fill)
-  "Return the parts of @var{x} at @var{indices} along @var{axis}, which the shape
-of @var{indices} replaces.  @var{out-of-range} is @code{error}, @code{clamp},
-@code{wrap} or @code{fill}; @var{fill} is by default NaN for floats, else 0."
+  "Return the parts of @var{x} at @var{indices} along @var{axis}, which the
+shape of @var{indices} replaces.  @var{out-of-range} is @code{error},
+@code{clamp}, @code{wrap} or @code{fill}; @var{fill} is by default NaN for
+floats, else 0."
   (take-by select-axis x indices axis out-of-range fill))
 
 (define-operation (morph-take-along x indices
                                     #:key (axis -1) (out-of-range 'error) fill)
-  "Return, from each line of @var{x} along @var{axis}, the elements that the same
-line of @var{indices} names.  The other keywords are those of @code{morph-take}."
+  "Return, from each line of @var{x} along @var{axis}, the elements that the
+same line of @var{indices} names.  The other keywords are those of
+@code{morph-take}."
   (take-by select-along x indices axis out-of-range fill))
 
 (define-operation (morph-put x indices updates
-                             #:key (axis 0) (combine 'set) (out-of-range 'error))
+                             #:key (axis 0) (combine 'set)
+                             (out-of-range 'error))
   "Return an array like @var{x}, but with @var{updates} where @code{morph-take}
 would read, in the order of @var{indices}.  @var{combine} is @code{set},
 @code{add}, @code{mul}, @code{max} or @code{min}; @var{out-of-range} is
@@ -105,8 +108,8 @@ would read, in the order of @var{indices}.  @var{combine} is @code{set},
                                 index-vector-dim (slice-sizes '())
                                 (operand-batching-dims '())
                                 (start-indices-batching-dims '()))
-  "Return StableHLO's gather of slices of @var{x} that start at @var{indices}.  A
-start is clamped so that its slice fits.  @var{index-vector-dim} is by default
+  "Return StableHLO's gather of slices of @var{x} that start at @var{indices}.
+A start is clamped so that its slice fits.  @var{index-vector-dim} is by default
 the last axis of @var{indices}."
   (let ((x (->morphism x)))
     (gather-selection
@@ -128,8 +131,8 @@ the last axis of @var{indices}."
                                  index-vector-dim (input-batching-dims '())
                                  (scatter-indices-batching-dims '())
                                  (combine 'add) unique?)
-  "Return StableHLO's scatter of @var{updates} into @var{x}, in windows that start
-at @var{indices}.  An element that falls outside @var{x} is dropped.
+  "Return StableHLO's scatter of @var{updates} into @var{x}, in windows that
+start at @var{indices}.  An element that falls outside @var{x} is dropped.
 @var{combine} is as in @code{morph-put}.  @var{unique?} promises that no updates
 meet; the result does not depend on it."
   (unless (boolean? unique?)
@@ -223,9 +226,9 @@ at @var{starts}, which are as in @code{morph-dynamic-slice}."
       (gather-selection x (select-axis x (morph-cumsum ends) axis) 'strict))))
 
 (define-operation (morph-repeat x counts #:optional along #:key axis)
-  "Return @var{x} with each part along @var{axis} repeated in place.  @var{counts}
-is one integer for all, or a vector with one for each part, which this realizes.
-Without @var{axis}, @var{x} is flattened first."
+  "Return @var{x} with each part along @var{axis} repeated in place.
+@var{counts} is one integer for all, or a vector with one for each part, which
+this realizes.  Without @var{axis}, @var{x} is flattened first."
   (let* ((given (given-axis along axis #f))
          (x (if given (->morphism x) (flatten (->morphism x))))
          (axis (->axis (or given 0) (rank-of x))))
@@ -260,9 +263,9 @@ gives zeros if @var{out-of-range} is @code{drop}."
                   (label-mode out-of-range))))
 
 (define-operation (morph-segment-sum x ids n #:key (out-of-range 'error))
-  "Return @var{n} sums, of the parts of @var{x} that have each id.  @var{ids} has
-the shape of the first axes of @var{x}.  An id below 0 or from @var{n} up is an
-error, or is left out if @var{out-of-range} is @code{drop}."
+  "Return @var{n} sums, of the parts of @var{x} that have each id.  @var{ids}
+has the shape of the first axes of @var{x}.  An id below 0 or from @var{n} up is
+an error, or is left out if @var{out-of-range} is @code{drop}."
   (let ((x (->morphism x))
         (ids (->indices ids))
         (n (check-integer n "the number of segments" 0)))

@@ -62,7 +62,8 @@ each token, by expert.  None is dropped, and each expert's keep their order."
          (all (make-iota (check-experts experts)))
          ;; Looking each choice up checks it, and makes it an s64.
          (chosen (gather-selection
-                  all (select-axes all (list (flatten indices)) '(0) 0) 'strict))
+                  all (select-axes all (list (flatten indices)) '(0) 0)
+                  'strict))
          (counts (count-indices chosen experts 1 's64 'strict))
          (slots (morph-argsort chosen)))
     (vector 'expert-plan
@@ -127,9 +128,9 @@ got ~a and ~a"
                        (brief gamma))))
 
 (define-operation (morph-routing-bias-update bias mask k gamma)
-  "Return @var{bias}, less @var{gamma} for each expert that has more than an even
-share of the routes in @var{mask}, @var{k} for each token, and plus @var{gamma}
-for each that has fewer."
+  "Return @var{bias}, less @var{gamma} for each expert that has more than an
+even share of the routes in @var{mask}, @var{k} for each token, and plus
+@var{gamma} for each that has fewer."
   (let ((bias (->morphism bias))
         (mask (->morphism mask)))
     (check-bias-update bias mask k gamma)

@@ -1,5 +1,5 @@
-;;; Public procedures that count and compare values: histograms, distinct values,
-;;; covariance, interpolation and cross-entropy.
+;;; Public procedures that count and compare values: histograms, distinct
+;;; values, covariance, interpolation and cross-entropy.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops statistics)
@@ -84,7 +84,8 @@ reports those that are not valid."
 (define-operation (morph-bincount x #:key length weights (out-of-range 'error))
   "Return how often each integer from 0 up occurs in @var{x}, or the sum of its
 @var{weights}.  The result has @var{length} entries, by default just enough.  A
-value beyond them is an error, or left out if @var{out-of-range} is @code{drop}."
+value beyond them is an error, or left out if @var{out-of-range} is
+@code{drop}."
   (let* ((x (->morphism x))
          (x (if (eq? (dtype-of x) 'bool) (cast x 'u8) (->indices x)))
          (mode (label-mode out-of-range)))
@@ -182,8 +183,8 @@ elements that are not zero, in row-major order.  This realizes @var{x}."
              (shape-list x))))))
 
 (define (deviation-products x y rowvar?)
-  "Return the sums of products of the variables' deviations from their means, and
-the number of observations."
+  "Return the sums of products of the variables' deviations from their means,
+and the number of observations."
   (let* ((sets (map (lambda (set) (->variables set rowvar?))
                     (if y (list x y) (list x))))
          (counts (map (lambda (set) (extent-of set 1)) sets)))

@@ -1,11 +1,11 @@
 ;;; The primitives that move elements by index arrays: gather and scatter.
 ;;;
 ;;; Both pair each element of an array, the slices, with one of another, the
-;;; table.  ALONG has an entry for each axis of the slices: the table's axis that
-;;; it runs along, or #f.  AXES has the table's axis for each index array.
-;;; Neither repeats an axis.  An index array has the slices' rank, and broadcasts
-;;; to their shape.  The element of the slices at position P is paired with the
-;;; table's at the position that is 0 on each axis, plus
+;;; table.  ALONG has an entry for each axis of the slices: the table's axis
+;;; that it runs along, or #f.  AXES has the table's axis for each index array.
+;;; Neither repeats an axis.  An index array has the slices' rank, and
+;;; broadcasts to their shape.  The element of the slices at position P is
+;;; paired with the table's at the position that is 0 on each axis, plus
 ;;;
 ;;;   P[k]           on the axis ALONG[k], and
 ;;;   INDICES[j][P]  on the axis AXES[j].
@@ -17,8 +17,8 @@
 ;;;   a block at a given corner    along (0 1)    axes (0 1)   indices (1 1)
 ;;;
 ;;; An axis that runs along one of AXES is a window, which starts at the index.
-;;; No index array varies along a window.  The MODE says what becomes of an index
-;;; whose window, or element, does not lie inside the table:
+;;; No index array varies along a window.  The MODE says what becomes of an
+;;; index whose window, or element, does not lie inside the table:
 ;;;
 ;;;   error   a negative one counts from the end; others are an index error
 ;;;   strict  all are an index error

@@ -1,5 +1,5 @@
-;;; Index specs among which are integer or boolean arrays, by NumPy's rules.  The
-;;; other specs select a window, and the arrays then index its axes.
+;;; Index specs among which are integer or boolean arrays, by NumPy's rules.
+;;; The other specs select a window, and the arrays then index its axes.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support array-specs)

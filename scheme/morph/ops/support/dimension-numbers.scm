@@ -1,5 +1,5 @@
-;;; StableHLO's dimension numbers for gather and scatter, checked and turned into
-;;; selections, which (morph ops support indices) describes.
+;;; StableHLO's dimension numbers for gather and scatter, checked and turned
+;;; into selections, which (morph ops support indices) describes.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support dimension-numbers)
@@ -43,7 +43,8 @@
   (let ((axis (or given (max 0 (1- (rank-of indices))))))
     (unless (and (exact-integer? axis) (<= 0 axis (rank-of indices)))
       (raise-morph-error
-       'shape "#:index-vector-dim must be from 0 to the indices' rank ~a, not ~a"
+       'shape
+       "#:index-vector-dim must be from 0 to the indices' rank ~a, not ~a"
        (rank-of indices) (brief given)))
     axis))
 
@@ -116,8 +117,8 @@ neither ~s nor ~s, but is ~a"
         (map cdr sources) axes))
 
 (define (check-something-to-pair x shape sources sizes)
-  "Refuse slices of SHAPE that have elements, though one of SIZES is 0 on an axis
-of X that they do not run along."
+  "Refuse slices of SHAPE that have elements, though one of SIZES is 0 on an
+axis of X that they do not run along."
   (for-each (lambda (axis size)
               (when (and (zero? size)
                          (not (memv axis (map cdr sources)))
@@ -171,7 +172,8 @@ the last arguments of read-numbers."
                 (apply read-numbers x indices numbers)))
     (unless (= (vector-length shape) (length sources))
       (raise-morph-error
-       'shape "the updates have shape ~a, but the dimension numbers need rank ~a"
+       'shape
+       "the updates have shape ~a, but the dimension numbers need rank ~a"
        (vector->list shape) (length sources)))
     (for-each
      (lambda (source extent axis)

@@ -97,8 +97,8 @@ AXES of TABLE.  Their shape comes after PLACE of the other axes."
           axes)))
 
 (define (select-along table indices axis)
-  "Return the selection in which each line of INDICES along AXIS indexes the same
-line of TABLE.  Their other axes broadcast."
+  "Return the selection in which each line of INDICES along AXIS indexes the
+same line of TABLE.  Their other axes broadcast."
   (unless (and (= (rank-of indices) (rank-of table))
                (every (lambda (other)
                         (let ((m (extent-of table other))
@@ -106,8 +106,8 @@ line of TABLE.  Their other axes broadcast."
                           (or (= m n) (= m 1) (= n 1))))
                       (other-axes (list axis) (rank-of table))))
     (raise-morph-error
-     'shape "indices of shape ~a do not fit ~a: they need its rank, and extents \
-that broadcast with its own apart from axis ~a"
+     'shape "indices of shape ~a do not fit ~a: they need its rank, and \
+extents that broadcast with its own apart from axis ~a"
      (shape-list indices) (shape-list table) axis))
   (let ((lines (with-entry (shape-of table) axis 1)))
     (list (list indices)
