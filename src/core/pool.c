@@ -156,7 +156,7 @@ give_out (struct block *block)
   return (char *)block + HEADER;
 }
 
-/* Map SIZE bytes on huge pages, within a mapping of HUGE_PAGE more at *BASE.  */
+/* Map SIZE bytes on huge pages, within a mapping of HUGE_PAGE more at *BASE. */
 static char *
 map_huge (size_t size, void **base)
 {
@@ -244,7 +244,8 @@ destroy (struct block *block)
       size_t page = (size_t)getpagesize ();
       size_t skip = -(uintptr_t)block % page, size = HEADER + block->size;
       if (size >= skip + page)
-        madvise ((char *)block + skip, (size - skip) / page * page, MADV_DONTNEED);
+        madvise ((char *)block + skip, (size - skip) / page * page,
+                 MADV_DONTNEED);
       leave_slab (own);
     }
 }

@@ -28,7 +28,8 @@ void pool_release (void *memory);
    remain and none has been unused for more than a few seconds.  */
 void pool_trim (size_t limit);
 
-/* Give back about SIZE kept bytes, if they and SIZE new ones would pass LIMIT. */
+/* Give back about SIZE kept bytes, if they and SIZE new ones would pass LIMIT.
+ */
 void pool_make_room (size_t size, size_t limit);
 
 struct pool_stats pool_stats (void);

@@ -12,12 +12,11 @@
 /* The header of a temporary from the pool; the caller's bytes follow it.  */
 struct run_block
 {
-  _Alignas (64) struct run_block *next;
+  _Alignas(64) struct run_block *next;
 };
 
 void
-run_init (struct morph_run *run, int threads,
-          void (*poll) (struct morph_run *))
+run_init (struct morph_run *run, int threads, void (*poll) (struct morph_run *))
 {
   run->threads = threads;
   run->poll = poll;

@@ -32,7 +32,7 @@ struct morph_run
   /* Small temporaries come from the arena, the others from the pool.  */
   struct run_block *blocks;
   size_t arena_used;
-  _Alignas (64) char arena[RUN_ARENA_SIZE];
+  _Alignas(64) char arena[RUN_ARENA_SIZE];
 };
 
 /* A point to which temporary memory can be released.  */

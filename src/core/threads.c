@@ -28,13 +28,13 @@ struct job
   int64_t count;
   int workers;
   atomic_bool pausing;
-  _Alignas (64) _Atomic int64_t next;
+  _Alignas(64) _Atomic int64_t next;
 };
 
 /* A number that threads can wait on.  */
 struct signal
 {
-  _Alignas (64) atomic_int value;
+  _Alignas(64) atomic_int value;
   atomic_int sleepers;
 };
 

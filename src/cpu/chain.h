@@ -26,8 +26,8 @@ enum link_code
   LINK_SUBTRACT_PRODUCT /* x - a * b */
 };
 
-/* The operands are blocks as in loops.h.  A mask is 0 for a uniform one, and all
-   ones for the others.  */
+/* The operands are blocks as in loops.h.  A mask is 0 for a uniform one, and
+   all ones for the others.  */
 struct link
 {
   enum link_code code;

@@ -38,8 +38,8 @@ struct cpu_kernel
   const char *name;
   enum morph_answer (*run) (const struct cpu_call *call);
   /* Optional: decline KERNEL, or set *STATE, which runs must only read.  */
-  enum morph_answer (*prepare) (const struct morph_kernel *kernel,
-                                void **state, struct morph_run *run);
+  enum morph_answer (*prepare) (const struct morph_kernel *kernel, void **state,
+                                struct morph_run *run);
   /* Optional: release a state; by default with `free'.  */
   void (*discard) (void *state);
   struct cpu_kernel *next;
@@ -49,11 +49,11 @@ void cpu_register_kernel (struct cpu_kernel *kernel);
 
 /* Add a kernel to the set when the library loads:
      CPU_KERNEL (sort, .name = "sort", .run = run_sort)  */
-#define CPU_KERNEL(identifier, ...)                                           \
-  __attribute__ ((constructor)) static void register_##identifier (void)      \
-  {                                                                           \
-    static struct cpu_kernel definition = { __VA_ARGS__ };                    \
-    cpu_register_kernel (&definition);                                        \
+#define CPU_KERNEL(identifier, ...)                                            \
+  __attribute__ ((constructor)) static void register_##identifier (void)       \
+  {                                                                            \
+    static struct cpu_kernel definition = { __VA_ARGS__ };                     \
+    cpu_register_kernel (&definition);                                         \
   }
 
 /* A kernel's prologue or epilogue, ready to run.  */

@@ -19,8 +19,9 @@ enum
    (or as many as COUNT rounds up to).  Some operand is not uniform.
 
    Blocks are not aligned.  OUT may be the very block of an operand that is not
-   uniform, and whose dtype is as wide.  An element's bits depend neither on its position nor on its
-   neighbours.  Any byte but 0 is a true bool; results are 0 or 1.
+   uniform, and whose dtype is as wide.  An element's bits depend neither on its
+   position nor on its neighbours.  Any byte but 0 is a true bool; results are 0
+   or 1.
 
    Returns null, or why one of the first COUNT elements has no value.  */
 typedef const char *(*loop_function) (size_t count, void *out, const void *a,

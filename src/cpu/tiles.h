@@ -9,10 +9,10 @@
 
 /* Copy ROWS by COLUMNS elements, both above 0, between memory that does not
    overlap.  FROM's strides may be zero, and any stride negative.  */
-typedef void (*tile_copy_function) (void *to, int64_t to_row,
-                                    int64_t to_column, const void *from,
-                                    int64_t from_row, int64_t from_column,
-                                    int64_t rows, int64_t columns);
+typedef void (*tile_copy_function) (void *to, int64_t to_row, int64_t to_column,
+                                    const void *from, int64_t from_row,
+                                    int64_t from_column, int64_t rows,
+                                    int64_t columns);
 
 /* The copy for elements of SIZE bytes: 1, 2, 4, 8 or 16.  */
 tile_copy_function tile_copy_for (size_t size);

@@ -25,11 +25,11 @@ extern enum cpu_variant cpu_variant;
 const char *cpu_variant_name (void);
 
 #ifdef HAVE_X86_VARIANTS
-#define DECLARE_VARIANTS(type, name)                                          \
+#define DECLARE_VARIANTS(type, name)                                           \
   extern type name##_baseline, name##_avx2, name##_avx512
-#define SELECT_VARIANT(name)                                                  \
-  (cpu_variant == VARIANT_AVX512 ? &name##_avx512                             \
-   : cpu_variant == VARIANT_AVX2 ? &name##_avx2                               \
+#define SELECT_VARIANT(name)                                                   \
+  (cpu_variant == VARIANT_AVX512 ? &name##_avx512                              \
+   : cpu_variant == VARIANT_AVX2 ? &name##_avx2                                \
                                  : &name##_baseline)
 #else
 #define DECLARE_VARIANTS(type, name) extern type name##_baseline

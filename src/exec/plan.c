@@ -16,7 +16,7 @@ enum
 
 struct plan_part
 {
-  _Alignas (16) struct plan_part *next;
+  _Alignas(16) struct plan_part *next;
 };
 
 struct plan *
@@ -74,8 +74,8 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
         if (!layout_span (&step->kernel.layouts[k], &step->operands[k].low,
                           &step->operands[k].high))
           return refuse_bounds (run);
-      enum morph_answer answer = plan->set->prepare (plan->device, &step->kernel,
-                                                     &step->prepared, run);
+      enum morph_answer answer = plan->set->prepare (
+          plan->device, &step->kernel, &step->prepared, run);
       if (answer != MORPH_DONE)
         return answer;
     }

@@ -85,19 +85,20 @@ struct plan_frame
 /* Return an empty plan, or null.  */
 struct plan *plan_create (const struct morph_kernel_set *set, int device);
 
-/* Return COUNT cleared items of SIZE bytes that last as long as PLAN, or null. */
+/* Return COUNT cleared items of SIZE bytes that last as long as PLAN, or null.
+ */
 void *plan_allocate (struct plan *plan, size_t count, size_t size);
 
 void plan_destroy (struct plan *plan);
 
 /* Prepare the steps of a plan that has been filled in.  Unless the answer is
-   MORPH_DONE, *STEP is the one at fault.  */
+   MORPH_DONE, *INDEX is the step at fault.  */
 enum morph_answer plan_prepare (struct plan *plan, struct morph_run *run,
-                                int *step);
+                                int *index);
 
-/* Run a prepared plan; several threads may at once.  *STEP is as above, or -1 if
-   there was no room for scratch.  */
+/* Run a prepared plan; several threads may at once.  *INDEX is as above, or -1
+   if there was no room for scratch.  */
 enum morph_answer plan_run (const struct plan *plan, struct plan_frame *frame,
-                            struct morph_run *run, int *step);
+                            struct morph_run *run, int *index);
 
 #endif

@@ -20,14 +20,14 @@ void register_primitive (struct primitive_definition *definition);
 
 /* Define the C FUNCTION, whose body follows, and export it from the module
    (morph core extension) as NAME.  */
-#define PRIMITIVE(name, arity, function, parameters)                          \
-  static SCM function parameters;                                             \
-  __attribute__ ((constructor)) static void register_##function (void)        \
-  {                                                                           \
-    static struct primitive_definition definition                             \
-        = { name, arity, (scm_t_subr)function, NULL };                        \
-    register_primitive (&definition);                                         \
-  }                                                                           \
+#define PRIMITIVE(name, arity, function, parameters)                           \
+  static SCM function parameters;                                              \
+  __attribute__ ((constructor)) static void register_##function (void)         \
+  {                                                                            \
+    static struct primitive_definition definition                              \
+        = { name, arity, (scm_t_subr)function, NULL };                         \
+    register_primitive (&definition);                                          \
+  }                                                                            \
   static SCM function parameters
 
 /* Raise a morph-error that names the operation in progress.  */

@@ -9,7 +9,8 @@
 static SCM
 scheme_name (const char *name)
 {
-  SCM words = scm_string_split (scm_from_utf8_string (name), SCM_MAKE_CHAR ('_'));
+  SCM words
+      = scm_string_split (scm_from_utf8_string (name), SCM_MAKE_CHAR ('_'));
   SCM text = scm_string_join (words, scm_from_utf8_string ("-"), SCM_UNDEFINED);
   return scm_string_to_symbol (scm_string_downcase (text));
 }

@@ -37,8 +37,8 @@ struct loan
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loan *loans;
-static GC_word swept_after;        /* The number of a collection.  */
-static _Atomic size_t lent;        /* Bytes since the last sweep.  */
+static GC_word swept_after; /* The number of a collection.  */
+static _Atomic size_t lent; /* Bytes since the last sweep.  */
 static _Atomic size_t budget = LEAST_BUDGET;
 static SCM vector_types[MORPH_DTYPE_COUNT];
 static scm_t_bits element_types[MORPH_DTYPE_COUNT];
@@ -80,7 +80,8 @@ sweep (void)
               ended = loan;
             }
         }
-      /* The newest vectors often survive only through a stale word on a stack. */
+      /* The newest vectors often survive only through a stale word on a stack.
+       */
       lent = survived < budget / 3 ? survived : budget / 3;
     }
   drop_lock ();
@@ -215,8 +216,9 @@ storage_init (void)
       vector_types[dtype] = scm_from_dtype (kind == KIND_BOOLEAN ? MORPH_u8
                                             : kind == KIND_HALF  ? MORPH_u16
                                                                  : dtype);
-      element_types[dtype] = SCM_BYTEVECTOR_ELEMENT_TYPE (scm_make_srfi_4_vector (
-          vector_types[dtype], SCM_I_MAKINUM (1), SCM_UNDEFINED));
+      element_types[dtype]
+          = SCM_BYTEVECTOR_ELEMENT_TYPE (scm_make_srfi_4_vector (
+              vector_types[dtype], SCM_I_MAKINUM (1), SCM_UNDEFINED));
     }
   /* Every operation allocates a few small objects.  On Guile's initial heap,
      collecting them would take longer than all the rest.  */

@@ -15,8 +15,8 @@ enum
 
 struct life
 {
-  int end;        /* The last action that reads this one's result.  */
-  int next_ended; /* Another whose life has the same end.  */
+  int end;         /* The last action that reads this one's result.  */
+  int next_ended;  /* Another whose life has the same end.  */
   int first_ended; /* One whose life ends at this action.  */
   int next_free;
 };
@@ -73,10 +73,10 @@ bool
 fused_assign_blocks (struct fused *fused)
 {
   const struct geometry *geometry = &fused->geometry;
-  int64_t points = round_up (
-      geometry->rows.tile_size
-          * (geometry->bare ? 1 : geometry->columns.tile_size),
-      LOOP_PADDING);
+  int64_t points
+      = round_up (geometry->rows.tile_size
+                      * (geometry->bare ? 1 : geometry->columns.tile_size),
+                  LOOP_PADDING);
   int free_blocks[SIZE_CLASSES] = { -1, -1, -1, -1, -1 };
   struct life *lives = calloc ((size_t)fused->action_count, sizeof *lives);
 

@@ -78,8 +78,8 @@ make_link (const struct gatherer *g, int index)
   action->code = ACTION_CHAIN;
   action->chain = action->size == sizeof (float) ? SELECT_VARIANT (chains)->f32
                                                  : SELECT_VARIANT (chains)->f64;
-  action->link = (struct link_source){ link_code (op, swapped), running, other,
-                                       other };
+  action->link
+      = (struct link_source){ link_code (op, swapped), running, other, other };
   if (running == other && op == MORPH_OP_multiply)
     action->link = (struct link_source){ LINK_SQUARE, running, 0, 0 };
   else if (running == other)
@@ -124,7 +124,8 @@ fused_gather_chains (struct fused *fused,
       while (fused->sections[section + 1] <= i)
         g.first = fused->sections[++section];
       if (fused->actions[i].code == ACTION_APPLY
-          && is_chain_instruction (&instructions[fused->actions[i].instruction]))
+          && is_chain_instruction (
+              &instructions[fused->actions[i].instruction]))
         make_link (&g, i);
     }
   free (g.readers);

@@ -7,10 +7,10 @@
 
 enum
 {
-  /* Rows are kept between passes up to this size, and computed again beyond.  */
+  /* Rows are kept between passes up to this size, and computed again beyond. */
   KEPT_BYTES = 768 << 10,
-  /* Stores bypass the cache from these sizes on.  Scratch memory is warm and soon
-     read again; a result's was last used before a garbage collection.  */
+  /* Stores bypass the cache from these sizes on.  Scratch memory is warm and
+     soon read again; a result's was last used before a garbage collection.  */
   STREAM_SCRATCH_BYTES = 16 << 20,
   STREAM_RESULT_BYTES = 2 << 20,
   /* A smaller operand is likely to be in the second-level cache.  */
@@ -31,9 +31,10 @@ struct fact
   int action;     /* Its latest action, or -1.  */
   int spread;     /* Likewise, for a row's value repeated along the row.  */
   int spread_section;
-  /* Where it is kept between passes, plus 1; or where its reducer's state is. */
+  /* Where it is kept between passes, plus 1; or where its reducer's state is.
+   */
   size_t saved;
-  int last_pass;  /* The last one that needs it.  */
+  int last_pass; /* The last one that needs it.  */
 };
 
 struct compiler
@@ -66,7 +67,7 @@ analyse (struct compiler *c)
 {
   struct traits traits = { .widest = 1,
                            .bare = true,
- .light = true,
+                           .light = true,
                            .attached = c->kernel->output_count > 0 };
 
   for (int i = 0; i < c->length; i++)
@@ -98,7 +99,8 @@ analyse (struct compiler *c)
         traits.passes = fact->stage + fact->elemental;
       traits.bare &= !fact->elemental || each->code == MORPH_LOAD;
       traits.light &= is_chain_instruction (each) || each->code == MORPH_LOAD
-                      || each->code == MORPH_STORE || each->code == MORPH_CONSTANT;
+                      || each->code == MORPH_STORE
+                      || each->code == MORPH_CONSTANT;
       /* A reduction's result is not a tile.  */
       if (dtype_size (each->dtype) > traits.widest
           && (fact->elemental || !c->kernel->program->reduced))
@@ -232,10 +234,11 @@ emit_store (struct compiler *c, int i, int argument)
 
   set_operand (c, action, c->instructions[i].detail);
   int64_t least = c->kernel->layouts[action->operand].is_result
-                      ? TUNE("STREAM",STREAM_RESULT_BYTES)
+                      ? STREAM_RESULT_BYTES
                       : STREAM_SCRATCH_BYTES;
   action->stream = points >= least / action->size
-                   && c->kernel->output_count == 0 && geometry->serial.size == 1;
+                   && c->kernel->output_count == 0
+                   && geometry->serial.size == 1;
   c->fused->streams |= action->stream;
   if (action->dense)
     aim (c);
@@ -288,7 +291,7 @@ kept_row_size (const struct compiler *c, int i)
          * dtype_size (c->instructions[i].dtype);
 }
 
-/* Keep the result of instruction I, just computed, if a later pass needs it.  */
+/* Keep the result of instruction I, just computed, if a later pass needs it. */
 static void
 consider_keeping (struct compiler *c, int i)
 {
@@ -471,9 +474,10 @@ plan_fetching (struct fused *fused)
   int64_t work = 0, widest = 0;
 
   for (int section = main; section <= 2 * fused->passes + 1; section += 2)
-    for (int i = fused->sections[section]; i < fused->sections[section + 1]; i++)
+    for (int i = fused->sections[section]; i < fused->sections[section + 1];
+         i++)
       work += is_work (&fused->actions[i]);
-  if (work < TUNE("AHEAD",2) || geometry->bare)
+  if (work < 2 || geometry->bare)
     return;
 
   for (int i = fused->sections[main];
@@ -491,8 +495,9 @@ plan_fetching (struct fused *fused)
           widest = max64 (widest, action->size);
         }
     }
-  fused->ahead_share = round_up (
-      widest * geometry->rows.tile_size * geometry->columns.tile_size / work, 64);
+  fused->ahead_share = round_up (widest * geometry->rows.tile_size
+                                     * geometry->columns.tile_size / work,
+                                 64);
 }
 
 static bool

@@ -36,7 +36,8 @@ seek (struct machine *machine, const struct axes *axes, int64_t number)
           number /= tiles;
         }
       machine->index[axis] = place * tile;
-      machine->extent[axis] = min64 (tile, geometry->shape[axis] - place * tile);
+      machine->extent[axis]
+          = min64 (tile, geometry->shape[axis] - place * tile);
       points *= machine->extent[axis];
     }
   return points;
@@ -125,9 +126,10 @@ run_rows (const struct cpu_call *call)
   double work = tile_work (call->program) * (double)geometry->columns.tiles;
   struct row_tasks tasks
       = { .tiles_each = units_a_task (geometry->rows.tiles, work) };
-  int64_t count = tasks.tiles_each == geometry->rows.tiles
-                      ? 1
-                      : ceiling_quotient (geometry->rows.tiles, tasks.tiles_each);
+  int64_t count
+      = tasks.tiles_each == geometry->rows.tiles
+            ? 1
+            : ceiling_quotient (geometry->rows.tiles, tasks.tiles_each);
 
   tasks.machines = machines_make (call, parallel_workers (call->run, count));
   if (!tasks.machines)
@@ -183,7 +185,8 @@ merge_segment (struct segment_tasks *tasks, int64_t index, char *merged)
   const struct fused *fused = machine->fused;
   const char *state = tasks->states + (size_t)index * fused->states_size;
   int64_t number = tasks->first + index;
-  int64_t rows = seek (machine, &fused->geometry.rows, number / tasks->segments);
+  int64_t rows
+      = seek (machine, &fused->geometry.rows, number / tasks->segments);
 
   if (number % tasks->segments == 0)
     {
@@ -221,12 +224,14 @@ run_segments (const struct cpu_call *call, int64_t tiles_each)
   int64_t count = tasks.segments * fused->geometry.rows.tiles;
   int workers = parallel_workers (call->run, count);
   int64_t wave = min64 (
-      count, workers * max64 (WAVE_BYTES / ((int64_t)fused->states_size + 64), 2));
+      count,
+      workers * max64 (WAVE_BYTES / ((int64_t)fused->states_size + 64), 2));
 
   tasks.machines = machines_make (call, workers);
   tasks.states
       = morph_run_allocate (call->run, (size_t)(wave + 1) * fused->states_size);
-  tasks.lengths = morph_run_allocate (call->run, (size_t)wave * sizeof (int64_t));
+  tasks.lengths
+      = morph_run_allocate (call->run, (size_t)wave * sizeof (int64_t));
   if (run_failed (call->run))
     return MORPH_REFUSED;
 
@@ -286,9 +291,10 @@ attached_run (struct attached *attached, int worker, int64_t first,
         {
           int64_t size = geometry->shape[axis];
           int64_t index = axis > 0 ? rest % size : rest;
-          int64_t extent = whole ? min64 (min64 (geometry->tile[axis], size - index),
-                                          count / points)
-                                 : 1;
+          int64_t extent
+              = whole ? min64 (min64 (geometry->tile[axis], size - index),
+                               count / points)
+                      : 1;
           rest = axis > 0 ? rest / size : 0;
           machine->index[axis] = index;
           machine->extent[axis] = extent;

@@ -12,8 +12,6 @@
 
 #include "cpu/chain.h"
 #include "cpu/kernel.h"
-#include <stdlib.h>
-#define TUNE(n,d) (getenv(n)?atol(getenv(n)):(d))
 #include "cpu/loops.h"
 #include "cpu/tiles.h"
 
@@ -67,8 +65,8 @@ geometry_strides (const struct geometry *geometry, int operand)
 }
 
 /* Whether OPERAND's part of every tile is contiguous along AXES.  */
-bool geometry_is_dense (const struct geometry *geometry, int operand,
-                        int first, int end);
+bool geometry_is_dense (const struct geometry *geometry, int operand, int first,
+                        int end);
 
 enum action_code
 {
@@ -108,16 +106,16 @@ struct action
   int arguments[3]; /* Earlier actions; the first again where unused.  */
   int arity;
   int instruction;
-  int operand;      /* Or the scalar's number.  */
-  int target;       /* A store or keep of this result, or -1.  */
-  int64_t size;     /* Of an element of the result.  */
-  size_t block;     /* Where in the workspace the result may go.  */
-  size_t saved;     /* Where a kept row or a reducer's state is.  */
-  bool dense;       /* The operand's tiles are contiguous.  */
-  bool repeats;     /* The same tile may be loaded many times running.  */
-  bool stream;      /* The store bypasses the cache.  */
-  int ahead;        /* A load's place among those fetched ahead, plus 1.  */
-  int length;       /* Of the chain that ends here.  */
+  int operand;  /* Or the scalar's number.  */
+  int target;   /* A store or keep of this result, or -1.  */
+  int64_t size; /* Of an element of the result.  */
+  size_t block; /* Where in the workspace the result may go.  */
+  size_t saved; /* Where a kept row or a reducer's state is.  */
+  bool dense;   /* The operand's tiles are contiguous.  */
+  bool repeats; /* The same tile may be loaded many times running.  */
+  bool stream;  /* The store bypasses the cache.  */
+  int ahead;    /* A load's place among those fetched ahead, plus 1.  */
+  int length;   /* Of the chain that ends here.  */
   struct link_source link;
   chain_function chain;
   const int64_t *strides;
@@ -139,9 +137,9 @@ struct fused
   struct geometry geometry;
   int passes;
   /* The actions are in sections, and section s is those from SECTIONS[s] up to
-     SECTIONS[s + 1].  Section 0 is the constants.  Section 2p + 1 works on rows'
-     values before pass p, or after the last, and 2p + 2 is pass p over their
-     elements.  Without reductions, each point is a row.  */
+     SECTIONS[s + 1].  Section 0 is the constants.  Section 2p + 1 works on
+     rows' values before pass p, or after the last, and 2p + 2 is pass p over
+     their elements.  Without reductions, each point is a row.  */
   int *sections;
   struct action *actions;
   int action_count;
@@ -165,8 +163,8 @@ bool is_chain_instruction (const struct morph_instruction *instruction);
 bool fused_gather_chains (struct fused *fused,
                           const struct morph_instruction *instructions);
 
-/* Give each action its block, and set FUSED's workspace size, for which the kept
-   rows come first.  Returns false if memory runs out.  */
+/* Give each action its block, and set FUSED's workspace size, for which the
+   kept rows come first.  Returns false if memory runs out.  */
 bool fused_assign_blocks (struct fused *fused);
 
 /* An action's latest result.  */
@@ -182,7 +180,7 @@ struct value
 /* One worker's state.  */
 struct machine
 {
-  _Alignas (64) const struct cpu_call *call;
+  _Alignas(64) const struct cpu_call *call;
   const struct fused *fused;
   char *workspace;
   char *states;
@@ -199,7 +197,7 @@ struct machine
   int64_t extent[MORPH_MAX_LOOPS];
 };
 
-/* Return WORKERS machines for CALL's program, or null if the run is refused.  */
+/* Return WORKERS machines for CALL's program, or null if the run is refused. */
 struct machine *machines_make (const struct cpu_call *call, int workers);
 
 /* Perform SECTION for the current tile.  */

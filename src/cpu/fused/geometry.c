@@ -1,6 +1,6 @@
-/* The order of a fused program's loops, and the shape of its tiles.  Both depend
-   on layouts alone, so a reduction's tree is the same on any number of threads.
-   SPDX-License-Identifier: LGPL-3.0-or-later  */
+/* The order of a fused program's loops, and the shape of its tiles.  Both
+   depend on layouts alone, so a reduction's tree is the same on any number of
+   threads. SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/fused/fused.h"
 
@@ -43,8 +43,8 @@ compare_steps (int64_t a, int64_t b)
   return a && b ? (llabs (a) < llabs (b)) - (llabs (a) > llabs (b)) : 0;
 }
 
-/* Positive if more of KERNEL's loads, or stores, take shorter steps along loop A
-   than along B; negative for the reverse.  */
+/* Positive if more of KERNEL's loads, or stores, take shorter steps along loop
+   A than along B; negative for the reverse.  */
 static int
 vote (const struct morph_kernel *kernel, bool stores, int a, int b)
 {
@@ -198,7 +198,8 @@ is_contiguous_inside (struct geometry *geometry,
   int last = geometry->rank - 1;
 
   for (int k = 0; k < kernel->layout_count; k++)
-    if (*stride_at (geometry, k, last) != 0 && *stride_at (geometry, k, last) != 1)
+    if (*stride_at (geometry, k, last) != 0
+        && *stride_at (geometry, k, last) != 1)
       return false;
   return geometry->shape[last] >= LONG_LINE;
 }
@@ -214,10 +215,10 @@ cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
   if (axis < 0)
     {
       int64_t bytes = traits->light && is_contiguous_inside (geometry, kernel)
-                          ? TUNE("LIGHT",LIGHT_BLOCK_BYTES)
-                          : TUNE("MAP",MAP_BLOCK_BYTES);
-      cut (geometry, geometry->shape[last] >= LONG_LINE ? last : first, last + 1,
-           bytes / min64 (widest, 8));
+                          ? LIGHT_BLOCK_BYTES
+                          : MAP_BLOCK_BYTES;
+      cut (geometry, geometry->shape[last] >= LONG_LINE ? last : first,
+           last + 1, bytes / min64 (widest, 8));
       return;
     }
 
@@ -233,7 +234,7 @@ cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
   cut (geometry, first, last, side * side / width);
 }
 
-/* Whether every load that moves along a row has unit steps on the last axis.  */
+/* Whether every load that moves along a row has unit steps on the last axis. */
 static bool
 loads_are_lines (struct geometry *geometry, const struct morph_kernel *kernel)
 {
@@ -252,7 +253,8 @@ vote_axes (struct geometry *geometry, const struct morph_kernel *kernel, int a,
   int total = 0;
 
   for (int k = 0; k < kernel->layout_count; k++)
-    total += compare_steps (*stride_at (geometry, k, a), *stride_at (geometry, k, b));
+    total += compare_steps (*stride_at (geometry, k, a),
+                            *stride_at (geometry, k, b));
   return total;
 }
 
@@ -281,8 +283,8 @@ cut_rows (struct geometry *geometry, const struct morph_kernel *kernel,
 
   int64_t most = budget;
   if (geometry->across && traits->passes > 1)
-    most = min64 (budget, max64 (ROW_CACHE_BYTES / widest / columns->size,
-                                 LOOP_PADDING));
+    most = min64 (
+        budget, max64 (ROW_CACHE_BYTES / widest / columns->size, LOOP_PADDING));
   /* A few interleaved rows are read together, so that memory is read once.  */
   if (!geometry->across && rows->size > 1 && columns->size > 1
       && vote_axes (geometry, kernel, rows->end - 1, geometry->rank - 1) > 0)
@@ -300,13 +302,20 @@ runs_across (const struct morph_kernel *kernel, const struct order *rows,
     return rows->count > 0;
 
   int column = columns->loops[columns->count - 1];
+  /* Rows in pieces this short are gathered either way, and reduce faster
+   * across. */
+  if (columns->count > 1 && kernel->program->shape[column] < LEAST_ACROSS / 2
+      && kernel->program->shape[rows->loops[rows->count - 1]] >= LOOP_PADDING)
+    return true;
+
   int64_t inner_rows = 1;
   for (int i = rows->count - 1; i >= 0; i--)
     {
       int preference = vote (kernel, false, rows->loops[i], column);
       /* Where the loads do not care, the longer axis is the better one.  */
       if (preference < 0
-          || (preference == 0 && kernel->program->shape[column] >= LEAST_ACROSS))
+          || (preference == 0
+              && kernel->program->shape[column] >= LEAST_ACROSS))
         break;
       inner_rows *= kernel->program->shape[rows->loops[i]];
     }
@@ -333,7 +342,8 @@ geometry_init (struct geometry *geometry, const struct morph_kernel *kernel,
     sort_loops (&rows, kernel, traits->passes == 0);
   if (!traits->positions)
     sort_loops (&columns, kernel, false);
-  geometry->across = traits->passes > 0 && runs_across (kernel, &rows, &columns);
+  geometry->across
+      = traits->passes > 0 && runs_across (kernel, &rows, &columns);
 
   geometry->rank = 0;
   geometry->serial = append_axes (geometry, kernel, &serial);

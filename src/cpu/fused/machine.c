@@ -133,7 +133,8 @@ gather (char *block, const char *from, const struct walk *walk,
   int last = walk->rank - 1;
   int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
 
-  for (int64_t plane = 0, done = 0; done < count; plane++, done += rows * columns)
+  for (int64_t plane = 0, done = 0; done < count;
+       plane++, done += rows * columns)
     action->copy (block + done * action->size, columns, 1,
                   from + plane_offset (walk, plane) * action->size,
                   walk->strides[last - 1], walk->strides[last], rows, columns);
@@ -149,7 +150,8 @@ scatter (char *to, const struct value *value, const struct walk *walk,
   bool stream = action->stream && step == 1 && walk->strides[last] == 1
                 && columns * size >= 256;
 
-  for (int64_t plane = 0, done = 0; done < count; plane++, done += rows * columns)
+  for (int64_t plane = 0, done = 0; done < count;
+       plane++, done += rows * columns)
     {
       char *start = to + plane_offset (walk, plane) * size;
       const char *from = value->data + done * step * size;
@@ -218,8 +220,8 @@ fetch_ahead (struct machine *machine)
   for (int k = 0; k < machine->fused->ahead_count; k++)
     {
       const char *next = machine->ahead[k].next;
-      int64_t size = min64 (machine->ahead[k].end - next,
-                            machine->fused->ahead_share);
+      int64_t size
+          = min64 (machine->ahead[k].end - next, machine->fused->ahead_share);
       for (int64_t done = 0; done < size; done += 64)
         __builtin_prefetch (next + done, 0, 2);
       machine->ahead[k].next = next + size;
@@ -362,9 +364,9 @@ apply (const struct machine *machine, const struct action *action,
         out = target_address (machine, target);
     }
 
-  const char *fault = action->loop (
-      (size_t)count, out, a->data, b->data,
-      c->data, uniform & ((1U << action->arity) - 1));
+  const char *fault
+      = action->loop ((size_t)count, out, a->data, b->data, c->data,
+                      uniform & ((1U << action->arity) - 1));
   value->data = out;
   if (fault)
     run_refuse_instruction (machine->call->run, action->instruction, fault);
@@ -437,7 +439,8 @@ perform_rare (struct machine *machine, const struct action *action,
       spread (machine, action, value, argument);
       break;
     case ACTION_ACCUMULATE:
-      accumulate (machine, action, in_full (argument, block, action, box->count),
+      accumulate (machine, action,
+                  in_full (argument, block, action, box->count),
                   geometry->across ? machine->rows : machine->columns);
       break;
     case ACTION_ACCUMULATE_BARE:
@@ -466,8 +469,8 @@ machine_perform (struct machine *machine, int section)
   const struct geometry *geometry = &fused->geometry;
   struct box box = { geometry->rows.first, geometry->rows.end, machine->rows };
 
-  bool fetching = fused->ahead_count > 0
-                  && (section % 2 == 0 || fused->passes == 0);
+  bool fetching
+      = fused->ahead_count > 0 && (section % 2 == 0 || fused->passes == 0);
 
   if (section % 2 == 0)
     box = (struct box){ geometry->serial.end, geometry->rank,

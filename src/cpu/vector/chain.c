@@ -23,10 +23,10 @@ enum
 typedef float floats __attribute__ ((vector_size (VECTOR_BYTES)));
 typedef double doubles __attribute__ ((vector_size (VECTOR_BYTES)));
 
-#define OPERATION(name, operator)                                             \
-  INLINE floats name (floats a, floats b, bool f64)                           \
-  {                                                                           \
-    return f64 ? (floats)((doubles)a operator(doubles) b) : a operator b;     \
+#define OPERATION(name, operator)                                              \
+  INLINE floats name (floats a, floats b, bool f64)                            \
+  {                                                                            \
+    return f64 ? (floats)((doubles)a operator(doubles) b) : a operator b;      \
   }
 
 OPERATION (add, +)
@@ -72,11 +72,68 @@ stream_words (char *to, const char *from, size_t size)
 #endif
 }
 
-#define EACH(expression)                                                      \
-  _Pragma ("GCC unroll 8") for (int k = 0; k < width;                         \
-                                k++, a += a_step, b += b_step) x[k]           \
-      = (expression);                                                         \
-  break
+/* The result of a link on the running X, where OTHER is its operand or the
+   product of its two.  */
+INLINE floats
+combine (enum link_code code, floats x, floats other, bool f64)
+{
+  switch (code)
+    {
+    case LINK_START:
+      return other;
+    case LINK_ADD:
+    case LINK_ADD_PRODUCT:
+      return add (x, other, f64);
+    case LINK_SUBTRACT:
+    case LINK_SUBTRACT_PRODUCT:
+      return subtract (x, other, f64);
+    case LINK_SUBTRACT_FROM:
+      return subtract (other, x, f64);
+    case LINK_MULTIPLY:
+      return multiply (x, other, f64);
+    case LINK_DIVIDE:
+      return divide (x, other, f64);
+    case LINK_DIVIDE_INTO:
+      return divide (other, x, f64);
+    default:
+      return multiply (x, x, f64);
+    }
+}
+
+/* Apply a link, whose operands are A_STEP and B_STEP bytes a vector.  */
+INLINE void
+advance (floats *x, int width, enum link_code code, const char *a,
+         size_t a_step, const char *b, size_t b_step, bool f64)
+{
+#pragma GCC unroll 8
+  for (int k = 0; k < width; k++, a += a_step, b += b_step)
+    x[k]
+        = combine (code, x[k],
+                   code >= LINK_ADD_PRODUCT ? multiply (load (a), load (b), f64)
+                                            : load (a),
+                   f64);
+}
+
+/* Constant steps leave one instruction for each vector.  */
+INLINE void
+apply (floats *x, int width, enum link_code code, const struct link *link,
+       size_t at, bool f64)
+{
+  if (code >= LINK_ADD_PRODUCT && !(link->a_mask & link->b_mask))
+    advance (x, width, code, link->a + (at & link->a_mask),
+             VECTOR_BYTES & link->a_mask, link->b + (at & link->b_mask),
+             VECTOR_BYTES & link->b_mask, f64);
+  else if (link->a_mask)
+    advance (x, width, code, link->a + at, VECTOR_BYTES, link->b + at,
+             VECTOR_BYTES, f64);
+  else
+    advance (x, width, code, link->a, 0, link->b, 0, f64);
+}
+
+#define CASE(code)                                                             \
+  case code:                                                                   \
+    apply (x, width, code, link, at, f64);                                     \
+    break
 
 /* Set the WIDTH vectors X to the results from byte AT on.  */
 INLINE void
@@ -85,51 +142,23 @@ evaluate (floats *x, int width, size_t at, const struct link *links, int length,
 {
 #pragma GCC unroll 8
   for (int k = 0; k < width; k++)
-    x[k] = load (links->a + ((at + (size_t)k * VECTOR_BYTES) & links->a_mask));
-
+    x[k] = (floats){ 0 };
+  apply (x, width, LINK_START, links, at, f64);
   for (const struct link *link = links + 1; link < links + length; link++)
-    {
-      const char *a = link->a + (at & link->a_mask);
-      const char *b = link->b + (at & link->b_mask);
-      size_t a_step = VECTOR_BYTES & link->a_mask;
-      size_t b_step = VECTOR_BYTES & link->b_mask;
-
-      switch (link->code)
-        {
-        case LINK_ADD:
-          EACH (add (x[k], load (a), f64));
-        case LINK_SUBTRACT:
-          EACH (subtract (x[k], load (a), f64));
-        case LINK_SUBTRACT_FROM:
-          EACH (subtract (load (a), x[k], f64));
-        case LINK_MULTIPLY:
-          EACH (multiply (x[k], load (a), f64));
-        case LINK_DIVIDE:
-          EACH (divide (x[k], load (a), f64));
-        case LINK_DIVIDE_INTO:
-          EACH (divide (load (a), x[k], f64));
-        case LINK_SQUARE:
-          EACH (multiply (x[k], x[k], f64));
-        case LINK_ADD_PRODUCT:
-          EACH (add (x[k], multiply (load (a), load (b), f64), f64));
-        case LINK_SUBTRACT_PRODUCT:
-          EACH (subtract (x[k], multiply (load (a), load (b), f64), f64));
-        default:
-          __builtin_unreachable ();
-        }
-    }
-}
-
-static floats
-one_vector (size_t at, const struct link *links, int length, bool f64)
-{
-  floats x;
-
-  if (f64)
-    evaluate (&x, 1, at, links, length, true);
-  else
-    evaluate (&x, 1, at, links, length, false);
-  return x;
+    switch (link->code)
+      {
+        CASE (LINK_ADD);
+        CASE (LINK_SUBTRACT);
+        CASE (LINK_SUBTRACT_FROM);
+        CASE (LINK_MULTIPLY);
+        CASE (LINK_DIVIDE);
+        CASE (LINK_DIVIDE_INTO);
+        CASE (LINK_SQUARE);
+        CASE (LINK_ADD_PRODUCT);
+        CASE (LINK_SUBTRACT_PRODUCT);
+      default:
+        __builtin_unreachable ();
+      }
 }
 
 INLINE void
@@ -141,42 +170,73 @@ put (char *to, floats vector, bool stream)
     memcpy (to, &vector, sizeof vector);
 }
 
+/* Write the results one vector at a time.  */
+INLINE void
+run_short (size_t size, char *out, const struct link *links, int length,
+           bool f64)
+{
+  for (size_t at = 0; at < size; at += VECTOR_BYTES)
+    {
+      floats x;
+      evaluate (&x, 1, at, links, length, f64);
+      if (size - at >= sizeof x)
+        memcpy (out + at, &x, sizeof x);
+      else
+        {
+          floats edge = x;
+          memcpy (out + at, &edge, size - at);
+        }
+    }
+}
+
+/* Write bytes FROM to END of the wide run of results that starts at byte AT. */
+static void
+run_edge (char *out, size_t at, size_t from, size_t end,
+          const struct link *links, int length, bool stream, bool f64)
+{
+  floats x[WIDE];
+
+  if (f64)
+    evaluate (x, WIDE, at, links, length, true);
+  else
+    evaluate (x, WIDE, at, links, length, false);
+
+  const char *results = (const char *)x + (from - at);
+  for (; from + VECTOR_BYTES <= end;
+       from += VECTOR_BYTES, results += VECTOR_BYTES)
+    put (out + from, load (results), stream);
+  if (stream)
+    stream_words (out + from, results, end - from);
+  else
+    memcpy (out + from, results, end - from);
+}
+
 INLINE void
 run_chain (size_t size, char *out, const struct link *links, int length,
            bool stream, bool f64)
 {
   size_t at = 0;
-  floats x[WIDE], edge;
 
-  stream = stream && size >= WIDE_BYTES;
+  if (size < WIDE_BYTES)
+    {
+      run_short (size, out, links, length, f64);
+      return;
+    }
   if (stream && (uintptr_t)out % VECTOR_BYTES != 0)
     {
       at = -(uintptr_t)out % VECTOR_BYTES;
-      edge = one_vector (0, links, length, f64);
-      stream_words (out, (const char *)&edge, at);
+      run_edge (out, 0, 0, at, links, length, stream, f64);
     }
-
   for (; at + WIDE_BYTES <= size; at += WIDE_BYTES)
     {
+      floats x[WIDE];
       evaluate (x, WIDE, at, links, length, f64);
 #pragma GCC unroll 8
       for (int k = 0; k < WIDE; k++)
         put (out + at + (size_t)k * VECTOR_BYTES, x[k], stream);
     }
-  for (; at + VECTOR_BYTES <= size; at += VECTOR_BYTES)
-    put (out + at, one_vector (at, links, length, f64), stream);
-
-  if (at < size && stream)
-    {
-      /* After a shifted start, the operands' padding may not reach.  */
-      edge = one_vector (size - VECTOR_BYTES, links, length, f64);
-      stream_words (out + at, (const char *)(&edge + 1) - (size - at), size - at);
-    }
-  else if (at < size)
-    {
-      edge = one_vector (at, links, length, f64);
-      memcpy (out + at, &edge, size - at);
-    }
+  if (at < size)
+    run_edge (out, size - WIDE_BYTES, at, size, links, length, stream, f64);
 }
 
 static void

@@ -92,7 +92,7 @@ struct morph_binding
 /* One element of any dtype, in its stored form.  */
 struct morph_scalar
 {
-  _Alignas (8) unsigned char bytes[16];
+  _Alignas(8) unsigned char bytes[16];
 };
 
 enum morph_code
