@@ -16,7 +16,8 @@
 (define (reorders? operator result)
   "Return true if the last bits of OPERATOR's RESULT depend on the plan."
   (and (inexact-type? (plain-type result))
-       (memq operator '(morph-sum morph-mean morph-var morph-overlap-add))
+       (memq operator '(morph-sum morph-mean morph-var morph-overlap-add
+                        morph-matmul morph-contract morph-conv morph-cumsum))
        #t))
 
 (define (extreme-size pick seed x)
@@ -39,7 +40,7 @@ arguments to how much it magnifies that drift; or #f if it may jump."
       morph-concat morph-stack morph-pad morph-tile morph-roll morph-tril
       morph-triu morph-diag morph-windows morph-where morph-cast morph-negate
       morph-abs morph-maximum morph-minimum morph-relu morph-tanh morph-sin
-      morph-max morph-min morph-mean)
+      morph-max morph-min morph-mean morph-take morph-take-along morph-sort)
      (const 1))
     ((morph+ morph-) (const 2))
     ((morph* morph-square)
@@ -54,6 +55,10 @@ arguments to how much it magnifies that drift; or #f if it may jump."
     ((morph-sum)
      (lambda (result drift x . _)
        (/ (plain-size x) (max 1 (plain-size result)))))
+    ((morph-cumsum) (lambda (result drift x . _) (plain-size x)))
+    ((morph-matmul)
+     (lambda (result drift a b)
+       (* (last (plain-shape a)) (+ drift (largest a) (largest b)))))
     (else #f)))
 
 (define (passes-drift? operator result)
@@ -76,7 +81,7 @@ REFERENCE is the reference's result, and INHERITED the operands' bound."
         ((reorders? operator result) (+ (own) (if inherited (passed) 0)))
         (inherited (passed))
         ;; Either zero may be the extreme of both.
-        ((and (memq operator '(morph-max morph-min))
+        ((and (memq operator '(morph-max morph-min morph-scan))
               (inexact-type? (plain-type result))
               (zero? (smallest result)))
          0.0)

@@ -139,6 +139,95 @@
        `(morph/ ,centred
                 ,(emit! `(morph-sqrt ,(emit! `(morph+ ,spread 0.5))))))))
 
+(define (other-factor x shape)
+  (operand-like x (lambda (other) (equal? other shape)) shape))
+
+(define (free-extent x inner)
+  "Return an extent for X's other factor that keeps the reference quick."
+  (let ((extent (if (chance 0.3) (between 16 70) (small-extent))))
+    (when (> (* extent (max inner (apply * (shape x)))) 150000)
+      (decline))
+    extent))
+
+(define (some-product x)
+  (let* ((inner (extent x (if (zero? (rank x)) (decline) (1- (rank x)))))
+         (batch (thinned (drop-right (shape x) (min 2 (rank x))))))
+    `(morph-matmul ,x ,(other-factor
+                        x (if (chance 0.15)
+                              (list inner)
+                              `(,@batch ,inner ,(free-extent x inner)))))))
+
+(define (some-contraction x)
+  (let* ((paired (shuffled (some-axes x)))
+         (count (below (1+ (length paired))))
+         (extents (map (lambda (axis) (extent x axis)) paired))
+         (order (shuffled (iota (1+ (length paired)))))
+         (places (map (lambda (k) (list-index (lambda (j) (= j k)) order))
+                      (iota (length paired))))
+         (all (append extents (list (free-extent x 1)))))
+    `(morph-contract
+      ,x ,(other-factor x (map (lambda (k) (list-ref all k)) order))
+      #:contracting '(,(drop paired count) ,(drop places count))
+      #:batch '(,(take paired count) ,(take places count)))))
+
+(define (some-convolution x)
+  (when (or (< (rank x) 3) (memv 0 (shape x)))
+    (decline))
+  (let ((taps (map (lambda (_) (between 1 3)) (drop (shape x) 2))))
+    `(morph-conv ,x ,(other-factor x (cons* (between 1 8) (extent x 1) taps))
+                 #:stride ,(between 1 2) #:padding ,(below 2))))
+
+(define (some-scan x)
+  (let ((axis (some-axis x)))
+    `(,@(pick '((morph-cumsum) (morph-cumsum) (morph-scan 'max)
+                (morph-scan 'min)))
+      ,x #:axis ,axis #:reverse? ,(chance 0.3) #:exclusive? ,(chance 0.2)
+      #:carry ,(and (chance 0.25)
+                    (other-factor x (remove-at (shape x) axis))))))
+
+(define (some-sort x)
+  `(,(pick '(morph-sort morph-sort morph-argsort)) ,x #:axis ,(some-axis x)
+    #:descending? ,(chance 0.4)))
+
+(define (indices-into x axis shape)
+  "Return a step of SHAPE whose integers lie along AXIS of X, from either end."
+  (let ((n (if (zero? (extent x axis)) (decline) (extent x axis)))
+        (integers (leaf shape (pick '(s64 s64 s32)))))
+    (emit! `(morph- ,(emit! `(morph-modulo ,(emit! `(morph* ,integers 997))
+                                           ,(* 2 n)))
+                    ,n))))
+
+(define (lines-like x axis)
+  (replace-at (shape x) axis (pick (list (extent x axis) (small-extent)))))
+
+(define-moves bare-kernel-moves (x)
+  (6 (some-product x))
+  (3 (some-contraction x))
+  (4 (some-convolution x))
+  (6 (some-scan x))
+  (3 (some-sort x))
+  (3 (let ((axis (some-axis x))
+           (shape (list-tabulate (below 3) (lambda (_) (small-extent)))))
+       `(morph-take ,x ,(indices-into x axis shape) #:axis ,axis)))
+  (2 (let ((axis (some-axis x)))
+       `(morph-take-along ,x ,(indices-into x axis (lines-like x axis))
+                          #:axis ,axis)))
+  (3 (let* ((axis (some-axis x))
+            (lines (lines-like x axis)))
+       `(morph-put-along ,x ,(indices-into x axis lines)
+                         ,(other-factor x (thinned lines))
+                         #:axis ,axis #:combine ',(pick '(set add))))))
+
+(define (maybe-mapped x)
+  (if (chance 0.7) (emit! ((pick-weighted elementwise-moves) x)) x))
+
+;; Kernels other than the fused one.  A map on either side of one may become its
+;; prologue or epilogue.
+(define-moves kernel-moves (x)
+  (12 ((pick-weighted bare-kernel-moves) x))
+  (18 ((pick-weighted elementwise-moves)
+       (emit! ((pick-weighted bare-kernel-moves) (maybe-mapped x))))))
+
 (define (some-move-twice x)
   (twice (lambda () (emit! ((pick-weighted all-moves) x)))))
 
@@ -159,9 +248,10 @@
               ,(emit! `(,(pick '(morph-sum morph-max)) ,x #:axis ',(some-axes x)
                         #:keepdims? ,(chance 0.7)))))
   (20 ((pick-weighted (pick (list view-moves view-moves assembly-moves
-                                  reduction-moves repeating-moves)))
+                                  reduction-moves kernel-moves
+                                  repeating-moves)))
        x)))
 
 (define all-moves
   (append elementwise-moves view-moves assembly-moves reduction-moves
-          repeating-moves))
+          kernel-moves repeating-moves))

@@ -57,7 +57,8 @@
 
 (define evaluate-in-reference
   (evaluator '(support graphs reference-views)
-             '(support graphs reference-arithmetic)))
+             '(support graphs reference-arithmetic)
+             '(support graphs reference-kernels)))
 
 (define (steps-for roots program)
   "Return the steps of PROGRAM that the list of names ROOTS depends on."

@@ -6,7 +6,9 @@
   #:use-module (ice-9 match)
   #:use-module (srfi srfi-1)
   #:use-module (support graphs arrays)
-  #:use-module (support graphs numbers))
+  #:use-module (support graphs numbers)
+  #:export (summary
+            sum))
 
 (define integers '(signed unsigned))
 (define reals (cons 'float integers))
