@@ -4,6 +4,7 @@
 (define-module (morph ops support keys)
   #:use-module ((ice-9 threads) #:select (make-mutex with-mutex))
   #:use-module (morph core errors)
+  #:use-module (morph core fresh)
   #:use-module (morph core morphism)
   #:use-module ((morph ops conversion) #:select (morph->list))
   #:use-module (morph primitives random)
@@ -59,4 +60,6 @@
 
 (define (->key object)
   "Return a user's key, or for #f the next one of the global stream."
-  (if object (check-key object) (integer->key (next-position!))))
+  (if object
+      (check-key object)
+      (fresh-input 'u32 #(2) (lambda () (integer->key (next-position!))))))
