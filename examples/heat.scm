@@ -1,0 +1,49 @@
+;;; Let heat spread over a plate whose surroundings stay at 0, and draw it.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+;;;
+;;; Usage: guile heat.scm [MATRIX.csv|.npy] [PICTURE.png|.svg]
+;;; The matrix holds the first temperatures; by default, two hot patches.
+
+(use-modules (morph)
+             (morph plot)
+             (ice-9 format)
+             (srfi srfi-1))
+
+(define-values (pictures matrices)
+  (partition (lambda (name)
+               (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
+             (cdr (command-line))))
+
+(define steps 1000)
+
+;; Diffusivity times the time step, over the grid's spacing squared.  Above 1/4
+;; the steps are unstable.
+(define rate 1/5)
+
+(define first-temperatures
+  (cond ((null? matrices)
+         (morph-set (morph-set (morph-zeros '(150 200))
+                               100 (slice 40 90) (slice 40 80))
+                    60 (slice 80 120) (slice 120 170)))
+        ((string-suffix? ".npy" (car matrices)) (morph-load (car matrices)))
+        (else (morph-read-csv (car matrices)))))
+
+(define (step u)
+  "Move each temperature in U toward those of its four neighbours."
+  (let ((padded (morph-pad u '((1 1) (1 1))))
+        (inside (slice 1 -1)))
+    (realize
+     (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
+                                    (morph-index padded (slice 2 #f) inside)
+                                    (morph-index padded inside (slice #f -2))
+                                    (morph-index padded inside (slice 2 #f))
+                                    (morph* -4 u)))))))
+
+(let ((u (call-with-progress steps
+           (lambda (advance)
+             (fold (lambda (_ u) (advance) (step u))
+                   (morph-cast first-temperatures 'f64) (iota steps))))))
+  (format #t "After ~a steps the highest temperature is ~,4f~%"
+          steps (morph->scalar (morph-max u)))
+  (plot-image u #:title "Temperature"
+              #:file (and (pair? pictures) (car pictures))))

@@ -1,0 +1,64 @@
+;;; The examples that analyse a file, on their defaults and on known data.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support harness)
+             (support pictures)
+             (ice-9 regex)
+             (morph)
+             ((morph core extension) #:select (%have-fftw?)))
+
+(define pi (acos -1))
+(define examples (canonicalize-path (source-file "examples")))
+
+(define (run-example name . arguments)
+  "Return what the example NAME prints."
+  (call-with-values
+      (lambda ()
+        (run-guile `(begin (set-program-arguments ',(cons name arguments))
+                           (primitive-load ,(in-vicinity examples name)))))
+    (lambda (status output)
+      (assert-equal 0 (if (zero? status) 0 output))
+      output)))
+
+(define (figures-of name . arguments)
+  "Return the decimal fractions that NAME prints as it draws a PNG."
+  (let ((output (apply run-example name "picture.png" arguments)))
+    (assert-true (png-size "picture.png"))
+    (map (lambda (found) (string->number (match:substring found)))
+         (list-matches "-?[0-9]+\\.[0-9]+" output))))
+
+(define-syntax-rule (test-in-folder name body ...)
+  (test name (in-new-folder (lambda () body ...))))
+
+(test "principal components are drawn on the terminal by default"
+  (assert-true (string-match "first.*second.*third"
+                             (run-example "principal-components.scm"))))
+
+(test "the penguins' principal components are NumPy's"
+  (let ((file (canonicalize-path (shared-data "datasets/penguins.csv"))))
+    (in-new-folder
+     (lambda ()
+       (assert-equal '(55.4 19.9) (figures-of "principal-components.scm" file))))))
+
+(test-in-folder "two proportional columns make one principal component"
+  (morph-write-csv "table.csv" '((1 10 1 7) (1 10 -1 7) (3 30 1 7) (3 30 -1 7)))
+  (assert-equal '(66.7 33.3) (figures-of "principal-components.scm" "table.csv")))
+
+(test-in-folder "least squares finds the coefficients that made the data"
+  (assert-close '(2 3 -1 0.99) (figures-of "least-squares.scm") #:atol 0.3)
+  (morph-write-csv "table.csv" '((0 1) (1 3) (2 +nan.0) (2 5) (3 9))
+                   #:names '("x" "y"))
+  (assert-equal '(0.6 2.6 0.9657) (figures-of "least-squares.scm" "table.csv")))
+
+(test-in-folder "heat decays at the rate of its slowest mode"
+  (let ((arch (morph-sin (morph* (morph-range 1 50) (/ pi 50)))))
+    (morph-save "plate.npy" (morph* 100 (morph-outer arch arch)))
+    (assert-close (list (* 100 (expt (- 1 (* 4/5 (- 1 (cos (/ pi 50))))) 1000)))
+                  (figures-of "heat.scm" "plate.npy") #:atol 1e-4))
+  (assert-true (< 0 (car (figures-of "heat.scm")) 100)))
+
+(test-in-folder "a spectrogram finds a steady tone"
+  (unless (%have-fftw?) (skip "the library was built without FFTW"))
+  (assert-equal '(0.125) (figures-of "spectrogram.scm"))
+  (morph-write-csv "tone.csv" (morph-cos (morph* (morph-iota 400) 0.4 pi)))
+  (assert-equal '(0.2) (figures-of "spectrogram.scm" "tone.csv")))
