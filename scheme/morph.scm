@@ -37,7 +37,7 @@
 (eval-when (expand load eval)
   (for-each (lambda (interface)
               (let ((name (module-name interface)))
-                (when (and (eq? (car name) 'morph) (not (eq? (cadr name) 'core)))
+                (when (and (eq? (car name) 'morph) (eq? (cadr name) 'ops))
                   (module-re-export! (current-module)
                                      (module-map (lambda (name variable) name)
                                                  interface)))))

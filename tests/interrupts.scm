@@ -54,7 +54,8 @@
   (define-values (status output)
     (run-guile '(begin
                   (use-modules (morph))
-                  (define (sum) (morph->scalar (morph-sum (morph-ones 5000000))))
+                  (define (sum)
+                    (morph->scalar (morph-sum (morph-ones 5000000))))
                   (sum)
                   (let ((child (primitive-fork)))
                     (if (zero? child)

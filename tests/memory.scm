@@ -47,7 +47,8 @@
 (test "a pending sum of large arrays does not hold them all"
   (assert-within 600 300.
                  '(morph-ref (fold (lambda (_ sum)
-                                     (morph+ sum (realize (morph-ones 1000000))))
+                                     (morph+ sum
+                                             (realize (morph-ones 1000000))))
                                    0 (iota 300))
                              5)))
 

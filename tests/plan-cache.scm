@@ -17,7 +17,8 @@
    1 (plans-for (lambda ()
                   (do ((i 0 (1+ i))) ((= i 20))
                     (assert-equal (* 4950. i)
-                                  (morph->scalar (morph-sum (morph* data i)))))))))
+                                  (morph->scalar
+                                   (morph-sum (morph* data i)))))))))
 
 (test "a loop over minibatches plans once, of concrete or of pending data"
   (for-each

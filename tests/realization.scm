@@ -47,8 +47,9 @@
 (test "a failed realize-into! leaves the vector as it was"
   (let ((vector (make-s64vector 5000 7)))
     (assert-error 'value 'morph-floor-quotient
-                  (realize-into! (morph-floor-quotient 1 (morph-range 4999 -1 -1))
-                                 vector))
+                  (realize-into!
+                   (morph-floor-quotient 1 (morph-range 4999 -1 -1))
+                   vector))
     (assert-equal (make-s64vector 5000 7) vector)))
 
 (test "realize-into! refuses a vector of the wrong kind or length"
@@ -62,7 +63,8 @@
     (assert-equal '(2 3)
                   (morph->list (morph+ 1 (morph-check x (morph> x 0) "no"))))
     (assert-equal '(1 2)
-                  (morph->list (morph-check x (morph-zeros 0 #:dtype 'bool) "")))))
+                  (morph->list
+                   (morph-check x (morph-zeros 0 #:dtype 'bool) "")))))
 
 (test "a failed check has the user's message, and comes before what it guards"
   (let* ((x (morph '(1 0)))
@@ -141,7 +143,8 @@
                   (do ((i 0 (1+ i))) ((= i 3)) (realize (morph-exp x)))
                   (values 1 2))))
     (assert-equal '(1 2)
-                  (call-with-values (lambda () (morph-profile thunk port)) list))
+                  (call-with-values (lambda () (morph-profile thunk port))
+                    list))
     (let ((row (string-tokenize
                 (cadr (string-split (get-output-string port) #\newline)))))
       (assert-equal "3" (cadr row))

@@ -24,7 +24,8 @@
 
 ;; Loading (ice-9 format) is slow and replaces the core's format, so wait.
 (define (report port . arguments)
-  (apply (module-ref (resolve-interface '(ice-9 format)) 'format) port arguments))
+  (apply (module-ref (resolve-interface '(ice-9 format)) 'format)
+         port arguments))
 
 (define (tree-plan tree)
   "Return the plan that realizing TREE would run, or #f if there is no need."
@@ -70,7 +71,8 @@ that it needs beside its results."
   (define (line label items)
     (when (pair? items)
       (report port "   ~7a~{ ~a~}~%" label items)))
-  (report port "~a. ~a, ~a~:[~;, as part of one pass~]~%" number (step-title step)
+  (report port "~a. ~a, ~a~:[~;, as part of one pass~]~%"
+          number (step-title step)
           (if (step-on-host? step)
               "in Scheme"
               (simple-format #f "on cpu (~a)" (%cpu-variant)))
@@ -118,7 +120,8 @@ kernels, what is fused into each, who runs it, and its buffers."
     (or (hashq-ref numbers node)
         (let ((operands (map-in-order visit (operands-of node))))
           (set! count (1+ count))
-          (simple-format port "  n~a [label=\"~a\"~a];\n" count (node-label node)
+          (simple-format port "  n~a [label=\"~a\"~a];\n"
+                         count (node-label node)
                          (if (concrete? node) ", shape=box" ""))
           (for-each (lambda (operand)
                       (simple-format port "  n~a -> n~a;\n" operand count))
@@ -165,8 +168,9 @@ and GFLOP/s of each kernel that it has run."
          (let ((key (step-description step)))
            (hash-set! rows key
                       (map + (hash-ref rows key '(0 0 0 0))
-                           (append sum (list (* (car sum) (step-bytes step))
-                                             (* (car sum) (step-flops step))))))))
+                           (list (car sum) (cadr sum)
+                                 (* (car sum) (step-bytes step))
+                                 (* (car sum) (step-flops step)))))))
        times)
       (hash-map->list cons rows)))
 
