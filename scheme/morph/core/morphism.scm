@@ -25,6 +25,7 @@
             datum-hash
             layout-hash
             make-concrete
+            with-storage
             make-node
             apply-primitive
             depth-limit
@@ -117,6 +118,14 @@
   (make-morphism dtype shape placement (make-buffer storage offset strides)
                  #f #f '() #f #f 0 (layout-hash dtype shape strides)
                  0 (* (dtype-size dtype) (shape-size shape)) #f))
+
+(define (with-storage model storage)
+  "Return a morphism that is like the concrete MODEL, but over STORAGE."
+  (let ((buffer (buffer-of model)))
+    (make-morphism (dtype-of model) (shape-of model) (placement-of model)
+                   (make-buffer storage (buffer-offset buffer)
+                                (buffer-strides buffer))
+                   #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) #f)))
 
 ;; A node that passes either limit is shown to the engine, which may realize it
 ;; or its operands, so that a loop that never calls realize stays small.

@@ -33,18 +33,13 @@
 (define-inlinable (bucket-index hash)
   (remainder hash bucket-count))
 
-(define (holds? dependencies)
-  (or (null? dependencies)
-      (and (eqv? ((caar dependencies)) (cdar dependencies))
-           (holds? (cdr dependencies)))))
-
 (define-inlinable (look-up roots hash otherwise)
   (let next ((entries (vector-ref buckets (bucket-index hash))))
     (if (null? entries)
         (otherwise)
         (let* ((plan (cdar entries))
                (frame (and (eq? (caar entries) hash)
-                           (holds? (plan-dependencies plan))
+                           (plan-valid? plan)
                            (%match-template (plan-template plan) roots))))
           (if frame (values plan frame) (next (cdr entries)))))))
 

@@ -201,9 +201,11 @@ numbers that happen to be equal stay so."
 
 (define-primitive (stand-in-primitive stand-in))
 
-(define (import-graph roots declined)
-  "Return the graph of the list of abstract morphisms ROOTS.  Nodes whose
-primitive and params are among the pairs DECLINED get their composed form."
+(define (import-graph roots declined bindings)
+  "Return the graph of the list of morphisms ROOTS.  Nodes whose primitive and
+params are among the pairs DECLINED get their composed form.  BINDINGS is an alist
+from nodes to the concrete morphisms to read in their place; these take the
+frame's first slots, in order."
   (define graph
     (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
   ;; From each node to its value and its slot.
@@ -309,6 +311,11 @@ primitive and params are among the pairs DECLINED get their composed form."
         (set-value-slots! value (cons own-slot (value-all-slots value))))
       value))
 
+  (for-each (lambda (binding)
+              (hashq-set! seen (car binding)
+                          (import-leaf (cdr binding) (buffer-of (cdr binding))
+                                       #f)))
+            bindings)
   (let ((imported (map-in-order (lambda (root) (import root #f)) roots)))
     (set-graph-roots! graph (map (lambda (pair) (cons (cdr pair) (car pair)))
                                  imported))

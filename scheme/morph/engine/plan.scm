@@ -20,9 +20,9 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (make-plan
-            plan-template plan-dependencies plan-size
+            plan-template plan-size
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped
-            plan-infallible?
+            plan-valid? plan-infallible?
             run-plan))
 
 (define-record-type <plan>
@@ -179,11 +179,13 @@ or move them with morph-place"))))
             (else (hashq-set! numbers (car homes) count)
                   (next (cdr homes) (cons (car homes) distinct) (1+ count)))))))
 
-(define* (make-plan roots #:optional (declined '()))
-  "Return a plan for the list of morphisms ROOTS, and their frame."
+(define* (make-plan roots #:key bindings (declined '()))
+  "Return a plan for the list of morphisms ROOTS, and their frame.  With BINDINGS,
+as import-graph takes them, the plan is for replays, and keeps only the roots."
   (define-values (graph dependencies)
-    (call-with-plan-dependencies (lambda () (import-graph roots declined))))
-  (define results (choose-results! graph))
+    (call-with-plan-dependencies
+     (lambda () (import-graph roots declined (or bindings '())))))
+  (define results (choose-results! graph (not bindings)))
   (define steps
     (let* ((groups (fuse! graph))
            (frame (graph-frame graph)))
@@ -212,14 +214,22 @@ or move them with morph-place"))))
                         (and (step-call step) (step-primitive step))))
                      (_ #f))))
     (cond ((and primitive (primitive-composed (car primitive)))
-           (make-plan roots (cons primitive declined)))
+           (make-plan roots #:bindings bindings
+                      #:declined (cons primitive declined)))
           ((pair? prepared) (raise-failure prepared steps homes frame))
           (else
            (values (new-plan (graph-template graph frame) dependencies
-                                (vector-length frame) steps homes scratch-bytes
-                                results (dropped-slots graph results) prepared
-                                (host-procedure steps))
+                             (vector-length frame) steps homes scratch-bytes
+                             results (dropped-slots graph results) prepared
+                             (host-procedure steps))
                    frame)))))
+
+(define-inlinable (plan-valid? plan)
+  "Return true if what PLAN depends on, such as the BLAS backend, is unchanged."
+  (let next ((dependencies (plan-dependencies plan)))
+    (or (null? dependencies)
+        (and (eqv? ((caar dependencies)) (cdar dependencies))
+             (next (cdr dependencies))))))
 
 (define (plan-infallible? plan)
   "Return true if no values can make PLAN fail once it has begun to write."

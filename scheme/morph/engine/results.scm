@@ -61,9 +61,9 @@
                         states)))
           '() (graph-values graph))))
 
-(define (choose-results! graph)
+(define (choose-results! graph for-later?)
   "Give homes to the values of GRAPH that are kept, and return their results:
-first one for each root."
+first one for each root, and then, if FOR-LATER?, those that later plans want."
   (define (new-home dtype shape blame)
     (make-home 'result dtype (shape-size shape) blame (graph-literal! graph #f)))
 
@@ -104,10 +104,12 @@ first one for each root."
                           (result (car root) #f (home! (cdr root))
                                   (value-shape (cdr root))))
                         (graph-roots graph))
-          (append-map results-of
-                      (append (loop-states graph)
-                              (filter (lambda (value) (pair? (value-dtype value)))
-                                      (graph-values graph))))))
+          (if for-later?
+              (append-map results-of
+                          (append (loop-states graph)
+                                  (filter (compose pair? value-dtype)
+                                          (graph-values graph))))
+              '())))
 
 (define (dropped-slots graph results)
   "Return the slots of the nodes that GRAPH's plan computes and does not keep."

@@ -1,0 +1,209 @@
+;;; Tracing a procedure once for each signature of its arguments, and replaying
+;;; the graph on later calls.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph transforms jit)
+  #:use-module (morph core borrow)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core fresh)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph core trace)
+  #:use-module (morph core weak)
+  #:use-module (morph engine realize)
+  #:use-module (morph engine replay)
+  #:use-module (morph primitives alias)
+  #:use-module (morph primitives stand-in)
+  #:use-module (morph transforms arguments)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-9)
+  #:export (jit))
+
+;;; Signatures: the list of a call's arguments, with a type for each array.
+
+(define-record-type <type>
+  (make-type dtype shape weak?)
+  type?
+  (dtype type-dtype)
+  (shape type-shape)
+  (weak? type-weak?))
+
+(define (leaf->array leaf)
+  "Return the array LEAF as a morphism.  A run ends before the caller can write
+to a vector again, so this borrows."
+  (cond ((morphism? leaf) leaf)
+        ((real? leaf) (make-concrete 'f64 #() (f64vector leaf)))
+        ((number? leaf) (make-concrete 'c64 #() (make-typed-array 'c64 leaf 1)))
+        (else (borrow-array leaf))))
+
+(define (signature-of arguments)
+  (define-values (leaves structure)
+    (flatten-tree arguments (lambda (x) (or (array-leaf? x) (string? x)))))
+  (rebuild-tree structure
+                (map (lambda (leaf)
+                       (if (string? leaf)
+                           (string-copy leaf)
+                           (let ((x (leaf->array leaf)))
+                             (make-type (dtype-of x) (shape-of x)
+                                        (number? leaf)))))
+                     leaves)))
+
+(define (match-signature signature tree found)
+  "Return the arrays of TREE, from left to right, in front of the list FOUND; or
+#f unless TREE has SIGNATURE."
+  (cond ((pair? signature)
+         (and (pair? tree)
+              (let ((found (match-signature (cdr signature) (cdr tree) found)))
+                (and found (match-signature (car signature) (car tree) found)))))
+        ((type? signature)
+         (let ((x (cond ((morphism? tree) (and (not (type-weak? signature)) tree))
+                        ((eq? (number? tree) (type-weak? signature))
+                         (and (array-leaf? tree) (leaf->array tree)))
+                        (else #f))))
+           (and x
+                (eq? (dtype-of x) (type-dtype signature))
+                (shape=? (shape-of x) (type-shape signature))
+                (cons x found))))
+        ((vector? signature)
+         (and (vector? tree)
+              (match-signature (vector->list signature) (vector->list tree)
+                               found)))
+        ((string? signature) (and (equal? signature tree) found))
+        (else (and (eqv? signature tree) found))))
+
+;;; Tracing
+
+;; What a procedure does for one SIGNATURE.  The REPLAY's inputs are the arrays of
+;; the arguments, then what each of the THUNKS returns.  Its roots fill the holes
+;; of STRUCTURE, the list of the values.  NUMBERS is #f, or a list that says which
+;; of them go back as Scheme numbers.
+(define-record-type <recording>
+  (make-recording signature thunks replay structure numbers)
+  recording?
+  (signature recording-signature)
+  (thunks recording-thunks)
+  (replay recording-replay)
+  (structure recording-structure)
+  (numbers recording-numbers))
+
+(define (explain-misuse key . details)
+  "Raise a better error, if Guile's is that a traced array is not a number."
+  (when (and (memq key '(wrong-type-arg goops-error))
+             (any (lambda (x) (and (traced? x) (zero? (rank-of x))))
+                  (filter morphism? (irritants details))))
+    (with-origin 'morph-jit
+      (raise-morph-error
+       'value "a Scheme procedure was given a traced number, whose value is not \
+known until each call"
+       #:hint "compute with morph* and its kin, or with (morph operators); work \
+it out before the call; or pass an exact number, which is part of the key"))))
+
+(define (irritants details)
+  ;; A missing method's are the generic, and the call as a list.
+  (let ((given (and (= (length details) 4) (third details))))
+    (if (list? given)
+        (append-map (lambda (x) (if (list? x) x (list x))) given)
+        '())))
+
+(define (result-leaf? leaf)
+  (or (morphism? leaf) (typed-numbers? leaf)))
+
+(define (record procedure signature)
+  (define-values (types structure) (flatten-tree signature type?))
+  (define inputs
+    (map (lambda (type) (make-stand-in (type-dtype type) (type-shape type)))
+         types))
+  ;; Pairs of stand-ins and thunks, the latest first.
+  (define fresh '())
+  (define (substitute dtype shape thunk)
+    (set! fresh (acons (with-origin 'morph-jit (make-stand-in dtype shape)) thunk
+                       fresh))
+    (caar fresh))
+  (define (call)
+    (apply procedure
+           (rebuild-tree structure
+                         (map (lambda (type x) (if (type-weak? type) (weaken x) x))
+                              types inputs))))
+  (define-values (results trace)
+    (call-with-trace
+     inputs
+     (lambda ()
+       (with-throw-handler #t
+         (lambda ()
+           (call-with-fresh-inputs
+            substitute
+            (lambda () (with-origin #f (call-with-values call list)))))
+         explain-misuse))
+     #:values? #f))
+  (define-values (leaves results-structure) (flatten-tree results result-leaf?))
+  (define roots (map leaf->morphism leaves))
+  (define numbers (map (lambda (x) (weak? x)) roots))
+  (make-recording signature (reverse (map cdr fresh))
+                  (make-replay (append inputs (reverse (map car fresh))) roots)
+                  results-structure (and (any identity numbers) numbers)))
+
+;;; Replaying
+
+(define (only-element x)
+  (%element-ref (buffer-storage (buffer-of x)) (dtype-of x) 0))
+
+(define (replay recording arrays)
+  "Return the list of the values that RECORDING gives for the list ARRAYS."
+  (realize-all! arrays)
+  (let* ((thunks (recording-thunks recording))
+         (numbers (recording-numbers recording))
+         (results (run-replay (recording-replay recording)
+                              (if (null? thunks)
+                                  arrays
+                                  (append arrays
+                                          (map-in-order (lambda (thunk) (thunk))
+                                                        thunks))))))
+    (rebuild-tree (recording-structure recording)
+                  (if numbers
+                      (map (lambda (x number?) (if number? (only-element x) x))
+                           results numbers)
+                      results))))
+
+;; A procedure keeps the recordings that it used last, within both limits.
+(define most-recordings 64)
+(define most-nodes 200000)
+
+(define (within-limits recordings)
+  (let next ((rest recordings) (count 0) (nodes 0))
+    (if (or (null? rest) (= count most-recordings) (> nodes most-nodes))
+        (take recordings count)
+        (next (cdr rest) (1+ count)
+              (+ nodes (replay-size (recording-replay (car rest))))))))
+
+(define (inline procedure arguments)
+  "Call PROCEDURE as part of the trace that is open."
+  (define-values (leaves structure) (flatten-tree arguments typed-numbers?))
+  (let ((arguments (rebuild-tree structure (map leaf->morphism leaves))))
+    (with-origin #f (apply procedure arguments))))
+
+(define (jit procedure)
+  "Return a procedure that does as PROCEDURE, by replaying its traces."
+  ;; The list is replaced whole, so threads need no lock: an update that is lost
+  ;; only costs tracing again.
+  (define recordings '())
+  (define (look-up arguments)
+    (let next ((rest recordings))
+      (cond ((null? rest)
+             (let* ((signature (signature-of arguments))
+                    (arrays (match-signature signature arguments '()))
+                    (recording (record procedure signature)))
+               (set! recordings (within-limits (cons recording recordings)))
+               (replay recording arrays)))
+            ((match-signature (recording-signature (car rest)) arguments '())
+             => (lambda (arrays)
+                  (unless (eq? rest recordings)
+                    (set! recordings
+                          (cons (car rest) (delq (car rest) recordings))))
+                  (replay (car rest) arrays)))
+            (else (next (cdr rest))))))
+  (lambda arguments
+    (with-origin 'morph-jit
+      (if (tracing?)
+          (inline procedure arguments)
+          (apply values (look-up arguments))))))
