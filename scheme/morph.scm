@@ -31,6 +31,7 @@
   #:use-module (morph ops linalg)
   #:use-module (morph ops fft)
   #:use-module (morph ops random)
+  #:use-module (morph ops transforms)
   #:use-module (morph ops files)
   #:use-module (morph ops jit)
   #:re-export (morph-error? morph-error-kind))

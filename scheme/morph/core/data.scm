@@ -8,13 +8,15 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module ((rnrs bytevectors) #:select (bytevector-copy!))
   #:use-module (srfi srfi-1)
   #:export (data->morphism
             own-dtype
             fits-in-memory?
             check-list-room
-            set-converter!))
+            set-converter!
+            set-joiner!))
 
 ;; Casts and strided copies are the engine's work, which lies above this module.
 (define converter (make-variable #f))
@@ -23,6 +25,13 @@
   "Make (PROCEDURE x dtype) the way to get X concrete, contiguous and in DTYPE.
 It returns X itself or a morphism with new storage."
   (variable-set! converter procedure))
+
+(define joiner (make-variable #f))
+
+(define (set-joiner! procedure)
+  "Make (PROCEDURE pieces dtype shape) the way to join pieces, morphisms and
+scalars, by primitives, as those of a trace must be."
+  (variable-set! joiner procedure))
 
 (define (converted x dtype)
   (if (and (eq? (dtype-of x) dtype) (contiguous? x))
@@ -66,7 +75,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
       (bytevector-copy! source start target at part)
       (copy-bytes! source (+ start part) target (+ at part) (- count part)))))
 
-(define (join pieces dtype shape)
+(define (store-pieces pieces dtype shape)
   (let ((storage (%make-storage dtype (shape-size shape)))
         (width (dtype-size dtype)))
     (define (store! piece position)
@@ -83,9 +92,14 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
     (fold store! 0 pieces)
     (make-concrete dtype shape storage)))
 
+(define (join pieces dtype shape)
+  (if (and (tracing?) (any (lambda (piece) (traced? piece)) pieces))
+      ((variable-ref joiner) pieces dtype shape)
+      (store-pieces pieces dtype shape)))
+
 (define (copy x dtype)
   (let* ((dtype (or dtype (dtype-of x)))
-         (y (converted x dtype)))
+         (y (if (traced? x) x (converted x dtype))))
     (if (eq? x y) (join (list x) dtype (shape-of x)) y)))
 
 (define (piece-dtype piece)
@@ -204,7 +218,8 @@ at that depth ~a"
 
 (define (data->morphism data dtype)
   "Return a concrete, contiguous copy of DATA, which is anything that `morph'
-takes, in DTYPE unless that is #f."
+takes, in DTYPE unless that is #f.  If a trace has any of it, it is
+abstract."
   (cond ((scalar? data) (join (list data) (or dtype (own-dtype data)) #()))
         ((or (pair? data) (null? data) (vector? data))
          (nesting->morphism data dtype))

@@ -11,6 +11,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph engine realize)
+  #:use-module ((morph primitives assemble) #:select (make-assemble))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module ((morph primitives view) #:select (make-view reshape))
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
@@ -26,6 +27,23 @@
             morph-ref))
 
 (set-converter! (lambda (x dtype) (realized-contiguous (cast x dtype))))
+
+(set-joiner!
+ (lambda (pieces dtype shape)
+   (let* ((rows (map (lambda (piece)
+                       (let ((x (cast piece dtype)))
+                         (reshape x (vector (size-of x)))))
+                     pieces))
+          (starts (fold (lambda (x starts)
+                          (cons (+ (car starts) (size-of x)) starts))
+                        '(0) rows)))
+     (reshape (if (null? (cdr rows))
+                  (contiguous-copy (car rows))
+                  (make-assemble (vector (car starts)) #f
+                                 (map (lambda (x start)
+                                        (list x '(((0 . 1))) (list start)))
+                                      rows (reverse (cdr starts)))))
+              shape))))
 
 ;;; Into morphisms
 

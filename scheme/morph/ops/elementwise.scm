@@ -412,7 +412,9 @@ integers."
     (when (dtype-complex? (dtype-of x))
       (raise-morph-error 'dtype "relu is not defined on ~a" (dtype-of x)
                          #:hint "take a part, with morph-real or morph-abs"))
-    (morph-maximum x (cast 0 (dtype-of x)))))
+    (if (dtype-inexact? (dtype-of x))
+        (make-map-2 relu-op x (cast 0 (dtype-of x)))
+        (morph-maximum x (cast 0 (dtype-of x))))))
 
 (define exact-gelu (unary 'gelu inexact-dtype))
 (define approximate-gelu (unary 'gelu-tanh inexact-dtype))

@@ -11,6 +11,7 @@
   #:use-module (morph ops reductions)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support reduce)
+  #:use-module (morph primitives alias)
   #:use-module (morph primitives map)
   #:export (morph-softmax
             morph-log-softmax
@@ -27,7 +28,8 @@
 (define (less-maximum x axis)
   "Return X shifted to a maximum of 0 along AXIS, so that exp cannot overflow."
   (let ((axes (reduced-axes x axis)))
-    (morph- x (keep-axes (reduce-from -inf.0 'max x axes) x axes))))
+    (morph- x (keep-axes (stop-gradient (reduce-from -inf.0 'max x axes))
+                         x axes))))
 
 (define-operation (morph-softmax x #:key (axis -1))
   "Return the exponentials of @var{x}, scaled to sum to one along @var{axis}."

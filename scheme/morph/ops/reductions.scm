@@ -9,6 +9,7 @@
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support reduce)
+  #:use-module (morph primitives alias)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
@@ -77,7 +78,7 @@
    (lambda (x)
      ;; Taking out the maximum keeps exp in range, but an infinite one would
      ;; make NaN of itself.
-     (let* ((peak (reduce-from -inf.0 'max (morph-real x) axes))
+     (let* ((peak (stop-gradient (reduce-from -inf.0 'max (morph-real x) axes)))
             (shift (morph-where (morph-isfinite peak) peak 0))
             (terms (morph-exp (morph- x (keep-axes shift x axes)))))
        (morph+ (morph-log (sum-over terms axes)) shift)))))

@@ -7,6 +7,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph primitives view)
   #:export (callback-primitive
             make-callback))
 
@@ -54,7 +55,13 @@
                        (lambda (procedure inputs outputs)
                          (call-on-each (cdr params) procedure inputs
                                        (car outputs)))
-                       #:contiguous (iota (length operands)))))
+                       #:contiguous (iota (length operands))))
+  #:batch (lambda (operands batched size params procedure)
+            (make-callback procedure
+                           (map (lambda (x batched?)
+                                  (ensure-batched x batched? size))
+                                operands batched)
+                           (car params) (cdr params))))
 
 (define (make-callback procedure operands dtype convert?)
   "Return the array of DTYPE whose elements are PROCEDURE of those of OPERANDS.

@@ -6,6 +6,9 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives view)
   #:export (check-primitive
             make-check))
 
@@ -19,9 +22,22 @@
 (define-primitive (check-primitive check)
   #:type (lambda (operands params)
            (values (dtype-of (car operands)) (shape-of (car operands))))
-  #:lower (lambda (operands params) (host-call 'check verify)))
+  #:lower (lambda (operands params) (host-call 'check verify))
+  ;; A derivative is checked too, since it may be realized without the value.
+  #:jvp 'linear
+  #:transpose (lambda (cotangent operands linear params complaint)
+                (list (check cotangent (cadr operands) complaint) #f))
+  #:batch (lambda (operands batched size params complaint)
+            (check (ensure-batched (car operands) (car batched) size)
+                   (cond ((not (cadr batched)) (cadr operands))
+                         ((zero? size) (make-constant #t 'bool))
+                         (else (make-reduce 'min (cadr operands) '(0))))
+                   complaint)))
+
+(define (check x condition complaint)
+  (apply-primitive check-primitive (list x condition) #f complaint))
 
 (define (make-check x condition kind message)
   "Return X, whose realization is an error of KIND with MESSAGE unless the rank-0
 bool CONDITION is true."
-  (apply-primitive check-primitive (list x condition) #f (cons kind message)))
+  (check x condition (cons kind message)))

@@ -10,10 +10,12 @@
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph primitives leaves)
+  #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (map-primitive
             scalar-op
+            relu-op
             op-name op-code op-number op-cost op-accepts?
             make-map
             make-map-1
@@ -58,6 +60,12 @@
   "Return the operation of ops.def called NAME, with hyphens for underscores."
   (or (assq-ref ops name) (error "no such scalar operation:" name)))
 
+;; The maximum with zero, which has a slope of 0 at a tie.
+(define relu-op
+  (let ((op (scalar-op 'maximum)))
+    (make-op 'relu 'apply (op-number op) (op-dtypes op) 'same (op-cost op)
+             (datum-hash 'relu 0))))
+
 (define (conversions code)
   (map (lambda (dtype)
          (cons dtype (make-op code code 0 all-dtypes dtype 1
@@ -90,9 +98,24 @@
           (reduce (lambda (shape all) (broadcast-shapes all shape))
                   #() (map shape-of operands))))
 
+(define (map-batch operands batched size op argument)
+  ;; Broadcasting lines up the last axes, so the batch's must come before all.
+  (let ((rank (apply max (map (lambda (x batched?)
+                                (if batched? (rank-of x) (1+ (rank-of x))))
+                              operands batched))))
+    (define (lined-up x)
+      (reshape x (list->vector (append (list size)
+                                       (make-list (- rank (rank-of x)) 1)
+                                       (cdr (vector->list (shape-of x)))))))
+    (apply make-map op (map (lambda (x batched?) (if batched? (lined-up x) x))
+                            operands batched))))
+
 ;; Params: the operation.
 (define-primitive (map-primitive map)
-  #:type map-type)
+  #:type map-type
+  #:jvp (deferred-rule (morph primitives derivatives) map-jvp)
+  #:transpose (deferred-rule (morph primitives derivatives) map-transpose)
+  #:batch map-batch)
 
 (define (make-map op . operands)
   "Return OP of OPERANDS: morphisms of one dtype, but for where's bool mask."

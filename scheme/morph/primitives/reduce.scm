@@ -16,7 +16,12 @@
                        ((argmax argmin) 's64)
                        (else (dtype-of x)))
                      (shape-select (shape-of x)
-                                   (other-axes (cdr params) (rank-of x)))))))
+                                   (other-axes (cdr params) (rank-of x))))))
+  #:jvp (deferred-rule (morph primitives reduction-derivatives) reduce-jvp)
+  #:transpose (deferred-rule (morph primitives reduction-derivatives)
+                             reduce-transpose)
+  #:batch (lambda (operands batched size params _)
+            (make-reduce (car params) (car operands) (map 1+ (cdr params)))))
 
 (define (make-reduce reducer x axes)
   "Return X reduced over the list of distinct AXES, none of extent 0, which the

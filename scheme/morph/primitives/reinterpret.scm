@@ -39,7 +39,9 @@ of ~a" from (vector->list shape) dtype bytes (dtype-size dtype)))
 (define-primitive (reinterpret-primitive reinterpret)
   #:type reinterpret-type
   #:lower (lambda (operands dtype)
-            (host-call 'reinterpret copy-bytes #:contiguous '(0))))
+            (host-call 'reinterpret copy-bytes #:contiguous '(0)))
+  #:batch (lambda (operands batched size dtype _)
+            (reinterpret (car operands) dtype)))
 
 (define (reinterpret x dtype)
   "Return the bytes along X's last axis as elements of DTYPE."

@@ -11,7 +11,14 @@
 (define-primitive (result-primitive result)
   #:type (lambda (operands position)
            (let ((type (list-ref (dtype-of (car operands)) position)))
-             (values (car type) (cdr type)))))
+             (values (car type) (cdr type))))
+  #:jvp (lambda (operands tangents result position _)
+          (list-ref (car tangents) position))
+  #:transpose (lambda (cotangent operands linear position _)
+                (list (map (lambda (other) (and (= other position) cotangent))
+                           (iota (length (dtype-of (car operands)))))))
+  #:batch (lambda (operands batched size position _)
+            (list-ref (car operands) position)))
 
 (define (results-of node)
   "Return the list of the results of NODE, whose primitive has several.  They are

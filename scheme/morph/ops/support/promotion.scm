@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core weak)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (numeric-dtype
@@ -29,12 +30,14 @@
 
 (define (common-dtype a b)
   "Like result-dtype for two operands, without making a list."
-  (cond ((morphism? a)
-         (if (morphism? b)
-             (promote-dtypes (dtype-of a) (dtype-of b))
-             (promote-weak (dtype-of a) b)))
-        ((morphism? b) (promote-weak (dtype-of b) a))
-        (else (promote-weak (scalar-dtype a) b))))
+  (let ((a (promoted-as a))
+        (b (promoted-as b)))
+    (cond ((morphism? a)
+           (if (morphism? b)
+               (promote-dtypes (dtype-of a) (dtype-of b))
+               (promote-weak (dtype-of a) b)))
+          ((morphism? b) (promote-weak (dtype-of b) a))
+          (else (promote-weak (scalar-dtype a) b)))))
 
 (define (beyond-dtype? operand dtype)
   "Return true if OPERAND is an integer outside the range of the integer DTYPE."

@@ -1,0 +1,274 @@
+;;; Public procedures: derivatives and batching of ordinary procedures.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops transforms)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core trace)
+  #:use-module (morph primitives alias)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph transforms arguments)
+  #:use-module (morph transforms checkpoint)
+  #:use-module (morph transforms conformance)
+  #:use-module (morph transforms custom)
+  #:use-module (morph transforms differences)
+  #:use-module (morph transforms jacobian)
+  #:use-module (morph transforms jvp)
+  #:use-module (morph transforms transpose)
+  #:use-module (morph transforms vmap)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
+  #:export (morph-grad
+            morph-value-and-grad
+            morph-jvp
+            morph-vjp
+            morph-jacobian
+            morph-hessian
+            morph-vmap
+            morph-stop-gradient
+            morph-custom-vjp
+            morph-checkpoint
+            morph-check-grad))
+
+(define-syntax-rule (transformed f arguments body ...)
+  "Return a procedure of ARGUMENTS, made from a user's F, whose errors name the
+operation now in progress."
+  (let ((origin (current-origin)))
+    (check-procedure f)
+    (lambda arguments
+      (with-origin origin (let () body ...)))))
+
+(define (trace-trees f structure primals)
+  "Trace F on the arguments that have STRUCTURE and the arrays PRIMALS."
+  (trace-call (lambda (inputs)
+                (call-for-tree f (rebuild-tree structure inputs)))
+              primals))
+
+(define (fill structure tangents models)
+  (rebuild-tree structure (map or-zeros tangents models)))
+
+(define (morphism-leaves tree)
+  (flatten-tree tree (lambda (leaf) (morphism? leaf))))
+
+;;; Forward and reverse mode
+
+(define-operation (morph-jvp f primals tangents)
+  "Return two values: that of @var{f} on the list of arguments @var{primals},
+and its derivative there in the direction of @var{tangents}, a list like it."
+  (check-procedure f)
+  (unless (and (list? primals) (list? tangents))
+    (raise-morph-error
+     'value "expected a list of arguments and a list of tangents, got ~a and ~a"
+     (brief primals) (brief tangents)))
+  (let*-values (((variables structure) (flatten-variables primals))
+                ((tangents) (->tangents tangents structure variables
+                                        "the tangent"))
+                ((inputs value trace) (trace-trees f structure variables))
+                ((outputs layout) (flatten-value value)))
+    (values (rebuild-tree layout outputs)
+            (fill layout (push-tangents trace inputs tangents outputs)
+                  outputs))))
+
+(define-operation (morph-vjp f . primals)
+  "Return two values: that of @var{f} on @var{primals}, and the procedure that
+takes a cotangent like that value to the list of those of @var{primals}."
+  (check-procedure f)
+  (let*-values (((variables structure) (flatten-variables primals))
+                ((inputs value trace) (trace-trees f structure variables))
+                ((outputs layout) (flatten-value value))
+                ((pullback) (make-pullback trace inputs outputs)))
+    (values (rebuild-tree layout outputs)
+            (lambda (cotangent)
+              (with-origin 'morph-vjp
+                (fill structure
+                      (pullback (->tangents cotangent layout outputs
+                                            "the cotangent"))
+                      inputs))))))
+
+;;; Derivatives by some of the arguments
+
+(define (check-argnums argnums)
+  (let ((positions (if (list? argnums) argnums (list argnums))))
+    (unless (and (every exact-integer? positions) (pair? positions))
+      (raise-morph-error
+       'value "#:argnums is an argument's position or a list of them, not ~a"
+       (brief argnums)))))
+
+(define (argument-positions argnums count)
+  (let ((positions
+         (map (lambda (position)
+                (unless (< (- -1 count) position count)
+                  (raise-morph-error
+                   'value "#:argnums has ~a, but the call has ~a arguments"
+                   position count))
+                (modulo position count))
+              (if (list? argnums) argnums (list argnums)))))
+    (unless (equal? positions (delete-duplicates positions))
+      (raise-morph-error 'value "#:argnums ~a repeats an argument" argnums))
+    positions))
+
+(define (trace-chosen f arguments argnums)
+  "Trace F by those of its ARGUMENTS that ARGNUMS picks.  Return the inputs, F's
+value, the trace, and the structure of a gradient."
+  (define positions (argument-positions argnums (length arguments)))
+  (define (of-chosen . chosen)
+    (let ((all (list-copy arguments)))
+      (for-each (lambda (position x) (list-set! all position x))
+                positions chosen)
+      (apply f all)))
+  (let*-values (((variables structure)
+                 (flatten-variables
+                  (map (lambda (position) (list-ref arguments position))
+                       positions)))
+                ((inputs value trace)
+                 (trace-trees of-chosen structure variables)))
+    (values inputs value trace (if (list? argnums) structure (car structure)))))
+
+(define (->loss value)
+  (unless (or (number? value) (array-leaf? value))
+    (raise-morph-error 'shape "a gradient needs one number, but the procedure \
+returned ~a" (brief value) #:hint "morph-vjp and morph-jacobian take any tree"))
+  (let ((loss (->morphism (if (number? value) (exact->inexact value) value))))
+    (unless (zero? (rank-of loss))
+      (raise-morph-error 'shape "a gradient needs a scalar, but the procedure \
+returned the shape ~a" (vector->list (shape-of loss))
+                         #:hint "reduce it with morph-sum, or use \
+morph-jacobian"))
+    (unless (eq? (dtype-kind (dtype-of loss)) 'float)
+      (raise-morph-error 'dtype "a gradient needs a real float, but the \
+procedure returned ~a" (dtype-of loss)
+                         #:hint (and (dtype-complex? (dtype-of loss))
+                                     "take morph-real or morph-abs of it")))
+    loss))
+
+(define (value-and-gradient f arguments argnums)
+  (define-values (inputs value trace structure)
+    (trace-chosen f arguments argnums))
+  (let* ((loss (->loss value))
+         (pullback (make-pullback trace inputs (list loss))))
+    (values loss
+            (fill structure (pullback (list (cast 1 (dtype-of loss)))) inputs))))
+
+(define-operation (morph-value-and-grad f #:key (argnums 0))
+  "Like @code{morph-grad}, but the procedure returns two values: that of
+@var{f}, and the gradient."
+  (check-argnums argnums)
+  (transformed f arguments (value-and-gradient f arguments argnums)))
+
+(define-operation (morph-grad f #:key (argnums 0))
+  "Return the procedure that gives the gradient of @var{f}, whose value is a real
+scalar, by the argument at position @var{argnums}: a tree like that argument.
+With a list of positions, it gives a list."
+  (check-argnums argnums)
+  (transformed f arguments
+    (define-values (value gradient) (value-and-gradient f arguments argnums))
+    gradient))
+
+(define-operation (morph-jacobian f #:key (argnums 0))
+  "Return the procedure that gives the Jacobian of @var{f} by the argument at
+position @var{argnums}: an array with the value's axes, then the argument's.
+Over trees, it has a tree like the argument in place of each array of the value."
+  (check-argnums argnums)
+  (transformed f arguments
+    (define-values (inputs value trace structure)
+      (trace-chosen f arguments argnums))
+    (define-values (outputs layout) (flatten-value value))
+    (rebuild-tree layout
+                  (map (lambda (blocks) (rebuild-tree structure blocks))
+                       (jacobian-blocks trace inputs outputs)))))
+
+(define-operation (morph-hessian f #:key (argnums 0))
+  "Return the procedure that gives the second derivatives of @var{f} by the
+argument at position @var{argnums}: the Jacobian of its Jacobian."
+  (morph-jacobian (morph-jacobian f #:argnums argnums) #:argnums argnums))
+
+;;; Batching
+
+(define-operation (morph-vmap f #:key (in-axes 0) (out-axes 0))
+  "Return the procedure that maps @var{f} over the axis @var{in-axes} of its
+arguments, and stacks the results along @var{out-axes}, without a loop.
+@var{in-axes} may be a list, with an axis for each argument, or @code{#f} for one
+that is not mapped."
+  (check-axes in-axes #:in-axes)
+  (check-axes out-axes #:out-axes)
+  (transformed f arguments (map-over-axes f arguments in-axes out-axes)))
+
+;;; Changing a derivative
+
+(define-operation (morph-stop-gradient x)
+  "Return @var{x}, an array or a tree, as a constant to every derivative."
+  (define-values (leaves structure) (morphism-leaves x))
+  (if (or (pair? x) (null? x) (vector? x))
+      (rebuild-tree structure (map stop-gradient leaves))
+      (stop-gradient (if (array-leaf? x) (leaf->morphism x) (->morphism x)))))
+
+(define (call-with-backward f backward arguments)
+  (define-values (leaves structure) (morphism-leaves arguments))
+  (define-values (outputs layout)
+    (flatten-value
+     (call-for-tree f (rebuild-tree structure (map stop-gradient leaves)))))
+  (define (flat-backward primals results cotangents)
+    (with-origin 'morph-custom-vjp
+      (let ((found (call-for-tree backward
+                                  (list (rebuild-tree structure primals)
+                                        (rebuild-tree layout results)
+                                        (rebuild-tree layout cotangents)))))
+        (unless (and (list? found) (= (length found) (length structure)))
+          (raise-morph-error
+           'value "the backward procedure must return a list of ~a cotangents, \
+one for each argument, not ~a" (length structure) (brief found)))
+        (->tangents found structure primals "the backward procedure's value"))))
+  (rebuild-tree layout (with-backward leaves outputs flat-backward)))
+
+(define-operation (morph-custom-vjp f backward)
+  "Return a procedure like @var{f}, whose derivative @var{backward} gives.  That
+takes the list of arguments, the value and its cotangent, and returns the list of
+the arguments' cotangents, in which @code{#f} stands for zeros."
+  (check-procedure backward)
+  (transformed f arguments
+    (if (tracing?)
+        (call-with-backward f backward arguments)
+        (with-origin #f (apply f arguments)))))
+
+(define (call-with-checkpoint f arguments)
+  (let*-values (((leaves structure) (morphism-leaves arguments))
+                ((inputs results trace)
+                 (trace-trees (lambda arguments
+                                (call-with-values
+                                    (lambda () (apply f arguments))
+                                  list))
+                              structure leaves))
+                ((outputs layout) (morphism-leaves results)))
+    (apply values (rebuild-tree layout (checkpointed trace inputs outputs)))))
+
+(define-operation (morph-checkpoint f)
+  "Return a procedure like @var{f}, whose intermediate values a gradient computes
+again instead of keeping them."
+  (transformed f arguments
+    (if (tracing?)
+        (call-with-checkpoint f arguments)
+        (with-origin #f (apply f arguments)))))
+
+(define-operation (morph-check-grad f . arguments)
+  "Return @code{#t} if the gradient of @var{f} by the inexact arrays among
+@var{arguments} agrees with finite differences in f64, and raise a @code{value}
+error if not.  @var{f} may return any tree."
+  (define (inexact-array? leaf)
+    (and (array-leaf? leaf) (dtype-inexact? (dtype-of (->morphism leaf)))))
+  (define (some-inexact tree what)
+    (define-values (leaves structure) (flatten-tree tree inexact-array?))
+    (when (null? leaves)
+      (raise-morph-error 'dtype "there is no inexact number in ~a, ~a" what
+                         (brief tree)))
+    (values (map leaf->morphism leaves) structure))
+  (check-procedure f)
+  (let*-values (((primals structure) (some-inexact arguments "the arguments")))
+    (check-pullback
+     (lambda (inputs)
+       (define-values (outputs layout)
+         (some-inexact (call-for-tree f (rebuild-tree structure inputs))
+                       "the procedure's value"))
+       outputs)
+     primals)))

@@ -1,0 +1,109 @@
+;;; What the transforms ask of users' procedures and trees.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph transforms conformance)
+  #:use-module (morph core coerce)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph transforms arguments)
+  #:use-module (srfi srfi-1)
+  #:export (check-procedure
+            call-for-tree
+            flatten-value
+            flatten-variables
+            spread-over
+            ->tangents))
+
+(define (check-procedure object)
+  (unless (procedure? object)
+    (raise-morph-error 'value "expected a procedure, got ~a" (brief object))))
+
+(define (call-for-tree procedure arguments)
+  "Return the only value of a user's PROCEDURE on ARGUMENTS."
+  (call-with-values (lambda () (with-origin #f (apply procedure arguments)))
+    (case-lambda
+      ((tree) tree)
+      (all (raise-morph-error 'value "the procedure returned ~a values, not one"
+                              (length all) #:hint "return them in a list")))))
+
+(define (flatten-value tree)
+  "Return the arrays of TREE, as morphisms, and its structure."
+  (define-values (leaves structure) (flatten-tree tree))
+  (values (map (lambda (leaf) (->morphism leaf)) leaves) structure))
+
+(define (flatten-variables arguments)
+  "Return the morphisms and the structure of a list of ARGUMENTS that are to be
+differentiated by, each of which must have arrays, and only inexact ones."
+  (define (refuse what)
+    (raise-morph-error 'dtype "cannot differentiate with respect to ~a" what
+                       #:hint "give floats: 2.0 for 2, and morph-cast for an \
+array; let the procedure close over what is not to vary"))
+  (define (has-hole? tree)
+    (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))
+          ((vector? tree) (any has-hole? (vector->list tree)))
+          (else (eq? tree hole))))
+  (define-values (leaves structure) (flatten-tree arguments))
+  (for-each (lambda (tree)
+              (unless (or (null? tree) (has-hole? tree))
+                (refuse (string-append (brief tree)
+                                       ", which has no inexact number"))))
+            structure)
+  (values (map (lambda (leaf)
+                 (let ((x (leaf->morphism leaf)))
+                   (unless (dtype-inexact? (dtype-of x))
+                     (refuse (simple-format #f "an array of ~a" (dtype-of x))))
+                   x))
+               leaves)
+          structure))
+
+(define (spread-over structure tree what whole? leaf?)
+  "Return what TREE has at each hole of STRUCTURE, which must satisfy LEAF?.
+What satisfies WHOLE? may also stand for a whole branch.  WHAT names TREE."
+  (define (key? object)
+    (or (null? object) (symbol? object) (string? object) (keyword? object)))
+  (let walk ((model structure) (part tree) (found '()))
+    (define (refuse)
+      (raise-morph-error
+       'shape "the trees differ: ~a has ~a where ~a is expected" what
+       (brief part) (brief (rebuild-tree model (circular-list 'array)))))
+    (cond ((eq? model hole)
+           (if (or (whole? part) (leaf? part)) (cons part found) (refuse)))
+          ((and (whole? part) (pair? model))
+           (walk (car model) part (walk (cdr model) part found)))
+          ((pair? model)
+           (unless (and (pair? part)
+                        (or (not (list? model)) (not (list? part))
+                            (= (length model) (length part))))
+             (refuse))
+           (walk (car model) (car part) (walk (cdr model) (cdr part) found)))
+          ((vector? model)
+           (unless (or (whole? part) (vector? part))
+             (refuse))
+           (walk (vector->list model)
+                 (if (vector? part) (vector->list part) part)
+                 found))
+          ((or (whole? part) (not (key? model)) (equal? model part)) found)
+          (else (refuse)))))
+
+(define (->tangents tree structure models what)
+  "Return the tangents or cotangents in a user's TREE, one like each of MODELS,
+the arrays of STRUCTURE.  #f stands for zeros, there and here."
+  (define (conform leaf model)
+    (let ((x (->morphism leaf))
+          (dtype (dtype-of model)))
+      (unless (shape=? (shape-of x) (shape-of model))
+        (raise-morph-error 'shape "~a has the shape ~a where ~a is expected" what
+                           (vector->list (shape-of x))
+                           (vector->list (shape-of model))))
+      (when (and (dtype-complex? (dtype-of x)) (not (dtype-complex? dtype)))
+        (raise-morph-error 'dtype "~a is ~a where ~a is expected" what
+                           (dtype-of x) dtype #:hint "take its morph-real"))
+      (cast x dtype)))
+  (map (lambda (leaf model)
+         (and leaf (dtype-inexact? (dtype-of model)) (conform leaf model)))
+       (spread-over structure tree what not
+                    (lambda (leaf) (or (number? leaf) (array-leaf? leaf))))
+       models))

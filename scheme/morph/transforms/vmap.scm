@@ -1,0 +1,91 @@
+;;; Mapping a user's procedure over chosen axes of trees.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph transforms vmap)
+  #:use-module (morph core coerce)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives view)
+  #:use-module (morph transforms arguments)
+  #:use-module (morph transforms batch)
+  #:use-module (morph transforms conformance)
+  #:use-module (srfi srfi-1)
+  #:export (check-axes
+            map-over-axes))
+
+(define (axis? object)
+  (or (not object) (exact-integer? object)))
+
+(define (check-axes axes keyword)
+  (unless (or (axis? axes) (pair? axes) (vector? axes))
+    (raise-morph-error 'value "~a is an axis, #f or a list of those, not ~a"
+                       keyword (brief axes))))
+
+(define (to-front leaf axis)
+  (let ((x (->morphism leaf)))
+    (when (zero? (rank-of x))
+      (raise-morph-error
+       'shape "cannot map over ~a, which has no axis" (brief leaf)
+       #:hint "give #f for it in #:in-axes; a list is a tree of arguments, \
+until `morph' makes it an array"))
+    (let ((axis (->axis axis (rank-of x))))
+      (permute x (cons axis (delv axis (iota (rank-of x))))))))
+
+(define (from-front x axis)
+  (let ((axis (->axis axis (rank-of x))))
+    (permute x (append (iota axis 1) '(0)
+                       (iota (- (rank-of x) axis 1) (1+ axis))))))
+
+(define (common-size batches)
+  (let ((sizes (map (lambda (x) (extent-of x 0)) batches)))
+    (when (null? sizes)
+      (raise-morph-error 'value "no argument has an array to map over"
+                         #:hint "a list is a tree of arguments, until `morph' \
+makes it an array"))
+    (unless (apply = sizes)
+      (raise-morph-error 'shape "the mapped axes have different lengths: ~a"
+                         sizes
+                         #:hint "#f in #:in-axes leaves an argument unmapped"))
+    (car sizes)))
+
+(define (substitute leaves axes examples)
+  "Return LEAVES, with the next of EXAMPLES for each that has one of AXES."
+  (cond ((null? leaves) '())
+        ((car axes) (cons (car examples)
+                          (substitute (cdr leaves) (cdr axes) (cdr examples))))
+        (else (cons (car leaves)
+                    (substitute (cdr leaves) (cdr axes) examples)))))
+
+(define (map-over-axes procedure arguments in-axes out-axes)
+  "Return the values of PROCEDURE, mapped over IN-AXES of the list ARGUMENTS."
+  (define-values (leaves structure) (flatten-tree arguments))
+  (define axes (spread-over structure in-axes "#:in-axes" axis? axis?))
+  (define batches
+    (filter-map (lambda (leaf axis) (and axis (to-front leaf axis)))
+                leaves axes))
+  (define size (common-size batches))
+  (define-values (inputs results trace)
+    (trace-example
+     (lambda (examples)
+       (call-with-values
+           (lambda ()
+             (with-origin #f
+               (apply procedure
+                      (rebuild-tree structure
+                                    (substitute leaves axes examples)))))
+         list))
+     batches))
+  (define-values (outputs layout) (flatten-value results))
+  (define (place batch x axis)
+    (cond (axis (from-front (or batch (ensure-batched x #f size)) axis))
+          (batch (raise-morph-error
+                  'value "#:out-axes has #f for a result that varies with the \
+mapped axis"))
+          (else x)))
+  (apply values
+         (rebuild-tree
+          layout
+          (map place (batch-trace trace inputs batches outputs size) outputs
+               (spread-over (if (= (length layout) 1) (car layout) layout)
+                            out-axes "#:out-axes" axis? axis?)))))
