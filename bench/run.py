@@ -8,7 +8,6 @@ The exit status is 1 if a result is wrong; a missed target is only marked.
 
 import argparse
 import math
-import math
 import os
 import platform
 import re

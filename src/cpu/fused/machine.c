@@ -330,13 +330,17 @@ apply_chain (const struct machine *machine, const struct action *last,
 
   char *out = machine->workspace + last->block;
   bool stream = false;
-  if (varies && last->target >= 0)
+  if (!varies)
+    count = LOOP_PADDING;
+  else if (last->target < 0)
+    /* A block has room for whole vectors, which are quicker to write.  */
+    count = round_up (count, 16);
+  else
     {
       out = target_address (machine, &actions[last->target]);
       stream = actions[last->target].stream;
     }
-  last->chain (varies ? (size_t)count : LOOP_PADDING, out, links, last->length,
-               stream);
+  last->chain ((size_t)count, out, links, last->length, stream);
   set_value (value, out, !varies);
 }
 

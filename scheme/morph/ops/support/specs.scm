@@ -107,7 +107,7 @@ array, select from X."
             (raise-morph-error
              'index "~a is not an index spec" (brief spec)
              #:hint "a spec is an exact integer, #t, (slice start stop \
-[step]), 'new or '..."))
+[step]), 'new, '..., or an array of indices or booleans"))
            ((= axis rank)
             (raise-morph-error 'index "too many indices for the shape ~a: ~a"
                                (shape-list x) (brief specs)))
