@@ -6,21 +6,31 @@
 (define-module (morph operators)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core weak)
   #:use-module (morph ops elementwise)
+  #:use-module ((morph primitives alias) #:select (weaken))
   #:use-module (oop goops))
 
 (define <array-morphism> (class-of (morph+)))
 
+;; Where a transform has put weak morphisms for numbers, Guile's arithmetic would
+;; have given a number, so the result is weak too.
+(define-syntax-rule (operate operation operand ...)
+  (let ((result (operation operand ...)))
+    (if (and (number? (promoted-as operand)) ...) (weaken result) result)))
+
 (define-syntax-rule (extend-unary (primitive operation) ...)
   (begin
-    (define-method (primitive (x <array-morphism>)) (operation x))
+    (define-method (primitive (x <array-morphism>)) (operate operation x))
     ...))
 
 (define-syntax-rule (extend-binary (primitive operation) ...)
   (begin
     (begin
-      (define-method (primitive (a <array-morphism>) b) (operation a b))
-      (define-method (primitive a (b <array-morphism>)) (operation a b)))
+      (define-method (primitive (a <array-morphism>) b)
+        (operate operation a b))
+      (define-method (primitive a (b <array-morphism>))
+        (operate operation a b)))
     ...))
 
 (define (inexact x)

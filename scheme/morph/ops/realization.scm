@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph engine cache)
   #:use-module (morph engine groups)
@@ -27,13 +28,14 @@
 
 (define (realize tree)
   "Compute every morphism in @var{tree} with one plan, and return @var{tree}.
-They are concrete from then on, and hold no history."
-  ;; An error in a plan names the operation that it comes from.
-  (if (morphism? tree)
-      (realized tree)
-      (with-origin (or (current-origin) 'realize)
-        (realize-all! (tree-morphisms tree))
-        tree)))
+They are concrete from then on, and hold no history.  While @code{morph-jit} or
+@code{morph-vmap} traces, this does nothing."
+  (cond ((and (tracing?) (tracing-without-values?)) tree)
+        ;; An error in a plan names the operation that it comes from.
+        ((morphism? tree) (realized tree))
+        (else (with-origin (or (current-origin) 'realize)
+                (realize-all! (tree-morphisms tree))
+                tree))))
 
 (define (destination-dtype x vector)
   "Check that VECTOR can take X's elements, and return the dtype that it holds."

@@ -116,10 +116,13 @@ it out before the call; or pass an exact number, which is part of the key"))))
          types))
   ;; Pairs of stand-ins and thunks, the latest first.
   (define fresh '())
+  ;; Those join the trace by depending on this input.
+  (define world (make-stand-in 'bool #()))
   (define (substitute dtype shape thunk)
-    (set! fresh (acons (with-origin 'morph-jit (make-stand-in dtype shape)) thunk
-                       fresh))
-    (caar fresh))
+    (let ((x (with-origin 'morph-jit (make-stand-in dtype shape))))
+      (record-node! x (list world) #f)
+      (set! fresh (acons x thunk fresh))
+      x))
   (define (call)
     (apply procedure
            (rebuild-tree structure
@@ -127,7 +130,7 @@ it out before the call; or pass an exact number, which is part of the key"))))
                               types inputs))))
   (define-values (results trace)
     (call-with-trace
-     inputs
+     (cons world inputs)
      (lambda ()
        (with-throw-handler #t
          (lambda ()
