@@ -41,18 +41,23 @@
         (assert-near a (morph-matmul l (conjugate-transpose l)))
         (assert-near (conjugate-transpose l) (morph-cholesky a #:upper? #t))))))
 
+(define (check-lu a)
+  (define-values (p l u) (morph-lu a))
+  (assert-true (morph-equal? l (morph-tril l)))
+  (assert-true (morph-equal? u (morph-triu u)))
+  (assert-true (morph-all? (morph= (morph-diagonal l #:axes '(-2 -1)) 1)))
+  (assert-true (morph-all? (morph<= (morph-abs l) 1.4143)))
+  (assert-near (morph-take-along a (morph-unsqueeze p -1) #:axis -2)
+               (morph-matmul l u)))
+
 (test "l times u is the permuted rows, and no multiplier is large"
-  (for-each-case random-matrices shapes
-    (lambda (a)
-      (define-values (p l u) (morph-lu a))
-      (assert-true (morph-equal? l (morph-tril l)))
-      (assert-true (morph-equal? u (morph-triu u)))
-      (assert-true (morph-all? (morph= (morph-diagonal l #:axes '(-2 -1)) 1)))
-      (assert-true (morph-all? (morph<= (morph-abs l) 1.4143)))
-      (assert-near (morph-matmul (morph-one-hot p (rows a)
-                                                #:dtype (morph-dtype a))
-                                 a)
-                   (morph-matmul l u)))))
+  (for-each-case random-matrices shapes check-lu))
+
+(test "so it is where threads share a large square, tall or wide matrix"
+  (parameterize ((morph-threads 3))
+    (for-each (lambda (dtype shape) (check-lu (random-matrices dtype shape)))
+              '(f32 f64 c32 c64 c64)
+              '((481 481) (700 384) (250 523) (320 320) (9 70000)))))
 
 (test "q is orthonormal, r triangular, and their product the matrix"
   (for-each-case random-matrices shapes

@@ -41,10 +41,13 @@
 
 (test "a large system is solved on any number of threads"
   (let ((a (morph-reverse (positive-definite 'f64 '(600 600)) 0))
-        (b (random-matrices 'f64 '(600 3))))
+        (b (random-matrices 'f64 '(600 70))))
     (for-each (lambda (threads)
                 (parameterize ((morph-threads threads))
-                  (assert-solves a (morph-solve a b) b)))
+                  (assert-solves a (morph-solve a b) b)
+                  (assert-error 'value 'morph-solve
+                                (realize (morph-solve (morph-set a 0 #t 411) b))
+                                "singular")))
               '(1 2 3))))
 
 (test "a triangular solve reads only its triangle, under every option"

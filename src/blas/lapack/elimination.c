@@ -2,6 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "blas/lapack/routine.h"
+#include "blas/lapack/shared-lu.h"
 
 #include <cblas.h>
 #include <complex.h>
@@ -50,6 +51,8 @@ factor (const struct problem *p)
 {
   if (p->m <= SMALL_EXTENT && p->n <= SMALL_EXTENT)
     return FOR_DTYPE (p, factor) (p);
+  if (p->pool_threads > 1)
+    return shared_factor (p);
   return LAPACK (p, getrf, p->m, p->n, p->a, p->m, p->iwork) == 0;
 }
 
@@ -74,6 +77,7 @@ solve_lu (const struct problem *p)
 const struct routine lu_routine = { .name = "lu",
                                     .weight = 1,
                                     .places = { OVER_A },
+                                    .uses_pool = true,
                                     .measure = measure_pivots,
                                     .solve = solve_lu };
 
@@ -151,6 +155,7 @@ solve_determinant (const struct problem *p)
 
 const struct routine determinant_routine = { .name = "determinant",
                                              .weight = 1,
+                                             .uses_pool = true,
                                              .measure = measure_pivots,
                                              .solve = solve_determinant };
 
@@ -161,6 +166,8 @@ solve_general (const struct problem *p)
     return SINGULAR;
   if (p->n <= SMALL_EXTENT && p->k <= SMALL_EXTENT)
     FOR_DTYPE (p, substitute) (p);
+  else if (p->pool_threads > 1)
+    shared_substitute (p);
   else
     (void)LAPACK (p, getrs, 'N', p->n, p->k, p->a, p->n, p->iwork, p->b, p->n);
   return SOLVED;
@@ -169,6 +176,7 @@ solve_general (const struct problem *p)
 const struct routine solve_routine = { .name = "solve",
                                        .weight = 1,
                                        .places = { OVER_B },
+                                       .uses_pool = true,
                                        .measure = measure_pivots,
                                        .solve = solve_general };
 

@@ -150,7 +150,7 @@ struct round
 {
   const struct routine *routine;
   int count;
-  int threads_each;
+  int blas_threads; /* For each problem.  */
   struct
   {
     struct problem problem;
@@ -168,9 +168,9 @@ solve_lane (void *data, int64_t lane, int worker)
   (void)worker;
   blas_enter ();
   bool threaded
-      = round->threads_each > 1 && !atomic_exchange (&threads_taken, true);
+      = round->blas_threads > 1 && !atomic_exchange (&threads_taken, true);
   if (threaded)
-    openblas_set_num_threads (round->threads_each);
+    openblas_set_num_threads (round->blas_threads);
   round->lanes[lane].outcome
       = solve_quietly (round->routine, &round->lanes[lane].problem);
   if (threaded)
@@ -230,6 +230,7 @@ run_errand (const struct cpu_call *call, int64_t *next, bool polls)
   /* A problem to each thread is quicker, if there are enough.  */
   int lanes
       = 2 * batch->count > threads ? (int)min64 (batch->count, threads) : 1;
+  int threads_each = lanes == 1 ? threads : 1;
   struct round *round;
   int64_t header
       = round_up ((int64_t)(sizeof *round + lanes * sizeof *round->lanes), 64);
@@ -240,10 +241,13 @@ run_errand (const struct cpu_call *call, int64_t *next, bool polls)
     return;
   round = errand.memory;
   round->routine = batch->routine;
-  round->threads_each = lanes == 1 ? threads : 1;
+  round->blas_threads = batch->routine->uses_pool ? 1 : threads_each;
   for (int i = 0; i < lanes; i++)
-    round->lanes[i].problem = batch_problem (
-        batch, call->kernel, (char *)round + header + i * batch->room);
+    {
+      round->lanes[i].problem = batch_problem (
+          batch, call->kernel, (char *)round + header + i * batch->room);
+      round->lanes[i].problem.pool_threads = threads_each;
+    }
 
   do
     {

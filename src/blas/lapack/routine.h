@@ -34,7 +34,8 @@ struct problem
   int k;           /* B's columns; it has M rows.  */
   int result_count;
   bool upper, unit_diagonal, full;
-  double rcond; /* Negative for the default.  */
+  double rcond;     /* Negative for the default.  */
+  int pool_threads; /* If above 1, the routine may use the thread pool.  */
 
   /* The room needed, in elements: of DTYPE for WORK and SPARE, and of its real
      counterpart for RWORK.  WORK is LAPACK's, and SPARE the routine's own.  */
@@ -61,6 +62,9 @@ struct routine
   /* Whether it reads only the triangle of A that the problem names.  The rest
      is then zero.  */
   bool triangular;
+  /* Whether it shares a large matrix among the pool's threads, rather than
+     OpenBLAS's.  */
+  bool uses_pool;
   enum result_place places[MAX_RESULTS];
   /* Optional: set the counts, or return false if LAPACK could not.  */
   bool (*measure) (struct problem *p);
