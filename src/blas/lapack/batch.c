@@ -14,7 +14,9 @@ enum
   /* Large matrices are moved in tiles, which stay in the cache to be checked.
    */
   TILE_EXTENT = 256,
-  TILE_ELEMENTS = 1 << 15
+  TILE_ELEMENTS = 1 << 15,
+  TILES_A_TASK = 8,
+  TASKS_A_POLL = 16
 };
 
 static struct matrix
@@ -291,24 +293,74 @@ batch_load (const struct cpu_call *call, int64_t index, const struct problem *p,
   return SOLVED;
 }
 
+/* A result on its way out.  */
+struct transfer
+{
+  const struct cpu_call *call;
+  int operand;
+  int64_t index;
+  void *dense;
+  const struct tile *starts; /* For each task, the tile before its first.  */
+};
+
+/* Store the COUNT tiles after TILE, or as many as there are.  */
+static void
+store_tiles (const struct transfer *t, struct tile tile, int64_t count)
+{
+  const struct batch *batch = t->call->state;
+  const struct matrix *matrix = &batch->matrices[t->operand];
+
+  for (; count > 0 && next_tile (&tile, matrix); count--)
+    matrix->copy (strided_tile (t->call, t->operand, t->index, &tile),
+                  matrix->row_stride, matrix->column_stride,
+                  dense_tile (t->dense, matrix, &tile), 1, matrix->rows,
+                  tile.rows, tile.columns);
+}
+
+static void
+store_task (void *data, int64_t task, int worker)
+{
+  const struct transfer *t = data;
+
+  (void)worker;
+  store_tiles (t, t->starts[task], TILES_A_TASK);
+}
+
+/* A result's pages are often fresh, and threads share the cost of touching
+   them.  They get a run that does not poll, since only the errand may.  */
+static void
+store_shared (struct transfer t, struct errand *errand)
+{
+  const struct batch *batch = t.call->state;
+  struct tile starts[TASKS_A_POLL], tile = { 0 };
+  struct morph_run run;
+
+  t.starts = starts;
+  run_init (&run, errand->run->threads, NULL);
+  for (bool more = true; more && errand_poll (errand);)
+    {
+      int count = 0;
+      while (more && count < TASKS_A_POLL)
+        {
+          starts[count++] = tile;
+          for (int i = 0; more && i < TILES_A_TASK; i++)
+            more = next_tile (&tile, &batch->matrices[t.operand]);
+        }
+      parallel_for (&run, count, store_task, &t);
+    }
+}
+
 void
 batch_store (const struct cpu_call *call, int64_t index,
              const struct problem *p, struct errand *errand)
 {
-  const struct batch *batch = call->state;
-
   for (int i = 0; i < p->result_count; i++)
     {
-      int operand = call->kernel->input_count + i;
-      const struct matrix *matrix = &batch->matrices[operand];
-      for (struct tile tile = { 0 }; next_tile (&tile, matrix);)
-        {
-          if (errand && !errand_poll (errand))
-            return;
-          matrix->copy (strided_tile (call, operand, index, &tile),
-                        matrix->row_stride, matrix->column_stride,
-                        dense_tile (p->results[i], matrix, &tile), 1,
-                        matrix->rows, tile.rows, tile.columns);
-        }
+      struct transfer t
+          = { call, call->kernel->input_count + i, index, p->results[i], NULL };
+      if (errand)
+        store_shared (t, errand);
+      else
+        store_tiles (&t, (struct tile){ 0 }, INT64_MAX);
     }
 }
