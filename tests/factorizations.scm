@@ -248,8 +248,9 @@
         (use-modules (morph) (srfi srfi-1))
         (for-each
          (lambda (n)
-           (let ((a (morph* 1.7e308 (morph-sin (morph-reshape (morph-iota (* n n))
-                                                              (list n n))))))
+           (let ((a (morph-reshape (morph* 1.7e308
+                                           (morph-sin (morph-iota (* n n))))
+                                   (list n n))))
              (for-each (lambda (routine)
                          (catch 'morph-error
                            (lambda ()

@@ -46,15 +46,18 @@
   (assert-equal '((3.0 4.0)) (norm '((3 4) (0 0)) #:axis 0 #:keepdims? #t)))
 
 (test "the norm of nothing is zero, unless it is a least value"
-  (for-each (lambda (ord) (assert-equal 0.0 (norm (morph-zeros '(0 3)) #:ord ord)))
+  (for-each (lambda (ord)
+              (assert-equal 0.0 (norm (morph-zeros '(0 3)) #:ord ord)))
             '(fro nuc 1 2 +inf.0))
   (assert-equal 0.0 (norm (morph-zeros '(0)) #:ord +inf.0))
-  (assert-error 'shape 'morph-norm (morph-norm (morph-zeros '(0)) #:ord -inf.0)))
+  (assert-error 'shape 'morph-norm
+                (morph-norm (morph-zeros '(0)) #:ord -inf.0)))
 
 (test "a norm is real, and does not overflow in a narrow dtype"
   (for-each (match-lambda
               ((dtype scale result)
-               (let ((n (morph-norm (morph* scale (morph '(3 4) #:dtype dtype)))))
+               (let ((n (morph-norm
+                         (morph* scale (morph '(3 4) #:dtype dtype)))))
                  (assert-equal (list result (* 5.0 scale))
                                (list (morph-dtype n) (morph->scalar n))))))
             '((s8 30 f64) (f16 1000 f16) (f32 1 f32) (c32 1 f32) (c64 1 f64))))
@@ -72,7 +75,8 @@
 
 (test "a bad order or axis is an error"
   (for-each (lambda (x ord)
-              (assert-error 'value 'morph-norm (morph-norm x #:ord ord) "order"))
+              (assert-error 'value 'morph-norm (morph-norm x #:ord ord)
+                            "order"))
             (list '(1 2) '(1 2) matrix matrix)
             '(fro +nan.0 3 "fro"))
   (assert-error 'shape 'morph-norm (morph-norm (morph-ones '(2 2 2)) #:ord 1))
@@ -109,5 +113,6 @@
 (test "cross products lie along any axis, and broadcast"
   (assert-equal '(-3 6 -3) (morph->list (morph-cross '(1 2 3) '(4 5 6))))
   (assert-equal '((6 8) (3 2) (-3 -4))
-                (morph->list (morph-cross '((1 2) (3 4) (5 6)) '(1 0 2) #:axis 0)))
+                (morph->list
+                 (morph-cross '((1 2) (3 4) (5 6)) '(1 0 2) #:axis 0)))
   (assert-error 'shape 'morph-cross (morph-cross '(1 2) '(3 4)) "3 elements"))

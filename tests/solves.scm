@@ -27,7 +27,8 @@
                      (lambda (x) (morph-unsqueeze x -1))
                      identity))
          (product (morph-matmul a (column x))))
-    (assert-near (morph-broadcast-to (column b) (morph-shape product)) product)))
+    (assert-near (morph-broadcast-to (column b) (morph-shape product))
+                 product)))
 
 ;;; Square systems
 
@@ -51,7 +52,8 @@
               '(1 2 3))))
 
 (test "a triangular solve reads only its triangle, under every option"
-  (for-each-dtype '(((5 5) (5)) ((2 20 20) (20 3)) ((4 4) (3 4 2)) ((0 0) (0 2)))
+  (for-each-dtype '(((5 5) (5)) ((2 20 20) (20 3)) ((4 4) (3 4 2))
+                    ((0 0) (0 2)))
     (lambda (dtype a-shape b-shape)
       (let* ((n (last a-shape))
              (eye (morph-eye n #:dtype dtype))
@@ -92,7 +94,8 @@
   (for-each-dtype '(((3 3)) ((2 30 30)) ((0 0)) ((0 2 2)))
     (lambda (dtype shape)
       (let ((a (positive-definite dtype shape)))
-        (assert-solves a (morph-inv a) (morph-eye (last shape) #:dtype dtype)))))
+        (assert-solves a (morph-inv a)
+                       (morph-eye (last shape) #:dtype dtype)))))
   (assert-close '((-2 1) (1.5 -0.5)) (morph->list (morph-inv '((1 2) (3 4))))))
 
 (test "a solution has the dtype that its operands promote to"
@@ -109,7 +112,8 @@
               (f16 f16 f16) (f16 bf16 f32) (f32 u8 f32))))
 
 (test "a singular system is an error that names the matrix"
-  (assert-error 'value 'morph-solve (realize (morph-solve '((1 2) (2 4)) '(1 1)))
+  (assert-error 'value 'morph-solve
+                (realize (morph-solve '((1 2) (2 4)) '(1 1)))
                 "the matrix is singular")
   (assert-error 'value 'morph-inv
                 (realize (morph-inv (morph-stack (list (morph-eye 20)
@@ -128,7 +132,8 @@
                      "right-hand side")
        (assert-error 'shape name (solve a '(1 2 3)) "2 rows")
        (assert-error 'shape name (solve a 1) "2 rows")
-       (assert-error 'shape name (solve a (morph-ones '(5 2))) "morph-unsqueeze")
+       (assert-error 'shape name (solve a (morph-ones '(5 2)))
+                     "morph-unsqueeze")
        (assert-error 'shape name
                      (solve (morph-ones '(3 2 2)) (morph-ones '(4 2 1)))
                      "broadcast")))
@@ -217,7 +222,8 @@
                      '((0 2) (0 0) 3))))
 
 (test "a bad tolerance is an error"
-  (assert-error 'value 'morph-lstsq (morph-lstsq '((1)) '(1) #:rcond -1) "rcond")
+  (assert-error 'value 'morph-lstsq (morph-lstsq '((1)) '(1) #:rcond -1)
+                "rcond")
   (assert-error 'value 'morph-pinv (morph-pinv '((1)) #:rcond +nan.0) "rcond")
   (assert-error 'value 'morph-matrix-rank (morph-matrix-rank '((1)) #:tol 'x))
   (assert-error 'value 'morph-matrix-rank

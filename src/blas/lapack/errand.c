@@ -187,13 +187,14 @@ errand_do (struct errand *errand, void (*work) (void *memory))
 void
 errand_end (struct errand *errand)
 {
-  if (errand->lost)
-    return;
   pthread_mutex_lock (&lock);
-  (*link_to (errand->ticket))->memory = NULL;
+  struct keeper *keeper = *link_to (errand->ticket);
+  if (keeper)
+    keeper->memory = NULL;
   pthread_cond_broadcast (&changed);
   pthread_mutex_unlock (&lock);
-  pool_release (errand->memory);
+  if (keeper)
+    pool_release (errand->memory);
 }
 
 /* OpenBLAS unmaps its buffers at exit, under any call that is still running. */

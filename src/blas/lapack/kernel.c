@@ -33,8 +33,8 @@ static const struct routine *const routines[] = { &cholesky_routine,
 static const char *const failures[OUTCOME_COUNT]
     = { [A_NOT_FINITE] = "has an element that is infinite or NaN",
         [B_NOT_FINITE] = "has a right-hand side that is infinite or NaN",
-        [SINGULAR] = "is singular\n"
-                     "hint: morph-lstsq and morph-pinv take singular matrices",
+        [SINGULAR]
+        = "is singular\nhint: morph-lstsq and morph-pinv accept that",
         [INDEFINITE] = "is not positive definite",
         [NOT_CONVERGED] = "defeats the algorithm, which does not converge" };
 

@@ -354,6 +354,7 @@ solve_least_squares (const struct problem *p)
   struct fit fit;
 
   lay_out (&fit, p);
+  /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): SPARE is set.  */
   memset (fit.sides, 0, size * rows * side_columns (p));
   for (int64_t j = 0; j < p->k; j++)
     memcpy (element_at (p, fit.sides, j * rows), element_at (p, p->b, j * p->m),

@@ -42,7 +42,8 @@ identity, and for a negative @var{n} a power of the inverse."
          (dtype (dtype-of a)))
     (cond ((zero? (check-integer n "the power")) (identity-like a))
           ((negative? n)
-           (round-like (power-by-squaring (morph-inv (->working a)) (- n)) dtype))
+           (round-like (power-by-squaring (morph-inv (->working a)) (- n))
+                       dtype))
           (else (cast (power-by-squaring (cast a (compute-dtype dtype)) n)
                       dtype)))))
 

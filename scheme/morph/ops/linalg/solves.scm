@@ -88,8 +88,8 @@ matrix is an error."
 (define-operation (morph-solve-triangular a b
                                           #:key upper? adjoint? unit-diagonal?)
   "Like @code{morph-solve}, for the lower triangle of @var{a}, or with
-@var{upper?} the upper.  With @var{adjoint?}, solve for that triangle's conjugate
-transpose.  With @var{unit-diagonal?}, the diagonal is taken to hold ones."
+@var{upper?} the upper.  With @var{adjoint?}, solve for that triangle's
+adjoint.  With @var{unit-diagonal?}, the diagonal is taken to hold ones."
   (let ((a (->square-matrices a)))
     (solve-square (if adjoint? (adjoint a) a) b 'solve-triangular
                   (and (if adjoint? (not upper?) upper?) 'upper)
@@ -130,7 +130,8 @@ largest.  By default, that is what rounding errors could make of a zero."
   (let ((axis (1- (rank-of s)))
         (epsilon (expt 2.0 (if (eq? (dtype-of s) 'f32) -23 -52))))
     (morph> s (morph* (narrow s axis 0 (min 1 (extent-of s axis)))
-                      (or rcond (* epsilon (max (rows-of a) (columns-of a))))))))
+                      (or rcond
+                          (* epsilon (max (rows-of a) (columns-of a))))))))
 
 (define-operation (morph-pinv a #:key rcond)
   "Return the Moore-Penrose pseudo-inverse of @var{a}.  Singular values up to
