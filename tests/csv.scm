@@ -60,16 +60,19 @@
 (test "titles, comments and units are passed over"
   (for-each (lambda (top)
               (assert-all clean (string-append top "1.5,2\n-3,0.25\n")))
-            '("Results\na,b\n" "Results,\n,\na,b\n" "One\nTwo\nThree\nFour\na,b\n"
+            '("Results\na,b\n" "Results,\n,\na,b\n"
+              "One\nTwo\nThree\nFour\na,b\n"
               "Run 7, day 2, lab C\na,b\n" "Rows,2\nBy,me\n\na,b\n"
-              "\"Results\" so far\na,b\n" "sep=,\na,b\n" "# Made, by hand\na,b\n"
+              "\"Results\" so far\na,b\n" "sep=,\na,b\n"
+              "# Made, by hand\na,b\n"
               "# a,b\n" "a,b\n[m],(s)\n"))
   (assert-all clean "Results, final\na;b\n1,5;2\n-3;0,25\n")
   (assert-all '(((1.0 2.0 3.0)) ("a" "b" "c") ())
               "Rows,1,\na,b,c\n1,2,3\n" "left,,right\na,b,c\n1,2,3\n")
   (assert-all '(((1.0 2.0) (3.0 4.5)) #f ())
               "1,2\n3,4.5\n" "Results\n1,2\n3,4.5\n" "Results,\n1,2\n3,4.5\n"
-              "2,1,no,yes\n1,2\n3,4.5\n" "\"2\",\"1\",\"no\"\n\"1\",\"2\"\n3,\"4.5\""))
+              "2,1,no,yes\n1,2\n3,4.5\n"
+              "\"2\",\"1\",\"no\"\n\"1\",\"2\"\n3,\"4.5\""))
 
 (test "encodings are recognized"
   (in-scratch-folder
@@ -113,10 +116,12 @@
 ;;; Headers
 
 (test "headers of one column, of numbers in quotes, and without rows are found"
-  (assert-all '(((1.0) (2.0)) ("my x") ()) "my x\n1\n\n2\n" "Title\n\nmy x\n1\n2")
+  (assert-all '(((1.0) (2.0)) ("my x") ()) "my x\n1\n\n2\n"
+              "Title\n\nmy x\n1\n2")
   (assert-all '(((1.0 2.0)) ("7" "NA") ()) "\"7\",\"NA\"\n1,2\n")
   (assert-all '(((1.0 2.0)) ("" "x") ()) ",x\n1,2\n")
-  (assert-all '(((1.0 2.0)) ("a,\"b\"" "c\nd") ()) "\"a,\"\"b\"\"\",\"c\nd\"\n1,2")
+  (assert-all '(((1.0 2.0)) ("a,\"b\"" "c\nd") ())
+              "\"a,\"\"b\"\"\",\"c\nd\"\n1,2")
   (assert-all '(() ("a" "b") ()) "a,b\n"))
 
 (test "a row that may be a header or data is an error, until told"
@@ -141,7 +146,8 @@
   (assert-refused "7\n1,2\n3,4\n" "line 1")
   (assert-refused "1,x\n1,2,3\n4,5,6\n" "line 1")
   (assert-equal '((+nan.0 +nan.0) (1.0 2.0)) (rows-of "NA,NA\n1,2\n"))
-  (assert-equal '((+nan.0) (1.0)) (rows-of "u,\nv,1\n" #:text 'skip #:header? #f))
+  (assert-equal '((+nan.0) (1.0))
+                (rows-of "u,\nv,1\n" #:text 'skip #:header? #f))
   (assert-equal '((+nan.0) (1.0)) (rows-of "k,x\nu,\nv,1\n" #:text 'skip)))
 
 ;;; Cells and columns
@@ -161,7 +167,8 @@
                                 (string-concatenate (make-list 300 "1,\n"))
                                 "1,7\n")))))
 
-(define people "name,Body_Mass,sex\nAnn,61.5,f\n\"Bo, Jr\",80,m\nCy,NA,\nAnn,7,f")
+(define people
+  "name,Body_Mass,sex\nAnn,61.5,f\n\"Bo, Jr\",80,m\nCy,NA,\nAnn,7,f")
 
 (test "a text column is an error, left out, or numbered"
   (assert-refused people "line 2, column 1 (\"name\"): \"Ann\" is not a number")
@@ -174,7 +181,8 @@
                 (read-text people #:text 'encode))
   (assert-equal '(((0) (1) (0)) #f ((0 "\u00e9" "b")))
                 (read-text "\u00e9\nb\ne\u0301\n" #:text 'encode #:dtype 'u8))
-  (assert-refused "a\nb\nc\n" "line 3" #:text 'encode #:dtype 'bool #:header? #f))
+  (assert-refused "a\nb\nc\n" "line 3"
+                  #:text 'encode #:dtype 'bool #:header? #f))
 
 (test "a stray word does not turn a column of numbers into text unnoticed"
   (assert-refused (string-append (string-concatenate (make-list 20 "1,2\n"))
@@ -182,7 +190,8 @@
                   "line 21, column 2" #:text 'skip)
   (assert-refused "1,2\n1,2\n1,x" "line 3, column 2" #:text 'encode)
   (assert-true (string-contains
-                (warnings-of (lambda () (read-text "1,2\n1,x\n1,y" #:text 'skip)))
+                (warnings-of
+                 (lambda () (read-text "1,2\n1,x\n1,y" #:text 'skip)))
                 "column 2 holds numbers")))
 
 (test "levels that differ only in case stay apart, with a warning"
@@ -196,7 +205,8 @@
 (test "columns are picked by name or number, in any order"
   (assert-equal '(((3.0 1.0 3.0)) ("c" "a" "c") ())
                 (read-text "a,b,c\n1,x,3" #:columns '(c 0 -1)))
-  (assert-equal '("Body_Mass") (cadr (read-text people #:columns '("body mass"))))
+  (assert-equal '("Body_Mass")
+                (cadr (read-text people #:columns '("body mass"))))
   (for-each (match-lambda
               ((kind text column cause)
                (assert-error kind 'morph-read-csv
@@ -209,7 +219,8 @@
 ;;; Bad input
 
 (test "ragged rows and broken quotes are errors with their place"
-  (assert-refused "a,b\n1,2\n3\n" "line 3, column 2 (\"b\"): this row has 1 cell")
+  (assert-refused "a,b\n1,2\n3\n"
+                  "line 3, column 2 (\"b\"): this row has 1 cell")
   (assert-refused "a,b\r\n1,2\r\n3,4,5\r\n" "line 3, column 3")
   (assert-refused "a,b\n1,2\n3,4,5,6,7\n" "line 3, column 3")
   (assert-refused "1,2\n3,4,5\n" "line 2, column 3")
@@ -240,7 +251,8 @@
 (test "a long file keeps its order and its line numbers, on any thread count"
   (let* ((count 40000)
          (text (numbered-lines count
-                               (lambda (i) (format #f "~a;\"x\r\ny\";1\r\n" i)))))
+                               (lambda (i)
+                                 (format #f "~a;\"x\r\ny\";1\r\n" i)))))
     (for-each
      (lambda (threads)
        (parameterize ((morph-threads threads))
@@ -260,7 +272,7 @@
 (test "reading takes little memory beside the result, however long the text"
   (in-scratch-folder
    (write-file "a" (string-concatenate
-                    (make-list 250000 "0.12345678901234567890,words left out\n")))
+                    (make-list 250000 "0.12345678901234567890,left out\n")))
    (receive (status output)
        (run-guile '(begin
                      (use-modules (morph))

@@ -10,8 +10,9 @@
 (define numpy-dtypes '(bool s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 c32 c64))
 
 (define (little-endian size number)
-  (string-tabulate (lambda (i) (integer->char (logand (ash number (* -8 i)) 255)))
-                   size))
+  (string-tabulate
+   (lambda (i) (integer->char (logand (ash number (* -8 i)) 255)))
+   size))
 
 (define (npy-text header elements)
   (string-append "\x93NUMPY\x01\x00" (little-endian 2 (string-length header))
@@ -60,14 +61,16 @@
 (test "files from eight libraries load as NumPy loads them"
   (for-each (lambda (line) (apply check-published (string-split line #\tab)))
             (cdr (string-split
-                  (string-trim-right (file-text (shared-data "npy/expected.tsv")))
+                  (string-trim-right
+                   (file-text (shared-data "npy/expected.tsv")))
                   #\newline))))
 
 (test "Fortran order and big-endian bytes give the same array"
   (assert-equal '((1 2 3) (4 5 6))
                 (morph->list
-                 (load-text (npy-text (header "'>i2'" "(2, 3)" "True")
-                                      "\0\x01\0\x04\0\x02\0\x05\0\x03\0\x06")))))
+                 (load-text
+                  (npy-text (header "'>i2'" "(2, 3)" "True")
+                            "\0\x01\0\x04\0\x02\0\x05\0\x03\0\x06")))))
 
 (test "a header may be spelled as any Python dictionary"
   (assert-equal '(#t #f #t)
@@ -208,7 +211,8 @@
      ("'<f8'" "(4294967296, 4294967296)" "2^56")
      ("'<f8'" "(0, 99999999999999999999999)" "2^56")
      ("'<f8'" "(-1,)" "shape")
-     ("'<f8'" ,(format #f "(~a)" (string-join (make-list 33 "1") ",")) "rank 33")
+     ("'<f8'" ,(format #f "(~a)" (string-join (make-list 33 "1") ","))
+      "rank 33")
      ("'<f7'" "(1,)" "descr")
      ("'<f16'" "(1,)" "long doubles")
      ("__import__('os')" "(1,)" "descr")))
@@ -221,7 +225,8 @@
 
 (test "every truncation of a file is a format error"
   (for-each (lambda (text)
-              (for-each (lambda (size) (assert-refused (string-take text size) ""))
+              (for-each (lambda (size)
+                          (assert-refused (string-take text size) ""))
                         (iota (string-length text))))
             (list (saved-text "a.npy" '(1 2)) (saved-text "a.npz" '((a 1 2))))))
 

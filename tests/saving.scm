@@ -89,7 +89,8 @@
          (armed? #f)
          (open-count (lambda ()
                        (length (filter (lambda (file)
-                                         (false-if-exception (fcntl file F_GETFD)))
+                                         (false-if-exception
+                                          (fcntl file F_GETFD)))
                                        (iota 64))))))
      (sigaction SIGALRM (lambda (signal) (when armed? (throw 'stop))))
      (morph-save "a.npz" `((x . ,x)))

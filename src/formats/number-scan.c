@@ -116,7 +116,7 @@ scan_name (const char *at, const char *end, struct number *number)
 
   if (number->form == NUMBER_NAN && skip_word (&at, end, "(0x"))
     {
-      for (; at < end && (digit = memchr (hex, *at, 16)); at++)
+      for (; at < end && *at && (digit = strchr (hex, *at)); at++)
         number->digits = number->digits << 4 | (uint64_t)(digit - hex);
       return skip_word (&at, end, ")") && at == end;
     }

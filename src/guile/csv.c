@@ -232,9 +232,32 @@ scm_from_tally (const struct csv_tally *tally, int64_t column)
       scm_from_place (tally->first_text), SCM_UNDEFINED);
 }
 
+/* The tallies that tell something: each with a text and, of the others, the
+   earliest of each sort of mark.  A table may have a million columns.  */
+static SCM
+scm_from_tallies (const struct csv_survey *survey)
+{
+  int64_t earliest[4] = { INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX };
+  SCM tallies = SCM_EOL;
+
+  for (int64_t column = 0; column < survey->most; column++)
+    {
+      const struct csv_tally *tally = &survey->tallies[column];
+      int64_t *first = &earliest[2 * (tally->mark == ',') + tally->doubtful];
+      if (tally->texts == 0)
+        {
+          if (!tally->mark || tally->marked.offset >= *first)
+            continue;
+          *first = tally->marked.offset;
+        }
+      tallies = scm_cons (scm_from_tally (tally, column), tallies);
+    }
+  return scm_reverse_x (tallies, SCM_EOL);
+}
+
 /* Survey the rows from START on, as csv_survey does, for the list of COLUMNS.
-   Return the list (FAULT ROWS WIDEST CHUNKS TALLIES), with for each column the
-   tally (COLUMN MARK DOUBTFUL? MARKED NUMBERS TEXTS FIRST-TEXT).  */
+   Return the list (FAULT ROWS WIDEST CHUNKS TALLIES), where a tally is
+   (COLUMN MARK DOUBTFUL? MARKED NUMBERS TEXTS FIRST-TEXT).  */
 PRIMITIVE ("%csv-survey", 6, survey_csv,
            (SCM dialect, SCM start, SCM least, SCM most, SCM columns,
             SCM counting))
@@ -243,7 +266,6 @@ PRIMITIVE ("%csv-survey", 6, survey_csv,
   struct csv_survey survey = { .least = scm_to_int64 (least),
                                .most = scm_to_int64 (most),
                                .counting = scm_is_true (counting) };
-  SCM tallies = SCM_EOL;
 
   begin_job (&job, dialect, 1);
   survey.tallies = job_allocate (&job, survey.most, sizeof *survey.tallies);
@@ -255,12 +277,6 @@ PRIMITIVE ("%csv-survey", 6, survey_csv,
               &survey);
   check_job (&job);
 
-  for (SCM rest = columns; scm_is_pair (rest); rest = scm_cdr (rest))
-    {
-      int64_t column = scm_to_int64 (scm_car (rest));
-      tallies = scm_cons (scm_from_tally (&survey.tallies[column], column),
-                          tallies);
-    }
   size_t size = (survey.chunk_count + 1) * sizeof *survey.chunks;
   SCM chunks = scm_c_make_bytevector (size);
   memcpy (SCM_BYTEVECTOR_CONTENTS (chunks), survey.chunks, size);
@@ -268,7 +284,7 @@ PRIMITIVE ("%csv-survey", 6, survey_csv,
       &job, scm_list_5 (scm_from_fault (survey.fault),
                         scm_from_int64 (survey.chunks[survey.chunk_count].row),
                         scm_from_int64 (survey.widest), chunks,
-                        scm_reverse_x (tallies, SCM_EOL)));
+                        scm_from_tallies (&survey)));
 }
 
 static int64_t

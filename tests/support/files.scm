@@ -39,7 +39,7 @@
   (call-in-scratch-folder (lambda () body ...)))
 
 (define* (write-file file text #:optional (encoding "ISO-8859-1"))
-  "Make TEXT, by default a byte for each character, FILE's content; return FILE."
+  "Write TEXT, by default a byte for each character, to FILE; return FILE."
   (call-with-output-file file
     (lambda (port) (put-bytevector port (string->bytevector text encoding)))
     #:binary #t)

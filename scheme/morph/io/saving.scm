@@ -42,7 +42,8 @@ Ctrl-C is heard."
 
 (define (inherit-permissions port old)
   "Give PORT's file the owner and mode of the status OLD, as far as allowed."
-  (let ((same-group? (or (if-possible (chown port (stat:uid old) (stat:gid old)))
+  (let ((same-group? (or (if-possible
+                          (chown port (stat:uid old) (stat:gid old)))
                          (if-possible (chown port -1 (stat:gid old))))))
     ;; What the old group was allowed is not for another.
     (if-possible

@@ -27,7 +27,7 @@
       name))
 
 (define (header->names texts)
-  "Return the names in a header of TEXTS, which NumPy's savetxt makes a comment."
+  "Return the names in a header of TEXTS.  NumPy writes it as a comment."
   (map unprotect-name
        (if (string-prefix? "# " (car texts))
            (cons (string-drop (car texts) 2) (cdr texts))

@@ -52,12 +52,13 @@
           (else (loop (cdr rows) lead)))))
 
 (define (count-of rows)
-  "Return how many cells ROWS should have: as the first with only numbers, if the
-row above it agrees, or else as most."
+  "Return how many cells ROWS should have: as the first with only numbers, if
+the row above it agrees, or else as most."
   (let* ((index (list-index only-numbers? rows))
          (count (and index (row-count (list-ref rows index)))))
     (if (and index (> count 1)
-             (or (zero? index) (= count (row-count (list-ref rows (1- index))))))
+             (or (zero? index)
+                 (= count (row-count (list-ref rows (1- index))))))
         count
         (usual-count rows))))
 
@@ -146,7 +147,7 @@ names of classes, as the first line of scikit-learn's files does."
 (define (unquote-labels rows)
   "Where numbers are bare, a first row of quoted ones is made of names."
   (let* ((quoted? (lambda (row) (row-has? row (char-set #\q #\~))))
-         (tail (find-tail (cut row-has? <> (char-set #\q #\~ #\i #\n #\c)) rows))
+         (tail (find-tail (cut row-has? <> (string->char-set "q~inc")) rows))
          (row (and tail (car tail))))
     (if (and row (quoted? row)
              (not (row-has? row (char-set #\i #\n)))

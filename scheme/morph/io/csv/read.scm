@@ -155,7 +155,7 @@ mistakes, which the conversion reports."
            (when (>= (* 9 numbers) texts)
              (source-warning
               (dialect-source dialect)
-              "column ~a~a holds numbers, but is taken as text for ~a on line ~a"
+              "column ~a~a holds numbers, but is taken as text: ~a, line ~a"
               (1+ (tally-column tally))
               (if names
                   (simple-format #f " (~s)"
@@ -257,6 +257,18 @@ lists those of a column."
                        (cons (label column) levels)))
                    (filter cdr columns))))))
 
+(define (kept-columns columns width texts text)
+  "Return (NUMBER . ENCODED?) for those of COLUMNS, among the first WIDTH, that
+the option TEXT keeps.  TEXTS lists the columns of text."
+  (let ((table (make-hash-table)))
+    (for-each (lambda (column) (hashv-set! table column #t)) texts)
+    (filter-map (lambda (column)
+                  (let ((text? (hashv-ref table column)))
+                    (and (< column width)
+                         (not (and text? (eq? text 'skip)))
+                         (cons column text?))))
+                columns)))
+
 (define (read-table dialect layout wanted missing text)
   (let* ((names (header-names dialect layout))
          (width (max (layout-width layout)
@@ -267,20 +279,15 @@ lists those of a column."
     (match (%csv-survey dialect (layout-start layout) (layout-width layout)
                         (layout-count layout) columns (not (eq? text 'error)))
       ((#f rows widest chunks tallies)
-       (let* ((tallies (filter (lambda (tally)
-                                 (< (tally-column tally) (max width widest)))
-                               (map (lambda (fields) (apply make-tally fields))
-                                    tallies)))
-              (text? (map (lambda (tally)
-                            (and (not (eq? text 'error))
-                                 (text-column? dialect names tally)))
-                          tallies))
-              (numeric (filter-map (lambda (tally text?) (and (not text?) tally))
-                                   tallies text?)))
+       (receive (texts numeric)
+           (partition (lambda (tally)
+                        (and (not (eq? text 'error))
+                             (text-column? dialect names tally)))
+                      (map (lambda (fields) (apply make-tally fields)) tallies))
          (convert (with-decimal dialect (find-decimal dialect names numeric))
                   names layout chunks rows
-                  (remove (lambda (column) (and (cdr column) (eq? text 'skip)))
-                          (map cons (map tally-column tallies) text?))
+                  (kept-columns columns (max width widest)
+                                (map tally-column texts) text)
                   missing)))
       ((fault . _) (raise-fault dialect names layout fault)))))
 

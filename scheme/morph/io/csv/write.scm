@@ -52,7 +52,7 @@
                             text (thread-count))))))
 
 (define (put-text port bytes count)
-  "Write COUNT of the UTF-8 BYTES in PORT's encoding, if it has a particular one."
+  "Write COUNT of the UTF-8 BYTES in any particular encoding that PORT has."
   (if (bytewise-port? port)
       (put-bytevector port bytes 0 count)
       (let ((part (make-bytevector count)))
