@@ -28,7 +28,8 @@
   "Like made-up-table, for FILE's complete rows.  There may be no classes."
   (let*-values (((numbers . _) (morph-read-csv file #:text 'skip))
                 ((codes names levels) (morph-read-csv file #:text 'encode))
-                ((column) (and names (pair? levels) (<= (length (cdar levels)) 10)
+                ((column) (and names (pair? levels)
+                               (<= (length (cdar levels)) 10)
                                (list-index (lambda (name)
                                              (equal? name (caar levels)))
                                            names)))

@@ -28,7 +28,9 @@
                (morph-read-csv file #:text 'skip))))
     (if (= (morph-rank x) 2) (morph-index x #t -1) x)))
 
-(let* ((signal (if (null? signals) (made-up-signal) (read-signal (car signals))))
+(let* ((signal (if (null? signals)
+                   (made-up-signal)
+                   (read-signal (car signals))))
        (size (max 4 (min 512 (quotient (morph-size signal) 4))))
        (step (quotient size 4))
        (frames (morph-windows (morph- signal (morph-mean signal)) size

@@ -38,11 +38,13 @@
   (let ((file (canonicalize-path (shared-data "datasets/penguins.csv"))))
     (in-new-folder
      (lambda ()
-       (assert-equal '(55.4 19.9) (figures-of "principal-components.scm" file))))))
+       (assert-equal '(55.4 19.9)
+                     (figures-of "principal-components.scm" file))))))
 
 (test-in-folder "two proportional columns make one principal component"
   (morph-write-csv "table.csv" '((1 10 1 7) (1 10 -1 7) (3 30 1 7) (3 30 -1 7)))
-  (assert-equal '(66.7 33.3) (figures-of "principal-components.scm" "table.csv")))
+  (assert-equal '(66.7 33.3)
+                (figures-of "principal-components.scm" "table.csv")))
 
 (test-in-folder "least squares finds the coefficients that made the data"
   (assert-close '(2 3 -1 0.99) (figures-of "least-squares.scm") #:atol 0.3)

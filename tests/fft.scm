@@ -30,7 +30,8 @@
 (define (dft-along x axis)
   "Return the forward transform of X along AXIS, by its definition."
   (let* ((lines (morph-move-axis x axis -1))
-         (rows (morph-reshape lines (list -1 (vector-ref (morph-shape x) axis)))))
+         (rows (morph-reshape lines
+                              (list -1 (vector-ref (morph-shape x) axis)))))
     (morph-move-axis (morph-from-list (append-map (lambda (row) (dft row -1))
                                                   (morph->list rows))
                                       (morph-shape lines) 'c64)
@@ -95,7 +96,8 @@
 (test-transform "any axis is transformed"
   (let ((z (noise '(3 18 5) 'c64)))
     (for-each (lambda (axis)
-                (assert-near (dft-along z axis) (morph-fft z #:axis axis) 1e-12))
+                (assert-near (dft-along z axis) (morph-fft z #:axis axis)
+                             1e-12))
               '(0 1 2))
     (assert-near (fold (lambda (axis z) (dft-along z axis)) z '(0 1 2))
                  (morph-fftn z) 1e-11)
@@ -155,6 +157,28 @@
                   (round (real-part (morph-ref (morph-fft (morph-ones n)) 0))))
               (iota 60 20))))
 
+(define (output-of program . env)
+  (call-with-values
+      (lambda () (run-guile `(begin (use-modules (morph)) ,program) #:env env))
+    list))
+
+(test-transform "an application's setting of FFTW's threads is left as it was"
+  (assert-equal
+   '(0 "(100000.0 3)")
+   (output-of
+    '(let ((call (lambda (name . integers)
+                   (apply ((@ (system foreign) pointer->procedure)
+                           (@ (system foreign) int)
+                           (dynamic-func name (dynamic-link))
+                           (map (const (@ (system foreign) int)) integers))
+                          integers))))
+       (call "fftw_init_threads")
+       (call "fftw_plan_with_nthreads" 3)
+       (let ((sum (morph-ref (morph-fft (morph-ones 100000)) 0)))
+         (display (list (real-part sum) (call "fftw_planner_nthreads")))))
+    (cons "LD_PRELOAD" (string-append (or (getenv "LD_PRELOAD") "")
+                                      " libfftw3_threads.so.3")))))
+
 (test-transform "a length cuts the signal, or pads it with zeros"
   (assert-near '(3 -1) (morph-fft '(1 2 3) #:n 2) 1e-15)
   (assert-near '(3 1-2i -1) (morph-rfft '(1 2) #:n 4) 1e-15)
@@ -162,7 +186,8 @@
   (assert-near '(1 1 1 1 1) (morph-irfft '(5) #:n 5) 1e-15)
   (assert-near '(2 1) (morph-irfft '(3 1 9 9) #:n 2) 1e-15)
   (assert-equal #(2 5 3)
-                (morph-shape (morph-fftn (morph-ones '(2 3 4)) #:shape '(5 3)))))
+                (morph-shape (morph-fftn (morph-ones '(2 3 4))
+                                         #:shape '(5 3)))))
 
 (test-transform "the inverse real transform ignores what no real signal has"
   (assert-same (morph-irfft '(1 2+i 3))
@@ -180,7 +205,8 @@
   (for-each (lambda (dtype complex real)
               (let ((x (morph-ones 4 #:dtype dtype)))
                 (assert-equal (list complex complex real)
-                              (map morph-dtype (list (morph-fft x) (morph-rfft x)
+                              (map morph-dtype
+                                   (list (morph-fft x) (morph-rfft x)
                                                      (morph-irfft x))))))
             '(bool s16 f16 f32 f64) '(c64 c64 c32 c32 c64)
             '(f64 f64 f32 f32 f64)))
@@ -199,23 +225,21 @@
   (assert-error 'dtype 'morph-rfft (morph-rfft '(1+i 2)) "real signal")
   (assert-error 'shape 'morph-rfftn (morph-rfftn 1) "at least one axis")
   (assert-error 'shape 'morph-fftn (morph-fftn '(1 2) #:shape '(2 2)) "#:shape")
-  (assert-error 'shape 'morph-fftn (morph-fftn '(1 2) #:axes '(0 0)) "repeated"))
+  (assert-error 'shape 'morph-fftn (morph-fftn '(1 2) #:axes '(0 0))
+                "repeated"))
 
 (test-transform "a length that FFTW has no room for is refused"
   (assert-error 'memory 'morph-fft
                 (realize (morph-fft (morph-broadcast-to (morph 1+i)
                                                         (expt 2 40)))))
-  (call-with-values
-      (lambda ()
-        (run-guile '(begin
-                      (use-modules (morph))
-                      (let ((x (morph-broadcast-to (morph 1+i) 20000003)))
-                        (setrlimit 'as #e2e9 #f)
-                        (catch 'morph-error
-                          (lambda () (realize (morph-fft x)))
-                          (lambda (key . error) (display (cadddr error))))))))
-    (lambda (status output)
-      (assert-equal '(0 "(memory)") (list status output)))))
+  (assert-equal
+   '(0 "(memory)")
+   (output-of '(let ((x (morph-broadcast-to (morph 1+i) 20000003))
+                     (size (call-with-input-file "/proc/self/statm" read)))
+                 (setrlimit 'as (+ (* 4096 size) #e1e9) #f)
+                 (catch 'morph-error
+                   (lambda () (realize (morph-fft x)))
+                   (lambda (key . error) (display (cadddr error))))))))
 
 (test "shifts put the frequencies in order, and back"
   (assert-near '(0 0.2 0.4 -0.4 -0.2) (morph-fftfreq 5) 0)
@@ -236,4 +260,5 @@
   (assert-equal 'f32 (morph-dtype (morph-hann 4 #:dtype 'f32)))
   (assert-error 'dtype 'morph-hann (morph-hann 4 #:dtype 's32) "f32"))
 
-(test-on-other-variants "tests/fft.scm")
+(when (%have-fftw?)
+  (test-on-other-variants "tests/fft.scm"))

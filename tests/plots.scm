@@ -148,7 +148,8 @@
                    #:env '(("TMPDIR" . "/no such folder"))))
     (lambda (status output)
       (let ((file (match:substring
-                   (string-match "^#<Image: ([-+./_0-9a-zA-Z]+)>\n$" output) 1)))
+                   (string-match "^#<Image: ([-+./_0-9a-zA-Z]+)>\n$" output)
+                   1)))
         (assert-equal '(800 600) (png-size file))
         (delete-file file)
         (rmdir (dirname file))))))
@@ -156,8 +157,9 @@
 ;;; Text stays text
 
 (define awkward-texts
-  '("`touch made`" "\"; system 'touch made" "'" "a\\" "\\n\\101" "@x a_b^c ~{/d}"
-    "|touch made" "# %s $1 -1.50" "<b>&amp; &#x41; ]]>" "\xe9\u03b1"))
+  '("`touch made`" "\"; system 'touch made" "'" "a\\" "\\n\\101"
+    "@x a_b^c ~{/d}" "|touch made"
+    "# %s $1 -1.50" "<b>&amp; &#x41; ]]>" "\xe9\u03b1"))
 
 (test-in-folder "titles and labels are drawn as they are"
   (for-each (lambda (text)
@@ -170,8 +172,9 @@
             awkward-texts)
   (assert-equal '("texts.svg") (files-here)))
 
-(test-in-folder "a newline starts a line, and other control characters are blank"
-  (let ((texts (svg-texts plot-lines '(1 2) #:title "one\n!touch made\x1b.\x00.")))
+(test-in-folder "a newline starts a line, and other controls are blank"
+  (let ((texts (svg-texts plot-lines '(1 2)
+                          #:title "one\n!touch made\x1b.\x00.")))
     (assert-equal '("one" "!touch made . .") (take-right texts 2))))
 
 (test-in-folder "a very long title is cut"
@@ -217,13 +220,16 @@
   (assert-error 'dtype 'plot-lines (plot-lines '(1+i)) "morph-abs")
   (assert-error 'shape 'plot-lines (plot-lines '(1 2) '(1 2 3)) "y has 3")
   (assert-error 'shape 'plot-lines (plot-lines '(((1)))) "matrix")
-  (assert-error 'shape 'plot-lines (plot-lines (morph-ones '(2 999))) "transpose")
+  (assert-error 'shape 'plot-lines (plot-lines (morph-ones '(2 999)))
+                "transpose")
   (assert-error 'shape 'plot-lines (plot-lines '(1) #:labels '(a b)) "2 labels")
   (assert-error 'shape 'plot-points (plot-points '(1) '(1) #:color '(1 2)))
   (assert-error 'value 'plot-points
                 (plot-points '(1) '(1) #:color '(0.5) #:labels '(a)) "integers")
   (assert-error 'value 'plot-histogram (plot-histogram '(1) #:bins 0) "#:bins")
-  (assert-error 'value 'plot-histogram (plot-histogram '(1) #:bins #e1e9) "limit")
+  (assert-error 'value 'plot-histogram (plot-histogram '(1) #:bins #e1e9)
+                "limit")
   (assert-error 'value 'plot-histogram (plot-histogram '(1) #:bins '(2 1)))
   (assert-error 'shape 'plot-image (plot-image '(1 2)) "matrix")
-  (assert-error 'value 'plot-image (plot-image '((1)) #:x-range 3) "two finite"))
+  (assert-error 'value 'plot-image (plot-image '((1)) #:x-range 3)
+                "two finite"))

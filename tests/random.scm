@@ -75,11 +75,13 @@
   (define program
     `(for-each (lambda (x)
                  (display (morph->scalar
-                           (morph-sum (morph-bitcast (morph-cast x 'f64) 'u64)))))
+                           (morph-sum (morph-bitcast (morph-cast x 'f64)
+                                                     'u64)))))
                (,draws 50001 (morph-key 7))))
   (let ((best (output-of program)))
     (for-each (lambda (variant)
-                (assert-equal best (output-of program `("MORPH_CPU" . ,variant))))
+                (assert-equal best
+                              (output-of program `("MORPH_CPU" . ,variant))))
               '("baseline" "avx2"))))
 
 (test "a key is any vector of two u32"
@@ -102,7 +104,8 @@
   (let ((keys (unfold (lambda (step) (= (car step) 300))
                       (lambda (step) (morph->list (cdr step)))
                       (lambda (step)
-                        (cons (1+ (car step)) (car (morph-key-split (cdr step)))))
+                        (cons (1+ (car step))
+                              (car (morph-key-split (cdr step)))))
                       (cons 0 key))))
     (assert-equal 300 (length (delete-duplicates keys)))))
 
@@ -128,7 +131,8 @@
   (let ((expected (sort (numbers-after 3 400) <)))
     (morph-seed! 3)
     (assert-equal expected
-                  (sort (n-par-map 4 (lambda (_) (next-number)) (iota 400)) <))))
+                  (sort (n-par-map 4 (lambda (_) (next-number)) (iota 400))
+                        <))))
 
 (test "unseeded, each process draws other numbers"
   (define program '(display (morph->scalar (morph-uniform '()))))
@@ -225,10 +229,12 @@
   (assert-true (morph-equal? (morph-iota 5000)
                              (morph-sort (morph-permutation 5000 #:key key))))
   (let ((orders (map (lambda (seed)
-                       (morph->list (morph-permutation 3 #:key (morph-key seed))))
+                       (morph->list (morph-permutation 3
+                                                       #:key (morph-key seed))))
                      (iota 1200))))
     (for-each (lambda (order)
-                (assert-share 1/6 (morph (map (lambda (each) (equal? each order))
+                (assert-share 1/6
+                              (morph (map (lambda (each) (equal? each order))
                                               orders))))
               (delete-duplicates orders))))
 
@@ -261,7 +267,8 @@
   (assert-error 'memory 'morph-key-split (morph-key-split key (expt 10 12)))
   (assert-error 'dtype 'morph-normal (morph-normal 3 #:dtype 's32) "f32")
   (assert-error 'shape 'morph-normal (morph-normal '(-1)))
-  (assert-error 'shape 'morph-uniform (morph-uniform 3 #:low '(0 0)) "broadcast")
+  (assert-error 'shape 'morph-uniform (morph-uniform 3 #:low '(0 0))
+                "broadcast")
   (for-each (lambda (low high dtype)
               (assert-error 'value 'morph-uniform
                             (realize (morph-uniform 2 #:low low #:high high

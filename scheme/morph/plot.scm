@@ -38,10 +38,10 @@
 
 (define-operation (plot-lines x #:optional y
                               #:key labels file title x-label y-label)
-  "Draw lines through @var{y} against @var{x}, or through a lone argument against
-its positions.  Each column of a matrix, or each morphism in a list, is a series,
-which @var{labels} may name.  The picture is saved as @var{file}, a PNG or an
-SVG, or else shown."
+  "Draw lines through @var{y} against @var{x}, or through a lone argument
+against its positions.  Each column of a matrix, or each morphism in a list, is
+a series, which @var{labels} may name.  The picture is saved as @var{file}, a
+PNG or an SVG, or else shown."
   (draw-series (make-page file title x-label y-label)
                (if y (->series x y) (->series #f x))
                labels line-layers))
@@ -73,8 +73,8 @@ SVG, or else shown."
                       (or labels (map object->string classes))
                       (compose list point-layer))))
    (labels
-    (raise-morph-error 'value "#:labels needs a #:color of at most ~a different \
-integers"
+    (raise-morph-error 'value "#:labels needs a #:color of at most ~a \
+different integers"
                        most-distinct
                        #:hint "morph-cast makes integers of floats"))
    (else
@@ -88,9 +88,9 @@ integers"
 
 (define-operation (plot-points x y
                                #:key color labels file title x-label y-label)
-  "Like @code{plot-lines}, but draw a dot for each point.  @var{color} has a value
-for each: up to ten different integers are classes, each with its colour and one
-of @var{labels}, and other values are shades on a scale."
+  "Like @code{plot-lines}, but draw a dot for each point.  @var{color} has a
+value for each: up to ten different integers are classes, each with its colour
+and one of @var{labels}, and other values are shades on a scale."
   (let ((page (make-page file title x-label y-label))
         (series (->series x y)))
     (if color
@@ -183,7 +183,8 @@ keywords are those of @code{plot-lines}."
                          '("#:x-range" "#:y-range") counts))
            (ranges (map outer-edges centres counts))
            (color-range (data-range (list matrix)))
-           (descending (filter-map (lambda (ends axis) (and (apply > ends) axis))
+           (descending (filter-map (lambda (ends axis)
+                                     (and (apply > ends) axis))
                                    centres '(1 0))))
       (draw-figure page
                    (if (zero? (morph-size matrix))
@@ -194,5 +195,6 @@ keywords are those of @code{plot-lines}."
                                      color-range))
                    (first ranges)
                    (match (second ranges)
-                     ((low . high) (if y-range (cons low high) (cons high low))))
+                     ((low . high)
+                      (if y-range (cons low high) (cons high low))))
                    #:color-range color-range))))

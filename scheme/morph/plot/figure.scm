@@ -80,7 +80,9 @@
 (define* (table-layer columns style #:optional label)
   "Return the layer that draws the list of vectors COLUMNS in gnuplot's STYLE."
   (make-layer (morph-stack columns 1)
-              (simple-format #f "record=(~a) format='%~afloat64' using ~a with ~a"
+              (simple-format #f
+                             "record=(~a) format='%~afloat64' \
+using ~a with ~a"
                              (morph-size (car columns)) (length columns)
                              (string-join (map number->string
                                                (iota (length columns) 1))
@@ -125,7 +127,8 @@
 (define* (draw-figure page layers x-range y-range #:key color-range)
   "Draw LAYERS on PAGE, and save or show the picture."
   (let* ((medium (page-medium page))
-         (layers (remove (lambda (layer) (zero? (morph-size (layer-data layer))))
+         (layers (remove (lambda (layer)
+                           (zero? (morph-size (layer-data layer))))
                          layers))
          (commands
           `("set encoding utf8"
@@ -139,7 +142,8 @@
                  "plot NaN notitle"
                  (string-append
                   "plot "
-                  (string-join (map (lambda (layer) (layer-command layer medium))
+                  (string-join (map (lambda (layer)
+                                      (layer-command layer medium))
                                     layers)
                                ", "))))))
     (deliver (run-gnuplot commands

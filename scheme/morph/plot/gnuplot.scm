@@ -13,8 +13,8 @@
 
 (define (quoted text)
   "Return a string constant for TEXT.  Even between quotes gnuplot runs commands
-in backquotes, so each byte but a letter is written in octal: digits too, or they
-would continue the escape before them."
+in backquotes, so each byte but a letter is written in octal: digits too, or
+they would continue the escape before them."
   (define (spell byte)
     (if (or (<= 65 byte 90) (<= 97 byte 122))
         (string (integer->char byte))

@@ -17,7 +17,7 @@
             bar-layer
             image-layers))
 
-;; Okabe and Ito's colours, which colour-blind readers tell apart, and three more.
+;; Okabe and Ito's colours, which suit colour-blind readers, and three more.
 (define colors
   #("#0072b2" "#e69f00" "#009e73" "#d55e00" "#cc79a7" "#56b4e9" "#000000"
     "#8c6d31" "#7a4fc0" "#999999"))

@@ -66,9 +66,10 @@
   (cond (file (save bytes file))
         ((eq? medium 'text)
          (for-each (lambda (line) (display (string-trim-right line)) (newline))
-                   (string-split (string-trim-right
-                                  (bytevector->string bytes "UTF-8" 'substitute))
-                                 #\newline)))
+                   (string-split
+                    (string-trim-right
+                     (bytevector->string bytes "UTF-8" 'substitute))
+                    #\newline)))
         (else (let ((file (new-image-file)))
                 (save bytes file)
                 (simple-format #t "#<Image: ~a>~%" file)))))

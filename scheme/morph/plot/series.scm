@@ -68,7 +68,8 @@ Y.  A point that cannot be drawn is NaN in both."
   (let* ((ys (->vectors y "y"))
          (xs (if x
                  (->vectors x "x")
-                 (map (lambda (y) (morph-iota (morph-size y) #:dtype 'f64)) ys))))
+                 (map (lambda (y) (morph-iota (morph-size y) #:dtype 'f64))
+                      ys))))
     (cond ((= (length xs) (length ys)) (map pair-up xs ys))
           ((= (length xs) 1) (map (lambda (y) (pair-up (car xs) y)) ys))
           (else (raise-morph-error 'shape "x has ~a series, but y has ~a"
