@@ -8,6 +8,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module (morph ops conversion)
   #:use-module (morph ops gather)
   #:use-module (morph ops support axes)
@@ -129,7 +130,7 @@ whose elements are from LEAST to GREATEST."
    ((scalar? q)
     (let ((q (check-probability q)))
       (values (reshape (cast q 'f64) #(1)) q q)))
-   ((or (concrete? q) (zero? (size-of q)))
+   ((or (and (concrete? q) (not (traced? q))) (zero? (size-of q)))
     (let ((qs (map check-probability (morph->list (morph-flatten q)))))
       (values (cast (morph-flatten q) 'f64) (fold min 1 qs) (fold max 0 qs))))
    (else

@@ -71,7 +71,10 @@
   #:lower (match-lambda*
             ((_ (_ along axes mode))
              (kernel-call 'gather
-                          #:integers (kernel-integers along axes mode 'set)))))
+                          #:integers (kernel-integers along axes mode 'set))))
+  #:jvp (deferred-rule (morph primitives gather-rules) gather-jvp)
+  #:transpose (deferred-rule (morph primitives gather-rules) gather-transpose)
+  #:batch (deferred-rule (morph primitives gather-rules) gather-batch))
 
 (define (make-gather table indices shape along axes mode)
   "Return the slices, of SHAPE, that the list INDICES picks from TABLE.  These
@@ -91,7 +94,10 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
              (kernel-call 'scatter
                           #:integers (kernel-integers along axes mode combine)
                           #:flops (if (eq? combine 'set) 0 (size-of slices))
-                          #:attach 'prologue))))
+                          #:attach 'prologue)))
+  #:jvp (deferred-rule (morph primitives gather-rules) scatter-jvp)
+  #:transpose (deferred-rule (morph primitives gather-rules) scatter-transpose)
+  #:batch (deferred-rule (morph primitives gather-rules) scatter-batch))
 
 (define (make-scatter combine table slices indices along axes mode)
   "Return TABLE with SLICES, of its dtype, combined into it where make-gather

@@ -31,7 +31,10 @@
 (define-primitive (scan-primitive scan)
   #:type (lambda (operands params)
            (values (dtype-of (car operands)) (shape-of (car operands))))
-  #:lower lower-scan)
+  #:lower lower-scan
+  #:jvp (deferred-rule (morph primitives scan-rules) scan-jvp)
+  #:transpose (deferred-rule (morph primitives scan-rules) scan-transpose)
+  #:batch (deferred-rule (morph primitives scan-rules) scan-batch))
 
 (define* (make-scan op x axis #:key carry reverse? exclusive?)
   "Return the running totals of X along AXIS, from its end if REVERSE?.  Each

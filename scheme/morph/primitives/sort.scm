@@ -7,7 +7,10 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph primitives gather)
+  #:use-module (morph primitives lines)
   #:use-module (morph primitives results)
+  #:use-module (morph primitives view)
   #:export (sort-primitive
             search-primitive
             make-sort
@@ -35,10 +38,25 @@
                                    (if (eq? wanted 'elements) 0 1))
                   #:contiguous '(0)))))
 
+(define (sort-jvp operands tangents result params _)
+  ;; Each tangent goes where its element went.
+  (let ((last (1- (rank-of (car operands)))))
+    (define (reordered positions)
+      (make-gather (car tangents) (list positions) (shape-of positions)
+                   `(,@(iota last) #f) (list last) 'clamp))
+    (match params
+      ((_ _ _ 'both) (list (reordered (cadr result)) #f))
+      ((descending? start count 'elements)
+       (reordered (make-sort (car operands) 'positions #:descending? descending?
+                             #:start start #:count count))))))
+
 ;; Params: (descending? start count wanted).
 (define-primitive (sort-primitive sort)
   #:type sort-type
-  #:lower lower-sort)
+  #:lower lower-sort
+  #:jvp sort-jvp
+  #:batch (lambda (operands batched size params _)
+            (apply-primitive sort-primitive operands params)))
 
 (define* (make-sort x wanted #:key descending? (start 0)
                     (count (extent-of x (1- (rank-of x)))))
@@ -49,13 +67,22 @@ row), or both, which gives a list of the two."
                                (list (and descending? #t) start count wanted))))
     (if (eq? wanted 'both) (results-of node) node)))
 
+(define (search-batch operands batched size right? _)
+  (match operands
+    ((sorted sought)
+     (if (car batched)
+         (make-search sorted (ensure-batched sought (cadr batched) size) right?)
+         (call-with-batch-in-rows
+          sought (lambda (sought) (make-search sorted sought right?)))))))
+
 ;; Operands: the sorted rows, and the rows of values.  Params: right?.
 (define-primitive (search-primitive search)
   #:type (lambda (operands right?) (values 's64 (shape-of (cadr operands))))
   #:lower (lambda (operands right?)
             (kernel-call 'search
                          #:integers (list (if right? 1 0))
-                         #:contiguous '(0 1))))
+                         #:contiguous '(0 1)))
+  #:batch search-batch)
 
 (define (make-search sorted sought right?)
   "Return how many elements of its row of SORTED are below each element of

@@ -1,0 +1,115 @@
+;;; How scans are differentiated and batched.
+;;;
+;;; A sum is linear.  The tangent of any other scan obeys a linear recurrence:
+;;; each is a multiple of the one before, plus a term from its own element.
+;;; Nothing is divided by an element, so zeros in a product need no care.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives scan-rules)
+  #:use-module (ice-9 match)
+  #:use-module (morph core morphism)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives lines)
+  #:use-module (morph primitives scan)
+  #:use-module (morph primitives view)
+  #:export (scan-jvp scan-transpose scan-batch))
+
+(define (recur factors terms axis)
+  "Return t, where t[i] = FACTORS[i] t[i - 1] + TERMS[i] along AXIS, and t[0] is
+TERMS[0].  Each round halves the length, so the work is linear."
+  (let* ((n (extent-of terms axis))
+         (pairs (quotient n 2))
+         (rest (- n pairs 1)))
+    (define (part x start count)
+      (line-part x axis start count 2))
+    (define (advance before start count)
+      (add (multiply (part factors start count) before)
+           (part terms start count)))
+    (if (<= n 1)
+        terms
+        (let* ((odd (recur (multiply (part factors 1 pairs)
+                                     (part factors 0 pairs))
+                           (advance (part terms 0 pairs) 1 pairs)
+                           axis))
+               (even (advance (line-part odd axis 0 rest) 2 rest)))
+          (write-lines axis n #f (list (part terms 0 1) 0 1) (list odd 1 2)
+                       (list even 2 2))))))
+
+(define (delay-lines x axis first)
+  "Return X moved one step along AXIS, after the number FIRST."
+  (let ((n (extent-of x axis)))
+    (write-lines axis n (make-constant first (dtype-of x))
+                 (list (line-part x axis 0 (1- n)) 1 1))))
+
+(define (running-extreme-tangent x tangent totals axis)
+  ;; The elements that tie for the extreme share it equally.
+  (let* ((dtype (dtype-of x))
+         (tied (attains x totals))
+         (lasts (cast (attains (delay-lines totals axis 0) totals) dtype)))
+    (divide (recur lasts (where tied tangent 0) axis)
+            (recur lasts (cast tied dtype) axis))))
+
+(define (running-logsumexp-tangent x tangent totals axis)
+  ;; While the total is the logarithm of zero, nothing has a share in it.
+  (let ((finite (where (same totals -inf.0) 0 totals)))
+    (define (share y)
+      (elementwise 'exp (subtract y finite)))
+    (recur (share (delay-lines totals axis -inf.0)) (multiply (share x) tangent)
+           axis)))
+
+(define (inclusive-tangent op x tangent axis)
+  "Return the tangent of the forward, inclusive scan of X, without a carry."
+  (let ((totals (make-scan op x axis)))
+    (case op
+      ((prod) (recur x (multiply (delay-lines totals axis 1) tangent) axis))
+      ((max min) (running-extreme-tangent x tangent totals axis))
+      ((logsumexp) (running-logsumexp-tangent x tangent totals axis)))))
+
+(define (forward-tangent op x tangent carry carry-tangent axis exclusive?)
+  (define (after first rest)
+    (join-lines (restore-axes first (list axis)) rest axis))
+  (cond (carry (line-part (inclusive-tangent
+                           op (after carry x)
+                           (after (or-zeros carry-tangent carry) tangent) axis)
+                          axis (if exclusive? 0 1) (extent-of x axis)))
+        (exclusive? (delay-lines (inclusive-tangent op x tangent axis) axis 0))
+        (else (inclusive-tangent op x tangent axis))))
+
+(define (carry-of entries)
+  (and (pair? (cdr entries)) (cadr entries)))
+
+(define (scan-jvp operands tangents result params _)
+  (match params
+    ((op axis reverse? exclusive?)
+     (let* ((x (car operands))
+            (tangent (or-zeros (car tangents) x)))
+       (define (turn x)
+         (if reverse? (reverse-lines x axis) x))
+       (cond ((zero? (size-of x)) #f)
+             ((eq? op 'sum)
+              (make-scan op tangent axis #:carry (carry-of tangents)
+                         #:reverse? reverse? #:exclusive? exclusive?))
+             (else (turn (forward-tangent op (turn x) (turn tangent)
+                                          (carry-of operands)
+                                          (carry-of tangents) axis
+                                          exclusive?))))))))
+
+(define (scan-transpose cotangent operands linear params _)
+  (match params
+    (('sum axis reverse? exclusive?)
+     (cons (and (car linear)
+                (make-scan 'sum cotangent axis #:reverse? (not reverse?)
+                           #:exclusive? exclusive?))
+           (map (lambda (linear?)
+                  (and linear? (sum-along cotangent (list axis))))
+                (cdr linear))))))
+
+(define (scan-batch operands batched size params _)
+  (match params
+    ((op axis . flags)
+     (apply-primitive scan-primitive
+                      (map (lambda (x batched?)
+                             (ensure-batched x batched? size))
+                           operands batched)
+                      (cons* op (1+ axis) flags)))))

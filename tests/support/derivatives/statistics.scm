@@ -1,0 +1,44 @@
+;;; The table of derivatives: sorting and statistics.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (support derivatives statistics)
+  #:use-module (morph)
+  #:use-module (support derivative-rows)
+  #:export (rows exceptions))
+
+(define (ascending . shape)
+  (morph-cumsum (apply positives shape)))
+
+(define rows
+  (list
+   (row (morph-sort morph-argsort)
+        (lambda (x)
+          (list (morph-sort x #:axis 0 #:descending? #t) (morph-argsort x)))
+        (reals 4 3))
+   (row morph-sort morph-sort (complexes 4))
+   (row morph-top-k (lambda (x) (morph-top-k x 2)) (reals 2 5))
+   (row morph-top-k (lambda (x) (morph-top-k x 1 #:axis 0 #:largest? #f))
+        (reals 3 2))
+   (row morph-median (lambda (x) (morph-median x #:axis 0)) (reals 5 2))
+   (row morph-median morph-median (reals 2 3))
+   (row morph-quantile (lambda (x) (morph-quantile x 0.3 #:axis 1)) (reals 2 6))
+   (row morph-quantile morph-quantile (reals 6) (between 0.1 0.9 2))
+   (row morph-searchsorted morph-searchsorted (ascending 4) (between 0 5 2 3))
+   (row morph-searchsorted
+        (lambda (sorted x) (morph-searchsorted sorted x #:side 'right))
+        (ascending 2 4) (between 0 5 2 3))
+   (row morph-bincount
+        (lambda (i weights) (morph-bincount i #:length 3 #:weights weights))
+        (integers 3 5) (reals 5))
+   (row morph-histogram
+        (lambda (x edges weights)
+          (morph-histogram x #:bins edges #:weights weights))
+        (between 0 5 8) (ascending 4) (reals 8))
+   (without '(vmap) (row morph-unique morph-unique (reals 2 3)))
+   (row morph-cov morph-cov (reals 2 4) (reals 4))
+   (row morph-corrcoef morph-corrcoef (reals 2 5))
+   (row morph-interp morph-interp (between 0 6 5) (ascending 4) (reals 4))
+   (row morph-cross-entropy morph-cross-entropy (reals 3 4) (integers 4 3))))
+
+(define exceptions
+  '(("gives only indices, whose number depends on values" morph-nonzero)))
