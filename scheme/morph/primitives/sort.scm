@@ -38,7 +38,7 @@
                                    (if (eq? wanted 'elements) 0 1))
                   #:contiguous '(0)))))
 
-(define (sort-jvp operands tangents result params _)
+(define (sort-jvp operands tangents result params argument)
   ;; Each tangent goes where its element went.
   (let ((last (1- (rank-of (car operands)))))
     (define (reordered positions)
