@@ -5,6 +5,7 @@
   #:use-module (morph core data)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core weak)
   #:use-module (srfi srfi-1)
   #:export (->morphism
             ->operand
@@ -23,9 +24,10 @@
 (define (result-dtype operands)
   "Return the dtype that OPERANDS, morphisms and weak scalars, promote to."
   (fold (lambda (operand dtype)
-          (if (morphism? operand) dtype (promote-weak dtype operand)))
+          (let ((operand (promoted-as operand)))
+            (if (morphism? operand) dtype (promote-weak dtype operand))))
         (fold (lambda (operand dtype)
-                (if (morphism? operand)
+                (if (morphism? (promoted-as operand))
                     (promote-dtypes dtype (dtype-of operand))
                     dtype))
               'bool operands)

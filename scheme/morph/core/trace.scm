@@ -17,6 +17,7 @@
             tracing?
             tracing-without-values?
             traced?
+            without-value?
             record-node!))
 
 (define-record-type <entry>
@@ -70,6 +71,11 @@ that were made for the purpose."
   "Return true if an open trace has X.  An operation must then build a node on X
 even if X is concrete, instead of going to its storage."
   (and (tracing?) (in-open-trace? x)))
+
+(define (without-value? x)
+  "Return true if X depends on the stand-ins of an open trace."
+  (any (lambda (trace) (and (not (trace-values? trace)) (trace-has? trace x)))
+       (fluid-ref %open)))
 
 (define (record-node! node operands argument)
   (for-each (lambda (trace)

@@ -127,7 +127,9 @@ its strides and bounds.  An array of bits or of Scheme values is copied."
 (define (row-major-vector x)
   (let* ((dtype (compute-dtype (dtype-of x)))
          (x (realized-contiguous (cast x dtype)))
-         (x (if (%storage-writable? (storage-of x)) x (data->morphism x #f)))
+         (x (if (%storage-writable? (storage-of x))
+                x
+                (realized (data->morphism x #f))))
          (vector (typed-part (storage-of x) (dtype-vector-type dtype)
                              (buffer-offset (buffer-of x)) (size-of x))))
     (if (eq? dtype 'bool) (%zeros-and-ones vector) vector)))

@@ -5,17 +5,25 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core trace)
   #:export (stand-in-primitive
             make-stand-in
             stand-in-for))
 
 (define (refuse-value operands params)
-  (raise-morph-error
-   'value "a value is needed that depends on a traced argument, ~a ~a, of which \
-only the shape and dtype are known"
-   (vector->list (cdr params)) (car params)
-   #:hint "return the array and read it outside the traced procedure; choose \
-with morph-where instead of `if' or a boolean mask"))
+  (let ((shape (vector->list (cdr params)))
+        (dtype (car params)))
+    (if (tracing-without-values?)
+        (raise-morph-error
+         'value "a value is needed that depends on a traced argument, ~a ~a, \
+of which only the shape and dtype are known" shape dtype
+         #:hint "return the array and read it outside the traced procedure; \
+choose with morph-where instead of `if' or a boolean mask")
+        (raise-morph-error
+         'value "an array escaped from a traced procedure, and has no value: \
+it depends on an argument, ~a ~a" shape dtype
+         #:hint "return it, in a list or vector, instead of keeping it with \
+set!, in a record or in a closure"))))
 
 ;; Params: (dtype . shape).
 (define-primitive (stand-in-primitive stand-in)
