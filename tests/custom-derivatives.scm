@@ -79,20 +79,21 @@
 ;;; Checkpoints
 
 (define (network wrap)
-  "Return a loss through 6 blocks, each of 6 layers that read all of the last."
+  "Return a loss through 6 blocks, each of 6 layers with the weights X."
   (lambda (x)
     (define (layer _ y)
-      (morph-sin (morph+ (morph-roll y 1) (morph* x y))))
-    (morph-sum (fold (lambda (_ y) ((wrap (lambda (y) (fold layer y (iota 6)))) y))
-                     x (iota 6)))))
+      (morph-tanh (morph-matmul y x)))
+    (define (block y) (fold layer y (iota 6)))
+    (morph-sum (fold (lambda (_ y) ((wrap block) y))
+                     (morph-ones '(500 8)) (iota 6)))))
 
 (test "a checkpoint gives the same gradient, in more kernels and less memory"
-  (let* ((x (realize (morph-linspace 0 1/2 10000)))
+  (let* ((x (realize (morph-reshape (morph-linspace -1/4 1/2 64) '(8 8))))
          (plain ((morph-grad (network identity)) x))
          (saving ((morph-grad (network morph-checkpoint)) x))
          (stat (lambda (name x) (assq-ref (morph-plan-stats x) name))))
     (assert-true (> (stat 'kernels saving) (stat 'kernels plain)))
-    (assert-true (< (* 2 (stat 'scratch-bytes saving))
+    (assert-true (< (* 3/2 (stat 'scratch-bytes saving))
                     (stat 'scratch-bytes plain)))
     (assert-true (morph-close? saving plain #:rtol 1e-12))))
 

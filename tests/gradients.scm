@@ -158,6 +158,8 @@
          (lambda (x) (object->string x display)))))
 
 (test "arrays built on other threads are differentiated"
+  ;; Start the workers outside the procedure, so that they inherit nothing.
+  (par-map usleep '(1000 1000))
   (assert-equal '(2.0 4.0 6.0)
                 (gradient (lambda (x)
                             (apply morph+

@@ -93,7 +93,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
     (make-concrete dtype shape storage)))
 
 (define (join pieces dtype shape)
-  (if (and (tracing?) (any (lambda (piece) (traced? piece)) pieces))
+  (if (and (recording?) (any (lambda (piece) (traced? piece)) pieces))
       ((variable-ref joiner) pieces dtype shape)
       (store-pieces pieces dtype shape)))
 

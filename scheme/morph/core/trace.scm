@@ -7,6 +7,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core trace)
+  #:use-module (ice-9 threads)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (entry-node entry-operands entry-argument
@@ -15,6 +16,7 @@
             call-with-trace
             call-without-traces
             tracing?
+            recording?
             tracing-without-values?
             traced?
             without-value?
@@ -28,60 +30,85 @@
   (argument entry-argument))
 
 ;; ENTRIES has the latest first.  VALUES? is false if the inputs are stand-ins,
-;; which cannot be realized.
+;; which cannot be realized.  MUTEX guards NODES and ENTRIES while it is open.
 (define-record-type <trace>
-  (make-trace nodes entries values?)
+  (make-trace nodes entries values? mutex)
   trace?
   (nodes trace-nodes)
   (entries trace-entries set-trace-entries!)
-  (values? trace-values?))
+  (values? trace-values?)
+  (mutex trace-mutex))
 
-(define %open (make-fluid '()))
+;; The traces that this thread has opened, and those of all threads: a traced
+;; procedure may hand work to others, as par-map does.
+(define %own (make-thread-local-fluid '()))
+(define all-open (make-variable '()))
+(define all-open-mutex (make-recursive-mutex))
+
+(define (update-open! change trace)
+  (with-mutex all-open-mutex
+    (variable-set! all-open (change trace (variable-ref all-open)))))
 
 (define* (call-with-trace inputs thunk #:key (values? #t))
   "Call THUNK, and return its value and the trace of INPUTS, a list of morphisms
 that were made for the purpose."
-  (let ((trace (make-trace (make-hash-table) '() values?)))
+  (let ((trace (make-trace (make-hash-table) '() values?
+                           (make-recursive-mutex))))
     (for-each (lambda (x) (hashq-set! (trace-nodes trace) x #t)) inputs)
-    (let ((value (with-fluids ((%open (cons trace (fluid-ref %open))))
-                   (thunk))))
+    (let ((value (dynamic-wind
+                   (lambda () (update-open! cons trace))
+                   (lambda ()
+                     (with-fluids ((%own (cons trace (fluid-ref %own))))
+                       (thunk)))
+                   (lambda () (update-open! delq trace)))))
       (values value trace))))
 
-(define (call-without-traces thunk)
-  "Call THUNK, recording nothing that it builds."
-  ;; The empty trace still says whether values can be had.
-  (with-fluids ((%open (list (make-trace (make-hash-table) '()
-                                         (not (tracing-without-values?))))))
-    (thunk)))
-
 (define (trace-has? trace x)
-  "Return true if X is an input of TRACE, or depends on one."
+  "Return true if X is an input of the closed TRACE, or depends on one."
   (hashq-ref (trace-nodes trace) x))
 
+(define (open-trace-has? trace x)
+  (with-mutex (trace-mutex trace) (trace-has? trace x)))
+
 (define-inlinable (tracing?)
-  (pair? (fluid-ref %open)))
+  "Return true if this thread is inside call-with-trace."
+  (pair? (fluid-ref %own)))
+
+(define-inlinable (recording?)
+  "Return true if any thread is."
+  (pair? (variable-ref all-open)))
 
 (define (tracing-without-values?)
-  (not (every trace-values? (fluid-ref %open))))
+  (not (every trace-values? (fluid-ref %own))))
 
 (define (in-open-trace? x)
-  (any (lambda (trace) (trace-has? trace x)) (fluid-ref %open)))
+  (any (lambda (trace) (open-trace-has? trace x)) (variable-ref all-open)))
 
 (define-inlinable (traced? x)
   "Return true if an open trace has X.  An operation must then build a node on X
 even if X is concrete, instead of going to its storage."
-  (and (tracing?) (in-open-trace? x)))
+  (and (recording?) (in-open-trace? x)))
 
 (define (without-value? x)
   "Return true if X depends on the stand-ins of an open trace."
-  (any (lambda (trace) (and (not (trace-values? trace)) (trace-has? trace x)))
-       (fluid-ref %open)))
+  (any (lambda (trace)
+         (and (not (trace-values? trace)) (open-trace-has? trace x)))
+       (variable-ref all-open)))
+
+(define %paused? (make-thread-local-fluid #f))
+
+(define (call-without-traces thunk)
+  "Call THUNK, recording nothing that it builds."
+  (with-fluids ((%paused? #t)) (thunk)))
+
+(define (record-in! trace node operands argument)
+  (with-mutex (trace-mutex trace)
+    (when (any (lambda (x) (trace-has? trace x)) operands)
+      (hashq-set! (trace-nodes trace) node #t)
+      (set-trace-entries! trace (cons (make-entry node operands argument)
+                                      (trace-entries trace))))))
 
 (define (record-node! node operands argument)
-  (for-each (lambda (trace)
-              (when (any (lambda (x) (trace-has? trace x)) operands)
-                (hashq-set! (trace-nodes trace) node #t)
-                (set-trace-entries! trace
-                                    (cons (make-entry node operands argument)
-                                          (trace-entries trace)))))
-            (fluid-ref %open)))
+  (when (and (pair? operands) (not (fluid-ref %paused?)))
+    (for-each (lambda (trace) (record-in! trace node operands argument))
+              (variable-ref all-open))))

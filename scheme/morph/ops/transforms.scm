@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core trace)
+  #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph transforms arguments)
@@ -204,6 +205,11 @@ that is not mapped."
       (rebuild-tree structure (map stop-gradient leaves))
       (stop-gradient (if (array-leaf? x) (leaf->morphism x) (->morphism x)))))
 
+(define (in-transform? arguments)
+  (or (tracing?)
+      (and (recording?)
+           (any (lambda (x) (traced? x)) (tree-morphisms arguments)))))
+
 (define (call-with-backward f backward arguments)
   (define-values (leaves structure) (morphism-leaves arguments))
   (define-values (outputs layout)
@@ -228,7 +234,7 @@ takes the list of arguments, the value and its cotangent, and returns the list o
 the arguments' cotangents, in which @code{#f} stands for zeros."
   (check-procedure backward)
   (transformed f arguments
-    (if (tracing?)
+    (if (in-transform? arguments)
         (call-with-backward f backward arguments)
         (with-origin #f (apply f arguments)))))
 
@@ -247,7 +253,7 @@ the arguments' cotangents, in which @code{#f} stands for zeros."
   "Return a procedure like @var{f}, whose intermediate values a gradient computes
 again instead of keeping them."
   (transformed f arguments
-    (if (tracing?)
+    (if (in-transform? arguments)
         (call-with-checkpoint f arguments)
         (with-origin #f (apply f arguments)))))
 
