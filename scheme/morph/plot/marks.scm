@@ -27,9 +27,11 @@
 (define symbols "*o+x#@%&$=")
 (define shades ".:-=+*%#@")
 
+(define (color-of number)
+  (vector-ref colors (modulo number most-distinct)))
+
 (define (color-option number)
-  (simple-format #f " linecolor '~a'"
-                 (vector-ref colors (modulo number most-distinct))))
+  (simple-format #f " linecolor '~a'" (color-of number)))
 
 (define (character-style character)
   (string-append "points pointtype " (quoted (string character))))
@@ -51,17 +53,30 @@
                             x-range y-range)
                (point-style page number) label))
 
+(define (line-layer page columns number label)
+  (cond
+   ((page-text? page)
+    (table-layer columns (simple-format #f "lines linetype ~a" (1+ number))
+                 label))
+   ((<= (morph-size (car columns)) 10000)
+    (table-layer columns
+                 (string-append "lines linewidth 1.5" (color-option number))
+                 label))
+   ;; A stroke takes time for each crossing of itself.  Giving each segment a
+   ;; colour makes it a stroke of its own.
+   (else
+    (let ((rgb (string->number (string-drop (color-of number) 1) 16)))
+      (table-layer (append columns (list (morph-full-like (car columns) rgb)))
+                   "lines linewidth 1.5 linecolor rgb variable"
+                   label)))))
+
 (define (line-layers page columns number label x-range y-range)
   "Like point-layer, for a line, and a dot where a point has no neighbour."
   (let* ((gaps (morph-pad (morph-isnan (car columns)) '((1 1)) 'constant #t))
          (alone (morph-and (morph-index gaps (slice #f -2))
                            (morph-index gaps (slice 2 #f)))))
-    (list (table-layer (thin-line (first columns) (second columns) x-range)
-                       (if (page-text? page)
-                           (simple-format #f "lines linetype ~a" (1+ number))
-                           (string-append "lines linewidth 1.5"
-                                          (color-option number)))
-                       label)
+    (list (line-layer page (thin-line (first columns) (second columns) x-range)
+                      number label)
           (point-layer page (rows-where alone columns) number #f
                        x-range y-range))))
 
