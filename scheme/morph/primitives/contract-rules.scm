@@ -6,10 +6,10 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives check)
   #:use-module (morph primitives leaves)
-  #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -17,6 +17,7 @@
             swapped
             ragged-params
             product-jvp
+            stand-for-members
             contract-transpose
             contract-batch))
 
@@ -27,17 +28,13 @@
   (list dtype (if (eq? segments 'rows) '((1) (1)) '((1) (0))) '(() ()) #f
         segments))
 
-(define (apply-op name . operands)
-  (apply make-map (scalar-op name) operands))
-
-(define (product-jvp multiply operands tangents)
-  "Return the tangent of MULTIPLY of the list OPERANDS, which is linear in each
+(define (product-jvp product operands tangents)
+  "Return the tangent of PRODUCT of the list OPERANDS, which is linear in each
 of the first two."
   (match (cons operands tangents)
     (((a b . others) da db . _)
-     (let* ((left (and da (multiply (cons* da b others))))
-            (right (and db (multiply (cons* a db others)))))
-       (if (and left right) (apply-op 'add left right) (or left right))))))
+     (add-tangents (and da (product (cons* da b others)))
+                   (and db (product (cons* a db others)))))))
 
 ;;; Transposition
 
@@ -46,7 +43,7 @@ of the first two."
   (let ((rank (rank-of x)))
     (permute x `(,@(iota (- rank 2)) ,(- rank 1) ,(- rank 2)))))
 
-(define (restore-axes x axes)
+(define (unpermute x axes)
   "Return the view whose axis number AXES[i] is axis i of X."
   (permute x (map (lambda (axis) (list-index (lambda (a) (= a axis)) axes))
                   (iota (length axes)))))
@@ -69,12 +66,12 @@ OTHER are the (operand terms batch) of it and of the other factor."
                                     #f #f)))
        ;; Of the two orders, take the one that writes X's last axis last.
        (if (memv (1- (rank-of x)) x-free)
-           (restore-axes (product y cotangent (list y-free summed)
-                                  (list y-batch batch))
-                         (append x-batch terms x-free))
-           (restore-axes (product cotangent y (list summed y-free)
-                                  (list batch y-batch))
-                         (append x-batch x-free terms)))))))
+           (unpermute (product y cotangent (list y-free summed)
+                               (list y-batch batch))
+                      (append x-batch terms x-free))
+           (unpermute (product cotangent y (list summed y-free)
+                               (list batch y-batch))
+                      (append x-batch x-free terms)))))))
 
 (define (cotangent-of contract cotangent operands params first?)
   (define (ragged segments a b)
@@ -104,9 +101,9 @@ OTHER are the (operand terms batch) of it and of the other factor."
 (define (contract-transpose contract cotangent operands linear params)
   (map (lambda (x linear? position)
          (and linear?
-              (cast (cotangent-of contract cotangent operands params
-                                  (zero? position))
-                    (dtype-of x))))
+              (cast-cotangent (cotangent-of contract cotangent operands params
+                                            (zero? position))
+                              (dtype-of x))))
        operands linear (iota (length operands))))
 
 ;;; Batching
@@ -148,20 +145,16 @@ OTHER are the (operand terms batch) of it and of the other factor."
 has LIMIT rows and a row of OFFSETS.  After a member's segments comes one more,
 the gap before the next member's."
   (let* ((size (extent-of offsets 0))
-         (inside (apply-op 'where
-                           (apply-op 'less offsets (cast 0 's64))
-                           (cast #f 'bool)
-                           (apply-op 'less-equal offsets (cast limit 's64))))
-         (starts (apply-op 'multiply (reshape (make-iota size) (vector size 1))
-                           (cast limit 's64)))
-         (joined (merge-axes (apply-op 'add offsets starts) 0)))
+         (inside (where (less offsets 0) #f (less offsets (1+ limit))))
+         (starts (multiply (reshape (make-iota size) (vector size 1)) limit))
+         (joined (merge-axes (add offsets starts) 0)))
     (make-check (make-assemble (vector (1+ (size-of joined)))
                                (cast (* size limit) 's64)
                                (list (cons joined (corner joined))))
                 (make-reduce 'min inside '(0 1))
                 'index
-                (simple-format #f "an offset is outside the range from 0 to ~a"
-                               limit))))
+                (simple-format #f "a ragged product has an offset outside the \
+range from 0 to ~a" limit))))
 
 (define (in-segments offsets rows)
   "Return the (S ROWS 1) mask of the rows that each row of OFFSETS covers."
@@ -169,9 +162,9 @@ the gap before the next member's."
     (make-view offsets (vector (extent-of offsets 0) 1 1) '(((0 . 1)) () ())
                (list 0 column)))
   (let ((row (reshape (make-iota rows) (vector rows 1))))
-    (apply-op 'where (apply-op 'less row (bound 0))
-              (cast #f 'bool)
-              (apply-op 'less row (bound (1- (extent-of offsets 1)))))))
+    (where (less row (bound 0))
+           #f
+           (less row (bound (1- (extent-of offsets 1)))))))
 
 (define (ragged-batch contract a b offsets params)
   "Return the ragged products of A, B and OFFSETS, which are all batched."
@@ -180,12 +173,12 @@ the gap before the next member's."
     (('rows (size n k) (_ _ _ m) (_ bounds))
      (let ((padded (make-assemble (vector size bounds k m) (cast 0 (dtype-of b))
                                   (list (cons b (corner b))))))
-       (apply-op 'where (in-segments offsets n)
-                 (reshape (contract (list (merge-axes a 0) (merge-axes padded 0)
-                                          (joined-offsets offsets n))
-                                    params)
-                          (vector size n m))
-                 (cast 0 (first params)))))
+       (where (in-segments offsets n)
+              (reshape (contract (list (merge-axes a 0) (merge-axes padded 0)
+                                       (joined-offsets offsets n))
+                                 params)
+                       (vector size n m))
+              0)))
     (('contracting (size k n) (_ _ m) (_ bounds))
      (let ((all (reshape (contract (list (merge-axes (to-front a 1) 1)
                                          (merge-axes b 0)
@@ -199,27 +192,26 @@ the gap before the next member's."
 as many as there are members."
   (let ((size (extent-of a 0)))
     (to-front (reshape (contract (list (merge-axes (to-front a 1) 0) b
-                                       (apply-op 'multiply offsets
-                                                 (cast size 's64)))
+                                       (multiply offsets size))
                                  params)
                        (vector (extent-of a 1) size (extent-of b 2)))
               1)))
 
+(define (stand-for-members operands batched)
+  "Return zeros like one member of each of OPERANDS, for a batch that has none."
+  (map (lambda (x batched?)
+         (zeros (dtype-of x) (vector-copy (shape-of x) (if batched? 1 0))))
+       operands batched))
+
 (define (contract-batch contract operands batched size params)
-  (define (with-batch x)
-    (broadcast x (list->vector (cons size (vector->list (shape-of x))))))
-  (define (member x)
-    (broadcast (cast 0 (dtype-of x)) (vector-copy (shape-of x) 1)))
-  (cond ((not (last params)) (dense-batch contract operands batched params))
-        ((zero? size)
-         (with-batch (contract (map (lambda (x batched?)
-                                      (if batched? (member x) x))
-                                    operands batched)
-                               params)))
-        (else
-         (match (cons* (last params) batched operands)
-           (('rows (#t #f #f) a b offsets)
-            (batch-of-rows contract a b offsets params))
-           (_ (match (map (lambda (x batched?) (if batched? x (with-batch x)))
-                          operands batched)
-                ((a b offsets) (ragged-batch contract a b offsets params))))))))
+  (match (cons* (last params) size batched operands)
+    ((#f . _) (dense-batch contract operands batched params))
+    ((_ 0 . _)
+     (ensure-batched (contract (stand-for-members operands batched) params)
+                     #f 0))
+    (('rows _ (#t #f #f) a b offsets)
+     (batch-of-rows contract a b offsets params))
+    ((_ _ (a? b? offsets?) a b offsets)
+     (ragged-batch contract (ensure-batched a a? size)
+                   (ensure-batched b b? size)
+                   (ensure-batched offsets offsets? size) params))))
