@@ -44,3 +44,26 @@ def attention(peer: Peer, causal: bool) -> list[Call]:
         torch=composed(lambda s: s.softmax(-1)),
         jax=composed(lambda s: peer.library.nn.softmax(s)),
     ) + peer.call(qkv, torch=fused, label="torch-sdpa")
+
+
+@workload("attention-grad", target=1.0)
+def attention_gradients(peer: Peer) -> list[Call]:
+    """Causal attention, and the pullback of a cotangent to all three operands."""
+
+    def numpy(q: Array, k: Array, v: Array, cotangent: Array) -> list[Array]:
+        mask = np.triu(np.full((1024, 1024), -np.inf, np.float32), 1)
+        weights = numpy_softmax((q * 0.125) @ k.swapaxes(-1, -2) + mask)
+        result = weights @ v
+        baselines = (result * cotangent).sum(-1, keepdims=True)
+        slopes = 0.125 * weights * (cotangent @ v.swapaxes(-1, -2) - baselines)
+        dk, dv = slopes.swapaxes(-1, -2) @ q, weights.swapaxes(-1, -2) @ cotangent
+        return [result, slopes @ k, dk, dv]
+
+    def torch(q: Array, k: Array, v: Array, cotangent: Array) -> list[Array]:
+        operands = [x.requires_grad_() for x in (q, k, v)]
+        functional = peer.library.nn.functional
+        result = functional.scaled_dot_product_attention(*operands, is_causal=True)
+        return [result, *peer.library.autograd.grad(result, operands, cotangent)]
+
+    inputs = [peer.normal(1, 8, 1024, 64) for _ in range(4)]
+    return peer.call(inputs, numpy=numpy, torch=torch)

@@ -11,3 +11,11 @@
 
 (define-rows ("attention-causal") (q k v mask)
   (realize (attention-morphism q k v #:causal? #t)))
+
+(define-rows ("attention-grad") (q k v cotangent)
+  (call-with-values
+      (lambda ()
+        (morph-vjp (lambda (q k v) (attention-morphism q k v #:causal? #t))
+                   q k v))
+    (lambda (result pullback)
+      (realize (cons result (pullback cotangent))))))

@@ -1,37 +1,12 @@
 /* Attention for one block of queries.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/attention/block.h"
+#include "cpu/attention/worker.h"
 
 #include "cpu/loops.h"
 #include "cpu/tiles.h"
 
 #include <string.h>
-
-/* The parts of a worker's workspace.  */
-enum part
-{
-  PART_QUERIES,
-  PART_SCORES,
-  PART_STATE,
-  PART_KEYS,
-  PART_VALUES,
-  PART_MASK,
-  PART_UNCONVERTED, /* Any of the others, in the dtype of its operand.  */
-  PART_COUNT
-};
-
-/* A block at work.  */
-struct worker
-{
-  const struct cpu_call *call;
-  const struct attention_plan *plan;
-  char *parts[PART_COUNT];
-  struct attention_block block;
-  /* The row-major position of its first member among the result's matrices. */
-  int64_t batch;
-  int64_t members, first_query, queries;
-};
 
 /* The same part of several matrices of an operand, MEMBER elements apart.  */
 struct source
@@ -82,9 +57,9 @@ block_matrix (const struct attention_plan *plan, void *data, int64_t columns)
                       : (struct strided){ data, columns, 1 };
 }
 
-static void
-start_worker (struct worker *worker, const struct cpu_call *call,
-              char *workspace, int64_t index)
+void
+attention_start_worker (struct worker *worker, const struct cpu_call *call,
+                        char *workspace, int64_t index)
 {
   const struct attention_plan *plan = call->state;
   size_t starts[PART_COUNT];
@@ -194,6 +169,21 @@ stage (const struct worker *worker, struct strided to, int64_t count,
     loop_for_cast (real, source.dtype) (count, to.data, copy, NULL, NULL, 0);
 }
 
+void *
+attention_row (const struct worker *worker, int index, int64_t row)
+{
+  return advance (locate (worker, index), row, 0).first.data;
+}
+
+void
+attention_stage_rows (const struct worker *worker, struct strided to, int index,
+                      int64_t width)
+{
+  stage (worker, to, worker->plan->rows * width,
+         advance (locate (worker, index), worker->first_query, 0),
+         worker->members, worker->queries, width);
+}
+
 /* COUNT rows of keys or values from SOURCE: in place if the arithmetic can read
    them there, and otherwise in the workspace's PART.  */
 static struct strided
@@ -229,9 +219,8 @@ stage_mask (const struct worker *worker, struct source source,
   tile->mask_is_bool = source.dtype == MORPH_bool;
 }
 
-/* How many keys the worker's query number QUERY sees; it may be negative.  */
-static int64_t
-keys_seen (const struct worker *worker, int64_t query)
+int64_t
+attention_keys_seen (const struct worker *worker, int64_t query)
 {
   const struct attention_plan *plan = worker->plan;
   return plan->causal
@@ -239,8 +228,9 @@ keys_seen (const struct worker *worker, int64_t query)
              : plan->keys;
 }
 
-static void
-absorb_keys (const struct worker *worker, int64_t first, int64_t end)
+void
+attention_visit_keys (const struct worker *worker, int64_t first, int64_t end,
+                      tile_visitor visit, const struct attention_block *block)
 {
   const struct attention_plan *plan = worker->plan;
   struct source keys = locate (worker, INPUT_KEYS);
@@ -248,10 +238,12 @@ absorb_keys (const struct worker *worker, int64_t first, int64_t end)
   struct source mask = plan->masked ? locate (worker, INPUT_MASK) : keys;
   int visible[BLOCK_ROWS];
 
+  end = min64 (end, attention_keys_seen (worker, worker->queries - 1));
   for (; first < end; first += plan->tile_keys)
     {
       int64_t count = min64 (plan->tile_keys, end - first);
       struct attention_tile tile = {
+        .first = first,
         .count = count,
         .keys
         = tile_matrix (worker, advance (keys, first, 0), count, PART_KEYS),
@@ -260,16 +252,17 @@ absorb_keys (const struct worker *worker, int64_t first, int64_t end)
       };
       if (plan->masked)
         stage_mask (worker, advance (mask, worker->first_query, first), &tile);
-      if (keys_seen (worker, 0) < first + count)
+      if (attention_keys_seen (worker, 0) < first + count)
         {
           for (int row = 0; row < plan->rows; row++)
             {
-              int64_t seen = keys_seen (worker, row % (int)worker->queries);
+              int64_t seen
+                  = attention_keys_seen (worker, row % (int)worker->queries);
               visible[row] = (int)max64 (0, min64 (count, seen - first));
             }
           tile.visible = visible;
         }
-      plan->steps->absorb (&worker->block, &tile);
+      visit (block, &tile);
     }
 }
 
@@ -306,14 +299,12 @@ attention_run_span (const struct cpu_call *call, void *workspace, int64_t index,
   int64_t first = span * plan->span_keys;
   struct worker worker;
 
-  start_worker (&worker, call, workspace, index);
-  stage (&worker, worker.block.queries, plan->rows * plan->width,
-         advance (locate (&worker, INPUT_QUERIES), worker.first_query, 0),
-         worker.members, worker.queries, plan->width);
+  attention_start_worker (&worker, call, workspace, index);
+  attention_stage_rows (&worker, worker.block.queries, INPUT_QUERIES,
+                        plan->width);
   plan->steps->begin (&worker.block, cpu_operand (call, INPUT_SCALE));
-  absorb_keys (
-      &worker, first,
-      min64 (first + plan->span_keys, keys_seen (&worker, worker.queries - 1)));
+  attention_visit_keys (&worker, first, first + plan->span_keys,
+                        plan->steps->absorb, &worker.block);
 
   if (state)
     memcpy (state, worker.parts[PART_STATE],
@@ -332,7 +323,7 @@ attention_merge_spans (const struct cpu_call *call, void *workspace,
   const struct attention_plan *plan = call->state;
   struct worker worker;
 
-  start_worker (&worker, call, workspace, index);
+  attention_start_worker (&worker, call, workspace, index);
   plan->steps->merge (&worker.block, states, plan->spans, plan->state_size);
   store_result (&worker);
 }

@@ -40,7 +40,7 @@ struct attention_block
 
 struct attention_tile
 {
-  int64_t count;
+  int64_t first, count;
   struct strided keys, values; /* COUNT rows each, of column stride 1.  */
   /* Null, or a mask that lies as the scores do.  It holds what to add to them,
      or if MASK_IS_BOOL, 0 to hide a key and 1 to show it.  */

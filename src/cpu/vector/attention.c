@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/layout.h"
-#include "cpu/attention/softmax.h"
+#include "cpu/attention/gradients.h"
 #include "cpu/vector/maths.h"
 
 /* A few queries wait for memory, which the products read in an order that the
@@ -132,4 +132,8 @@ add_values (const struct attention_block *block,
 }
 
 #define TEMPLATE "cpu/vector/attention-template.h"
+#include "cpu/vector/maths/each-float.h"
+
+#define TEMPLATE "cpu/vector/attention-backward-template.h"
+/* NOLINTNEXTLINE(readability-duplicate-include) */
 #include "cpu/vector/maths/each-float.h"

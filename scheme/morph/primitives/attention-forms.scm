@@ -1,0 +1,161 @@
+;;; Attention and its derivatives, composed from other primitives.  These store
+;;; the scores, and unlike the kernels, let a hidden value that is not finite
+;;; spread.
+;;;
+;;; INPUTS is the list of the queries, keys, values and scale, and perhaps a
+;;; mask, as make-attention describes them.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives attention-forms)
+  #:use-module (ice-9 match)
+  #:use-module (morph core morphism)
+  #:use-module (morph core shapes)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives contract)
+  #:use-module ((morph primitives contract-rules) #:select (swapped))
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives view)
+  #:use-module (srfi srfi-1)
+  #:export (rows-of
+            columns-of
+            over-batch
+            sum-rows
+            count-scores
+            absorb-scale
+            gradient-shapes
+            compose-attention
+            compose-tangent
+            compose-gradients))
+
+(define (rows-of x) (extent-of x (- (rank-of x) 2)))
+(define (columns-of x) (extent-of x (- (rank-of x) 1)))
+
+(define (over-batch arrays rows columns)
+  "Return the shape of matrices of ROWS and COLUMNS, in the batch that the list
+of ARRAYS broadcasts to."
+  (fold (lambda (x shape)
+          (let ((batch (vector-copy (shape-of x))))
+            (vector-fill! batch 1 (- (rank-of x) 2))
+            (broadcast-shapes shape batch)))
+        (vector rows columns) arrays))
+
+(define (count-scores inputs causal?)
+  "Return how many scores there are, but for those that CAUSAL? hides."
+  (match inputs
+    ((q k v . _)
+     (let ((seeing (min (rows-of q) (rows-of k))))
+       (* (shape-size (over-batch (list q k v) 1 1))
+          (if causal?
+              (- (* seeing (rows-of k)) (quotient (* seeing (1- seeing)) 2))
+              (* (rows-of q) (rows-of k))))))))
+
+(define (absorb-scale inputs)
+  "Return INPUTS in the dtype of the arithmetic, with the queries scaled and a
+scale of 1.  The scale may be any array that broadcasts against the queries."
+  (match inputs
+    ((q k v scale . masks)
+     (let ((real (dtype-of scale)))
+       (cons* (multiply (cast q real) scale) (cast k real) (cast v real)
+              (cast 1 real) masks)))))
+
+(define (gradient-shapes inputs)
+  "Return the shapes of the backward pass's sums for the queries, keys and
+values, in which some of their broadcasting is not yet undone."
+  (match inputs
+    ((q k v . _)
+     (list (over-batch (list q k v) (rows-of q) (columns-of q))
+           (over-batch (list k v) (rows-of k) (columns-of k))
+           (over-batch (list k v) (rows-of v) (columns-of v))))))
+
+(define (product a b real)
+  "Return the products in the dtype REAL of the matrices of A and B."
+  (define (spread x)
+    (broadcast x (over-batch (list a b) (rows-of x) (columns-of x))))
+  (let ((rank (- (rank-of a) 2)))
+    (make-contract (spread a) (spread b) real `((,(1+ rank)) (,rank))
+                   (list (iota rank) (iota rank)))))
+
+(define (reduce-rows reducer x)
+  (let ((axes (list (1- (rank-of x)))))
+    (restore-axes (make-reduce reducer x axes) axes)))
+
+(define (sum-rows x)
+  "Return the column of the sums of the rows of X, which are not empty."
+  (reduce-rows 'sum x))
+
+;;; The weights
+
+(define (apply-mask mask scores)
+  (if (eq? (dtype-of mask) 'bool)
+      (where mask scores -inf.0)
+      (let ((mask (cast mask (dtype-of scores))))
+        (where (same mask -inf.0) -inf.0 (add scores mask)))))
+
+(define (causal-mask queries keys)
+  (elementwise 'less-equal (make-iota keys)
+               (add (reshape (make-iota queries) (vector queries 1))
+                    (- keys queries))))
+
+(define (softmax-or-zeros scores)
+  "Return the softmax of each row of SCORES, or zeros where all are hidden."
+  (define (replace old new x)
+    (where (same x old) new x))
+  (let* ((shifts (replace -inf.0 0 (reduce-rows 'max scores)))
+         (weights (elementwise 'exp (subtract scores shifts))))
+    (divide weights (replace 0 1 (sum-rows weights)))))
+
+(define (attention-weights inputs causal?)
+  (match (absorb-scale inputs)
+    ((q k _ one . masks)
+     (softmax-or-zeros
+      (fold apply-mask
+            (product q (swapped k) (dtype-of one))
+            (if causal?
+                `(,@masks ,(causal-mask (rows-of q) (rows-of k)))
+                masks))))))
+
+;;; The forms
+
+(define (compose-attention inputs causal?)
+  (match inputs
+    ((q _ v scale . _)
+     (cast (product (attention-weights inputs causal?) v (dtype-of scale))
+           (dtype-of q)))))
+
+(define* (compose-tangent inputs causal? dq dk dv #:optional dmask)
+  "Return the result's tangent, given those of the queries, keys, values and
+mask, of which some may be #f."
+  (match inputs
+    ((q k v scale . _)
+     (let* ((real (dtype-of scale))
+            (weights (attention-weights inputs causal?))
+            (scaled (lambda (x) (multiply (cast x real) scale)))
+            (dscores (add-tangents
+                      (and dq (product (scaled dq) (swapped k) real))
+                      (and dk (product (scaled q) (swapped dk) real))
+                      (and dmask (cast dmask real))))
+            (weighted (and dscores (multiply weights dscores))))
+       (cast (add-tangents
+              (and weighted
+                   (product (subtract weighted
+                                      (multiply weights (sum-rows weighted)))
+                            v real))
+              (and dv (product weights dv real)))
+             (dtype-of q))))))
+
+(define (compose-gradients inputs causal? cotangent baselines)
+  "Return the sums of gradient-shapes.  BASELINES is the column of the inner
+products of the result's rows with those of its COTANGENT."
+  (match inputs
+    ((q k v scale . _)
+     (let* ((real (dtype-of scale))
+            (weights (attention-weights inputs causal?))
+            (slopes (multiply (multiply weights scale)
+                              (subtract (product cotangent (swapped v) real)
+                                        baselines))))
+       (map unbroadcast
+            (list (product slopes k real)
+                  (product (swapped slopes) q real)
+                  (product (swapped weights) cotangent real))
+            (gradient-shapes inputs))))))
