@@ -11,7 +11,7 @@
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives convolution)
   #:use-module (morph primitives map)
-  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives pooling)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (im2col-morph
@@ -230,35 +230,6 @@ axes"))
     (raise-morph-error 'value "the padding is more than half the size ~a"
                        (brief sizes))))
 
-;; Up to this many elements, a window is too short for a reduction's loops.
-;; Combining a view for each element is up to eight times faster.
-(define few-elements 32)
-
-(define (element-views windows sizes)
-  "Return a view for each place within the WINDOWS of SIZES."
-  (let ((axes (iota (- (rank-of windows) (length sizes))))
-        (strides (vector->list (contiguous-strides (list->vector sizes)))))
-    (map (lambda (place)
-           (make-view windows (shape-select (shape-of windows) axes)
-                      (identity-walks axes)
-                      (append (map (const 0) axes)
-                              (map (lambda (size stride)
-                                     (modulo (quotient place stride) size))
-                                   sizes strides))))
-         (iota (apply * sizes)))))
-
-(define (reduce-windows reducer x sizes slides fill dtype)
-  "Return the max or the sum, as REDUCER says, of each window of X, padded with
-FILL, computed in DTYPE."
-  (let ((windows (sliding-windows x sizes slides fill))
-        (op (scalar-op (if (eq? reducer 'max) 'maximum 'add))))
-    (if (and (<= (apply * sizes) few-elements) (op-accepts? op dtype))
-        (reduce (lambda (view result) (make-map op result view)) #f
-                (map (lambda (view) (cast view dtype))
-                     (element-views windows sizes)))
-        (make-reduce reducer (cast windows dtype)
-                     (iota (length sizes) (rank-of x))))))
-
 (define-operation (morph-pool op x size #:key stride (padding 0))
   "Return the @code{max} or the @code{mean}, as @var{op} says, of each window of
 @var{size} in the images @var{x}.  Windows begin @var{stride} apart, by default
@@ -272,13 +243,15 @@ mean."
          (slides (->slides (shape-of x) sizes (or stride sizes) padding 1))
          (dtype (if (eq? op 'max) (dtype-of x) (inexact-dtype (dtype-of x))))
          (wide (compute-dtype dtype)))
+    (define (windows fill)
+      (sliding-windows x sizes slides fill))
     (check-pool-padding slides sizes)
     (when (memv 0 (last-extents (shape-of x) slides))
       (raise-morph-error 'shape "cannot pool along an empty axis of ~a"
                          (shape-list x)))
     (cast (if (eq? op 'max)
-              (reduce-windows 'max x sizes slides (lowest-value dtype) wide)
+              (window-maxima (windows (lowest-value dtype)) sizes wide)
               (make-map (scalar-op 'divide)
-                        (reduce-windows 'sum x sizes slides 0 wide)
+                        (window-sums (windows 0) sizes wide)
                         (cast (apply * sizes) wide)))
           dtype)))

@@ -12,8 +12,10 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (make-slide
+            slide-stride
             slide-low
             slide-high
+            slide-dilation
             slide-span
             slide-count
             last-extents
@@ -21,6 +23,7 @@
             window-walks
             sliding-windows
             convolution-shape
+            convolution-integers
             convolution-primitive
             make-convolution))
 
@@ -113,21 +116,24 @@ the axes of window-walks."
   (values (dtype-of (first operands))
           (convolution-shape (first operands) (second operands) (cdr params))))
 
+(define (convolution-integers x sizes groups slides)
+  "Return the integers of a kernel, for the images X and filters of SIZES."
+  (define (slide-integers slide extent size)
+    (list (if (> (slide-count slide extent size) 1) (slide-stride slide) 1)
+          (slide-low slide)
+          (if (> size 1) (slide-dilation slide) 1)))
+  (cons groups (append-map slide-integers slides
+                           (last-extents (shape-of x) slides) sizes)))
+
 (define (lower-convolution operands params)
   (let ((x (first operands))
         (w (second operands))
         (slides (cdr params)))
-    (define (slide-integers slide count size)
-      (list (if (> count 1) (slide-stride slide) 1)
-            (slide-low slide)
-            (if (> size 1) (slide-dilation slide) 1)))
     (and (memq (dtype-of x) '(f32 f64))
          (kernel-call
           'convolution
-          #:integers (cons (car params)
-                           (append-map slide-integers slides
-                                       (window-counts x w slides)
-                                       (last-extents (shape-of w) slides)))
+          #:integers (convolution-integers x (last-extents (shape-of w) slides)
+                                           (car params) slides)
           #:flops (* 2 (size-of w) (extent-of x 0)
                      (apply * (window-counts x w slides)))
           #:contiguous '(1)
@@ -167,7 +173,12 @@ the axes of window-walks."
 (define-primitive (convolution-primitive convolution)
   #:type convolution-type
   #:lower lower-convolution
-  #:composed compose-convolution)
+  #:composed compose-convolution
+  #:jvp (deferred-rule (morph primitives convolution-rules) convolution-jvp)
+  #:transpose (deferred-rule (morph primitives convolution-rules)
+                             convolution-transpose)
+  #:batch (deferred-rule (morph primitives convolution-rules)
+                         convolution-batch))
 
 (define (make-convolution x w groups slides)
   "Return the (N O S'...) correlation of the images X, (N C S...), with the
