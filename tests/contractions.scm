@@ -294,3 +294,13 @@
   (check 'dtype "integers" '(0.0 1.0 2.0))
   (check 'shape "(K N), (N M)" '(0 1 2) #:along 'contracting)
   (check 'value "rows or contracting" '(0 1 2) #:along 'columns))
+
+(test "a result so wide that a tile spans many huge pages is right throughout"
+  (let* ((rows (morph-iota 1100 #:dtype 'f64))
+         (columns (morph-iota 4100 #:dtype 'f64))
+         (a (morph-stack (list rows (morph-full-like rows 0.1)) 1))
+         (b (morph-stack (list (morph-ones-like columns) columns))))
+    (assert-true (morph-close? (realize (morph-matmul a b))
+                               (morph+ (morph-unsqueeze rows 1)
+                                       (morph* 0.1 columns))
+                               #:rtol 1e-15 #:atol 0))))

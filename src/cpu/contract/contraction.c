@@ -5,7 +5,10 @@
 
 enum
 {
-  PREFETCH_DISTANCE = 2048
+  PREFETCH_DISTANCE = 2048,
+  /* In bytes: a huge page, and the most of them that a task should bring in. */
+  HUGE_PAGE = 2 << 20,
+  MOST_SPAN = 4 * HUGE_PAGE
 };
 
 /* One call of parallel_for: a task for each tile of each of some slabs.  */
@@ -217,11 +220,35 @@ carry_task (void *argument, int64_t index, int worker)
   visit_tile (round, &tile, worker, carry_positions);
 }
 
+static void
+touch_task (void *result, int64_t index, int worker)
+{
+  (void)worker;
+  ((char *)result)[index * HUGE_PAGE] = 0;
+}
+
+/* A tall tile of a wide result lies in many huge pages, which the system clears
+   when they are first written.  That would keep one task from its end for too
+   long, so bring them in beforehand, a task for each.  */
+static enum morph_answer
+touch_result (const struct round *round, struct morph_run *run)
+{
+  const struct contraction *contraction = round->contraction;
+  int64_t size = contraction->method.size;
+
+  if (contraction->tiling.rows * contraction->product.n * size <= MOST_SPAN)
+    return MORPH_DONE;
+  return parallel_for (run, round->results * size / HUGE_PAGE, touch_task,
+                       round->data->c);
+}
+
 static enum morph_answer
 run_rounds (struct round *round, struct morph_run *run)
 {
   const struct tiling *tiling = &round->contraction->tiling;
 
+  if (touch_result (round, run) != MORPH_DONE)
+    return MORPH_REFUSED;
   for (; round->first_slab < tiling->slabs; round->first_slab += round->slabs)
     {
       if (round->first_slab > 0)
