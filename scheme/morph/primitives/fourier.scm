@@ -49,7 +49,10 @@
 ;; Params: (kind axis n divisor).
 (define-primitive (fourier-primitive fourier)
   #:type fourier-type
-  #:lower lower-fourier)
+  #:lower lower-fourier
+  #:jvp 'linear
+  #:transpose (deferred-rule (morph primitives fourier-rules) fourier-transpose)
+  #:batch (deferred-rule (morph primitives fourier-rules) fourier-batch))
 
 (define (make-fourier kind x axis n divisor)
   "Return the transform along AXIS of X, for a signal of length N, at least 1.

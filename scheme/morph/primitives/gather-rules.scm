@@ -1,5 +1,5 @@
-;;; How gather and scatter are differentiated and batched.  Index arrays carry no
-;;; derivative, even where they are floats.
+;;; How gather and scatter are differentiated and batched.  Index arrays carry
+;;; no derivative, even where they are floats.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives gather-rules)

@@ -74,7 +74,10 @@
 
 (define-primitive (lapack-primitive lapack)
   #:type lapack-type
-  #:lower lower-lapack)
+  #:lower lower-lapack
+  #:jvp (deferred-rule (morph primitives lapack rules) lapack-jvp)
+  #:transpose (deferred-rule (morph primitives lapack rules) lapack-transpose)
+  #:batch (deferred-rule (morph primitives lapack rules) lapack-batch))
 
 (define (make-lapack operands params)
   "Return the list of the results of the routine that PARAMS describe."

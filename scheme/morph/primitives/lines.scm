@@ -1,4 +1,4 @@
-;;; Parts of the lines along one axis, and their extremes, for primitives' rules.
+;;; Parts of the lines along one axis, and their extremes, for rules.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lines)
@@ -33,8 +33,8 @@
   (line-part x axis (1- (extent-of x axis)) (extent-of x axis) -1))
 
 (define (write-lines axis extent base . pieces)
-  "Return lines of EXTENT along AXIS that are BASE, or #f, under PIECES.  Each is
-a list (morphism start step)."
+  "Return lines of EXTENT along AXIS that are BASE, or #f, under PIECES.  Each
+is a list (morphism start step)."
   (make-assemble (with-extent (caar pieces) axis extent) base
                  (map (lambda (piece)
                         (cons (car piece)

@@ -5,6 +5,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (random-primitive
             make-random))
@@ -20,15 +21,33 @@
                #:contiguous (iota (length operands))
                #:attach 'epilogue))
 
+(define (batch-random operands batched size params _)
+  (match params
+    ((distribution dtype shape)
+     (define (spread bounds batched?)
+       (cond ((positive? (- (rank-of bounds) (if batched? 1 0)))
+              (ensure-batched bounds batched? size))
+             (batched? (make-view bounds (batch-shape size shape)
+                                  (batch-walks (make-list (vector-length shape)
+                                                          '()))
+                                  '(0)))
+             (else bounds)))
+     (apply make-random distribution
+            (ensure-batched (car operands) (car batched) size)
+            dtype (batch-shape size shape)
+            (map spread (cdr operands) (cdr batched))))))
+
 ;; Operands: the key, and perhaps the bounds.
 ;; Params: (distribution dtype shape).
 (define-primitive (random-primitive random)
   #:type (match-lambda* ((_ (_ dtype shape)) (values dtype shape)))
-  #:lower lower-random)
+  #:lower lower-random
+  #:batch batch-random)
 
 (define* (make-random distribution key dtype shape #:optional bounds)
-  "Return numbers of DTYPE in SHAPE, drawn with KEY, a vector of two u32.  The
-DISTRIBUTIONs, and their dtypes, are:
+  "Return numbers of DTYPE in SHAPE, drawn with KEY, a vector of two u32.  If
+KEY has other axes before that, SHAPE starts with them, and each key draws its
+own part.  The DISTRIBUTIONs, and their dtypes, are:
 
   bits     u32 u64  every value equally likely
   keys     u32      likewise, but independent of all other draws with KEY

@@ -1,12 +1,12 @@
 /* The kernel "random": numbers that depend only on a key and their positions.
 
-   Inputs    the key, two contiguous u32; for DRAW_BELOW, also the u64 bounds,
-             contiguous: one for all elements, or one for each.
-   Output    the numbers, of 4 or 8 bytes each.
+   Inputs    the keys, contiguous, of two u32 each; for DRAW_BELOW, also the
+             u64 bounds, contiguous: one for all elements, or one for each.
+   Output    the numbers, of 4 or 8 bytes each: an equal part for each key.
    Integer   the distribution.
    Program   an epilogue.
 
-   The output's bytes start as Philox's blocks for the counters (i, 0, 0), where
+   A part's bytes start as Philox's blocks for the counters (i, 0, 0), where
    i takes two words.  New keys come from (i, 0, 1) instead, and an integer that
    is rejected for the n-th time is drawn again from (its position, n, 0).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
@@ -35,12 +35,14 @@ enum
 struct draw
 {
   const struct samplers *samplers;
+  const uint32_t (*keys)[2];
   struct philox_stream stream;
   shape_function shape;   /* Or null.  */
   const uint64_t *bounds; /* Or null.  */
   int64_t bound_stride;
   char *out;
-  int64_t size, element_size;
+  int64_t size, tasks; /* Of one key's part.  */
+  int64_t element_size;
   struct attached *epilogue; /* Or null.  */
 };
 
@@ -93,13 +95,20 @@ draw_chunk (const struct draw *draw, int64_t first, int64_t count)
 static void
 draw_task (void *data, int64_t task, int worker)
 {
-  const struct draw *draw = data;
-  int64_t start = task * TASK_SIZE, end = min64 (draw->size, start + TASK_SIZE);
+  struct draw part = *(const struct draw *)data;
+  int64_t key = task / part.tasks, before = key * part.size;
+  int64_t start = task % part.tasks * TASK_SIZE;
+  int64_t end = min64 (part.size, start + TASK_SIZE);
+
+  memcpy (part.stream.key, part.keys[key], sizeof part.stream.key);
+  part.out += before * part.element_size;
+  if (part.bounds)
+    part.bounds += before * part.bound_stride;
 
   for (int64_t first = start; first < end; first += CHUNK_SIZE)
-    draw_chunk (draw, first, min64 (CHUNK_SIZE, end - first));
-  if (draw->epilogue)
-    attached_run (draw->epilogue, worker, start, end - start);
+    draw_chunk (&part, first, min64 (CHUNK_SIZE, end - first));
+  if (part.epilogue)
+    attached_run (part.epilogue, worker, before + start, end - start);
 }
 
 static enum morph_answer
@@ -108,14 +117,18 @@ run_random (const struct cpu_call *call)
   const struct morph_kernel *kernel = call->kernel;
   const struct morph_layout *out = &kernel->layouts[kernel->input_count];
   enum distribution distribution = (enum distribution)kernel->integers[0];
-  struct draw draw = { .samplers = SELECT_VARIANT (samplers),
-                       .stream.tag = { 0, distribution == DRAW_KEYS },
-                       .out = cpu_operand (call, kernel->input_count),
-                       .size = extents_product (out->shape, out->rank),
-                       .element_size = (int64_t)dtype_size (out->dtype) };
-  int64_t tasks = ceiling_quotient (draw.size, TASK_SIZE);
+  int key_axes = kernel->layouts[0].rank - 1;
+  struct draw draw
+      = { .samplers = SELECT_VARIANT (samplers),
+          .keys = (const void *)cpu_operand (call, 0),
+          .stream.tag = { 0, distribution == DRAW_KEYS },
+          .out = cpu_operand (call, kernel->input_count),
+          .size = extents_product (out->shape + key_axes, out->rank - key_axes),
+          .element_size = (int64_t)dtype_size (out->dtype) };
 
-  memcpy (draw.stream.key, cpu_operand (call, 0), sizeof draw.stream.key);
+  draw.tasks = ceiling_quotient (draw.size, TASK_SIZE);
+  int64_t tasks = draw.tasks * extents_product (out->shape, key_axes);
+
   if (distribution == DRAW_UNIFORM)
     draw.shape = draw.samplers->uniform[out->dtype == MORPH_f64];
   else if (distribution == DRAW_NORMAL)

@@ -15,6 +15,7 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support matrices)
   #:use-module (morph ops views)
+  #:use-module ((morph primitives lapack inverses) #:select (as-pseudo-inverse))
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -142,7 +143,9 @@ the dtype times the greater extent."
     (let* ((kept? (significant? s a (check-tolerance rcond "#:rcond")))
            ;; Dividing by infinity drops a row.
            (divisors (morph-unsqueeze (morph-where kept? s +inf.0) -1)))
-      (round-like (morph-matmul (adjoint vh) (morph/ (adjoint u) divisors))
+      (round-like (as-pseudo-inverse
+                   (morph-matmul (adjoint vh) (morph/ (adjoint u) divisors))
+                   (->working a))
                   (dtype-of a)))))
 
 (define-operation (morph-matrix-rank a #:key tol rcond)
