@@ -23,6 +23,7 @@ enum
   /* Tiles are multiples of whole register tiles, in every variant.  */
   ROW_UNIT = 2 * GEMM_TILE_ROWS,
   COLUMN_UNIT = 64,
+  FEW_TERMS = 256,
   /* A result this small is shared out by its terms, in slabs within bounds.  */
   SMALL_RESULT = 4096,
   MATRIX_SLAB = 1024,
@@ -90,7 +91,9 @@ count_tiles (struct contraction *contraction)
 }
 
 /* Halve the tiles, or return false if they are as small as is useful.  OpenBLAS
-   packs both factors; our kernels read A in place, and prefer tall tiles.  */
+   packs both factors; our kernels read A in place, and prefer tall tiles.  With
+   few terms, writing the result and its epilogue count for more, and those are
+   quickest on whole rows.  */
 static bool
 halve_tiles (struct contraction *contraction)
 {
@@ -98,8 +101,11 @@ halve_tiles (struct contraction *contraction)
   int64_t tallness = contraction->method.uses_blas ? 1 : 4;
   bool has_rows = tiling->rows > 2 * ROW_UNIT;
   bool has_columns = tiling->columns > COLUMN_UNIT;
+  bool keeps_width = !has_columns
+                     || (contraction->product.k < FEW_TERMS
+                         && !contraction->method.uses_blas);
 
-  if (has_rows && (!has_columns || tiling->rows > tallness * tiling->columns))
+  if (has_rows && (keeps_width || tiling->rows > tallness * tiling->columns))
     tiling->rows = part_length (contraction->product.m, (tiling->rows + 1) / 2,
                                 ROW_UNIT);
   else if (has_columns)
