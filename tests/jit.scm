@@ -39,8 +39,9 @@
     (assert-elements (-2 0) (f x (morph '(1 1))))))
 
 (test "a new shape, dtype, structure or exact number is traced again"
-  (let-values (((f traces) (counted (lambda (tree n)
-                                      (morph* n (last (morph-tree-leaves tree)))))))
+  (let-values (((f traces)
+                (counted (lambda (tree n)
+                           (morph* n (last (morph-tree-leaves tree)))))))
     (do ((round 0 (1+ round))) ((= round 2))
       (assert-elements (0 2) (f (counting 2) 2))
       (assert-elements (0 3) (f (counting 2) 3))
@@ -211,7 +212,8 @@
                                                          i))))))))
         (before (assq-ref (morph-memory-stats) 'live-bytes)))
     (assert-elements 8190. (f 2.))
-    (assert-true (< (assq-ref (morph-memory-stats) 'live-bytes) (+ before 1e7)))))
+    (assert-true (< (assq-ref (morph-memory-stats) 'live-bytes)
+                    (+ before 1e7)))))
 
 (test "draws without a key are those that the plain procedure would make"
   (let* ((draw (lambda (x)
@@ -219,7 +221,8 @@
                        (morph (list 1 (morph-uniform '()))))))
          (three (lambda (f)
                   (morph-seed! 7)
-                  (map-in-order (lambda (x) (map morph->list (f x))) '(0. 0. 0.))))
+                  (map-in-order (lambda (x) (map morph->list (f x)))
+                                '(0. 0. 0.))))
          (draws (three (morph-jit draw))))
     (assert-equal (three draw) draws)
     (assert-equal draws (delete-duplicates draws))))
@@ -236,7 +239,8 @@
 (test "a replay follows a change of BLAS backend"
   (let* ((f (morph-jit morph-dot))
          (original (active-blas-backend))
-         (fake (make-blas-backend 'fake #f #f #f #f #f #f (const 42.) #f #f #f)))
+         (fake (make-blas-backend 'fake #f #f #f #f #f #f (const 42.)
+                                  #f #f #f)))
     (assert-elements 5. (f #f64(1 2) #f64(1 2)))
     (dynamic-wind
       (lambda () (register-blas-backend! fake))
@@ -256,7 +260,8 @@
                  (every (lambda (i)
                           (let ((size (1+ (modulo i 5))))
                             (= (* size scale)
-                               (morph->scalar (f (make-f64vector size 1) scale)))))
+                               (morph->scalar (f (make-f64vector size 1)
+                                                 scale)))))
                         (iota 500)))))
     (assert-equal '(#t #t #t #t) (n-par-map 4 work '(1. 2. 3. 4.)))))
 
@@ -280,6 +285,13 @@
                     (morph-grad fast)
                     (morph-vmap (morph-jit (morph-grad cube)))
                     (morph-jit (morph-vmap (morph-grad fast)))))))
+
+(test "a gradient passes through a jitted procedure on another thread"
+  (let* ((square (morph-jit morph-square))
+         (f (lambda (x)
+              (join-thread (call-with-new-thread (lambda () (square x)))))))
+    (assert-elements 6. ((morph-grad f) 3.))
+    (assert-elements 8. ((morph-jit (morph-grad f)) 4.))))
 
 (test "a gradient reaches a variable that a jitted procedure captures"
   (let* ((scale (morph 1.))
@@ -307,8 +319,8 @@
 (test "a stand-in that escapes has no value"
   (let ((leak #f))
     ((morph-jit (lambda (x) (set! leak (morph+ x 1)) x)) #f64(1))
-    (assert-error 'value 'morph-jit (morph->list leak) "traced")
-    (assert-error 'value 'morph-jit ((morph-jit identity) leak) "traced")
+    (assert-error 'value 'morph-jit (morph->list leak) "escaped")
+    (assert-error 'value 'morph-jit ((morph-jit identity) leak) "escaped")
     (assert-error 'value 'morph-jit
                   ((morph-jit (lambda (x) (morph* x leak))) #f64(1)) "traced")))
 

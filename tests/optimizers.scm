@@ -12,7 +12,8 @@
   (let loop ((number 1) (params params) (state state))
     (if (> number count)
         params
-        (let-values (((params state) (step state params (gradient params number))))
+        (let-values (((params state)
+                      (step state params (gradient params number))))
           (loop (1+ number) params state)))))
 
 (define (run optimizer params gradient count)
@@ -51,7 +52,8 @@
                             (set! traces (1+ traces))
                             (apply optimizer-step (apply adam settings)
                                    arguments))))
-         (settings '(0.1 #:beta1 0.8 #:beta2 0.95 #:eps 1e-2 #:weight-decay 0.3)))
+         (settings '(0.1 #:beta1 0.8 #:beta2 0.95 #:eps 1e-2
+                     #:weight-decay 0.3)))
     (assert-close adamw-values
                   (morph->list
                    (descend (lambda arguments (apply step settings arguments))
@@ -80,7 +82,8 @@
     (for-each (lambda (optimizer)
                 (let ((z (run optimizer (morph +0.5i)
                               (lambda (z _) (gradient z)) 200)))
-                  (assert-true (< (magnitude (- (morph->scalar z) 1+2i)) 1e-3))))
+                  (assert-true (< (magnitude (- (morph->scalar z) 1+2i))
+                                  1e-3))))
               (list (sgd 0.1) (adam 0.1)))))
 
 (test "bad settings are refused"
@@ -96,15 +99,20 @@
          (params `((a . ,start) (b . ,start)))
          (state (optimizer-init optimizer params)))
     (define (step state grads) (optimizer-step optimizer state params grads))
-    (assert-error 'value 'optimizer-init (optimizer-init adam params) "optimizer")
+    (assert-error 'value 'optimizer-init (optimizer-init adam params)
+                  "optimizer")
     (assert-error 'value 'optimizer-init (optimizer-init optimizer '(1 2))
                   "no arrays")
     (assert-error 'dtype 'optimizer-init (optimizer-init optimizer (morph 1)))
-    (assert-error 'shape 'optimizer-step (step state (reverse params)) "structure")
-    (assert-error 'shape 'optimizer-step (step state (morph-tree-map morph-sum params))
+    (assert-error 'shape 'optimizer-step (step state (reverse params))
+                  "structure")
+    (assert-error 'shape 'optimizer-step
+                  (step state (morph-tree-map morph-sum params))
                   "gradients have the shape ()")
     (assert-error 'dtype 'optimizer-step
-                  (step state (morph-tree-map (lambda (x) (morph* x +i)) params)))
+                  (step state
+                        (morph-tree-map (lambda (x) (morph* x +i)) params)))
     (assert-error 'value 'optimizer-step (step params params) "not a state")
     (assert-error 'value 'optimizer-step
-                  (step (optimizer-init (sgd 0.1) params) params) "not a state")))
+                  (step (optimizer-init (sgd 0.1) params) params)
+                  "not a state")))

@@ -13,8 +13,8 @@
 
 (define <array-morphism> (class-of (morph+)))
 
-;; Where a transform has put weak morphisms for numbers, Guile's arithmetic would
-;; have given a number, so the result is weak too.
+;; Where a transform has put weak morphisms for numbers, Guile's arithmetic
+;; would have given a number, so the result is weak too.
 (define-syntax-rule (operate operation operand ...)
   (let ((result (operation operand ...)))
     (if (and (number? (promoted-as operand)) ...) (weaken result) result)))

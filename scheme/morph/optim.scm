@@ -18,9 +18,9 @@
             optimizer-init
             optimizer-step))
 
-;; An optimizer keeps MOMENTS arrays for each parameter.  (RULE count), given the
-;; step's number from 1, returns a procedure of a parameter, its gradient and its
-;; moments, which returns the list of the new parameter and moments.
+;; An optimizer keeps MOMENTS arrays for each parameter.  (RULE count), given
+;; the step's number from 1, returns a procedure of a parameter, its gradient
+;; and its moments, which returns the list of the new parameter and moments.
 (define-record-type <optimizer>
   (make-optimizer name moments rule)
   optimizer?
@@ -42,7 +42,8 @@ real.  That may be traced, so its range is the caller's business."
               (and (zero? (rank-of value))
                    (eq? (dtype-kind (dtype-of value)) 'float))
               (and (real? value) (<= 0 value) (< value below)))
-    (raise-morph-error 'value "~a must be a ~a, or a float array of rank 0, not ~a"
+    (raise-morph-error 'value
+                       "~a must be a ~a, or a float array of rank 0, not ~a"
                        what
                        (if (finite? below)
                            (simple-format #f "real from 0 to below ~a" below)
@@ -81,8 +82,8 @@ real.  That may be traced, so its range is the caller's business."
 
 (define-operation (adam rate #:key (beta1 0.9) (beta2 0.999) (eps 1e-8)
                         (weight-decay 0))
-  "Return the Adam optimizer, whose averages of the gradient and its square decay
-by @var{beta1} and @var{beta2}.  As in AdamW, each step also shrinks the
+  "Return the Adam optimizer, whose averages of the gradient and its square
+decay by @var{beta1} and @var{beta2}.  As in AdamW, each step also shrinks the
 parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
   (define (complement x) (morph- 1.0 (cast x 'f64)))
   (define (blend beta old new)
@@ -178,8 +179,8 @@ list of the count of steps, and a tree like @var{params} for each average."
             (_ #f))
     (raise-morph-error 'value "~a is not a state of this ~a optimizer"
                        (brief state) (optimizer-name optimizer)
-                       #:hint "start with that of optimizer-init; the arguments \
-are the optimizer, the state, the parameters and the gradients")))
+                       #:hint "start with that of optimizer-init; the \
+arguments are the optimizer, the state, the parameters and the gradients")))
 
 (define-operation (optimizer-step optimizer state params grads)
   "Return the parameters and the state after one step of @var{optimizer} from
@@ -195,9 +196,11 @@ are the optimizer, the state, the parameters and the gradients")))
              (map (lambda (x) (cast x (working-dtype x))) parameters)
              ;; A complex gradient is the conjugate of the steepest direction.
              (map morph-conj (beside grads "gradients"))
-             (map (lambda (tree) (beside tree "state's averages")) (cdr state))))
+             (map (lambda (tree) (beside tree "state's averages"))
+                  (cdr state))))
     (values (rebuild-tree structure
-                          (map (lambda (update x) (cast (car update) (dtype-of x)))
+                          (map (lambda (update x)
+                                 (cast (car update) (dtype-of x)))
                                updates parameters))
             (cons count
                   (map (lambda (arrays) (rebuild-tree structure arrays))

@@ -9,12 +9,14 @@
 (define %substitute (make-thread-local-fluid #f))
 
 (define (fresh-input dtype shape thunk)
-  "Return THUNK's value, a concrete morphism of DTYPE and SHAPE.  While morph-jit
-traces, return a stand-in instead, for which THUNK is called before each run."
+  "Return THUNK's value, a concrete morphism of DTYPE and SHAPE.  While
+morph-jit traces, return a stand-in instead, for which THUNK is called before
+each run."
   (let ((substitute (fluid-ref %substitute)))
     (if substitute (substitute dtype shape thunk) (thunk))))
 
 (define (call-with-fresh-inputs substitute thunk)
-  "Call THUNK, during which (SUBSTITUTE dtype shape thunk) does for fresh-input."
+  "Call THUNK, during which (SUBSTITUTE dtype shape thunk) does for
+fresh-input."
   (with-fluids ((%substitute substitute))
     (thunk)))

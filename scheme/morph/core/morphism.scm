@@ -1,4 +1,5 @@
-;;; The morphism record: a node of an expression graph, or an array with storage.
+;;; The morphism record: a node of an expression graph, or an array with
+;;; storage.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core morphism)
@@ -148,7 +149,7 @@ without operands has the placement #f, and goes where its consumer is."
   (let ((node (or (%make-node <morphism> primitive params operands argument
                               dtype shape seed (current-origin))
                   (refuse-placements operands))))
-    (when (tracing?)
+    (when (recording?)
       (record-node! node operands argument))
     (when (or (> (depth-of node) depth-limit) (> (weight-of node) weight-limit))
       ((variable-ref growth-handler) node))

@@ -32,7 +32,8 @@
 
 (define (attach-programs steps)
   "Return STEPS, with prologues and epilogues merged into their kernels."
-  ;; From each home to the steps that use it, and from steps to what replaces them.
+  ;; From each home to the steps that use it, and from steps to what replaces
+  ;; them.
   (define users (make-hash-table))
   (define replacements (make-hash-table))
 

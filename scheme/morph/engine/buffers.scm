@@ -34,7 +34,8 @@
           ((or (not end) (< (+ start size) end))
            (values start (acons (+ start size) end (cdr gaps))))
           (else (call-with-values (lambda () (take-gap (cdr gaps) size))
-                  (lambda (start rest) (values start (cons (car gaps) rest))))))))
+                  (lambda (start rest)
+                    (values start (cons (car gaps) rest))))))))
 
 (define (add-gap gaps start end)
   (cond ((= start end) gaps)

@@ -1,5 +1,5 @@
-;;; The plan cache.  It needs no lock: a bucket is a list that is replaced whole,
-;;; and an update that is lost only costs planning again.
+;;; The plan cache.  It needs no lock: a bucket is a list that is replaced
+;;; whole, and an update that is lost only costs planning again.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine cache)
@@ -44,8 +44,8 @@
           (if frame (values plan frame) (next (cdr entries)))))))
 
 (define (fresh-hash roots)
-  "Return the hash that ROOTS would have if they were built now.  Theirs is stale
-where an operand has been realized since."
+  "Return the hash that ROOTS would have if they were built now.  Theirs is
+stale where an operand has been realized since."
   (define seen (make-hash-table))
   (define (hash-all nodes hash)
     (fold (lambda (node hash) (mix-hash hash (hash-one node))) hash nodes))

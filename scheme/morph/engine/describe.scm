@@ -16,7 +16,8 @@
 (define (computing-instructions step)
   (if (step-program step)
       (filter (lambda (each)
-                (memq (instruction-code each) '(apply cast bitcast reduce index)))
+                (memq (instruction-code each)
+                      '(apply cast bitcast reduce index)))
               (program-instructions (step-program step)))
       '()))
 
@@ -35,7 +36,8 @@
        (program-accesses program)))
 
 (define (step-title step)
-  "Return a few words on STEP: its kind, and the dtype and shape that it covers."
+  "Return a few words on STEP: its kind, and the dtype and shape that it
+covers."
   (let* ((call (step-call step))
          (program (step-program step))
          (access (find access-written? (step-accesses step))))
@@ -74,6 +76,7 @@
   (+ (if (step-call step) (kernel-call-flops (step-call step)) 0)
      (if (step-program step)
          (* (shape-size (program-shape (step-program step)))
-            (count (lambda (each) (memq (instruction-code each) '(apply reduce)))
+            (count (lambda (each)
+                     (memq (instruction-code each) '(apply reduce)))
                    (computing-instructions step)))
          0)))

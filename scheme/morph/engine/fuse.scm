@@ -4,8 +4,8 @@
 ;;; When a value's turn comes, all its readers have asked for it, each at some
 ;;; position in the loops of its group.  It is computed in place for a single
 ;;; reader, or for several if it is cheap.  Otherwise it is stored: by its first
-;;; reader if that visits every element, else by a kernel over the same loops and
-;;; inputs, else by a new one.
+;;; reader if that visits every element, else by a kernel over the same loops
+;;; and inputs, else by a new one.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine fuse)
@@ -21,7 +21,8 @@
   #:export (fuse!))
 
 ;; Costs are those of ops.def.  A value up to the first is computed again rather
-;; than stored; one from the second is stored rather than repeated by a broadcast.
+;; than stored; one from the second is stored rather than repeated by a
+;; broadcast.
 (define cheap 3)
 (define costly 8)
 
@@ -46,7 +47,8 @@
          (not (and (value-reduction value)
                    (and=> (leftover-loops nest position (value-shape value))
                           (lambda (loops)
-                            (claim-rows! group loops (value-reduction value))))))
+                            (claim-rows! group loops
+                                         (value-reduction value))))))
          (> (value-size value) 1))))
 
 (define (visits-once? term)
@@ -71,7 +73,8 @@ the order in which they run."
 
   (define (new-group! role value)
     (set! count (1+ count))
-    (set! groups (cons (make-group count role (make-nest) value '() '()) groups))
+    (set! groups
+          (cons (make-group count role (make-nest) value '() '()) groups))
     (car groups))
 
   (define (home! value)

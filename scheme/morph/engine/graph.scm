@@ -36,8 +36,8 @@
   ;; For a leaf, its offset; its storage is in the slot before.
   (argument value-argument)
   (argument-slot value-argument-slot)
-  ;; Where the frame has the nodes that it stands for.  A part of a composed form
-  ;; has none, but the negated slot of the node that it comes from, less 1.
+  ;; Where the frame has the nodes that it stands for.  A part of a composed
+  ;; form has none, but the negated slot of the node that it comes from, less 1.
   (slots value-all-slots set-value-slots!)
   (strides value-strides)
   (call value-call)
@@ -203,17 +203,17 @@ numbers that happen to be equal stay so."
 
 (define (import-graph roots declined bindings)
   "Return the graph of the list of morphisms ROOTS.  Nodes whose primitive and
-params are among the pairs DECLINED get their composed form.  BINDINGS is an alist
-from nodes to the concrete morphisms to read in their place; these take the
-frame's first slots, in order."
+params are among the pairs DECLINED get their composed form.  BINDINGS is an
+alist from nodes to the concrete morphisms to read in their place; these take
+the frame's first slots, in order."
   (define graph
     (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
   ;; From each node to its value and its slot.
   (define seen (make-hash-table))
   (define terms (make-hash-table))
 
-  ;; OWNER is #f for a user's node, and for a part of a composed form the slot of
-  ;; the node that it stands for.
+  ;; OWNER is #f for a user's node, and for a part of a composed form the slot
+  ;; of the node that it stands for.
   (define (import node owner)
     (or (hashq-ref seen node)
         (let* ((operands (operands-of node))

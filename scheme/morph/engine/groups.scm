@@ -36,9 +36,9 @@
 ;; ROLE is fused; piece, for a later part of the same pass; or serial, for one
 ;; that adds in place.  Each has OUTPUTS, a list of (term home form).
 ;;
-;; The role call is a primitive's own kernel.  Its OUTPUTS are homes, and each of
-;; its INPUTS is a term in a group of its own, with the same number and the role
-;; strided or contiguous, in which nothing can be computed.
+;; The role call is a primitive's own kernel.  Its OUTPUTS are homes, and each
+;; of its INPUTS is a term in a group of its own, with the same number and the
+;; role strided or contiguous, in which nothing can be computed.
 (define-record-type <group>
   (make-group number role nest value inputs outputs)
   group?

@@ -1,5 +1,5 @@
-;;; Keeping pending graphs small, so that a loop that never calls realize runs in
-;;; flat memory.
+;;; Keeping pending graphs small, so that a loop that never calls realize runs
+;;; in flat memory.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine growth)
@@ -42,8 +42,8 @@
                 (> bytes (max weight-limit (* 4 (bytes-of node)))))))))
 
 (define (loop-state? operand)
-  "Return true if OPERAND is deep and read for the second time, as a loop's state
-would be.  Cutting there gives every stretch of the loop the same plan."
+  "Return true if OPERAND is deep and read for the second time, as a loop's
+state would be.  Cutting there gives every stretch of the loop the same plan."
   (and (> (depth-of operand) depth-limit)
        (single? operand)
        (<= (bytes-of operand) (max modest-bytes (weight-of operand)))

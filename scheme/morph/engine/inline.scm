@@ -1,5 +1,6 @@
 ;;; Computing a value inside the kernel that needs it: whether that can be done,
-;;; and what it asks of the value's operands.  Views vanish here, into positions.
+;;; and what it asks of the value's operands.  Views vanish here, into
+;;; positions.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine inline)
@@ -69,7 +70,8 @@
         (let* ((form (vector-ref position 0))
                (found (unflatten (term-nest term)
                                  (cons (form-constant form)
-                                       (remove run-time-term? (form-terms form)))
+                                       (remove run-time-term?
+                                               (form-terms form)))
                                  (value-shape (term-value term))
                                  (computes? (term-group term)))))
           (when found
@@ -101,8 +103,8 @@ and short enough to pass over again.  Returns true if they now are."
          (begin (set-nest-reduced! nest loops) #t))))
 
 (define (reduced-position! term position)
-  "Return the position along the reduced axes that TERM, a reduction at POSITION,
-can have in its group; or #f."
+  "Return the position along the reduced axes that TERM, a reduction at
+POSITION, can have in its group; or #f."
   (let* ((group (term-group term))
          (nest (group-nest group))
          (value (term-value term))
@@ -141,8 +143,8 @@ can have in its group; or #f."
 
 (define (inliner graph table term input)
   "Return a thunk that meets TERM within its group, or #f if that can't be done.
-INPUT is the home of a leaf's storage.  Asking may split the group's loops or fix
-its rows, which harms nothing else."
+INPUT is the home of a leaf's storage.  Asking may split the group's loops or
+fix its rows, which harms nothing else."
   (define group (term-group term))
   (define value (term-value term))
   (define shape (value-shape value))

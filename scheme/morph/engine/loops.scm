@@ -1,12 +1,13 @@
 ;;; A kernel's loops, and where in an array each of their points is.
 ;;;
 ;;; A form is a linear expression, (constant (variable . coefficient) ...), with
-;;; its variables in increasing order.  A variable from 0 up is a loop's counter.
-;;; The variable -1-s is how far the run-time integer in slot s is from its value
-;;; at planning.
+;;; its variables in increasing order.  A variable from 0 up is a loop's
+;;; counter.  The variable -1-s is how far the run-time integer in slot s is
+;;; from its value at planning.
 ;;;
 ;;; A position in an array is a list of forms, one for each axis; or, where a
-;;; reshape allows nothing better, a vector of one form, for the row-major place.
+;;; reshape allows nothing better, a vector of one form, for the row-major
+;;; place.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine loops)
@@ -53,9 +54,9 @@
 (define (variable-form variable)
   (list 0 (cons variable 1)))
 
-;; LOOPS are outermost first, and none has extent 1.  REDUCED lists those along a
-;; row, or is #f while that is open.  SPLITS maps a loop that has been replaced
-;; by two to its counter's form.
+;; LOOPS are outermost first, and none has extent 1.  REDUCED lists those along
+;; a row, or is #f while that is open.  SPLITS maps a loop that has been
+;; replaced by two to its counter's form.
 (define-record-type <nest>
   (%make-nest loops extents reduced serial splits)
   nest?
@@ -152,8 +153,8 @@ if it is flat."
           (nest-loops nest)))
 
 (define (covered-loops nest position shape)
-  "Return the loops that POSITION moves with, if they visit each element of SHAPE
-exactly once; else #f."
+  "Return the loops that POSITION moves with, if they visit each element of
+SHAPE exactly once; else #f."
   (let ((terms (form-terms (position-offset position
                                             (contiguous-strides shape)))))
     (let next ((terms (sort terms
@@ -177,8 +178,8 @@ exactly once; else #f."
 (define greatest-nest 60)
 
 (define (unflatten nest form shape split?)
-  "Return the position, axis by axis, of the row-major place FORM in SHAPE, or #f
-if it is not linear.  FORM has only loops for variables.  With SPLIT?, a loop
+  "Return the position, axis by axis, of the row-major place FORM in SHAPE, or
+#f if it is not linear.  FORM has only loops for variables.  With SPLIT?, a loop
 that runs over several axes may be split."
   (define extents (vector->list shape))
   (define strides (vector->list (contiguous-strides shape)))
@@ -193,7 +194,8 @@ that runs over several axes may be split."
                     position extents)
              position)
         (let* ((loop (caar terms))
-               (axis (list-index (lambda (stride) (<= stride (abs (cdar terms))))
+               (axis (list-index (lambda (stride)
+                                   (<= stride (abs (cdar terms))))
                                  strides))
                (step (/ (cdar terms) (list-ref strides axis)))
                (room (/ (list-ref extents axis) (abs step)))

@@ -88,9 +88,11 @@
 
 (define (access->morphism access frame)
   (make-concrete (access-dtype access) (access-shape access)
-                 (vector-ref frame (home-place (real-home (access-home access))))
+                 (vector-ref frame
+                             (home-place (real-home (access-home access))))
                  (fold (lambda (term offset)
-                         (+ offset (* (cdr term) (vector-ref frame (car term)))))
+                         (+ offset
+                            (* (cdr term) (vector-ref frame (car term)))))
                        (access-offset access) (access-terms access))
                  (access-strides access)))
 
@@ -127,7 +129,8 @@
                          (simple-format #f "shape ~a and dtype ~a"
                                         (vector->list (shape-of node))
                                         (home-dtype home)))
-                       #:hint "work in batches, or reduce it before it is stored")))
+                       #:hint "work in batches, or reduce it before it is \
+stored")))
 
 (define (raise-failure failure steps homes frame)
   (match failure
@@ -135,7 +138,8 @@
      (let ((home (list-ref homes number)))
        (raise-no-room home (home-bytes home) frame)))
     ((-1 . _)
-     (let ((home (reduce (lambda (a b) (if (> (home-bytes a) (home-bytes b)) a b))
+     (let ((home (reduce (lambda (a b)
+                           (if (> (home-bytes a) (home-bytes b)) a b))
                          #f
                          (filter (lambda (home) (eq? (home-kind home) 'scratch))
                                  homes))))
@@ -180,8 +184,9 @@ or move them with morph-place"))))
                   (next (cdr homes) (cons (car homes) distinct) (1+ count)))))))
 
 (define* (make-plan roots #:key bindings (declined '()))
-  "Return a plan for the list of morphisms ROOTS, and their frame.  With BINDINGS,
-as import-graph takes them, the plan is for replays, and keeps only the roots."
+  "Return a plan for the list of morphisms ROOTS, and their frame.  With
+BINDINGS, as import-graph takes them, the plan is for replays, and keeps only
+the roots."
   (define-values (graph dependencies)
     (call-with-plan-dependencies
      (lambda () (import-graph roots declined (or bindings '())))))
@@ -239,7 +244,8 @@ as import-graph takes them, the plan is for replays, and keeps only the roots."
          (memq (op-name (instruction-detail instruction))
                '(floor-quotient modulo remainder pow))))
   (every (lambda (step)
-           (and (or (not (step-call step)) (kernel-call-attach (step-call step)))
+           (and (or (not (step-call step))
+                    (kernel-call-attach (step-call step)))
                 (not (and (step-program step)
                           (any fallible?
                                (program-instructions (step-program step)))))))

@@ -97,5 +97,6 @@ have storage of its own."
 
 (set-growth-handler!
  (lambda (node)
-   (unless (or (fluid-ref planning?) (tracing-without-values?))
+   (unless (or (fluid-ref planning?) (tracing-without-values?)
+               (without-value? node))
      (realize-all! (overgrown-nodes node)))))

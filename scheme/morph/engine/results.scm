@@ -65,10 +65,12 @@
   "Give homes to the values of GRAPH that are kept, and return their results:
 first one for each root, and then, if FOR-LATER?, those that later plans want."
   (define (new-home dtype shape blame)
-    (make-home 'result dtype (shape-size shape) blame (graph-literal! graph #f)))
+    (make-home 'result dtype (shape-size shape) blame
+               (graph-literal! graph #f)))
 
   (define (home! value)
-    (cond ((eq? (value-kind value) 'reshape) (home! (car (value-operands value))))
+    (cond ((eq? (value-kind value) 'reshape)
+           (home! (car (value-operands value))))
           ((eq? (value-kind value) 'result)
            (list-ref (home! (car (value-operands value))) (value-params value)))
           ((value-home value))
@@ -94,7 +96,8 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
     (append-map
      (lambda (slot)
        (if (pair? (value-dtype value))
-           (map (lambda (home type sibling) (result slot sibling home (cdr type)))
+           (map (lambda (home type sibling)
+                  (result slot sibling home (cdr type)))
                 (home! value) (value-dtype value)
                 (iota (length (value-dtype value))))
            (list (result slot #f (home! value) (value-shape value)))))
@@ -114,7 +117,8 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
 (define (dropped-slots graph results)
   "Return the slots of the nodes that GRAPH's plan computes and does not keep."
   (let ((kept (make-hash-table)))
-    (for-each (lambda (result) (hashv-set! kept (result-slot result) #t)) results)
+    (for-each (lambda (result) (hashv-set! kept (result-slot result) #t))
+              results)
     (remove (lambda (slot) (hashv-ref kept slot))
             (append-map value-slots (filter work? (graph-values graph))))))
 

@@ -94,7 +94,8 @@
                            (form-terms form))))
     (make-access home dtype shape strides
                  (fold (lambda (term offset)
-                         (- offset (* (cdr term) (vector-ref frame (car term)))))
+                         (- offset
+                            (* (cdr term) (vector-ref frame (car term)))))
                        (form-constant form) terms)
                  terms written?)))
 
@@ -106,7 +107,8 @@
 (define (group->program graph frame group)
   (define nest (group-nest group))
   (define loops (nest-loops nest))
-  (define shape (list->vector (map (lambda (loop) (loop-extent nest loop)) loops)))
+  (define shape
+    (list->vector (map (lambda (loop) (loop-extent nest loop)) loops)))
   (define instructions '())
   (define accesses '())
   (define scalars '())
@@ -126,7 +128,8 @@
       (set! accesses
             (cons (form->access graph frame home dtype shape
                                 (list->vector
-                                 (map (lambda (loop) (form-coefficient form loop))
+                                 (map (lambda (loop)
+                                        (form-coefficient form loop))
                                       loops))
                                 form written?)
                   accesses))
@@ -185,10 +188,11 @@
               ((term home form)
                (let* ((argument (instruction-of term))
                       (dtype (term-dtype term)))
-                 (emit! 'store dtype (access! home dtype form #t) (list argument)
-                        term))))
+                 (emit! 'store dtype (access! home dtype form #t)
+                        (list argument) term))))
             (group-outputs group))
-  (make-program shape (mask (or (nest-reduced nest) '())) (mask (nest-serial nest))
+  (make-program shape (mask (or (nest-reduced nest) '()))
+                (mask (nest-serial nest))
                 (reverse instructions) (reverse accesses) (reverse scalars)))
 
 (define (input-access graph frame term)

@@ -28,9 +28,9 @@ the number of its starts, #t for another argument, or #f for none."
   (make-entry slot (primitive-of x) (params-of x) computed? links arguments
               #f #f #f #f))
 
-;; ENTRIES lists each node before its operands; SIZE is the frame's.  LITERALS and
-;; PINS are alists of slots, and the values that they are given or must hold.
-;; TIES has pairs of slots that must hold the same.
+;; ENTRIES lists each node before its operands; SIZE is the frame's.  LITERALS
+;; and PINS are alists of slots, and the values that they are given or must
+;; hold.  TIES has pairs of slots that must hold the same.
 (define make-template
   (record-constructor
    (make-record-type 'template '(roots entries size literals pins ties))))

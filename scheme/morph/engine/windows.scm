@@ -87,7 +87,8 @@ value)."
          (hole (and base (not in-place?) (null? (cdr pieces))
                     (>= (value-size value) least-worth-sparing)
                     (> (* 2 (value-size (car pieces))) (value-size value))
-                    (box-extents shape (value-shape (car pieces)) (car walks)))))
+                    (box-extents shape (value-shape (car pieces))
+                                 (car walks)))))
     (let next ((pieces pieces) (walks walks) (starts (value-argument value))
                (slot slot))
       (when (pair? pieces)
@@ -135,7 +136,8 @@ value)."
                                       (value-shape value))))
       (set-nest-serial!
        nest (position-loops nest (map (lambda (axis) (list-ref inside axis))
-                                      (overlapping-axes (value-shape x) walks))))
+                                      (overlapping-axes (value-shape x)
+                                                        walks))))
       (write-window! group
                      (resolve-term! (own-term group position)
                                     'apply (scalar-op 'add)

@@ -8,8 +8,8 @@
 
 (define-operation (morph-jit f)
   "Return a procedure that gives the values of @var{f}, concrete.  It calls
-@var{f} once for each structure, shapes and dtypes of the arguments, and from then
-on runs the plan without building a graph.  Arrays and inexact numbers are
+@var{f} once for each structure, shapes and dtypes of the arguments, and from
+then on runs the plan without building a graph.  Arrays and inexact numbers are
 run-time arguments; other leaves are part of the key."
   (unless (procedure? f)
     (raise-morph-error 'value "expected a procedure, got ~a" (brief f)))

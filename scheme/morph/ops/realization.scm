@@ -40,7 +40,8 @@ They are concrete from then on, and hold no history.  While @code{morph-jit} or
 (define (destination-dtype x vector)
   "Check that VECTOR can take X's elements, and return the dtype that it holds."
   (unless (bytevector? vector)
-    (raise-morph-error 'dtype "expected a SRFI-4 vector, got ~a" (brief vector)))
+    (raise-morph-error 'dtype "expected a SRFI-4 vector, got ~a"
+                       (brief vector)))
   (let* ((type (array-type vector))
          (dtype (dtype-of x))
          (held (cond ((eq? type 'vu8) dtype)
@@ -69,8 +70,8 @@ return true if so."
                  (cdr (plan-results plan))))
        (not (any (lambda (home)
                    (and (eq? (home-kind home) 'input)
-                        (%storage-overlaps? vector
-                                            (vector-ref frame (home-place home)))))
+                        (%storage-overlaps?
+                         vector (vector-ref frame (home-place home)))))
                  (plan-homes plan)))
        (begin (vector-set! frame slot vector)
               (execute plan frame)
@@ -83,7 +84,8 @@ return true if so."
   (let* ((x (->morphism x))
          (x (cast x (destination-dtype x vector))))
     (unless (or (zero? (size-of x))
-                (write-directly! (if (concrete? x) (contiguous-copy x) x) vector))
+                (write-directly! (if (concrete? x) (contiguous-copy x) x)
+                                 vector))
       (let ((buffer (buffer-of (realized-contiguous x))))
         (bytevector-copy! (buffer-storage buffer)
                           (* (buffer-offset buffer) (dtype-size (dtype-of x)))
@@ -110,7 +112,7 @@ return true if so."
 (define morph-threads thread-count)
 
 (set-object-property! morph-threads 'documentation
-                      "A parameter: the number of threads that a kernel may use.")
+                      "A parameter: how many threads a kernel may use.")
 
 (define (morph-memory-stats)
   "Return an alist with the @code{live-bytes}, @code{pooled-bytes} and

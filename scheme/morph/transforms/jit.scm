@@ -10,6 +10,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
+  #:use-module (morph core trees)
   #:use-module (morph core weak)
   #:use-module (morph engine realize)
   #:use-module (morph engine replay)
@@ -55,9 +56,11 @@ to a vector again, so this borrows."
   (cond ((pair? signature)
          (and (pair? tree)
               (let ((found (match-signature (cdr signature) (cdr tree) found)))
-                (and found (match-signature (car signature) (car tree) found)))))
+                (and found
+                     (match-signature (car signature) (car tree) found)))))
         ((type? signature)
-         (let ((x (cond ((morphism? tree) (and (not (type-weak? signature)) tree))
+         (let ((x (cond ((morphism? tree)
+                         (and (not (type-weak? signature)) tree))
                         ((eq? (number? tree) (type-weak? signature))
                          (and (array-leaf? tree) (leaf->array tree)))
                         (else #f))))
@@ -74,13 +77,13 @@ to a vector again, so this borrows."
 
 ;;; Tracing
 
-;; What a procedure does for one SIGNATURE.  The REPLAY's inputs are the arrays of
-;; the arguments, then what each of the THUNKS returns.  Its roots fill the holes
-;; of STRUCTURE, the list of the values.  NUMBERS is #f, or a list that says which
-;; of them go back as Scheme numbers.
+;; What a procedure does for one SIGNATURE.  The REPLAY's inputs are the arrays
+;; of the arguments, then what each of the THUNKS returns.  Its roots fill the
+;; holes of STRUCTURE, the list of the values.  NUMBERS is #f, or a list that
+;; says which of them go back as Scheme numbers.
 (define-record-type <recording>
   (make-recording signature thunks replay structure numbers)
-  recording?
+  a-recording?
   (signature recording-signature)
   (thunks recording-thunks)
   (replay recording-replay)
@@ -94,10 +97,11 @@ to a vector again, so this borrows."
                   (filter morphism? (irritants details))))
     (with-origin 'morph-jit
       (raise-morph-error
-       'value "a Scheme procedure was given a traced number, whose value is not \
-known until each call"
-       #:hint "compute with morph* and its kin, or with (morph operators); work \
-it out before the call; or pass an exact number, which is part of the key"))))
+       'value "a Scheme procedure was given a traced number, whose value is \
+not known until each call"
+       #:hint "compute with morph* and its kin, or with (morph operators); \
+work it out before the call; or pass an exact number, which is part of the \
+key"))))
 
 (define (irritants details)
   ;; A missing method's are the generic, and the call as a list.
@@ -126,7 +130,8 @@ it out before the call; or pass an exact number, which is part of the key"))))
   (define (call)
     (apply procedure
            (rebuild-tree structure
-                         (map (lambda (type x) (if (type-weak? type) (weaken x) x))
+                         (map (lambda (type x)
+                                (if (type-weak? type) (weaken x) x))
                               types inputs))))
   (define-values (results trace)
     (call-with-trace
@@ -179,6 +184,12 @@ it out before the call; or pass an exact number, which is part of the key"))))
         (next (cdr rest) (1+ count)
               (+ nodes (replay-size (recording-replay (car rest))))))))
 
+(define (within-trace? arguments)
+  "Return true if this thread traces, or works on ARGUMENTS for one that does."
+  (and (recording?)
+       (or (tracing?)
+           (any (lambda (x) (traced? x)) (tree-morphisms arguments)))))
+
 (define (inline procedure arguments)
   "Call PROCEDURE as part of the trace that is open."
   (define-values (leaves structure) (flatten-tree arguments typed-numbers?))
@@ -207,6 +218,6 @@ it out before the call; or pass an exact number, which is part of the key"))))
             (else (next (cdr rest))))))
   (lambda arguments
     (with-origin 'morph-jit
-      (if (tracing?)
+      (if (within-trace? arguments)
           (inline procedure arguments)
           (apply values (look-up arguments))))))

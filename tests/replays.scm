@@ -1,0 +1,41 @@
+;;; Every operation in the table of derivatives gives the same under morph-jit,
+;;; on other arguments than those that it was traced with.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (morph)
+             (ice-9 ftw)
+             (srfi srfi-1)
+             (support derivative-rows)
+             (support harness))
+
+(define (rows-of file)
+  (module-ref (resolve-interface
+               `(support derivatives ,(string->symbol (basename file ".scm"))))
+              'rows))
+
+(define (results procedure arguments)
+  (map (lambda (x) (list (morph-dtype x) (morph-shape x) (morph->list x)))
+       (morph-tree-leaves
+        (realize (call-with-values (lambda () (apply procedure arguments))
+                   list)))))
+
+(define (check-replay row)
+  (let ((jitted (morph-jit (row-procedure row))))
+    (apply jitted ((row-arguments row)))
+    (let ((arguments ((row-arguments row))))
+      (for-each (lambda (expected got)
+                  (assert-equal (take expected 2) (take got 2))
+                  (if (memq (first expected) '(f64 c64))
+                      (assert-close (third expected) (third got) #:atol 1e-12)
+                      (assert-equal expected got)))
+                (results (row-procedure row) arguments)
+                (results jitted arguments)))))
+
+;; What cannot be mapped is what needs values.
+(for-each (lambda (row)
+            (unless (memq 'vmap (row-skips row))
+              (test (simple-format #f "a replay agrees on ~s" (row-title row))
+                (check-replay row))))
+          (append-map rows-of
+                      (scandir (source-file "tests/support/derivatives")
+                               (lambda (file) (string-suffix? ".scm" file)))))
