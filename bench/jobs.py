@@ -1,30 +1,38 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""The rows that time a whole process, start-up included, against NumPy."""
+"""The rows that run a whole process on each side."""
 
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-BENCH = Path(__file__).parent
+BENCH = Path(__file__).absolute().parent
 GUILE = os.environ.get("GUILE", "guile")
 
 
 @dataclass
 class Job:
-    commands: dict[str, list[str]]  # By side: "ours" and "numpy".
+    commands: dict[str, list[str]]  # By side: "ours" and a peer.
     runs_a_round: int
     outputs_agree: Callable[[str, str], bool]
     target: float = 1.0
+    # Takes the time from the output, for a job that is only part of its process.
+    reported_seconds: Callable[[str], float] | None = None
 
     def run(self, side: str) -> tuple[float, str]:
         """Run SIDE once, and return the seconds that it took and its output."""
-        start = time.perf_counter()
-        output = subprocess.check_output(self.commands[side], text=True)
-        return time.perf_counter() - start, output
+        with tempfile.TemporaryDirectory(prefix="morph-job-") as folder:
+            start = time.perf_counter()
+            output = subprocess.check_output(self.commands[side], text=True, cwd=folder)
+            seconds = time.perf_counter() - start
+        if self.reported_seconds:
+            seconds = self.reported_seconds(output)
+        return seconds, output
 
 
 def counts_agree(ours: str, numpy: str) -> bool:
@@ -32,7 +40,26 @@ def counts_agree(ours: str, numpy: str) -> bool:
     return abs(int(ours.split()[0]) - int(numpy.split()[0])) <= 3
 
 
+def quickest_epoch(output: str) -> float:
+    return min(map(float, re.findall(r"([\d.]+) seconds", output)))
+
+
+def accuracies_agree(ours: str, torch: str) -> bool:
+    """The two sides draw different weights and orders."""
+    first, second = (re.findall(r"([\d.]+)%", text)[-1] for text in (ours, torch))
+    return abs(float(first) - float(second)) < 1
+
+
 JOBS = {
+    "train-epoch": Job(
+        {
+            "ours": [GUILE, str(BENCH.parent / "examples/train.scm"), "--epochs=3"],
+            "torch": [sys.executable, "-B", str(BENCH / "train.py"), "3"],
+        },
+        runs_a_round=1,
+        outputs_agree=accuracies_agree,
+        reported_seconds=quickest_epoch,
+    ),
     "start-up": Job(
         {
             "ours": [GUILE, "-c", "(use-modules (morph))"],

@@ -133,7 +133,7 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("rows", nargs="*", help="by default, all of ours but nearest-neighbour")
+    add("rows", nargs="*", help="by default, all our workloads, and start-up")
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--budget", type=float, default=0.4, help="seconds for a side of a row")
