@@ -3,9 +3,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
+             (morph blas)
              (srfi srfi-1)
              (support harness)
-             (support layer-gradients))
+             (support layer-gradients)
+             (support products))
 
 (morph-seed! 1)
 
@@ -31,6 +33,19 @@
                 (assert-equal '(((33. 44.)) ((11.) (22.)))
                               (map morph->list gradients))))
             '(bf16 f16 f32) '(bf16 f32 f64)))
+
+(test "a user's backend computes the backward products of matrices"
+  (let* ((calls 0)
+         (gemm (lambda arguments
+                 (set! calls (1+ calls))
+                 (apply (blas-backend-gemm-f64 (make-fallback-backend))
+                        arguments)))
+         (x (normal 'f64 70 70))
+         (gradients (lambda ()
+                      (realize (pull-back morph-matmul (list x x) x))))
+         (backend (apply make-blas-backend 'counting gemm (make-list 9 #f))))
+    (assert-true (every near? (gradients) (with-backend backend gradients)))
+    (assert-equal 2 calls)))
 
 (define (mapped-ragged x offsets)
   (morph->list ((morph-vmap morph-ragged-matmul #:in-axes '(#f #f 0))
