@@ -15,7 +15,8 @@
 
 (test "stop-gradient makes constants of a tree, to every order"
   (define (f x) (apply morph* x x (morph-stop-gradient (list x x))))
-  (assert-equal '(54.0 18.0) (list (gradient f 3.0) (gradient (morph-grad f) 3.0)))
+  (assert-equal '(54.0 18.0)
+                (list (gradient f 3.0) (gradient (morph-grad f) 3.0)))
   (assert-equal '(1 2) (morph->list (morph-stop-gradient #s32(1 2)))))
 
 (test "a custom derivative replaces the procedure's own, in every mode"
@@ -41,6 +42,16 @@
     (assert-equal '(5.0 . 0.0)
                   (gradient (lambda (pair) (car (f pair 'label))) '(1.0 . 2.0)))
     (assert-equal '((((1.0 . 2.0) label) (1.0 4.0) (1.0 0.0))) calls)))
+
+(test "backward may give a cotangent for an argument that is plain data"
+  (assert-equal '(3.0 4.0)
+                (gradient (lambda (x)
+                            ((morph-custom-vjp
+                              (compose morph-sum morph*)
+                              (lambda (arguments value cotangent)
+                                (map morph (reverse arguments))))
+                             x '(3 4)))
+                          #f64(1 2))))
 
 (test "what a custom procedure closes over keeps its gradient"
   (assert-equal 103.0

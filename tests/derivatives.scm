@@ -1,6 +1,6 @@
-;;; Every operation's derivatives against finite differences, its jvp against its
-;;; vjp, and its vmap against a loop.  The rows are in support/derivatives; a
-;;; test's name starts with their subject.
+;;; Every operation's derivatives against finite differences, its jvp against
+;;; its vjp, and its vmap against a loop.  The rows are in support/derivatives;
+;;; a test's name starts with their subject.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (ice-9 ftw)

@@ -1,5 +1,5 @@
-;;; Derivatives: trees, conventions, nesting and bad input.  Each operation's own
-;;; is checked in derivatives.scm.
+;;; Derivatives: trees, conventions, nesting and bad input.  Each operation's
+;;; own is checked in derivatives.scm.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (ice-9 threads)
@@ -87,7 +87,8 @@
                            (lambda (x y) (list (morph-prod x) y))
                            #:argnums '(0 1))
                           #f64(1 2) 3.0)))
-  (assert-equal #(2 0) (morph-shape ((morph-jacobian (const #f64(1 2))) #f64()))))
+  (assert-equal #(2 0)
+                (morph-shape ((morph-jacobian (const #f64(1 2))) #f64()))))
 
 ;;; Conventions
 
@@ -95,7 +96,8 @@
   (assert-equal '(0.5 0.5 0.0) (gradient morph-max #f64(0.6 0.6 0.3)))
   (assert-equal '(0.0 0.5 0.5) (gradient morph-min #f64(0.6 0.3 0.3)))
   (assert-equal '(0.0 0.5 1.0)
-                (gradient (summed (lambda (x) (morph-maximum x 0))) #f64(-1 0 1)))
+                (gradient (summed (lambda (x) (morph-maximum x 0)))
+                          #f64(-1 0 1)))
   (assert-equal 1.0 (gradient (lambda (x) (morph-minimum x x)) 2.0)))
 
 (test "the slopes at 0 are those documented"
@@ -137,7 +139,8 @@
                          (morph->scalar ((derivative morph-lgamma order) 1.0)))
                        '(1 2 3))
                   #:rtol 1e-13)
-    (assert-close 0.03648997397857652 (gradient morph-lgamma -0.5) #:rtol 1e-12)))
+    (assert-close 0.03648997397857652 (gradient morph-lgamma -0.5)
+                  #:rtol 1e-12)))
 
 ;;; Looking, nesting, and long computations
 
@@ -171,12 +174,14 @@
 
 (test "nested gradients do not confuse their variables"
   (assert-equal 1.0 (gradient (lambda (x)
-                                (morph* x ((morph-grad (lambda (y) (morph+ x y)))
-                                           x)))
+                                (morph* x
+                                        ((morph-grad (lambda (y) (morph+ x y)))
+                                         x)))
                               5.0))
   (assert-equal 10.0 (gradient (lambda (x)
-                                 (morph* x ((morph-grad (lambda (y) (morph* x y)))
-                                            x)))
+                                 (morph* x
+                                         ((morph-grad (lambda (y) (morph* x y)))
+                                          x)))
                                5.0)))
 
 (test "derivatives go to any order"
@@ -188,19 +193,22 @@
 (test "a loop that is realized as it goes is differentiated to its start"
   (assert-close (expt 1.001 3000)
                 (gradient (lambda (x)
-                            (fold (lambda (_ x) (morph* x 1.001)) x (iota 3000)))
+                            (fold (lambda (_ x) (morph* x 1.001)) x
+                                  (iota 3000)))
                           1.0)))
 
 (test "a check holds for a gradient that is realized alone"
   (assert-error 'value 'morph-grad
-                (gradient (lambda (x) (morph-check x (morph> x 0) "too low")) -1.0)
+                (gradient (lambda (x) (morph-check x (morph> x 0) "too low"))
+                          -1.0)
                 "too low"))
 
 (test "an elementwise backward pass is one kernel"
   (let ((x (realize (morph-linspace 0 1 1000))))
     (assert-equal '((kernels . 1) (scratch-bytes . 0))
                   (morph-plan-stats
-                   ((morph-grad (lambda (x) (morph-sum (morph* x (morph-sin x)))))
+                   ((morph-grad (lambda (x)
+                                  (morph-sum (morph* x (morph-sin x)))))
                     x)))))
 
 ;;; Bad input
@@ -211,7 +219,8 @@
   (assert-error 'dtype 'morph-grad (gradient morph-argmax #f64(1 2)) "s64")
   (assert-error 'dtype 'morph-value-and-grad
                 ((morph-value-and-grad identity) 1.0+2.0i) "c64")
-  (assert-error 'value 'morph-grad (gradient morph-moments #f64(1 2)) "2 values"))
+  (assert-error 'value 'morph-grad (gradient morph-moments #f64(1 2))
+                "2 values"))
 
 (test "integers cannot be differentiated by"
   (assert-error 'dtype 'morph-grad (gradient morph-sum (morph '(1 2))) "s64")
@@ -232,7 +241,8 @@
 (test "procedures and argnums are checked"
   (assert-error 'value 'morph-grad (morph-grad 1) "procedure")
   (assert-error 'value 'morph-grad (morph-grad morph+ #:argnums 'x) "argnums")
-  (assert-error 'value 'morph-grad ((morph-grad morph+ #:argnums 1) 1.0) "has 1")
+  (assert-error 'value 'morph-grad ((morph-grad morph+ #:argnums 1) 1.0)
+                "has 1")
   (assert-error 'value 'morph-grad
                 ((morph-grad morph+ #:argnums '(0 -1)) 1.0) "repeats")
   (assert-error 'dtype 'morph-jacobian ((morph-jacobian morph+) +i) "complex"))
@@ -243,9 +253,11 @@
 
 (test "what has no derivative points to morph-custom-vjp, if it matters"
   (define (mapped x) (morph-map abs x))
-  (assert-error 'unsupported 'morph-grad (gradient mapped 1.0) "morph-custom-vjp")
+  (assert-error 'unsupported 'morph-grad (gradient mapped 1.0)
+                "morph-custom-vjp")
   (assert-error 'unsupported 'morph-grad
-                (gradient (lambda (x) (morph-sum (morph-bitcast x 'f32))) #f64(1))
+                (gradient (lambda (x) (morph-sum (morph-bitcast x 'f32)))
+                          #f64(1))
                 "morph-bitcast")
   (assert-equal 2.0 (gradient (lambda (x)
                                 (mapped x)

@@ -1,5 +1,5 @@
-;;; morph-vmap's axes, trees and errors.  Each operation's batching is checked in
-;;; derivatives.scm.
+;;; morph-vmap's axes, trees and errors.  Each operation's batching is checked
+;;; in derivatives.scm.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
@@ -33,7 +33,8 @@
   (assert-equal '((1.5 1.5) (6 15) label)
                 (call-with-values
                     (lambda ()
-                      ((morph-vmap (lambda (x) (values 1.5 (morph-sum x) 'label)))
+                      ((morph-vmap (lambda (x)
+                                     (values 1.5 (morph-sum x) 'label)))
                        m))
                   (compose ->lists list))))
 
@@ -69,7 +70,8 @@
 (test "mapped axes must exist, and have one length"
   (assert-error 'shape 'morph-vmap ((morph-vmap morph+) m #s32(1 2 3)) "(2 3)")
   (assert-error 'shape 'morph-vmap ((morph-vmap morph+ #:in-axes 2) m) "axis 2")
-  (assert-error 'shape 'morph-vmap ((morph-vmap morph+ #:out-axes 2) m) "axis 2")
+  (assert-error 'shape 'morph-vmap ((morph-vmap morph+ #:out-axes 2) m)
+                "axis 2")
   (assert-error 'shape 'morph-vmap ((morph-vmap morph+) m 1.0) "no axis")
   (assert-error 'value 'morph-vmap ((morph-vmap morph+) '(1 2)) "no argument"))
 

@@ -22,7 +22,8 @@
               (realize arrays)))
 
 (define (assert-near what expected actual tolerance)
-  "Assert that two lists of arrays agree, to TOLERANCE of their largest element."
+  "Assert that two lists of arrays agree, to TOLERANCE of their largest
+element."
   (assert-equal (list what (map morph-shape expected))
                 (list what (map morph-shape actual)))
   (let* ((expected (elements expected))
@@ -50,7 +51,8 @@
     (lambda results (morph-tree-leaves results))))
 
 (define (of-inexact procedure arguments)
-  "Return PROCEDURE from a list of the inexact ARGUMENTS to its inexact results."
+  "Return PROCEDURE from a list of the inexact ARGUMENTS to its inexact
+results."
   (lambda (variables)
     (filter inexact-array?
             (call-for-arrays procedure
@@ -158,8 +160,9 @@ MAPPED has #f, all take the first example's."
         (let ((cotangents (map noise-like (f point))))
           ;; Scaling them by the value makes even a linear F's pullback vary.
           (define (gradient f point)
-            (pull f point (map (lambda (c y) (morph* c (morph-cos (morph-real y))))
-                               cotangents (f point))))
+            (pull f point
+                  (map (lambda (c y) (morph* c (morph-cos (morph-real y))))
+                       cotangents (f point))))
           (when (wanted? 'second-order)
             (check-derivative 'second-order (lambda (point) (gradient f point))
                               point))

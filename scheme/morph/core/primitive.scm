@@ -43,17 +43,17 @@
 ;; stands for a tangent or cotangent of zero; any other has its value's dtype
 ;; and shape.  Without a rule, a transform goes through the composed form.
 ;;
-;; JVP        (operands tangents result params argument) -> the result's tangent,
-;;            linear in TANGENTS, which are not all #f.  Or the symbol linear, if
-;;            the primitive is linear in its inexact operands together; or
-;;            zero.
+;; JVP        (operands tangents result params argument) -> the result's
+;;            tangent, linear in TANGENTS, which are not all #f.  Or the symbol
+;;            linear, if the primitive is linear in its inexact operands
+;;            together; or zero.
 ;; TRANSPOSE  (cotangent operands linear params argument) -> a list with a
 ;;            cotangent for each operand whose boolean in LINEAR is true, and #f
-;;            for the others.  The former have a dtype and a shape, but no value.
-;;            Complex numbers are not conjugated.
+;;            for the others.  The former have a dtype and a shape, but no
+;;            value.  Complex numbers are not conjugated.
 ;; BATCH      (operands batched size params argument) -> the result, with a new
-;;            first axis of SIZE, which the operands have whose boolean in BATCHED
-;;            is true.
+;;            first axis of SIZE, which the operands have whose boolean in
+;;            BATCHED is true.
 (define-record-type <primitive>
   (%make-primitive name type lower composed jvp transpose batch)
   primitive?

@@ -9,7 +9,9 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph primitives alias)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
@@ -145,6 +147,23 @@ by default, its dtype."
   "Return the vector of the @var{n} integers from 0 up, by default in s64."
   (range 0 (->count n) 1 (and dtype (check-dtype dtype))))
 
+(define (traced-bound object)
+  "Return OBJECT at rank 0 if it is an array of one element in a trace, or #f."
+  (and (traced? object) (= (size-of object) 1) (reshape object #())))
+
+(define (varying-with points start step)
+  "Return POINTS, which were made from the values of START and STEP, with their
+derivatives by those that are traced."
+  (define (add-change points bound weights)
+    (if (and bound (dtype-inexact? (dtype-of bound)))
+        (let ((change (map-2 'subtract bound (stop-gradient bound))))
+          (map-2 'add points (map-2 'multiply (cast change 'f64) weights)))
+        points))
+  (if (dtype-inexact? (dtype-of points))
+      (add-change (add-change points (traced-bound start) 1)
+                  (traced-bound step) (make-iota (size-of points)))
+      points))
+
 (define-operation (morph-range start stop #:optional (step 1) #:key dtype)
   "Return the vector of the values from @var{start}, @var{step} apart, that come
 before @var{stop}.  The default @var{dtype} is s64 if all three are exact
@@ -155,8 +174,9 @@ integers, and f64 otherwise."
                          (brief bounds)))
     (when (zero? (exact->inexact (third bounds)))
       (raise-morph-error 'value "the step is 0"))
-    (range (first bounds) (second bounds) (third bounds)
-           (and dtype (check-dtype dtype)))))
+    (varying-with (range (first bounds) (second bounds) (third bounds)
+                         (and dtype (check-dtype dtype)))
+                  start step)))
 
 (define (subdivide count start stop gaps dtype)
   "Return the first COUNT points of those that cut START to STOP into GAPS."
@@ -170,10 +190,7 @@ integers, and f64 otherwise."
              (map-2 'add (map-2 'multiply fractions span) start)))
           (else (progression count start step dtype)))))
 
-(define-operation (morph-linspace start stop n #:key dtype (endpoint? #t))
-  "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
-@var{stop}, or to a step short of it unless @var{endpoint?}.  The default
-@var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
+(define (linspace start stop n dtype endpoint?)
   (let* ((start (exact->inexact (->finite start)))
          (stop (exact->inexact (->finite stop)))
          (gaps (max 1 (if endpoint? (1- (->count n)) (->count n))))
@@ -195,6 +212,30 @@ integers, and f64 otherwise."
         (begin
           (check-ends n start last dtype)
           (cast points dtype)))))
+
+(define (traced-linspace start stop n dtype endpoint?)
+  "Like linspace, without reading the ends that are traced."
+  (let* ((ends (map (lambda (end) (or (traced-bound end) (->finite end)))
+                    (list start stop)))
+         (wide (promote-dtypes 'f64 (result-dtype ends)))
+         (dtype (check-dtype (or dtype wide)))
+         (start (cast (first ends) wide))
+         (stop (cast (second ends) wide))
+         (gaps (max 1 (if endpoint? (1- (->count n)) (->count n))))
+         (step (map-2 'divide (map-2 'subtract stop start) gaps))
+         (points (make-map (scalar-op 'where) (map-2 'equal (make-iota n) gaps)
+                           stop (progression n start step wide))))
+    (cast (if (and (dtype-integer? dtype) (eq? wide 'f64))
+              (make-map-1 (scalar-op 'floor) points)
+              points)
+          dtype)))
+
+(define-operation (morph-linspace start stop n #:key dtype (endpoint? #t))
+  "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
+@var{stop}, or to a step short of it unless @var{endpoint?}.  The default
+@var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
+  ((if (or (traced? start) (traced? stop)) traced-linspace linspace)
+   start stop n dtype endpoint?))
 
 ;;; Grids
 

@@ -150,7 +150,8 @@ procedure returned ~a" (dtype-of loss)
   (let* ((loss (->loss value))
          (pullback (make-pullback trace inputs (list loss))))
     (values loss
-            (fill structure (pullback (list (cast 1 (dtype-of loss)))) inputs))))
+            (fill structure (pullback (list (cast 1 (dtype-of loss))))
+                  inputs))))
 
 (define-operation (morph-value-and-grad f #:key (argnums 0))
   "Like @code{morph-grad}, but the procedure returns two values: that of
@@ -159,9 +160,9 @@ procedure returned ~a" (dtype-of loss)
   (transformed f arguments (value-and-gradient f arguments argnums)))
 
 (define-operation (morph-grad f #:key (argnums 0))
-  "Return the procedure that gives the gradient of @var{f}, whose value is a real
-scalar, by the argument at position @var{argnums}: a tree like that argument.
-With a list of positions, it gives a list."
+  "Return the procedure that gives the gradient of @var{f}, whose value is a
+real scalar, by the argument at position @var{argnums}: a tree like that
+argument.  With a list of positions, it gives a list."
   (check-argnums argnums)
   (transformed f arguments
     (define-values (value gradient) (value-and-gradient f arguments argnums))
@@ -170,7 +171,8 @@ With a list of positions, it gives a list."
 (define-operation (morph-jacobian f #:key (argnums 0))
   "Return the procedure that gives the Jacobian of @var{f} by the argument at
 position @var{argnums}: an array with the value's axes, then the argument's.
-Over trees, it has a tree like the argument in place of each array of the value."
+Over trees, it has a tree like the argument in place of each array of the
+value."
   (check-argnums argnums)
   (transformed f arguments
     (define-values (inputs value trace structure)
@@ -190,8 +192,8 @@ argument at position @var{argnums}: the Jacobian of its Jacobian."
 (define-operation (morph-vmap f #:key (in-axes 0) (out-axes 0))
   "Return the procedure that maps @var{f} over the axis @var{in-axes} of its
 arguments, and stacks the results along @var{out-axes}, without a loop.
-@var{in-axes} may be a list, with an axis for each argument, or @code{#f} for one
-that is not mapped."
+@var{in-axes} may be a list, with an axis for each argument, or @code{#f} for
+one that is not mapped."
   (check-axes in-axes #:in-axes)
   (check-axes out-axes #:out-axes)
   (transformed f arguments (map-over-axes f arguments in-axes out-axes)))
@@ -230,8 +232,8 @@ one for each argument, not ~a" (length structure) (brief found)))
 
 (define-operation (morph-custom-vjp f backward)
   "Return a procedure like @var{f}, whose derivative @var{backward} gives.  That
-takes the list of arguments, the value and its cotangent, and returns the list of
-the arguments' cotangents, in which @code{#f} stands for zeros."
+takes the list of arguments, the value and its cotangent, and returns the list
+of the arguments' cotangents, in which @code{#f} stands for zeros."
   (check-procedure backward)
   (transformed f arguments
     (if (in-transform? arguments)
@@ -250,8 +252,8 @@ the arguments' cotangents, in which @code{#f} stands for zeros."
     (apply values (rebuild-tree layout (checkpointed trace inputs outputs)))))
 
 (define-operation (morph-checkpoint f)
-  "Return a procedure like @var{f}, whose intermediate values a gradient computes
-again instead of keeping them."
+  "Return a procedure like @var{f}, whose intermediate values a gradient
+computes again instead of keeping them."
   (transformed f arguments
     (if (in-transform? arguments)
         (call-with-checkpoint f arguments)

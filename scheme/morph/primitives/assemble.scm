@@ -93,9 +93,9 @@ it.  All have one dtype."
                        (batch-walks (cdr params)) (cons 0 starts))))
 
 (define (make-fold x shape walks starts)
-  "Return zeros of SHAPE, with each element of X added at its place in the window
-of WALKS and STARTS, which may overlap itself.  This is the adjoint of a view.
-X is not bool."
+  "Return zeros of SHAPE, with each element of X added at its place in the
+window of WALKS and STARTS, which may overlap itself.  This is the adjoint of a
+view.  X is not bool."
   (apply-primitive fold-primitive (list x) (cons shape walks) starts))
 
 ;;; The transpose of a view is a fold, but seldom needs one

@@ -38,6 +38,6 @@
   (apply-primitive check-primitive (list x condition) #f complaint))
 
 (define (make-check x condition kind message)
-  "Return X, whose realization is an error of KIND with MESSAGE unless the rank-0
-bool CONDITION is true."
+  "Return X, whose realization is an error of KIND with MESSAGE unless the
+rank-0 bool CONDITION is true."
   (check x condition (cons kind message)))

@@ -82,13 +82,12 @@ gets half."
   (let ((length (elementwise 'hypot a b)))
     (multiply t (divide (divide numerator length) length))))
 
-(define-syntax derivative
-  (syntax-rules ()
-    ((_ (t result) (operand ...) term ...)
-     (list (lambda (t result operand ...) term) ...))))
+(define-syntax-rule (terms-of formals term ...)
+  (list (lambda formals term) ...))
 
-(define-syntax-rule (derivative-table (t result) ((name . operands) term ...) ...)
-  (list (cons 'name (derivative (t result) operands term ...)) ...))
+(define-syntax-rule (derivative-table (t result)
+                      ((name . operands) term ...) ...)
+  (list (cons 'name (terms-of (t result . operands) term ...)) ...))
 
 ;; For each operand, what its tangent T adds to that of the result Y, or #f.
 (define derivatives
@@ -195,7 +194,8 @@ gets half."
                ((eq? (op-name op) 'where)
                 (where (car operands) (or (second tangents) 0)
                        (or (third tangents) 0)))
-               ((eq? (op-name op) 'cast) (cast (car tangents) (dtype-of result)))
+               ((eq? (op-name op) 'cast)
+                (cast (car tangents) (dtype-of result)))
                (else (raise-morph-error
                       'unsupported "~a from ~a to ~a has no derivative"
                       (op-name op) (dtype-of (car operands)) (dtype-of result)

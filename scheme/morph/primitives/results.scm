@@ -21,8 +21,8 @@
             (list-ref (car operands) position)))
 
 (define (results-of node)
-  "Return the list of the results of NODE, whose primitive has several.  They are
-computed together, once, whichever is realized first."
+  "Return the list of the results of NODE, whose primitive has several.  They
+are computed together, once, whichever is realized first."
   (unless (mark-of node)
     (set-mark! node
                (map (lambda (position)

@@ -24,8 +24,8 @@
       (if (number? object) (inexact? object) (typed-numbers? object))))
 
 (define* (flatten-tree tree #:optional (leaf? array-leaf?))
-  "Return the list of TREE's leaves that satisfy LEAF?, as they are, from left to
-right; and its structure, a copy of TREE with a hole for each."
+  "Return the list of TREE's leaves that satisfy LEAF?, as they are, from left
+to right; and its structure, a copy of TREE with a hole for each."
   (define leaves '())
   (define (walk tree)
     (cond ((pair? tree)

@@ -43,8 +43,8 @@
      (dtype-of node) (batch-shape size (shape-of node)))))
 
 (define (batch-trace trace inputs batches outputs size)
-  "Return TRACE's OUTPUTS for BATCHES, which are its INPUTS with a new first axis
-of SIZE.  An output that depends on none of them gives #f."
+  "Return TRACE's OUTPUTS for BATCHES, which are its INPUTS with a new first
+axis of SIZE.  An output that depends on none of them gives #f."
   (propagate (lambda (entry batches) (entry-batch entry batches size))
              (needed-entries trace outputs) inputs batches outputs))
 
@@ -56,7 +56,8 @@ of SIZE.  An output that depends on none of them gives #f."
   "Call PROCEDURE on a list of stand-ins, each for a row of one of BATCHES.
 Return that list, the procedure's value, and the trace from one to the other."
   (let ((inputs (map (lambda (x)
-                       (make-stand-in (dtype-of x) (vector-copy (shape-of x) 1)))
+                       (make-stand-in (dtype-of x)
+                                      (vector-copy (shape-of x) 1)))
                      batches)))
     (define-values (value trace)
       (call-with-trace inputs (lambda () (procedure inputs)) #:values? #f))

@@ -44,8 +44,8 @@ procedure's arguments, and those that it closes over."
             (append (append-map entry-operands entries) outputs))))
 
 (define (checkpointed trace inputs outputs)
-  "Return the values of OUTPUTS, whose pullback goes through TRACE once more from
-its INPUTS."
+  "Return the values of OUTPUTS, whose pullback goes through TRACE once more
+from its INPUTS."
   (define entries (needed-entries trace outputs))
   (define sources (traced-sources entries outputs))
   ;; What depends on constant arguments alone is computed again too.

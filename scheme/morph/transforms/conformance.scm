@@ -34,6 +34,11 @@
   (define-values (leaves structure) (flatten-tree tree))
   (values (map (lambda (leaf) (->morphism leaf)) leaves) structure))
 
+(define (has-hole? tree)
+  (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))
+        ((vector? tree) (any has-hole? (vector->list tree)))
+        (else (eq? tree hole))))
+
 (define (flatten-variables arguments)
   "Return the morphisms and the structure of a list of ARGUMENTS that are to be
 differentiated by, each of which must have arrays, and only inexact ones."
@@ -41,10 +46,6 @@ differentiated by, each of which must have arrays, and only inexact ones."
     (raise-morph-error 'dtype "cannot differentiate with respect to ~a" what
                        #:hint "give floats: 2.0 for 2, and morph-cast for an \
 array; let the procedure close over what is not to vary"))
-  (define (has-hole? tree)
-    (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))
-          ((vector? tree) (any has-hole? (vector->list tree)))
-          (else (eq? tree hole))))
   (define-values (leaves structure) (flatten-tree arguments))
   (for-each (lambda (tree)
               (unless (or (null? tree) (has-hole? tree))
@@ -71,6 +72,7 @@ What satisfies WHOLE? may also stand for a whole branch.  WHAT names TREE."
        (brief part) (brief (rebuild-tree model (circular-list 'array)))))
     (cond ((eq? model hole)
            (if (or (whole? part) (leaf? part)) (cons part found) (refuse)))
+          ((and (leaf? part) (not (key? model)) (not (has-hole? model))) found)
           ((and (whole? part) (pair? model))
            (walk (car model) part (walk (cdr model) part found)))
           ((pair? model)
@@ -95,8 +97,8 @@ the arrays of STRUCTURE.  #f stands for zeros, there and here."
     (let ((x (->morphism leaf))
           (dtype (dtype-of model)))
       (unless (shape=? (shape-of x) (shape-of model))
-        (raise-morph-error 'shape "~a has the shape ~a where ~a is expected" what
-                           (vector->list (shape-of x))
+        (raise-morph-error 'shape "~a has the shape ~a where ~a is expected"
+                           what (vector->list (shape-of x))
                            (vector->list (shape-of model))))
       (when (and (dtype-complex? (dtype-of x)) (not (dtype-complex? dtype)))
         (raise-morph-error 'dtype "~a is ~a where ~a is expected" what

@@ -23,8 +23,8 @@
 (define (inexact-array? x)
   (dtype-inexact? (dtype-of x)))
 
-;; Operands: tangents.  Params: the results' types.  Argument: the procedure from
-;; the results' cotangents to the operands'.
+;; Operands: tangents.  Params: the results' types.  Argument: the procedure
+;; from the results' cotangents to the operands'.
 (define-primitive (opaque-tangent-primitive opaque-tangent)
   #:type (lambda (operands types) (values types #()))
   #:transpose (lambda (cotangents operands linear types pullback)

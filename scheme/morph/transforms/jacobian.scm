@@ -43,7 +43,7 @@ as matrices with a row for each element; or #f for zeros."
   (cond ((and (any complex? inputs) (any complex? outputs))
          (raise-morph-error
           'dtype "both the argument and the value are complex"
-          #:hint "take the Jacobians of morph-real and morph-imag of the value"))
+          #:hint "differentiate the value's morph-real and morph-imag apart"))
         ((any complex? inputs) #f)
         ((any complex? outputs) #t)
         (else (< (size inputs) (size outputs)))))

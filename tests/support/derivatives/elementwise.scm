@@ -21,7 +21,8 @@
    (rows-on ((positives 2 3))
             morph-sqrt morph-rsqrt morph-log morph-log1p morph-log2 morph-log10
             morph-lgamma morph/)
-   (rows-on ((between -0.9 0.9 2 3)) morph-asin morph-acos morph-atanh morph-tan)
+   (rows-on ((between -0.9 0.9 2 3)) morph-asin morph-acos morph-atanh
+            morph-tan)
    (rows-on ((between 1.1 4 2 3)) morph-acosh)
    (rows-on ((between -2.8 -2.2 4)) morph-lgamma)
    (rows-on ((complexes 3))
@@ -36,7 +37,8 @@
             morph= morph!= morph< morph<= morph> morph>=)
    (rows-on ((between -9 9 2 3) (positives 3))
             morph/ morph-floor-quotient morph-modulo morph-remainder)
-   (rows-on ((complexes 2 1) (complexes 3)) morph+ morph- morph* morph/ morph-pow)
+   (rows-on ((complexes 2 1) (complexes 3)) morph+ morph- morph* morph/
+            morph-pow)
    (rows-on ((reals) (complexes 3) (reals 2 3)) morph+ morph*)
    (rows-on ((integers 8 2 1) (integers 8 3))
             morph-and morph-or morph-xor morph-shift-left morph-shift-right)

@@ -36,7 +36,8 @@
                  (morph-nanmean (with-holes x mask) #:axis 1)))
          (reals 3 3) (booleans 3 3))
     (row morph-layer-norm
-         (lambda (x weight bias) (morph-layer-norm x #:weight weight #:bias bias))
+         (lambda (x weight bias)
+           (morph-layer-norm x #:weight weight #:bias bias))
          (reals 2 4) (reals 4) (reals 4))
     (row morph-rms-norm (lambda (x weight) (morph-rms-norm x #:weight weight))
          (reals 2 4) (reals 4)))))

@@ -27,8 +27,16 @@
         (lambda (x y) (list (morph-full '(2 3) y) (morph-full-like x y)))
         (reals 2) (reals))
    (row (morph-zeros-like morph-ones-like)
-        (lambda (x) (morph* (morph+ x (morph-zeros-like x)) (morph-ones-like x)))
+        (lambda (x)
+          (morph* (morph+ x (morph-zeros-like x)) (morph-ones-like x)))
         (reals 3))
+   (row morph-linspace
+        (lambda (a b)
+          (list (morph-linspace a b 4) (morph-linspace +i b 3 #:endpoint? #f)))
+        (reals) (reals 1))
+   (without '(vmap)                     ;the length depends on the values
+            (row morph-range (lambda (start step) (morph-range start 7 step))
+                 (reals) (positives)))
    (row morph-meshgrid morph-meshgrid (reals 2) (reals 3))
    (row morph-check
         (lambda (x y) (morph-check x (morph> y 0) "y is not positive"))
@@ -64,11 +72,10 @@
 
 (define exceptions
   '(("makes an array from Scheme data alone"
-     make-morphism array->morph morph-zeros morph-ones morph-iota morph-range
-     morph-linspace morph-eye)
+     make-morphism array->morph morph-zeros morph-ones morph-iota morph-eye)
     ("returns Scheme data, or prints"
-     morph->array morph->srfi-4 morph->list morph->scalar morph-ref realize-into!
-     morph-shape morph-dtype morph-rank morph-size morph-strides
+     morph->array morph->srfi-4 morph->list morph->scalar morph-ref
+     realize-into! morph-shape morph-dtype morph-rank morph-size morph-strides
      get-morphism-shape get-morphism-dtype array-morphism? concrete-array?
      abstract-morphism? morph-equal? morph-close? morph-any? morph-all?
      morph-tree-leaves morph-plan-stats morph-explain morph->dot morph-profile

@@ -13,7 +13,8 @@
    (row morph-transpose (lambda (x) (morph-transpose x '(1 2 0))) (reals 2 3 4))
    (row morph-swap-axes (lambda (x) (morph-swap-axes x 0 -1)) (reals 2 1 3))
    (row morph-move-axis (lambda (x) (morph-move-axis x 0 2)) (complexes 2 3 2))
-   (row morph-slice (lambda (x) (morph-slice x '(1 0) '(3 5) '(1 2))) (reals 4 5))
+   (row morph-slice (lambda (x) (morph-slice x '(1 0) '(3 5) '(1 2)))
+        (reals 4 5))
    (row morph-slice (lambda (x) (morph-slice x '(1 2) '(3 2))) (reals 4 5))
    (row morph-index
         (lambda (x) (morph-index x -1 'new '(slice #f #f -2))) (reals 3 5))
