@@ -4,16 +4,15 @@
 #include "formats/npz.h"
 
 #include "core/pool.h"
+#include "core/threads.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 #include <zip.h>
+#include <zlib.h>
 
 enum
 {
-  PIECE_SIZE = 1 << 20,
+  PIECE_SIZE = 2 << 20,
   /* No deflate stream grows by more.  */
   INFLATION_LIMIT = 1032,
   /* A member that claims to be above both is made to prove it.  */
@@ -31,27 +30,63 @@ refuse_zip (struct morph_run *run, zip_error_t *error)
                        zip_error_strerror (error));
 }
 
-static zip_t *
-open_zip (const struct source *source, zip_error_t *error)
+static zip_int64_t
+serve_bytes (struct npz *archive, void *buffer, zip_uint64_t wanted)
 {
-  zip_t *zip;
+  int64_t rest = archive->source->size - archive->position;
+  int64_t size = wanted < (uint64_t)rest ? (int64_t)wanted : rest;
 
-  if (source->file < 0)
+  if (source_read (archive->run, archive->source, archive->position, buffer,
+                   size)
+      != MORPH_DONE)
+    return -1;
+  archive->position += size;
+  return size;
+}
+
+/* libzip reads through this, which shows where a member's bytes lie.  */
+static zip_int64_t
+serve_zip (void *state, void *data, zip_uint64_t size, zip_source_cmd_t command)
+{
+  struct npz *archive = state;
+  zip_error_t error = { .zip_err = ZIP_ER_INCONS };
+  zip_stat_t *status = data;
+  int64_t position;
+
+  switch (command)
     {
-      zip_source_t *bytes = zip_source_buffer_create (
-          source->memory, (zip_uint64_t)source->size, 0, error);
-      zip = bytes ? zip_open_from_source (bytes, ZIP_RDONLY, error) : NULL;
-      if (!zip)
-        zip_source_free (bytes);
-      return zip;
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_READ:
+      return serve_bytes (archive, data, size);
+    case ZIP_SOURCE_SEEK:
+      position = zip_source_seek_compute_offset (
+          archive->position, archive->source->size, data, size, &error);
+      if (position < 0)
+        return -1;
+      archive->position = position;
+      return 0;
+    case ZIP_SOURCE_TELL:
+      return archive->position;
+    case ZIP_SOURCE_STAT:
+      status->size = (zip_uint64_t)archive->source->size;
+      status->valid |= ZIP_STAT_SIZE;
+      return sizeof *status;
+    case ZIP_SOURCE_ERROR:
+      return zip_error_to_data (&error, data, size);
+    default:
+      return 0;
     }
+}
 
-  int code = ZIP_ER_OPEN, file = fcntl (source->file, F_DUPFD_CLOEXEC, 0);
-  zip = file < 0 ? NULL : zip_fdopen (file, 0, &code);
+static zip_t *
+open_zip (struct npz *archive, zip_error_t *error)
+{
+  zip_source_t *bytes = zip_source_function_create (serve_zip, archive, error);
+  zip_t *zip = bytes ? zip_open_from_source (bytes, ZIP_RDONLY, error) : NULL;
+
   if (!zip)
-    zip_error_set (error, code, errno);
-  if (!zip && file >= 0)
-    close (file);
+    zip_source_free (bytes);
   return zip;
 }
 
@@ -89,7 +124,9 @@ npz_open (struct morph_run *run, const struct source *source,
   zip_error_t error;
 
   zip_error_init (&error);
-  archive->zip = open_zip (source, &error);
+  archive->run = run;
+  archive->source = source;
+  archive->zip = open_zip (archive, &error);
   if (!archive->zip)
     refuse_zip (run, &error);
   zip_error_fini (&error);
@@ -202,6 +239,9 @@ read_header (struct morph_run *run, struct npz *archive,
                       header->size - NPY_PREFIX_SIZE))
     return MORPH_REFUSED;
   memcpy (bytes, prefix, sizeof prefix);
+  archive->stored = member->comp_method == ZIP_CM_STORE;
+  archive->checksum = member->crc;
+  archive->header_checksum = crc32_z (0, (Bytef *)bytes, header->size);
   return npy_parse_header (run, bytes, total, header);
 }
 
@@ -233,9 +273,65 @@ npz_read_header (struct morph_run *run, struct npz *archive, int64_t index,
   return read_header (run, archive, &member, header);
 }
 
+struct reading
+{
+  struct npz *archive;
+  const struct npy_header *header;
+  char *elements;
+  uLong *checksums; /* One for each piece.  */
+};
+
+static int64_t
+piece_size (const struct npz *archive, int64_t index)
+{
+  int64_t rest = archive->left - index * PIECE_SIZE;
+  return rest < PIECE_SIZE ? rest : PIECE_SIZE;
+}
+
+static void
+read_piece (void *data, int64_t index, int worker)
+{
+  const struct reading *reading = data;
+  const struct npz *archive = reading->archive;
+  int64_t start = index * PIECE_SIZE, size = piece_size (archive, index);
+  char *piece = reading->elements + start;
+
+  (void)worker;
+  if (source_read (archive->run, archive->source, archive->position + start,
+                   piece, size)
+      != MORPH_DONE)
+    return;
+  reading->checksums[index] = crc32_z (0, (Bytef *)piece, size);
+  npy_decode (reading->header, piece, size);
+}
+
+/* Read the rest of a stored member on all threads.  libzip does not read ahead
+   in one, so it begins at the archive's position.  */
+static enum morph_answer
+read_stored (struct morph_run *run, struct npz *archive,
+             const struct npy_header *header, void *elements)
+{
+  int64_t count = (archive->left + PIECE_SIZE - 1) / PIECE_SIZE;
+  struct reading reading = { archive, header, elements,
+                             morph_run_allocate (run, count * sizeof (uLong)) };
+  uLong checksum = archive->header_checksum;
+
+  if (!reading.checksums
+      || parallel_for (run, count, read_piece, &reading) != MORPH_DONE)
+    return MORPH_REFUSED;
+  for (int64_t index = 0; index < count; index++)
+    checksum = crc32_combine (checksum, reading.checksums[index],
+                              piece_size (archive, index));
+  if (checksum != archive->checksum)
+    return morph_refuse (run, MORPH_ERROR_FORMAT,
+                         "the archive is damaged (CRC error)");
+  return MORPH_DONE;
+}
+
 enum morph_answer
 npz_read_elements (struct morph_run *run, struct npz *archive,
                    const struct npy_header *header, void *elements)
 {
-  return read_rest (run, archive, header, elements);
+  return archive->stored ? read_stored (run, archive, header, elements)
+                         : read_rest (run, archive, header, elements);
 }

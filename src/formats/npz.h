@@ -8,11 +8,17 @@
 
 struct npz
 {
+  struct morph_run *run;
+  const struct source *source;
+  int64_t position; /* Where libzip will read next.  */
   struct zip *zip;
   int64_t count;
   /* The member being read, and how many of its bytes are to come.  */
   struct zip_file *member;
   int64_t left;
+  bool stored;
+  /* The CRC-32 that the member claims, and that of its header alone.  */
+  uint32_t checksum, header_checksum;
 };
 
 /* Open ARCHIVE, which is all zeros, and check its sizes.  Call npz_close

@@ -67,14 +67,14 @@ read_member (struct morph_run *run, struct npz *archive, int64_t index,
 
 /* An alist of the archive's members, in order, with #f for each whose name the
    procedure WANTED rejects.  */
-PRIMITIVE ("%read-npz", 2, read_npz, (SCM object, SCM wanted))
+PRIMITIVE ("%read-npz", 3, read_npz, (SCM object, SCM wanted, SCM threads))
 {
   struct source source = scm_to_source (object);
   struct npz archive = { 0 };
   struct morph_run run;
   SCM members = SCM_EOL;
 
-  run_init (&run, 1, poll_guile);
+  run_init (&run, scm_to_int (threads), poll_guile);
   guard_run (&run);
   scm_dynwind_unwind_handler (close_archive, &archive, SCM_F_WIND_EXPLICITLY);
   npz_open (&run, &source, &archive);

@@ -46,7 +46,8 @@
   (if (string-suffix? ".npy" member) (string-drop-right member 4) member))
 
 (define (read-npz source wanted?)
-  (let ((members (%read-npz source (compose wanted? member->name))))
+  (let ((members (%read-npz source (compose wanted? member->name)
+                            (thread-count))))
     (when (and (pair? members)
                (not (any (match-lambda
                            ((name . array)
