@@ -164,7 +164,32 @@
                                     read-names))))
             '(("=A1" "'=A1" "'a" "-1" "# b") ("a,b" "c\"d" "e\nf" "\u03bc")
               ("2019" "2020") ("x" "1.5") ("NA" "nan") ("a;b") ("a b") ("7")
-              ("# a" "b") ("" "b"))))
+              ("# a" "b") ("" "b") (" a" "b " " c\n") ("a" "") ("") ("" "")
+              (" " "'") ("1,5") ("x" "1,5") ("1,5" "2,5") ("" "1") (" 7 "))))
+
+(test "a locale with a decimal comma changes nothing that is read or written"
+  (in-scratch-folder
+   (dynamic-wind
+     (const #t)
+     (lambda ()
+       (unless (and (search-path (parse-path (getenv "PATH")) "localedef")
+                    (zero? (system* "localedef" "-i" "de_DE" "-f" "ISO-8859-1"
+                                    "./de_DE")))
+         (skip "localedef cannot make a German locale"))
+       (receive (status output)
+           (run-guile
+            '(begin
+               (use-modules (morph) (ice-9 i18n))
+               (setenv "LOCPATH" (getcwd))
+               (setlocale LC_ALL "de_DE")
+               (display (locale-decimal-point))
+               (morph-write-csv
+                (current-output-port)
+                (morph-read-csv
+                 (open-input-string
+                  "1.5,1.25e-300,0.5000000000000000000000001,2.5e300")))))
+         (assert-equal ",1.5,1.25e-300,0.5,2.5e300\n" output)))
+     (lambda () (system* "rm" "-rf" "de_DE")))))
 
 (test "only a matrix or a vector is written, under a name for each column"
   (assert-error 'shape 'morph-write-csv (written 1) "shape ()")

@@ -64,7 +64,7 @@
               "One\nTwo\nThree\nFour\na,b\n"
               "Run 7, day 2, lab C\na,b\n" "Rows,2\nBy,me\n\na,b\n"
               "\"Results\" so far\na,b\n" "sep=,\na,b\n"
-              "# Made, by hand\na,b\n"
+              "# Made, by hand\na,b\n" "2024\na,b\n" "2024,\na,b\n"
               "# a,b\n" "a,b\n[m],(s)\n"))
   (assert-all clean "Results, final\na;b\n1,5;2\n-3;0,25\n")
   (assert-all '(((1.0 2.0 3.0)) ("a" "b" "c") ())
@@ -73,6 +73,11 @@
               "1,2\n3,4.5\n" "Results\n1,2\n3,4.5\n" "Results,\n1,2\n3,4.5\n"
               "2,1,no,yes\n1,2\n3,4.5\n"
               "\"2\",\"1\",\"no\"\n\"1\",\"2\"\n3,\"4.5\""))
+
+(test "spaces and digits in titles and names do not choose the delimiter"
+  (assert-all '(((1.5 +nan.0) (3.0 4.0)) ("Probe 1" "Probe 2") ())
+              "Probe 1\tProbe 2\n1.5\t\n3\t4\n"
+              "May 2024\nProbe 1\tProbe 2\n1,5\t\n3\t4\n"))
 
 (test "encodings are recognized"
   (in-scratch-folder
@@ -107,6 +112,11 @@
   (assert-refused "1.5;2\n3;2,5" "line 2, column 2: \"2,5\" does not go with")
   (assert-refused "1,5;1.234" "#:decimal")
   (assert-refused "x\n1,5\n2,5\n" "decimal commas")
+  (assert-refused "x\n\n1,5\n2,5\n" "decimal commas")
+  (assert-refused "x\n1,5E-03\n2,5E-03\n" "decimal commas")
+  (assert-refused "x\n1.234,5\n2.345,5\n" "decimal commas")
+  (assert-refused "x\n1,234.5\n2,345.5\n" "decimal commas")
+  (assert-refused "1 234,5\t2 345,5\n" "line 1, column 1")
   (assert-refused "1,5\n2\n" "line 2")
   (assert-refused "x\n1 234\n2 000.5\n" "spaces between thousands")
   (assert-equal '(((1.5) (2.5)) ("x") ())
@@ -143,6 +153,8 @@
   (assert-refused "1,2\nx,y\n3,4\n" "line 2, column 1")
   (assert-refused "a,b\n1,2\na,b\n3,4\n" "line 3, column 1")
   (assert-refused "a,b\n1,x\n3,4\n" "line 2, column 2")
+  (assert-refused "a,b\n(500),(1.5)\n3,4\n" "line 2, column 1")
+  (assert-refused "Results,,\nAnn,1,2\n" "may be a title" #:text 'skip)
   (assert-refused "7\n1,2\n3,4\n" "line 1")
   (assert-refused "1,x\n1,2,3\n4,5,6\n" "line 1")
   (assert-equal '((+nan.0 +nan.0) (1.0 2.0)) (rows-of "NA,NA\n1,2\n"))
@@ -279,6 +291,19 @@
                      (morph-read-csv "a" #:columns '(0))
                      (write (assq-ref (morph-memory-stats) 'peak-bytes))))
      (assert-true (< (string->number output) (* 2.5 8 250000))))))
+
+(test "a wide, short table leaves little memory in use or kept"
+  (in-scratch-folder
+   (let ((row (string-join (make-list 50000 "0.1234567890123456") ",")))
+     (write-file "a" (string-join (make-list 20 row) "\n")))
+   (receive (status output)
+       (run-guile '(begin
+                     (use-modules (morph))
+                     (morph-read-csv "a")
+                     (let ((stats (morph-memory-stats)))
+                       (write (+ (assq-ref stats 'peak-bytes)
+                                 (assq-ref stats 'pooled-bytes))))))
+     (assert-true (< (string->number output) (* 2.5 8 20 50000))))))
 
 ;; The sums are those of Python's csv module and math.fsum.
 (test "published data sets are read whole"

@@ -13,7 +13,7 @@ enum
   LEVEL_SLOTS = 4096,
   LEVEL_SIZE = 46,
   /* Each worker holds a chunk; this many bytes of result pay for one byte.  */
-  RESULT_PER_SCRATCH = 2
+  RESULT_PER_SCRATCH = 8
 };
 
 /* A text whose number is known, which saves asking for it.  */

@@ -91,7 +91,8 @@ scan_cell (const char *at, const struct csv_window *window,
       const char *quote = find_closing_quote (at + 1, window->end, line);
       const char *after = quote < window->end ? quote + 1 : quote;
       end = find_cell_end (after, window->delimiter);
-      cell.text = trim (at + 1, quote);
+      cell.text = window->verbatim ? (struct csv_text){ at + 1, quote }
+                                   : trim (at + 1, quote);
       if (quote == window->end || trim (after, end).start < end)
         {
           cell.text = (struct csv_text){ at, end };
@@ -176,7 +177,7 @@ slide (struct csv_reader *reader)
           return false;
         }
       reader->capacity
-          = reader->capacity ? 4 * reader->capacity : FIRST_WINDOW_SIZE;
+          = reader->capacity ? 2 * reader->capacity : FIRST_WINDOW_SIZE;
       reader->buffer
           = morph_run_allocate (reader->run, (size_t)reader->capacity + 1);
     }

@@ -49,6 +49,7 @@ struct csv_window
   struct csv_place place; /* That of AT.  */
   bool last;              /* Whether a record may end at END.  */
   bool ignore_quotes;
+  bool verbatim; /* Whether padding inside quotes is kept.  */
   char delimiter;
 };
 

@@ -5,9 +5,15 @@
 
 #include "formats/csv.h"
 #include "core/dtype.h"
+#include "core/pool.h"
 #include "guile/files.h"
 
 #include <string.h>
+
+enum
+{
+  KEPT_SCRATCH = 1 << 20
+};
 
 /* A primitive's work on a file.  */
 struct job
@@ -15,6 +21,7 @@ struct job
   SCM object;
   struct source source;
   struct csv_dialect dialect;
+  size_t pooled; /* The bytes that the pool kept beforehand.  */
   struct morph_run run;
 };
 
@@ -45,6 +52,7 @@ begin_job (struct job *job, SCM dialect, int threads)
       missing[i].end = missing[i].start + size;
     }
   job->object = dialect;
+  job->pooled = pool_stats ().pooled;
   job->source = scm_to_source (scm_c_vector_ref (dialect, 0));
   job->dialect = (struct csv_dialect){
     .delimiter = (char)SCM_CHAR (scm_c_vector_ref (dialect, 1)),
@@ -67,6 +75,8 @@ end_job (struct job *job, SCM result)
 {
   check_job (job);
   run_release (&job->run);
+  /* A wide table's scratch, if kept, would add up to more than its result.  */
+  pool_trim (job->pooled + KEPT_SCRATCH);
   scm_dynwind_end ();
   return result;
 }
@@ -186,19 +196,23 @@ PRIMITIVE ("%csv-sample", 4, csv_sample,
   return end_job (&job, scm_reverse_x (rows, SCM_EOL));
 }
 
-/* The cells of the row at PLACE, as a list of bytevectors.  */
-PRIMITIVE ("%csv-cells", 2, csv_cells, (SCM dialect, SCM place))
+/* The cells of the row at PLACE, as a list of bytevectors: the first COUNT,
+   unless that is #f.  If VERBATIM, padding inside quotes is kept.  */
+PRIMITIVE ("%csv-cells", 4, csv_cells,
+           (SCM dialect, SCM place, SCM count, SCM verbatim))
 {
   struct job job;
   struct csv_reader reader;
   struct csv_record record = { 0 };
+  int64_t most = scm_is_true (count) ? scm_to_int64 (count) : INT64_MAX;
   SCM cells = SCM_EOL;
 
   begin_job (&job, dialect, 1);
   csv_reader_init (&reader, &job.run, &job.source, job.dialect.delimiter,
                    scm_to_place (place));
+  reader.window.verbatim = scm_is_true (verbatim);
   if (csv_read_whole_record (&reader, &record))
-    for (int64_t i = record.count; i-- > 0;)
+    for (int64_t i = record.count < most ? record.count : most; i-- > 0;)
       cells = scm_cons (cell_bytes (&record.cells[i]), cells);
   return end_job (&job, cells);
 }

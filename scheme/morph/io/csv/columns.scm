@@ -11,31 +11,36 @@
             header->names
             find-columns))
 
-(define (formula? name)
-  "Return true if NAME, less any apostrophes, is a formula or a comment."
-  (let ((start (string-skip name #\')))
-    (and start (or (string-index "=+-@\t\r" (string-ref name start))
-                   (string-prefix? "# " name 0 2 start)))))
+(define number-chars (string->char-set "0123456789.,+-eEij()' "))
+
+(define (misleading? name)
+  "Return true if NAME, less any apostrophes, would be taken for a formula, a
+comment, an empty cell, or a number that was quoted for its comma."
+  (let ((rest (string-trim name #\')))
+    (or (string-every char-set:whitespace rest)
+        (string-index "=+-@\t\r" (string-ref rest 0))
+        (string-prefix? "# " rest)
+        (and (string-index rest #\,) (string-every number-chars rest)))))
 
 (define (protect-name name)
-  "Return NAME as it must be written to stay text in a spreadsheet."
-  (if (formula? name) (string-append "'" name) name))
+  "Return NAME as it must be written to stay text, in a spreadsheet too."
+  (if (misleading? name) (string-append "'" name) name))
 
 (define (unprotect-name name)
-  (if (and (string-prefix? "'" name) (formula? name))
+  (if (and (string-prefix? "'" name) (misleading? name))
       (string-drop name 1)
       name))
 
 (define (header->names texts)
   "Return the names in a header of TEXTS.  NumPy writes it as a comment."
-  (map unprotect-name
-       (if (string-prefix? "# " (car texts))
-           (cons (string-drop (car texts) 2) (cdr texts))
-           texts)))
+  (map! unprotect-name
+        (if (string-prefix? "# " (car texts))
+            (cons (string-drop (car texts) 2) (cdr texts))
+            texts)))
 
 (define (loosely name)
   (string-map (lambda (char) (if (memv char '(#\_ #\-)) #\space char))
-              (string-downcase name)))
+              (string-downcase (string-trim-both name))))
 
 (define (find-columns source names width wanted)
   "Return the numbers of the columns WANTED, of the WIDTH that SOURCE has.

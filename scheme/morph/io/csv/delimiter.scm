@@ -5,6 +5,7 @@
   #:use-module (morph io csv rows)
   #:use-module (srfi srfi-1)
   #:export (usual-count
+            thousands-group?
             find-delimiter))
 
 (define (usual-count rows)
@@ -32,6 +33,15 @@ that are numbers, then the rows of the usual length."
        (or (> (car a) (car b))
            (and (= (car a) (car b)) (better? (cdr a) (cdr b))))))
 
+(define (spaced-thousands? text)
+  "Return true if TEXT may be one number, with spaces between its thousands."
+  (let ((groups (cdr (string-split text #\space))))
+    (and (pair? groups)
+         (every thousands-group? groups))))
+
+(define (thousands-group? text)
+  (= 3 (or (string-skip text char-set:digit) (string-length text))))
+
 (define (find-delimiter dialect start)
   "Return the delimiter of the rows from the place START on."
   (define (sample delimiter)
@@ -48,6 +58,13 @@ that are numbers, then the rows of the usual length."
       (and (splits? rows)
            (not (row-has? (last rows) #\w))
            (row-has? (last (sample #\;)) #\w))))
+  ;; Spaces and digits in a title or a name must not outvote the data.
+  (define (leaves-numbers-joined? delimiter)
+    (let ((row (last (sample delimiter))))
+      (and (row-has? row #\w)
+           (not (any spaced-thousands?
+                     (cell-texts (with-delimiter dialect delimiter)
+                                 (row-place row)))))))
   ;; On a tie, 1,5;x is a decimal comma sooner than a semicolon in a text.
   (let loop ((candidates '(#\tab #\; #\, #\|)) (best #f) (best-merit '(-1)))
     (if (pair? candidates)
@@ -58,7 +75,8 @@ that are numbers, then the rows of the usual length."
                              (comma-splits-numbers? rows))))
               (loop (cdr candidates) (car candidates) (merit rows))
               (loop (cdr candidates) best best-merit)))
-        (cond ((and (numbers-between-spaces?)
+        (cond ((and (or (not best) (leaves-numbers-joined? best))
+                    (numbers-between-spaces?)
                     (better? (merit (sample #\space)) best-merit))
                #\space)
               (best)

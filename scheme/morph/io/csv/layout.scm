@@ -76,6 +76,9 @@ the row above it agrees, or else as most."
 (define (texts table row)
   (cell-texts (table-dialect table) (row-place row)))
 
+(define (first-text table row)
+  (car (cell-texts (table-dialect table) (row-place row) 1)))
+
 (define (adjacent? above below)
   (equal? (row-end above) (row-place below)))
 
@@ -85,6 +88,10 @@ the row above it agrees, or else as most."
 
 ;;; Sorts of row
 
+(define (lone? table row)
+  "Return true if ROW fills only the first of several columns, as titles do."
+  (and (= (row-filled row) 1) (> (table-width table) 1)))
+
 (define (remark? table row)
   "Return true if ROW is a comment, or a title or setting padded with cells."
   (or (comment? table row)
@@ -92,12 +99,13 @@ the row above it agrees, or else as most."
            (< (row-filled row) (min 3 (table-width table))))))
 
 (define (comment? table row)
-  (and (word-at? row 0) (string-prefix? "# " (car (texts table row)))))
+  (and (word-at? row 0) (string-prefix? "# " (first-text table row))))
 
 (define (data? table row)
   "Return true if ROW can be nothing but data."
-  (or (only-numbers? row)
+  (or (and (only-numbers? row) (not (lone? table row)))
       (and (fits? table row)
+           (not (lone? table row))
            (any (cut number-at? row <>) (table-numeric table))
            (not (any (cut word-at? row <>) (table-numeric table)))
            (not (remark? table row)))))
@@ -119,12 +127,16 @@ a word and has more words than numbers."
   (and (>= (row-filled row) (table-width table))
        (not (string-index (row-kinds row) #\space 1 (table-width table)))))
 
+(define (unit? text)
+  "Return true if TEXT is in brackets, unless as an accountant's negative."
+  (or (string-null? text)
+      (and (string-prefix? "[" text) (string-suffix? "]" text))
+      (and (string-prefix? "(" text) (string-suffix? ")" text)
+           (or (string-index text char-set:letter)
+               (not (string-index text char-set:digit))))))
+
 (define (units? table row)
-  (every (lambda (text)
-           (or (string-null? text)
-               (and (string-prefix? "[" text) (string-suffix? "]" text))
-               (and (string-prefix? "(" text) (string-suffix? ")" text))))
-         (texts table row)))
+  (and (unit? (first-text table row)) (every unit? (texts table row))))
 
 (define (sizes? table row)
   "Return true if ROW gives the counts of rows and of features, and then the
@@ -141,8 +153,7 @@ names of classes, as the first line of scikit-learn's files does."
       (and (row-has? row #\w)
            (not (row-has? row number-kinds))
            (or (not (fits? table row))
-               (and (= (row-filled row) 1) (> (table-width table) 1)
-                    (memv 0 (table-numeric table)))))))
+               (and (lone? table row) (memv 0 (table-numeric table)))))))
 
 (define (unquote-labels rows)
   "Where numbers are bare, a first row of quoted ones is made of names."
@@ -189,9 +200,17 @@ names of classes, as the first line of scikit-learn's files does."
            (_ #f)))))
 
 (define (spaced-thousands? table row)
-  (every (lambda (text)
-           (= 3 (or (string-skip text char-set:digit) (string-length text))))
-         (cdr (texts table row))))
+  (every thousands-group? (cdr (texts table row))))
+
+(define (numbers-with-commas? table row)
+  "Return true if each line from ROW on, if not cut at commas, is a number."
+  (let ((dialect (table-dialect table)))
+    (and (eqv? (dialect-delimiter dialect) #\,)
+         (not (dialect-decimal-given? dialect))
+         (> (table-width table) 1)
+         (not (any (cut row-has? <> #\w)
+                   (sample-rows (with-delimiter dialect #\;)
+                                (row-place row)))))))
 
 (define (check-headless table titles rows)
   "Raise an error if ROWS, below TITLES, may begin with or follow a header."
@@ -208,20 +227,23 @@ names of classes, as the first line of scikit-learn's files does."
         ((numbering? table row below)
          (refuse table row 0 "this row may be data, or the columns' numbers"
                  #:hint header-hint))
-        ((or (not title) (not (adjacent? title row)) (comment? table title)
-             (sizes? table title)))
+        ((and (lone? table row) (word-at? row 0) (fits? table row)
+              (pair? (table-numeric table)))
+         (refuse table row 0 "this row may be a title, or data with every \
+number missing"
+                 #:hint "#:skip-lines passes over titles; if it is data, say \
+#:header? #f"))
+        ((or (not title) (comment? table title) (sizes? table title)))
+        ((and (= (row-count title) 1) (numbers-with-commas? table row))
+         (refuse table row 0 "this may be columns under a title, or one with \
+decimal commas under a header"
+                 #:hint "say #:decimal #\\. or #:decimal #\\,"))
+        ((not (adjacent? title row)))
         ((> (row-filled title) 1)
          (refuse table title (min (row-filled title) (table-width table))
                  "this row has ~a cells, but the rows below have ~a"
                  (row-filled title) (table-width table)
                  #:hint "if it is a title, not a header, say #:header? #f"))
-        ((and (not (dialect-decimal-given? (table-dialect table)))
-              (eqv? (dialect-delimiter (table-dialect table)) #\,)
-              (= (row-count title) 1)
-              (every (lambda (row) (member (row-kinds row) '("ii" "i"))) rows))
-         (refuse table row 0 "this may be two columns under a title, or one \
-with decimal commas under a header"
-                 #:hint "say #:decimal #\\. or #:decimal #\\,"))
         ((and (eqv? (dialect-delimiter (table-dialect table)) #\space)
               (= (row-count title) 1)
               (every (cut spaced-thousands? table <>) rows))

@@ -103,7 +103,7 @@ file; morph-load reads .npy and .npz"))
         (refuse "the quote in ~a is not closed at the cell's end" text
                 #:hint "inside quotes, a quote is written twice"))
        ((ragged)
-        (let ((count (length (%csv-cells dialect place))))
+        (let ((count (length (%csv-cells dialect place #f #f))))
           (refuse "this row has ~a cell~a, but the table has ~a column~a"
                   count (if (= count 1) "" "s")
                   (layout-width layout) (if (= (layout-width layout) 1) "" "s")
@@ -232,10 +232,12 @@ lists those of a column."
   "Return a name for each of LAYOUT's columns, or #f if it has no header."
   (and=> (layout-header layout)
          (lambda (row)
-           (list-head (append (header->names
-                               (cell-texts dialect (row-place row)))
-                              (make-list (layout-count layout) ""))
-                      (layout-count layout)))))
+           (take! (append! (header->names
+                            (cell-texts dialect (row-place row) #:verbatim? #t))
+                           (make-list (max 0 (- (layout-count layout)
+                                                (row-count row)))
+                                      ""))
+                  (layout-count layout)))))
 
 (define (convert dialect names layout chunks rows columns missing)
   "Return morph-read-csv's values for COLUMNS, a list of (NUMBER . ENCODED?)."

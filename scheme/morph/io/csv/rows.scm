@@ -8,6 +8,7 @@
   #:use-module (morph core extension)
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
+  #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (make-dialect
             dialect-source
@@ -100,12 +101,14 @@
     (lambda () (string-normalize-nfc (utf8->string bytes)))
     (lambda _ (bytevector->string bytes "WINDOWS-1252" 'substitute))))
 
-(define (cell-texts dialect place)
-  (map bytes->text (%csv-cells dialect place)))
+(define* (cell-texts dialect place #:optional count #:key verbatim?)
+  "Return the texts of the row at PLACE, or the first COUNT.  If VERBATIM?,
+they keep any padding that is inside quotes."
+  (map! bytes->text (%csv-cells dialect place count verbatim?)))
 
 (define (cell-text dialect place column)
   "Return a short text, in quotes, for a cell of the row at PLACE."
-  (let* ((cells (%csv-cells dialect place))
+  (let* ((cells (%csv-cells dialect place (1+ column) #f))
          (text (if (< column (length cells))
                    (bytes->text (list-ref cells column))
                    "")))

@@ -32,6 +32,16 @@
       (string-append
        "\"" (string-join (string-split (protect-name name) #\") "\"\"") "\"")))
 
+(define (header-line names)
+  ;; An empty first name, as over row labels, needs no protection.
+  (let ((cells (map name->cell names)))
+    (string-append (string-join (if (and (string-null? (car names))
+                                         (pair? (cdr names)))
+                                    (cons "\"\"" (cdr cells))
+                                    cells)
+                                ",")
+                   "\n")))
+
 (define batch-elements (ash 1 16))
 
 (define (write-rows x columns names put)
@@ -41,9 +51,7 @@
          (text (make-bytevector (* (min size batch-elements)
                                    (%csv-cell-size (dtype-of x))))))
     (when names
-      (let ((header (string->utf8 (string-append
-                                   (string-join (map name->cell names) ",")
-                                   "\n"))))
+      (let ((header (string->utf8 (header-line names))))
         (put header (bytevector-length header))))
     (do ((first 0 (+ first batch-elements))) ((>= first size))
       (put text (%csv-print (buffer-storage buffer) (dtype-of x)
