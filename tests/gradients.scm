@@ -251,6 +251,20 @@
   (assert-error 'shape 'morph+
                 (gradient (lambda (x) (morph+ x '(1 2 3))) #f64(1 2)) "(3)"))
 
+(test "Scheme's own arithmetic on a variable says what to use"
+  (assert-error 'value 'morph-grad (gradient sin 1.0) "(morph operators)")
+  (assert-error 'value 'morph-vmap ((morph-vmap (lambda (x) (* x x))) #f64(1))
+                "* cannot take"))
+
+(test "a procedure's own exceptions and handlers work as usual"
+  (assert-equal 'wrong-type-arg
+                (catch #t (lambda () (gradient (lambda (x) (car 1)) 1.0))
+                  (lambda (key . _) key)))
+  (assert-equal 2.0 (gradient (lambda (x)
+                                (catch 'wrong-type-arg (lambda () (* x x))
+                                  (lambda _ (morph* x x))))
+                              1.0)))
+
 (test "what has no derivative points to morph-custom-vjp, if it matters"
   (define (mapped x) (morph-map abs x))
   (assert-error 'unsupported 'morph-grad (gradient mapped 1.0)

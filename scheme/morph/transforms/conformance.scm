@@ -2,15 +2,18 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms conformance)
+  #:use-module (ice-9 match)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
   #:export (check-procedure
+            call-for-values
             call-for-tree
             flatten-value
             flatten-variables
@@ -21,13 +24,34 @@
   (unless (procedure? object)
     (raise-morph-error 'value "expected a procedure, got ~a" (brief object))))
 
+(define (traced-number? object)
+  (and (traced? object) (zero? (rank-of object))))
+
+(define (call-for-values procedure arguments)
+  "Return the list of the values of a user's PROCEDURE on ARGUMENTS."
+  (define origin (current-origin))
+  (define (explain key . details)
+    (match details
+      ((name _ _ ((? traced-number? x)))
+       (with-origin origin
+         (raise-morph-error
+          'value "~a cannot take ~a: inside a transform, even a number is an \
+array" (or name "a Scheme procedure") (brief x)
+          #:hint "compute with morph*, morph-sin and their kin, or load \
+(morph operators)")))
+      (_ #f)))
+  (with-throw-handler 'wrong-type-arg
+    (lambda ()
+      (call-with-values (lambda () (with-origin #f (apply procedure arguments)))
+        list))
+    explain))
+
 (define (call-for-tree procedure arguments)
   "Return the only value of a user's PROCEDURE on ARGUMENTS."
-  (call-with-values (lambda () (with-origin #f (apply procedure arguments)))
-    (case-lambda
-      ((tree) tree)
-      (all (raise-morph-error 'value "the procedure returned ~a values, not one"
-                              (length all) #:hint "return them in a list")))))
+  (match (call-for-values procedure arguments)
+    ((tree) tree)
+    (all (raise-morph-error 'value "the procedure returned ~a values, not one"
+                            (length all) #:hint "return them in a list"))))
 
 (define (flatten-value tree)
   "Return the arrays of TREE, as morphisms, and its structure."

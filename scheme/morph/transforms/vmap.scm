@@ -68,13 +68,9 @@ makes it an array"))
   (define-values (inputs results trace)
     (trace-example
      (lambda (examples)
-       (call-with-values
-           (lambda ()
-             (with-origin #f
-               (apply procedure
-                      (rebuild-tree structure
-                                    (substitute leaves axes examples)))))
-         list))
+       (call-for-values procedure
+                        (rebuild-tree structure
+                                      (substitute leaves axes examples))))
      batches))
   (define-values (outputs layout) (flatten-value results))
   (define (place batch x axis)
