@@ -82,6 +82,6 @@
      morph-check-grad)
     ("takes no array"
      morph-error? morph-error-kind morph-threads morph-memory-stats
-     call-with-progress)
+     call-with-progress slice)
     ("reads or writes a file"
      morph-load morph-load-metadata morph-save morph-read-csv morph-write-csv)))
