@@ -103,9 +103,8 @@ the row above it agrees, or else as most."
 
 (define (data? table row)
   "Return true if ROW can be nothing but data."
-  (or (and (only-numbers? row) (not (lone? table row)))
+  (or (only-numbers? row)
       (and (fits? table row)
-           (not (lone? table row))
            (any (cut number-at? row <>) (table-numeric table))
            (not (any (cut word-at? row <>) (table-numeric table)))
            (not (remark? table row)))))
@@ -137,6 +136,16 @@ a word and has more words than numbers."
 
 (define (units? table row)
   (and (unit? (first-text table row)) (every unit? (texts table row))))
+
+(define (year? number)
+  (and (exact-integer? number) (<= 1800 number 2100)))
+
+(define (caption? table row)
+  "Return true if ROW is a text or a year alone: above a header, a title."
+  (and (lone? table row)
+       (or (word-at? row 0)
+           (and (eqv? (row-kind row 0) #\i)
+                (year? (string->number (first-text table row)))))))
 
 (define (sizes? table row)
   "Return true if ROW gives the counts of rows and of features, and then the
@@ -192,7 +201,7 @@ names of classes, as the first line of scikit-learn's files does."
                      (take (drop (texts table row) first) count))
            ((and numbers ((? integer? start) . _))
             (and (equal? numbers (iota count start))
-                 (or (<= 1800 start 2100)
+                 (or (year? start)
                      (and (zero? start)
                           (if (zero? first)
                               (>= count 3)
@@ -211,6 +220,14 @@ names of classes, as the first line of scikit-learn's files does."
          (not (any (cut row-has? <> #\w)
                    (sample-rows (with-delimiter dialect #\;)
                                 (row-place row)))))))
+
+(define (padded-with-zeros? table row)
+  "Return true if ROW's second cell begins as a fraction or a group may."
+  (and (number-at? row 1)
+       (let ((text (cadr (cell-texts (table-dialect table) (row-place row) 2))))
+         (and (string-prefix? "0" text)
+              (> (string-length text) 1)
+              (char-numeric? (string-ref text 1))))))
 
 (define (check-headless table titles rows)
   "Raise an error if ROWS, below TITLES, may begin with or follow a header."
@@ -233,11 +250,15 @@ names of classes, as the first line of scikit-learn's files does."
 number missing"
                  #:hint "#:skip-lines passes over titles; if it is data, say \
 #:header? #f"))
+        ((and (numbers-with-commas? table row)
+              (find (cut padded-with-zeros? table <>) rows))
+         => (cut refuse table <> 1 "this may be a column of its own, or digits \
+after a decimal comma" #:hint decimal-hint))
         ((or (not title) (comment? table title) (sizes? table title)))
         ((and (= (row-count title) 1) (numbers-with-commas? table row))
          (refuse table row 0 "this may be columns under a title, or one with \
 decimal commas under a header"
-                 #:hint "say #:decimal #\\. or #:decimal #\\,"))
+                 #:hint decimal-hint))
         ((not (adjacent? title row)))
         ((> (row-filled title) 1)
          (refuse table title (min (row-filled title) (table-width table))
@@ -310,7 +331,9 @@ unless one of its texts comes again in the same column."
   (and header?
        (if (null? (table-numeric table))
            (text-header table rows)
-           (header-among table (take-while (negate (cut data? table <>)) rows)
+           (header-among table
+                         (take-while (negate (cut data? table <>))
+                                     (drop-while (cut caption? table <>) rows))
                          header?))))
 
 (define (check-quotes table rows)

@@ -90,8 +90,6 @@ file; morph-load reads .npy and .npz"))
 (define (mark-name mark)
   (if (eqv? mark #\.) "point" "comma"))
 
-(define decimal-hint "say #:decimal #\\. or #:decimal #\\,")
-
 (define (raise-fault dialect names layout fault)
   (match fault
     ((cause place column)

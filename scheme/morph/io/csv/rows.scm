@@ -18,6 +18,7 @@
             dialect-dtype
             with-delimiter
             with-decimal
+            decimal-hint
             place-line
             sample-rows
             row-place row-end row-kinds row-numeric-bytes row-misquoted
@@ -47,6 +48,8 @@
 
 (define (with-delimiter dialect delimiter) (dialect-with dialect 1 delimiter))
 (define (with-decimal dialect mark) (dialect-with dialect 2 mark))
+
+(define decimal-hint "say #:decimal #\\. or #:decimal #\\,")
 
 ;;; Rows
 
