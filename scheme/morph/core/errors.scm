@@ -30,12 +30,45 @@
 procedure with the origin #f, so that the operations in it name themselves."
   (with-fluids ((%origin origin)) body ...))
 
-(define-syntax-rule (define-operation (name . formals) docstring body ...)
-  "Like define*, for a public procedure.  Errors in it, and in the morphisms
+(define (check-keywords arguments keywords)
+  "Raise an error unless ARGUMENTS alternate between KEYWORDS and values."
+  (unless (null? arguments)
+    (unless (and (memq (car arguments) keywords) (pair? (cdr arguments)))
+      (raise-morph-error
+       'value (cond ((memq (car arguments) keywords) "~a has no value")
+                    ((keyword? (car arguments)) "there is no keyword ~a")
+                    (else "expected a keyword, got ~a"))
+       (brief (car arguments))
+       #:hint (string-join (cons "it takes" (map object->string keywords)))))
+    (check-keywords (cddr arguments) keywords)))
+
+(define-syntax define-operation
+  (lambda (form)
+    "Like define*, for a public procedure.  Errors in it, and in the morphisms
 that it builds, name it unless another operation called it."
-  (define* (name . formals)
-    docstring
-    (with-origin (or (current-origin) 'name) (let () body ...))))
+    (define (keywords-of formals)
+      (let ((keys (and (list? formals)
+                       (not (memq #:rest formals))
+                       (not (memq #:allow-other-keys formals))
+                       (memq #:key formals))))
+        (and keys
+             (map (lambda (key)
+                    (symbol->keyword (if (pair? key) (car key) key)))
+                  (cdr keys)))))
+    (syntax-case form ()
+      ;; Guile's own error for a wrong keyword does not name the procedure.
+      ((_ (name formal ...) docstring body ...)
+       (keywords-of (syntax->datum #'(formal ...)))
+       #`(define* (name formal ... #:allow-other-keys . keywords)
+           docstring
+           (with-origin (or (current-origin) 'name)
+             (check-keywords
+              keywords '#,(keywords-of (syntax->datum #'(formal ...))))
+             (let () body ...))))
+      ((_ (name . formals) docstring body ...)
+       #'(define* (name . formals)
+           docstring
+           (with-origin (or (current-origin) 'name) (let () body ...)))))))
 
 (define (brief object)
   "Return a short text for OBJECT, which may be huge or circular."
