@@ -87,11 +87,10 @@
 (test "an integer to a negative integer power is an error"
   (assert-error 'value 'morph-pow (realize (morph-pow '(2) -1)) "negative"))
 
-(test "clip takes open bounds, arrays, and integers out of range"
+(test "clip takes open bounds and arrays"
   (assert-elements (2 3 4) (morph-clip '(1 3 5) 2 4))
   (assert-elements (1 3 4) (morph-clip '(1 3 5) #f 4))
   (assert-elements (2.5 3.0 6.0) (morph-clip '(1 3 5) '(2.5 0 6) #f))
-  (assert-elements (0 255) (morph-clip (of 'u8 0 255) -1 1000))
   (assert-elements (1 1) (morph-clip '(0 5) 3 1))
   (assert-elements (+nan.0) (morph-clip '(+nan.0) 0 1)))
 
@@ -110,12 +109,6 @@
     (assert-elements (#f #f #f) (morph< unsigned signed))
     (assert-elements (#f #f #t) (morph>= signed unsigned))
     (assert-elements (#t #t #t) (morph<= signed unsigned))))
-
-(test "integers compare with a Scheme integer of any size"
-  (assert-elements (#t #t) (morph< (of 'u8 0 255) 256))
-  (assert-elements (#t #t) (morph> (of 'u8 0 255) -1))
-  (assert-elements (#f #f) (morph= -1 (of 'u8 0 255)))
-  (assert-elements (#f) (morph>= '(1) (expt 10 30))))
 
 (test "integers are finite, and never NaN"
   (assert-equal '((#f) (#f) (#t))

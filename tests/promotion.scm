@@ -98,4 +98,7 @@
   (assert-error 'dtype 'morph+ (morph+ (ones 'u8) 256) "256 does not fit in u8")
   (assert-error 'dtype 'morph* (morph* -1 (ones 'u64)))
   (assert-error 'dtype 'morph-where (morph-where #t (ones 's8) 128))
+  (assert-error 'dtype 'morph< (morph< (ones 'u8) 256))
+  (assert-error 'dtype 'morph= (morph= -1 (ones 'u8)))
+  (assert-error 'dtype 'morph-clip (morph-clip (ones 'u8) -1 #f))
   (assert-error 'dtype 'morph-clip (morph-clip (ones 'u8) 300 #f)))

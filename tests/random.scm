@@ -287,3 +287,7 @@
               (assert-error 'value 'morph-categorical
                             (realize (morph-categorical logits)) "finite"))
             '((0 +nan.0) (-inf.0 -inf.0) (0 +inf.0))))
+
+(test "one bound of random integers need not fit the other's dtype"
+  (assert-true (morph-all? (morph>= (morph-randint 50 #u8(200) 300) 200)))
+  (assert-true (morph-all? (morph>= (morph-randint 50 #s8(1) (expt 2 63)) 1))))

@@ -140,12 +140,8 @@ bound may be @code{#f}, for none."
          (high (and high (->operand high)))
          (dtype (result-dtype (list x low high)))
          (x (cast x dtype))
-         (raised (if (or (not low) (and (beyond-dtype? low dtype) (< low 0)))
-                     x
-                     (morph-maximum x low))))
-    (if (or (not high) (and (beyond-dtype? high dtype) (> high 0)))
-        raised
-        (morph-minimum raised high))))
+         (raised (if low (morph-maximum x low) x)))
+    (if high (morph-minimum raised high) raised)))
 
 ;;; Rounding
 

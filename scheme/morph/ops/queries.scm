@@ -76,6 +76,15 @@ vector.  An abstract @var{x} is realized, since it has no storage before that."
   "Return @code{#t} if every element of @var{x} is true or not zero."
   (morph->scalar (morph-all x)))
 
+(define (out-of-range? operand other)
+  "Return true if OPERAND is an integer that the dtype of OTHER cannot hold."
+  (and (exact-integer? operand)
+       (morphism? other)
+       (let ((dtype (promote-weak (dtype-of other) operand)))
+         (and (dtype-integer? dtype)
+              (call-with-values (lambda () (integer-range dtype))
+                (lambda (least greatest) (not (<= least operand greatest))))))))
+
 (define-operation (morph-equal? a b)
   "Return @code{#t} if @var{a} and @var{b} have the same shape and equal
 elements, whatever their dtypes.  NaN equals nothing."
@@ -84,6 +93,8 @@ elements, whatever their dtypes.  NaN equals nothing."
   (let ((a (->operand a))
         (b (->operand b)))
     (and (shape=? (shape a) (shape b))
+         (not (out-of-range? a b))
+         (not (out-of-range? b a))
          (morph-all? (morph= a b)))))
 
 (define (check-tolerance keyword tolerance)

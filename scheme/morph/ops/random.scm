@@ -151,7 +151,9 @@ broadcast to @var{shape}."
                's64))
     (cond ((or (morphism? low) (morphism? high))
            (morph-check (draw (morph- (wrapped high) (wrapped low)))
-                        (morph< low high) complaint))
+                        (or (eqv? high two^63)
+                            (morph< (cast low 's64) (cast high 's64)))
+                        complaint))
           ((< low high) (draw (wrapped (- high low))))
           (else (raise-morph-error 'value "~a; they are ~a and ~a"
                                    complaint low high)))))

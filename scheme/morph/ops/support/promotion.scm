@@ -12,7 +12,6 @@
   #:use-module (srfi srfi-1)
   #:export (numeric-dtype
             common-dtype
-            beyond-dtype?
             unary
             binary
             comparison
@@ -39,13 +38,6 @@
           ((morphism? b) (promote-weak (dtype-of b) a))
           (else (promote-weak (scalar-dtype a) b)))))
 
-(define (beyond-dtype? operand dtype)
-  "Return true if OPERAND is an integer outside the range of the integer DTYPE."
-  (and (exact-integer? operand)
-       (dtype-integer? dtype)
-       (call-with-values (lambda () (integer-range dtype))
-         (lambda (least greatest) (not (<= least operand greatest))))))
-
 (define* (unary name #:optional (rule identity))
   "Return a procedure that applies the scalar operation NAME to a morphism."
   (let ((op (scalar-op name)))
@@ -69,35 +61,26 @@ to two operands of any kind."
             (make-map-2 (if (eq? dtype 'bool) bool-op op)
                         (cast a dtype) (cast b dtype)))))))
 
-(define equal (binary 'equal))
-(define not-equal (binary 'not-equal))
 (define less (binary 'less))
 (define both (binary 'and))
 (define either (binary 'or))
 
 (define (comparison name holds?)
   "Like binary, for the comparison that HOLDS? makes of Scheme numbers.  It is
-exact between any two integers, even where no dtype holds both."
+exact between any two arrays of integers, even where no dtype holds both."
   (define compare (binary name))
   (define (signed-beside-u64? a b)
     (and (morphism? a) (morphism? b)
          (eq? (dtype-of b) 'u64)
          (eq? (dtype-kind (dtype-of a)) 'signed)))
-  (define (everywhere answer x)
-    (if answer (equal x x) (not-equal x x)))
   (define (unless-negative signed answer otherwise)
     (if answer
         (either (less signed 0) otherwise)
         (both (less -1 signed) otherwise)))
   (lambda (a b)
     (let* ((a (->operand a))
-           (b (->operand b))
-           (dtype (common-dtype a b)))
-      (cond ((and (morphism? a) (beyond-dtype? b dtype))
-             (everywhere (holds? 0 b) a))
-            ((and (morphism? b) (beyond-dtype? a dtype))
-             (everywhere (holds? a 0) b))
-            ((signed-beside-u64? a b)
+           (b (->operand b)))
+      (cond ((signed-beside-u64? a b)
              (unless-negative a (holds? -1 0) (compare (cast a 'u64) b)))
             ((signed-beside-u64? b a)
              (unless-negative b (holds? 0 -1) (compare a (cast b 'u64))))
