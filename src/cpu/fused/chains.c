@@ -95,10 +95,7 @@ make_link (const struct gatherer *g, int index)
       actions[other].code = ACTION_LINK;
     }
 
-  /* What has bypassed the cache is slow to read back.  */
-  if (action->target >= 0 && actions[action->target].stream
-      && g->readers[index] > 1)
-    action->target = -1;
+  action->shared = g->readers[index] > 1;
   action->length = length ? length + 1 : 2;
   if (length)
     actions[running].code = ACTION_LINK;

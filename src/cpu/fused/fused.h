@@ -114,6 +114,7 @@ struct action
   bool dense;   /* The operand's tiles are contiguous.  */
   bool repeats; /* The same tile may be loaded many times running.  */
   bool stream;  /* The store bypasses the cache.  */
+  bool shared;  /* More than one action reads this chain's result.  */
   int ahead;    /* A load's place among those fetched ahead, plus 1.  */
   int length;   /* Of the chain that ends here.  */
   struct link_source link;

@@ -304,6 +304,15 @@ target_address (const struct machine *machine, const struct action *target)
                                      : tile_address (machine, target);
 }
 
+/* Whether loops may use TARGET's tile as a block: they pad COUNT, and what has
+   bypassed the cache is slow to read back.  */
+static inline bool
+is_like_block (const struct action *target, int64_t count)
+{
+  return target->code == ACTION_KEEP
+         || (count % LOOP_PADDING == 0 && !target->stream);
+}
+
 static inline void
 apply_chain (const struct machine *machine, const struct action *last,
              struct value *value, int64_t count)
@@ -332,7 +341,8 @@ apply_chain (const struct machine *machine, const struct action *last,
   bool stream = false;
   if (!varies)
     count = LOOP_PADDING;
-  else if (last->target < 0)
+  else if (last->target < 0
+           || (last->shared && !is_like_block (&actions[last->target], count)))
     /* A block has room for whole vectors, which are quicker to write.  */
     count = round_up (count, 16);
   else
@@ -363,8 +373,7 @@ apply (const struct machine *machine, const struct action *action,
   else if (action->target >= 0)
     {
       const struct action *target = &machine->fused->actions[action->target];
-      if (target->code == ACTION_KEEP
-          || (count % LOOP_PADDING == 0 && !target->stream))
+      if (is_like_block (target, count))
         out = target_address (machine, target);
     }
 
