@@ -102,3 +102,12 @@
   (assert-error 'dtype 'morph= (morph= -1 (ones 'u8)))
   (assert-error 'dtype 'morph-clip (morph-clip (ones 'u8) -1 #f))
   (assert-error 'dtype 'morph-clip (morph-clip (ones 'u8) 300 #f)))
+
+(test "three dtypes promote alike in any order, as in NumPy"
+  (for-each (lambda (dtypes)
+              (assert-equal 'f32
+                            (morph-dtype
+                             (morph-concat
+                              (map (lambda (dtype) (morph '(1) #:dtype dtype))
+                                   dtypes)))))
+            '((u16 s8 f16) (f16 u16 s8) (s8 f16 u16))))

@@ -23,12 +23,16 @@
 
 (define (result-dtype operands)
   "Return the dtype that OPERANDS, morphisms and weak scalars, promote to."
+  (define (promote-arrays wanted? dtype)
+    (fold (lambda (operand dtype)
+            (if (and (morphism? (promoted-as operand))
+                     (wanted? (dtype-of operand)))
+                (promote-dtypes dtype (dtype-of operand))
+                dtype))
+          dtype operands))
   (fold (lambda (operand dtype)
           (let ((operand (promoted-as operand)))
             (if (morphism? operand) dtype (promote-weak dtype operand))))
-        (fold (lambda (operand dtype)
-                (if (morphism? (promoted-as operand))
-                    (promote-dtypes dtype (dtype-of operand))
-                    dtype))
-              'bool operands)
+        ;; Floats go first: u16 and s8 each fit in f32, though s32 does not.
+        (promote-arrays identity (promote-arrays dtype-inexact? 'bool))
         operands))
