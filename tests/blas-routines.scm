@@ -181,3 +181,8 @@
                   (array->gemm-blas-params (morph-index x #t (slice 1 3))))
     (assert-false (array->gemm-blas-params (morph-reverse x 1)))
     (assert-false (array->gemm-blas-params (morph-index x #t (slice 0 3 2))))))
+
+(test "a direct call inside a gradient is an error, not a gradient of zero"
+  (assert-error 'unsupported 'execute-blas-gemm
+                ((morph-grad (lambda (a) (morph-sum (execute-blas-gemm a a))))
+                 (morph '((1. 2.) (3. 4.))))))

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core trace)
   #:use-module (morph engine realize)
   #:use-module (morph ops support products)
   #:use-module (morph primitives map)
@@ -19,6 +20,9 @@
       (raise-morph-error 'dtype "expected f32 or f64, got ~a and ~a"
                          (dtype-of x) (dtype-of y)
                          #:hint "morph-matmul and its kin take every dtype"))
+    (when (or (traced? x) (traced? y))
+      (raise-morph-error 'unsupported "a transform cannot see through this call"
+                         #:hint "use morph-matmul, morph-dot or morph-axpy"))
     (proc (realized (cast x dtype)) (realized (cast y dtype)))))
 
 (define (call-with-factors a a-rank b b-rank proc)
