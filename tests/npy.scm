@@ -235,6 +235,14 @@
          (at (string-contains text "ABC")))
     (assert-refused (string-replace text "X" at (1+ at)) "CRC")))
 
+(test "a damaged member is not passed over as one without numbers"
+  (in-scratch-folder
+   (morph-save "a.npz" '((a . (1 2)) (b . (3 4))))
+   (let* ((text (file-text "a.npz"))
+          (start (string-contains text "NUMPY")))
+     (write-file "a.npz" (string-replace text "X" start (1+ start))))
+   (assert-error 'format 'morph-load (morph-load "a.npz") "damaged")))
+
 (test "an archive that lies about a size is refused before memory is taken"
   (in-scratch-folder
    (run-numpy

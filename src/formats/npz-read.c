@@ -215,6 +215,14 @@ read_rest (struct morph_run *run, struct npz *archive,
 }
 
 static enum morph_answer
+pass_over_rest (struct morph_run *run, struct npz *archive)
+{
+  char *piece = morph_run_allocate (run, PIECE_SIZE);
+
+  return piece ? read_rest (run, archive, NULL, piece) : MORPH_REFUSED;
+}
+
+static enum morph_answer
 read_header (struct morph_run *run, struct npz *archive,
              const zip_stat_t *member, struct npy_header *header)
 {
@@ -261,14 +269,16 @@ npz_read_header (struct morph_run *run, struct npz *archive, int64_t index,
                          "than deflate");
   if (read_header (run, archive, &member, header) != MORPH_DONE)
     return MORPH_REFUSED;
-  if (header->foreign || member.size <= TRUSTED_SIZE
+  /* Only the checksum tells a foreign member from a damaged one.  */
+  if (header->foreign)
+    return pass_over_rest (run, archive);
+  if (member.size <= TRUSTED_SIZE
       || member.size / TRUSTED_INFLATION <= member.comp_size)
     return MORPH_DONE;
 
   if (member.size > pool_capacity ())
     return run_refuse_memory (run, member.size);
-  char *piece = morph_run_allocate (run, PIECE_SIZE);
-  if (!piece || read_rest (run, archive, NULL, piece) != MORPH_DONE)
+  if (pass_over_rest (run, archive) != MORPH_DONE)
     return MORPH_REFUSED;
   return read_header (run, archive, &member, header);
 }

@@ -11,7 +11,8 @@
             header->names
             find-columns))
 
-(define number-chars (string->char-set "0123456789.,+-eEij()' "))
+(define number-chars
+  (string->char-set "0123456789.,+-\u2212eEij()'" char-set:whitespace))
 
 (define (misleading? name)
   "Return true if NAME, less any apostrophes, would be taken for a formula, a
