@@ -92,8 +92,8 @@ count_tiles (struct contraction *contraction)
 
 /* Halve the tiles, or return false if they are as small as is useful.  OpenBLAS
    packs both factors; our kernels read A in place, and prefer tall tiles.  With
-   few terms, writing the result and its epilogue count for more, and those are
-   quickest on whole rows.  */
+   few terms, writing the result and its epilogue count for more than packing B
+   again, and those are quickest on whole rows.  */
 static bool
 halve_tiles (struct contraction *contraction)
 {
@@ -101,9 +101,10 @@ halve_tiles (struct contraction *contraction)
   int64_t tallness = contraction->method.uses_blas ? 1 : 4;
   bool has_rows = tiling->rows > 2 * ROW_UNIT;
   bool has_columns = tiling->columns > COLUMN_UNIT;
-  bool keeps_width = !has_columns
-                     || (contraction->product.k < FEW_TERMS
-                         && !contraction->method.uses_blas);
+  bool keeps_width
+      = !has_columns
+        || (contraction->product.k < min64 (FEW_TERMS, tiling->rows)
+            && !contraction->method.uses_blas);
 
   if (has_rows && (keeps_width || tiling->rows > tallness * tiling->columns))
     tiling->rows = part_length (contraction->product.m, (tiling->rows + 1) / 2,
