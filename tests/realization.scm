@@ -149,3 +149,9 @@
                 (cadr (string-split (get-output-string port) #\newline)))))
       (assert-equal "3" (cadr row))
       (assert-equal '("map" "f64" "(2):" "exp") (drop row 4)))))
+
+(test "a reshaped view that is too large names the operation that made it"
+  (assert-error 'memory 'morph-flatten
+                (realize (morph-flatten
+                          (morph-broadcast-to '(1. 2.) (list (expt 2 40) 2))))
+                "(2199023255552)"))

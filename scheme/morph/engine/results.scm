@@ -68,15 +68,14 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
     (make-home 'result dtype (shape-size shape) blame
                (graph-literal! graph #f)))
 
-  (define (home! value)
+  (define* (home! value #:optional (blame (value-slot value)))
     (cond ((eq? (value-kind value) 'reshape)
-           (home! (car (value-operands value))))
+           (home! (car (value-operands value)) blame))
           ((eq? (value-kind value) 'result)
            (list-ref (home! (car (value-operands value))) (value-params value)))
           ((value-home value))
           (else
-           (let ((dtype (value-dtype value))
-                 (blame (value-slot value)))
+           (let ((dtype (value-dtype value)))
              (set-value-home! value
                               (if (pair? dtype)
                                   (map (lambda (type)
