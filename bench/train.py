@@ -5,7 +5,7 @@ import math
 import sys
 import time
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 from nearest_neighbour import read_idx, read_images
 

@@ -105,7 +105,7 @@
                   "no arrays")
     (assert-error 'dtype 'optimizer-init (optimizer-init optimizer (morph 1)))
     (assert-error 'shape 'optimizer-step (step state (reverse params))
-                  "structure")
+                  "((b . _) (a . _)) and ((a . _) (b . _))")
     (assert-error 'shape 'optimizer-step
                   (step state (morph-tree-map morph-sum params))
                   "gradients have the shape ()")

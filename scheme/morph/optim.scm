@@ -140,9 +140,11 @@ parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
   "Return the arrays of TREE, named WHAT, which must be like the PARAMETERS in
 STRUCTURE, in the dtypes that those are worked on in."
   (define-values (leaves own) (flatten-tree tree))
+  (define (outline structure arrays)
+    (brief (rebuild-tree structure (map (const '_) arrays))))
   (unless (equal? own structure)
     (raise-morph-error 'shape "the ~a and the parameters differ in structure: \
-~a and ~a" what (brief own) (brief structure)))
+~a and ~a" what (outline own leaves) (outline structure parameters)))
   (map (lambda (x parameter)
          (unless (equal? (shape-of x) (shape-of parameter))
            (raise-morph-error 'shape "the ~a have the shape ~a where the \
