@@ -21,7 +21,8 @@ COMMON_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno \
   -fno-trapping-math -fvisibility=hidden -pthread $(WARNING_CFLAGS) $(WERROR)
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/include \
-  $(BLAS_CFLAGS:-I%=-isystem %) $(LAPACKE_CFLAGS) $(FFTW_CFLAGS) $(ZIP_CFLAGS)
+  $(BLAS_CFLAGS:-I%=-isystem %) $(LAPACKE_CFLAGS) $(FFTW_CFLAGS) $(ZIP_CFLAGS) \
+  $(JSON_CFLAGS)
 AM_CFLAGS = -O2 $(COMMON_CFLAGS)
 BINDINGS_CFLAGS = $(GUILE_CFLAGS:-I%=-isystem %) $(GC_CFLAGS)
 
@@ -46,7 +47,7 @@ libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
 endif
 
 KERNEL_LIBS = $(BLAS_LIBS) $(LAPACKE_LIBS) $(FFTW_LIBS) $(ZIP_LIBS) \
-  $(MVEC_LIBS) -lm
+  $(JSON_LIBS) $(MVEC_LIBS) -lm
 
 guileextension_LTLIBRARIES = libguile-morph.la
 libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(PRIVATE_H_FILES) $(DEF_FILES)

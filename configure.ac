@@ -26,6 +26,7 @@ MORPH_NEED_MODULE([GC],      [bdw-gc],                   [libgc-dev])
 MORPH_NEED_MODULE([BLAS],    [openblas],                 [libopenblas-dev])
 MORPH_NEED_MODULE([LAPACKE], [lapacke],                  [liblapacke-dev])
 MORPH_NEED_MODULE([ZIP],     [libzip zlib],              [libzip-dev zlib1g-dev])
+MORPH_NEED_MODULE([JSON],    [jansson >= 2.14],          [libjansson-dev])
 AC_CHECK_HEADER([Random123/philox.h], [],
                 [MORPH_MISSING([Random123], [librandom123-dev])])
 
