@@ -3,6 +3,7 @@
 
 #include "core/run.h"
 
+#include "core/device.h"
 #include "core/pool.h"
 
 #include <stdarg.h>
@@ -22,6 +23,10 @@ run_init (struct morph_run *run, int threads, void (*poll) (struct morph_run *))
   run->poll = poll;
   atomic_init (&run->failed, false);
   run->instruction = -1;
+  run->position = run->failed_position = -1;
+  run->device = NULL;
+  run->busy_count = 0;
+  run->device_blocks = NULL;
   run->blocks = NULL;
   run->arena_used = 0;
 }
@@ -39,6 +44,29 @@ morph_refuse (struct morph_run *run, enum morph_error kind, const char *format,
       va_end (arguments);
     }
   return MORPH_REFUSED;
+}
+
+enum morph_answer
+morph_refuse_at (struct morph_run *run, int position, int instruction,
+                 enum morph_error kind, const char *format, ...)
+{
+  if (!atomic_exchange (&run->failed, true))
+    {
+      va_list arguments;
+      va_start (arguments, format);
+      run->error = kind;
+      run->failed_position = position;
+      run->instruction = instruction;
+      (void)vsnprintf (run->reason, sizeof run->reason, format, arguments);
+      va_end (arguments);
+    }
+  return MORPH_REFUSED;
+}
+
+int
+morph_run_position (const struct morph_run *run)
+{
+  return run->position;
 }
 
 void
@@ -83,9 +111,35 @@ morph_run_allocate (struct morph_run *run, size_t size)
   return block + 1;
 }
 
+void *
+morph_run_allocate_device (struct morph_run *run, size_t size)
+{
+  if (!run->device || run->device->is_host)
+    return morph_run_allocate (run, size);
+
+  struct device_block *block = device_allocate (run->device, size);
+  if (!block)
+    {
+      morph_refuse (run, MORPH_ERROR_MEMORY,
+                    "cannot allocate %zu bytes (%.3g GB) on the device %s %d",
+                    size, (double)size * 1e-9, run->device->set->name,
+                    run->device->index);
+      return NULL;
+    }
+  block->next = run->device_blocks;
+  run->device_blocks = block;
+  return block->memory;
+}
+
 void
 run_release_to (struct morph_run *run, struct run_mark mark)
 {
+  while (run->device_blocks != mark.device_blocks)
+    {
+      struct device_block *block = run->device_blocks;
+      run->device_blocks = block->next;
+      device_release (block);
+    }
   while (run->blocks != mark.blocks)
     {
       struct run_block *block = run->blocks;
@@ -98,7 +152,11 @@ run_release_to (struct morph_run *run, struct run_mark mark)
 void
 run_release (struct morph_run *run)
 {
-  run_release_to (run, (struct run_mark){ NULL, 0 });
+  if (run->busy_count > 0)
+    run->poll = NULL;
+  while (run->busy_count > 0)
+    device_wait (run->busy[--run->busy_count], run);
+  run_release_to (run, (struct run_mark){ NULL, NULL, 0 });
 }
 
 void

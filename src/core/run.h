@@ -15,6 +15,8 @@ enum
   RUN_REASON_SIZE = 400
 };
 
+struct device;
+struct device_block;
 struct run_block;
 
 struct morph_run
@@ -29,6 +31,16 @@ struct morph_run
   int instruction; /* The one that failed, in a fused program; else -1.  */
   char reason[RUN_REASON_SIZE];
 
+  /* The step in progress and its device; the step that failed, or -1 if that is
+     the one in progress.  */
+  int position;
+  struct device *device;
+  int failed_position;
+  /* The devices other than the host that must be waited for.  */
+  int busy_count;
+  struct device *const *busy;
+  struct device_block *device_blocks;
+
   /* Small temporaries come from the arena, the others from the pool.  */
   struct run_block *blocks;
   size_t arena_used;
@@ -39,6 +51,7 @@ struct morph_run
 struct run_mark
 {
   struct run_block *blocks;
+  struct device_block *device_blocks;
   size_t arena_used;
 };
 
@@ -48,13 +61,13 @@ void run_init (struct morph_run *run, int threads,
 static inline struct run_mark
 run_mark (const struct morph_run *run)
 {
-  return (struct run_mark){ run->blocks, run->arena_used };
+  return (struct run_mark){ run->blocks, run->device_blocks, run->arena_used };
 }
 
-/* Release what morph_run_allocate has given out since MARK.  */
+/* Release the temporaries that have been given out since MARK.  */
 void run_release_to (struct morph_run *run, struct run_mark mark);
 
-/* Release all that morph_run_allocate has given out.  */
+/* Wait for the busy devices, and release all the run's temporaries.  */
 void run_release (struct morph_run *run);
 
 static inline bool

@@ -41,9 +41,9 @@ cpu_release (int device, void *memory)
 
 static enum morph_answer
 cpu_copy (int device, void *memory, size_t offset, void *host, size_t size,
-          int to_device)
+          int to_device, struct morph_run *run)
 {
-  (void)device;
+  (void)device, (void)run;
   if (to_device)
     memcpy ((char *)memory + offset, host, size);
   else

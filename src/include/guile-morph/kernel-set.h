@@ -81,7 +81,8 @@ struct morph_layout
 };
 
 /* An operand's storage for one run.  The executor has checked that the layout,
-   starting OFFSET elements in, stays within the SIZE bytes of MEMORY.  */
+   starting OFFSET elements in, stays within the first SIZE bytes of MEMORY.
+   Several operands may lie in one MEMORY; that of an empty one may be null.  */
 struct morph_binding
 {
   void *memory;
@@ -172,30 +173,77 @@ MORPH_API void *morph_run_allocate (struct morph_run *run, size_t size);
    never return, so hold no lock and no memory but morph_run_allocate's.  */
 MORPH_API void morph_run_poll (struct morph_run *run);
 
+/* Return a handle to SIZE bytes on the running kernel's device, not cleared,
+   for all that this call of `run' starts; or record a refusal and return null.
+ */
+MORPH_API void *morph_run_allocate_device (struct morph_run *run, size_t size);
+
+/* The running kernel's place in its plan.  */
+MORPH_API int morph_run_position (const struct morph_run *run);
+
+/* Like morph_refuse, for a fault that is found after its kernel was started, as
+   in `wait'.  The error names the user's call that is behind the kernel at
+   POSITION, and behind that INSTRUCTION of its program unless this is -1.  */
+MORPH_API enum morph_answer
+morph_refuse_at (struct morph_run *run, int position, int instruction,
+                 enum morph_error kind, const char *format, ...)
+    __attribute__ ((format (printf, 5, 6)));
+
+/* Devices are numbered from 0.  All that is started on one device, copies
+   included, must take effect in the order of the calls.  Any thread may call
+   any of these, and several at once.  Those marked optional may be null.  */
 struct morph_kernel_set
 {
-  int version; /* MORPH_KERNEL_SET_VERSION.  */
-  const char *name;
+  int version;      /* MORPH_KERNEL_SET_VERSION.  */
+  const char *name; /* The kind of its devices.  */
 
-  /* Device memory, as an opaque handle; null when there is none left.  */
+  /* Find the devices, and set *COUNT.  Nothing else is called before this has
+     succeeded, and then it is not called again.  */
+  enum morph_answer (*open) (int *count, struct morph_run *run);
+  /* In UTF-8.  */
+  const char *(*device_name) (int device);
+  /* Optional: the most bytes that may be allocated in all.  */
+  size_t (*capacity) (int device);
+
+  /* Device memory, as an opaque handle; null when there is none left.  SIZE is
+     never 0.  The executor keeps blocks for reuse, so these need not be quick.
+     A block may be released while kernels that use it have yet to end.  */
   void *(*allocate) (int device, size_t size);
   void (*release) (int device, void *memory);
-  /* Copy SIZE bytes between HOST and MEMORY, at OFFSET bytes into MEMORY.  */
+  /* Copy SIZE bytes, never 0, between HOST and MEMORY, at OFFSET bytes into
+     MEMORY.  HOST must not be used after the return.  */
   enum morph_answer (*copy) (int device, void *memory, size_t offset,
-                             void *host, size_t size, int to_device);
+                             void *host, size_t size, int to_device,
+                             struct morph_run *run);
+  /* Optional: start a copy within the set, after all that has been started on
+     either device and before all that follows.  Offsets count bytes.  If this
+     is null or declines, the bytes go through the host.  */
+  enum morph_answer (*transfer) (int to_device, void *to, size_t to_offset,
+                                 int from_device, void *from,
+                                 size_t from_offset, size_t size,
+                                 struct morph_run *run);
+  /* Optional: return what a DLPack tensor over MEMORY has for its data, and set
+     the DLDeviceType and the id of its device.  */
+  void *(*share) (int device, void *memory, int32_t *type, int32_t *id);
 
-  /* Do what depends only on KERNEL, once for each plan.  The result may be run
-     by several threads at once.  */
+  /* Do what depends only on KERNEL, once for each plan, and set *PREPARED to
+     something other than null.  It may be run by several threads at once.  */
   enum morph_answer (*prepare) (int device, const struct morph_kernel *kernel,
                                 void **prepared, struct morph_run *run);
   void (*discard) (void *prepared);
-  /* Start a prepared kernel, with a binding for each layout.  */
+  /* Start a prepared kernel, with a binding for each layout.  BINDINGS and
+     SCALARS last only until the return.  It is too late to decline.  */
   enum morph_answer (*run) (const void *prepared,
                             const struct morph_binding *bindings,
                             const struct morph_scalar *scalars,
                             struct morph_run *run);
-  /* Return when all kernels started on DEVICE have ended.  */
+  /* Return when all kernels that RUN has started on DEVICE have ended.  Every
+     run ends with this, even one that has failed or was interrupted.  */
   enum morph_answer (*wait) (int device, struct morph_run *run);
 };
+
+/* What the shared library of a kernel set defines.  It needs no flags to link:
+   the functions above are there when it is loaded.  */
+MORPH_API extern const struct morph_kernel_set morph_kernel_set;
 
 #endif
