@@ -64,4 +64,12 @@ SCM storage_make (enum morph_dtype dtype, int64_t count);
 /* Like storage_make, but returns #f instead of raising.  */
 SCM storage_try (enum morph_dtype dtype, int64_t count);
 
+/* An object that stands for SIZE bytes of foreign memory.  Some time after
+   nothing can reach it, a thread in Guile mode calls RELEASE on HANDLE, which
+   is not null.  SIZE counts toward the next collection.  */
+SCM storage_owner (void *handle, size_t size, void (*release) (void *handle));
+
+/* A bytevector over SIZE bytes of MEMORY, which keeps OWNER alive.  */
+SCM storage_foreign (SCM owner, void *memory, size_t size, bool writable);
+
 #endif

@@ -26,10 +26,12 @@ enum
    time that a collection takes.  */
 static const double fill_rate = 40e9;
 
-/* Pool memory under a vector.  The collector clears LINK.  */
+/* Memory under a vector: the pool's or another's.  The collector clears LINK.
+ */
 struct loan
 {
   void *link;
+  void (*release) (void *memory);
   void *memory;
   size_t young_size; /* 0 once it has survived a collection.  */
   struct loan *next;
@@ -91,7 +93,7 @@ sweep (void)
     {
       struct loan *loan = ended;
       ended = loan->next;
-      pool_release (loan->memory);
+      loan->release (loan->memory);
       free (loan);
     }
 }
@@ -145,6 +147,25 @@ obtain (size_t size)
   return memory;
 }
 
+/* Return a pointer object for MEMORY, of SIZE bytes, and note in LOAN to call
+   RELEASE on it when that object has died.  */
+static SCM
+lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
+{
+  SCM pointer = scm_from_pointer (memory, NULL);
+
+  *loan = (struct loan){
+    .link = memory, .release = release, .memory = memory, .young_size = size
+  };
+  GC_register_long_link (&loan->link, SCM_UNPACK_POINTER (pointer));
+  take_lock ();
+  loan->next = loans;
+  loans = loan;
+  lent += size;
+  drop_lock ();
+  return pointer;
+}
+
 static SCM
 pooled_vector (enum morph_dtype dtype, int64_t count)
 {
@@ -157,18 +178,42 @@ pooled_vector (enum morph_dtype dtype, int64_t count)
       free (loan);
       return SCM_BOOL_F;
     }
-
-  /* The vector refers to POINTER, and so keeps the link from being cleared.  */
-  SCM pointer = scm_from_pointer (memory, NULL);
-  *loan = (struct loan){ .link = memory, .memory = memory, .young_size = size };
-  GC_register_long_link (&loan->link, SCM_UNPACK_POINTER (pointer));
-  take_lock ();
-  loan->next = loans;
-  loans = loan;
-  lent += size;
-  drop_lock ();
-  return scm_pointer_to_bytevector (pointer, scm_from_int64 (count), SCM_INUM0,
+  /* The vector refers to the pointer, and so keeps the link from clearing.  */
+  return scm_pointer_to_bytevector (lend (loan, memory, size, pool_release),
+                                    scm_from_int64 (count), SCM_INUM0,
                                     vector_types[dtype]);
+}
+
+SCM
+storage_owner (void *handle, size_t size, void (*release) (void *handle))
+{
+  struct loan *loan = malloc (sizeof *loan);
+
+  if (!loan)
+    {
+      release (handle);
+      raise_error (MORPH_ERROR_MEMORY, "there is no memory left");
+    }
+  if (lent > 0 && lent + size > budget)
+    collect ();
+  return lend (loan, handle, size, release);
+}
+
+SCM
+storage_foreign (SCM owner, void *memory, size_t size, bool writable)
+{
+  if (size == 0)
+    return scm_c_make_bytevector (0);
+
+  SCM storage = scm_pointer_to_bytevector (scm_from_pointer (memory, NULL),
+                                           scm_from_size_t (size), SCM_INUM0,
+                                           SCM_UNDEFINED);
+  /* This word is SCM_BYTEVECTOR_PARENT.  */
+  SCM_SET_CELL_OBJECT_3 (storage, owner);
+  if (!writable)
+    SCM_SET_BYTEVECTOR_FLAGS (storage, SCM_BYTEVECTOR_FLAGS (storage)
+                                           | SCM_F_BYTEVECTOR_IMMUTABLE);
+  return storage;
 }
 
 SCM
