@@ -7,75 +7,66 @@ The exit status is 1 if a result is wrong; a missed target is only marked.
 """
 
 import argparse
-import math
+import fnmatch
 import os
-import platform
-import re
-import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
 import exchange
 from jobs import BENCH, GUILE, JOBS
-from workload import PEERS, all_workloads
+from report import Row, report
+from workload import GROUPS, PEERS, all_workloads
 
 OUR_WORKER = [GUILE, "-c", "((@ (timing worker) main))"]
 
+# Seconds for a side of a row.  The sweep has hundreds of rows.
+BUDGET = 0.4
+SWEEP_BUDGET = 0.05
 
-@dataclass
-class Row:
-    target: float
-    best: dict[str, float] = field(default_factory=dict)  # Seconds, by label.
-    wrong: bool = False
 
-    def record(self, label: str, seconds: float) -> None:
-        self.best[label] = min(seconds, self.best.get(label, math.inf))
-
-    def fastest_peer(self) -> str | None:
-        peers = [label for label in self.best if label != "ours"]
-        return min(peers, key=self.best.__getitem__, default=None)
-
-    def ratio(self) -> float | None:
-        peer = self.fastest_peer()
-        if peer is None or "ours" not in self.best:
-            return None
-        return self.best["ours"] / self.best[peer]
+def time_side(side: str, folder: str, budgets: dict[str, float]) -> list[list[str]]:
+    """Return a name, a label and seconds for each way that SIDE runs a row."""
+    if side == "ours":
+        worker = [*OUR_WORKER, folder]
+    else:
+        worker = [sys.executable, "-B", str(BENCH / "time_peer.py"), side]
+    arguments = [str(word) for pair in budgets.items() for word in pair]
+    output = subprocess.check_output([*worker, *arguments], text=True)
+    return [line.split("\t") for line in output.splitlines()]
 
 
 def time_workloads(names: list[str], options: argparse.Namespace) -> dict[str, Row]:
     workloads = all_workloads()
-    rows = {name: Row(workloads[name].target) for name in names}
-    with tempfile.TemporaryDirectory(prefix="morph-bench-") as temporary:
-        folder = Path(temporary)
-        expected = {
-            name: exchange.write_inputs(folder, name, workloads[name])
-            for name in names
-            if "ours" in options.sides
-        }
+    rows = {name: Row(workloads[name].target, workloads[name].group) for name in names}
+    budgets = {
+        name: options.budget or (SWEEP_BUDGET if row.group == "sweep" else BUDGET)
+        for name, row in rows.items()
+    }
+    shared = {name: budgets[name] for name in names if not workloads[name].against}
+    ours = names if "ours" in options.sides else []
+    with tempfile.TemporaryDirectory(prefix="morph-bench-") as folder:
+        for name in ours:
+            exchange.write_inputs(Path(folder), name, workloads[name])
         for number in range(1, options.rounds + 1):
             print(f"Round {number} of {options.rounds}", file=sys.stderr)
             for side in options.sides:
-                worker = (
-                    [*OUR_WORKER, temporary]
-                    if side == "ours"
-                    else [sys.executable, "-B", str(BENCH / "time_peer.py"), side]
-                )
-                command = [*worker, str(options.budget), *names]
-                for line in subprocess.check_output(command, text=True).splitlines():
-                    name, label, seconds = line.split("\t")
+                taken = budgets if side == "ours" else shared
+                for name, label, seconds in time_side(side, folder, taken):
                     rows[name].record(label, float(seconds))
-            for name, results in expected.items():
-                rows[name].wrong |= not exchange.results_agree(folder, name, results)
+        for name in ours:
+            rows[name].wrong = options.check and not exchange.results_agree(
+                Path(folder), name, workloads[name]
+            )
+            if other := workloads[name].against:
+                rows[name].record(other, rows[other].best["ours"])
     return rows
 
 
 def time_job(name: str, options: argparse.Namespace) -> Row:
     job = JOBS[name]
-    row = Row(job.target)
+    row = Row(job.target, "processes")
     for _ in range(options.rounds * job.runs_a_round):
         outputs = []
         for side in job.commands:
@@ -87,45 +78,15 @@ def time_job(name: str, options: argparse.Namespace) -> Row:
     return row
 
 
-def microseconds(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    return f"{seconds * 1e6:,.{2 if seconds < 1e-4 else 0}f}"
-
-
-def print_table(rows: dict[str, Row]) -> None:
-    line = "{:<18}{:>12}{:>12}  {:<11}{:>6}{:>8}  {}".format
-    print(line("row", "ours, us", "peer, us", "fastest", "ratio", "target", ""))
-    for name, row in rows.items():
-        peer, ratio = row.fastest_peer() or "-", row.ratio()
-        missed = ratio is not None and ratio > row.target
-        cells = (
-            microseconds(row.best.get("ours")),
-            microseconds(row.best.get(peer)),
-            peer,
-            "-" if ratio is None else f"{ratio:.2f}",
-            f"{row.target:.2f}",
-            "WRONG RESULT" if row.wrong else "over target" if missed else "",
-        )
-        print(line(name, *cells).rstrip())
-
-
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    found = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
-    return found[1] if found else platform.machine()
-
-
-def report(workloads: dict[str, Row], jobs: dict[str, Row], sides: list[str]) -> None:
-    print(f"CPU: {cpu_name()}, {len(os.sched_getaffinity(0))} cores")
-    versions = [f"{peer} {version(peer)}" for peer in PEERS if peer in sides]
-    print("Peers:", ", ".join(versions) or "none")
-    print_table(workloads | jobs)
-    counted = [row for row in workloads.values() if math.isfinite(row.target)]
-    ratios = [ratio for row in counted if (ratio := row.ratio())]
-    if ratios:
-        mean = statistics.geometric_mean(ratios)
-        print(f"Geometric mean of {len(ratios)} rows with targets: {mean:.2f}")
+def select_rows(pattern: str) -> list[str]:
+    """Return the rows that PATTERN means, with those they are measured against."""
+    workloads = all_workloads()
+    if pattern in GROUPS:
+        names = [name for name, row in workloads.items() if row.group == pattern]
+    else:
+        names = fnmatch.filter([*workloads, *JOBS], pattern)
+    others = [workloads[name].against for name in names if name in workloads]
+    return [*filter(None, others), *names]
 
 
 def parse_options() -> argparse.Namespace:
@@ -133,22 +94,28 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("rows", nargs="*", help="by default, all our workloads, and start-up")
+    add(
+        "rows",
+        nargs="*",
+        default=["headline", "start-up"],
+        help=f"names, shell patterns, or the groups {', '.join(GROUPS)}",
+    )
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
-    add("--budget", type=float, default=0.4, help="seconds for a side of a row")
+    add("--budget", type=float, help="seconds for a side of a row")
+    add("--no-check", dest="check", action="store_false", help="trust our results")
+    add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 
     options.sides = options.sides.replace("peers", ",".join(PEERS)).split(",")
     for side in set(options.sides) - {"ours", *PEERS}:
         parser.error(f"there is no side {side}")
-    available = list(all_workloads())
-    if "ours" in options.sides:
-        ours = subprocess.check_output([*OUR_WORKER, "--list"], text=True).split()
-        available = [name for name in available if name in ours]
-    for row in set(options.rows) - {*available, *JOBS}:
-        parser.error(f"there is no row {row}; try: {' '.join([*available, *JOBS])}")
-    options.rows = options.rows or [*available, "start-up"]
+    names: list[str] = []
+    for pattern in options.rows:
+        names += select_rows(pattern) or parser.error(
+            f"there is no row {pattern}; see --list '*'"
+        )
+    options.rows = list(dict.fromkeys(names))
     return options
 
 
@@ -158,10 +125,13 @@ def main() -> int:
     os.environ.pop("OPENBLAS_L2_SIZE", None)
     os.environ["JAX_PLATFORMS"] = "cpu"
     options = parse_options()
+    if options.list:
+        print(*options.rows, sep="\n")
+        return 0
     names = [name for name in options.rows if name not in JOBS]
     workloads = time_workloads(names, options) if names else {}
     jobs = {name: time_job(name, options) for name in options.rows if name in JOBS}
-    report(workloads, jobs, options.sides)
+    report(workloads | jobs, options.sides)
     return int(any(row.wrong for row in (workloads | jobs).values()))
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""time_peer.py PEER BUDGET ROW...: print row, label and best seconds a call.
+"""time_peer.py PEER [ROW BUDGET]...: print row, label and best seconds a call.
 
 Each peer has a process of its own, so that its spinning threads slow no other.
 """
@@ -32,9 +32,9 @@ def best_time(thunk: Callable[[], object], budget: float) -> float:
     return min(times)
 
 
-def main(peer: str, budget: str, *rows: str) -> None:
+def main(peer: str, *words: str) -> None:
     workloads = all_workloads()
-    for row in rows:
+    for row, budget in zip(words[::2], words[1::2], strict=True):
         for call in workloads[row].calls(Peer(peer)):
             seconds = best_time(call.thunk, float(budget))
             print(row, call.label, seconds, sep="\t", flush=True)

@@ -11,6 +11,13 @@ import numpy as np
 import numpy.typing as npt
 
 PEERS = ["numpy", "numexpr", "torch", "jax"]
+GROUPS = ["headline", "features", "programs", "sweep"]
+
+HEADLINE = """
+    add-4 chain-1e4 chain-1e6 chain-1e7 gelu black-scholes softmax layernorm sqdist
+    stencil transpose colsum matmul-16 matmul-64 matmul-512 matmul-2048 bmm-8
+    attention attention-causal gather scatter-add topk sort cumsum rfft mlp mlp-tiny
+""".split()  # noqa: SIM905
 
 HostArray: TypeAlias = npt.NDArray[Any]
 Array: TypeAlias = Any  # An array of whichever peer is being timed.
@@ -27,10 +34,14 @@ class Call:
 
 
 class Peer:
-    """A library, with a source of inputs that is the same for every peer."""
+    """A library, with a source of inputs that is the same for every peer.
 
-    def __init__(self, name: str) -> None:
+    A WIDE one computes in double precision, to give the results to expect.
+    """
+
+    def __init__(self, name: str, *, wide: bool = False) -> None:
         self.name = name
+        self.wide = wide
         self.rng = np.random.default_rng(0)
         self.library: Any = importlib.import_module(name)
         self.xp: Any = np  # The peer's counterpart of the numpy namespace.
@@ -45,6 +56,8 @@ class Peer:
 
     def put(self, array: HostArray) -> Array:
         """Return ARRAY in memory that the peer allocated itself."""
+        if self.wide and array.dtype.kind in "fc":
+            return array.astype(np.promote_types(array.dtype, np.float64))
         if self.name == "torch":
             return self.library.from_numpy(array).clone()
         return self.xp.array(array) if self.name == "jax" else array
@@ -86,6 +99,8 @@ class Peer:
 class Workload:
     target: float  # The most that our time may be, over the fastest peer's.
     calls: Callable[[Peer], list[Call]]
+    group: str  # One of GROUPS.
+    against: str | None  # Another of our rows, which stands for the peers.
 
 
 Definition: TypeAlias = Callable[..., list[Call]]
@@ -94,19 +109,29 @@ _workloads: dict[str, Workload] = {}
 
 
 def workload(
-    name: str, *parameters: object, target: float
+    name: str,
+    *parameters: object,
+    target: float,
+    group: str = "features",
+    against: str | None = None,
 ) -> Callable[[Definition], Definition]:
     """Define the row NAME by a function of a peer and PARAMETERS."""
 
     def register(define: Definition) -> Definition:
-        _workloads[name] = Workload(target, lambda peer: define(peer, *parameters))
+        _workloads[name] = Workload(
+            target,
+            lambda peer: define(peer, *parameters),
+            "headline" if name in HEADLINE else group,
+            against,
+        )
         return define
 
     return register
 
 
 def all_workloads() -> dict[str, Workload]:
-    """Return the rows that the files of peers/ define."""
-    for file in sorted(Path(__file__).with_name("peers").glob("*.py")):
-        importlib.import_module(f"peers.{file.stem}")
-    return _workloads
+    """Return the rows that the files of peers/ and sweep/ define, headline first."""
+    for folder in ["peers", "sweep"]:
+        for file in sorted(Path(__file__).with_name(folder).glob("*.py")):
+            importlib.import_module(f"{folder}.{file.stem}")
+    return {name: _workloads[name] for name in HEADLINE} | _workloads

@@ -9,7 +9,7 @@
 
 (define (file-of x save)
   "Return the name of a temporary file, into which SAVE has put X.  It is
-written in a row's first call, which only sizes the batches."
+written in a row's first call, which is not timed."
   (let* ((known (hashq-ref files x))
          (port (or known (hashq-set! files x (tmpfile))))
          (name (format #f "/dev/fd/~a" (fileno port))))

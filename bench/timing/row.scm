@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (timing row)
-  #:export (define-rows row-names row-preparer))
+  #:export (define-rows row-preparer))
 
 (define rows (make-hash-table))
 
@@ -15,10 +15,8 @@ workload in bench/peers/ makes as INPUT ..., and returns a concrete morphism,
 a tree of them, or a SRFI-4 vector."
   (register-rows! '(name ...) (lambda (input ...) (lambda () body ...))))
 
-(define (row-names)
-  "Return the names of the rows defined so far."
-  (hash-map->list (lambda (name _) name) rows))
-
 (define (row-preparer name)
-  "Return the procedure from the inputs of row @var{name} to its timed thunk."
-  (hash-ref rows name))
+  "Return the procedure from the inputs of row @var{name} to its timed thunk.
+What follows a colon in the name only tells inputs apart."
+  (or (hash-ref rows (car (string-split name #\:)))
+      (error "no file of rows/ defines" name)))

@@ -19,17 +19,11 @@
                        (lambda (file) (string-suffix? ".scm" file))))))
 
 (define (read-inputs stem)
-  "Return the arrays that STEM.inputs lists, in the library's own storage."
-  (map (match-lambda
-         ((suffix dtype shape)
-          (let ((elements (make-typed-array dtype 0 (apply * shape))))
-            (call-with-input-file (string-append stem suffix)
-              (lambda (port)
-                (get-bytevector-n! port elements 0
-                                   (bytevector-length elements)))
-              #:binary #t)
-            (realize (morph-reshape (morph elements) shape)))))
-       (call-with-input-file (string-append stem ".inputs") read)))
+  (let loop ((index 0))
+    (let ((file (format #f "~a.input-~a.npy" stem index)))
+      (if (file-exists? file)
+          (cons (morph-load file) (loop (1+ index)))
+          '()))))
 
 (define (write-result stem result)
   (for-each (lambda (leaf index)
@@ -53,30 +47,40 @@
 (define (collections)
   (assq-ref (gc-stats) 'gc-times))
 
-(define (time-batch thunk calls)
-  (let ((start (now)))
-    (do ((left calls (1- left))) ((zero? left))
-      (thunk))
-    (- (now) start)))
+(define (repeat thunk calls)
+  (do ((left calls (1- left))) ((zero? left))
+    (thunk)))
 
-(define (batch-size thunk)
-  "Return how many calls a batch needs to pay its share of garbage collection:
-enough for three collections, or for a second if they are rarer than that."
+(define (calls-in thunk seconds)
+  "Return a number of calls of THUNK that takes SECONDS or a little more."
   (let loop ((calls 1))
-    (let* ((before (collections))
-           (seconds (time-batch thunk calls)))
-      (if (or (> seconds 1)
-              (and (> seconds 0.02) (>= (- (collections) before) 3)))
-          calls
-          (loop (* 2 calls))))))
+    (let ((start (now)))
+      (repeat thunk calls)
+      (if (< (- (now) start) seconds) (loop (* 2 calls)) calls))))
+
+(define (time-batch thunk stride limit)
+  "Return the seconds a call in a batch that ends with a garbage collection, and
+so pays its share of them.  That is the first after 20 ms, or a forced one after
+LIMIT seconds.  The clock is read every STRIDE calls."
+  (let ((start (now)))
+    (let loop ((calls stride) (before (collections)))
+      (repeat thunk stride)
+      (let ((seconds (- (now) start))
+            (after (collections)))
+        (cond ((and (> seconds 0.02) (> after before)) (/ seconds calls))
+              ((> seconds limit) (gc) (/ (- (now) start) calls))
+              (else (loop (+ calls stride) after)))))))
 
 (define (best-time thunk budget)
   "Return the least seconds a call, over BUDGET seconds and 2 batches or more."
-  (let* ((calls (batch-size thunk))
-         (end (+ (now) budget)))
-    (let loop ((best (time-batch thunk calls)))
-      (let ((best (min best (time-batch thunk calls))))
-        (if (< (now) end) (loop best) (/ best calls))))))
+  (thunk)
+  (let* ((stride (calls-in thunk 2e-4))
+         (batch (lambda () (time-batch thunk stride (* 2 budget)))))
+    (batch)                             ;So that the next starts as it ends.
+    (let ((end (+ (now) budget)))
+      (let loop ((best (batch)))
+        (let ((best (min best (batch))))
+          (if (< (now) end) (loop best) best))))))
 
 (define (time-row folder name budget)
   (let* ((stem (in-vicinity folder name))
@@ -88,11 +92,13 @@ enough for three collections, or for a second if they are rarer than that."
     (force-output)))
 
 (define (main)
-  "Obey the command line: @code{--list}, or @code{FOLDER BUDGET ROW...}."
+  "Obey the command line: @code{FOLDER [ROW BUDGET]...}."
   (load-rows)
-  (match (cdr (command-line))
-    (("--list")
-     (for-each (lambda (name) (format #t "~a~%" name)) (row-names)))
-    ((folder budget names ...)
-     (for-each (lambda (name) (time-row folder name (string->number budget)))
-               names))))
+  (match (command-line)
+    ((_ folder . rows)
+     (let loop ((rows rows))
+       (match rows
+         (() #t)
+         ((name budget . rows)
+          (time-row folder name (string->number budget))
+          (loop rows)))))))
