@@ -24,7 +24,8 @@ struct cpu_call
   struct morph_run *run;
 };
 
-/* The address of the first element of operand number INDEX.  */
+/* The address of the first element of operand number INDEX, which is not
+   packed.  */
 static inline void *
 cpu_operand (const struct cpu_call *call, int index)
 {
@@ -42,6 +43,8 @@ struct cpu_kernel
                                 struct morph_run *run);
   /* Optional: release a state; by default with `free'.  */
   void (*discard) (void *state);
+  /* It can be given narrow operands; otherwise they are declined.  */
+  bool takes_narrow;
   struct cpu_kernel *next;
 };
 

@@ -1,9 +1,10 @@
 /* Single elements, between storage and Scheme.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "core/dtype.h"
+#include "core/narrow.h"
 #include "guile/extension.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Storage that came from a user need not be aligned.  */
@@ -15,6 +16,25 @@ union element
   float floats[2];
   double doubles[2];
 };
+
+/* The real VALUE, rounded to odd, so that rounding it again to fewer bits is
+   like rounding only once.  */
+static double
+to_odd_double (SCM value)
+{
+  double nearest = scm_to_double (value);
+  uint64_t bits;
+
+  memcpy (&bits, &nearest, sizeof bits);
+  if (SCM_REALP (value) || bits & 1 || isinf (nearest))
+    return nearest;
+
+  SCM exact = scm_inexact_to_exact (scm_from_double (nearest));
+  if (scm_is_true (scm_num_eq_p (value, exact)))
+    return nearest;
+  return nextafter (
+      nearest, scm_is_true (scm_less_p (value, exact)) ? -HUGE_VAL : HUGE_VAL);
+}
 
 void
 element_from_scm (void *element, enum morph_dtype dtype, SCM value)
@@ -58,9 +78,16 @@ element_from_scm (void *element, enum morph_dtype dtype, SCM value)
       e.floats[0] = (float)scm_c_real_part (value);
       e.floats[1] = (float)scm_c_imag_part (value);
       break;
-    default:
+    case MORPH_c64:
       e.doubles[0] = scm_c_real_part (value);
       e.doubles[1] = scm_c_imag_part (value);
+      break;
+    case MORPH_s4:
+    case MORPH_u4:
+      e.as_u4 = (uint8_t)(scm_to_int64 (value) & 15);
+      break;
+    default:
+      e.as_u8 = narrow_from_double (dtype, to_odd_double (value));
     }
   memcpy (element, &e, dtype_size (dtype));
 }
@@ -100,27 +127,60 @@ element_to_scm (const void *element, enum morph_dtype dtype)
       return scm_from_double (e.as_f64);
     case MORPH_c32:
       return scm_c_make_rectangular ((double)e.floats[0], (double)e.floats[1]);
-    default:
+    case MORPH_c64:
       return scm_c_make_rectangular (e.doubles[0], e.doubles[1]);
+    case MORPH_s4:
+      return scm_from_int ((e.as_s4 ^ 8) - 8);
+    case MORPH_u4:
+      return scm_from_uint8 (e.as_u4);
+    default:
+      return scm_from_double (narrow_to_double (dtype, e.as_u8));
     }
 }
 
-static void *
-element_address (SCM storage, enum morph_dtype dtype, SCM index)
+void
+element_store (void *memory, enum morph_dtype dtype, int64_t index, SCM value)
+{
+  uint8_t code;
+
+  if (dtype_is_packed (dtype))
+    {
+      element_from_scm (&code, dtype, value);
+      packed_set (memory, dtype_bits (dtype), index, code);
+    }
+  else
+    element_from_scm ((char *)memory + dtype_bytes (dtype, index), dtype,
+                      value);
+}
+
+SCM
+element_load (const void *memory, enum morph_dtype dtype, int64_t index)
+{
+  if (!dtype_is_packed (dtype))
+    return element_to_scm ((const char *)memory + dtype_bytes (dtype, index),
+                           dtype);
+
+  uint8_t code = packed_ref (memory, dtype_bits (dtype), index);
+  return element_to_scm (&code, dtype);
+}
+
+static int64_t
+checked_index (SCM storage, enum morph_dtype dtype, SCM index)
 {
   int64_t position = scm_to_int64 (index);
-  size_t size = dtype_size (dtype);
+  int64_t bytes = (int64_t)scm_c_bytevector_length (storage);
 
-  if (position < 0
-      || (size_t)position >= scm_c_bytevector_length (storage) / size)
+  if (position < 0 || position >= dtype_capacity (dtype, bytes))
     raise_error (MORPH_ERROR_INDEX, "an element lies outside its storage");
-  return SCM_BYTEVECTOR_CONTENTS (storage) + (size_t)position * size;
+  return position;
 }
 
 PRIMITIVE ("%element-ref", 3, element_ref, (SCM storage, SCM name, SCM index))
 {
   enum morph_dtype dtype = scm_to_dtype (name);
-  return element_to_scm (element_address (storage, dtype, index), dtype);
+  int64_t position = checked_index (storage, dtype, index);
+
+  return element_load (SCM_BYTEVECTOR_CONTENTS (storage), dtype, position);
 }
 
 /* VALUE comes from scalar->element.  */
@@ -131,6 +191,7 @@ PRIMITIVE ("%element-set!", 4, element_set,
 
   if (!SCM_MUTABLE_BYTEVECTOR_P (storage))
     raise_error (MORPH_ERROR_VALUE, "the storage is read-only");
-  element_from_scm (element_address (storage, dtype, index), dtype, value);
+  int64_t position = checked_index (storage, dtype, index);
+  element_store (SCM_BYTEVECTOR_CONTENTS (storage), dtype, position, value);
   return SCM_UNSPECIFIED;
 }

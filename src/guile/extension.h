@@ -55,6 +55,11 @@ SCM scm_from_dtype (enum morph_dtype dtype);
 void element_from_scm (void *element, enum morph_dtype dtype, SCM value);
 SCM element_to_scm (const void *element, enum morph_dtype dtype);
 
+/* The same for element INDEX of the storage at MEMORY, which may be packed.  */
+void element_store (void *memory, enum morph_dtype dtype, int64_t index,
+                    SCM value);
+SCM element_load (const void *memory, enum morph_dtype dtype, int64_t index);
+
 void storage_init (void);
 
 /* A SRFI-4 vector for COUNT elements of DTYPE, not cleared.  Raises a memory

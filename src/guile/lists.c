@@ -41,7 +41,8 @@ struct reader
 
   enum morph_dtype dtype;
   bool may_widen;
-  signed char *next; /* Null once a leaf has widened the dtype.  */
+  void *memory; /* Null once a leaf has widened the dtype.  */
+  int64_t next;
   int64_t least, greatest;
   SCM convert;
 };
@@ -65,6 +66,8 @@ fits (const struct reader *reader, SCM leaf)
 {
   enum dtype_kind kind = dtype_table[reader->dtype].kind;
 
+  if (kind == KIND_NARROW)
+    return SCM_REALP (leaf) && reader->dtype < MORPH_s4;
   if (kind == KIND_BOOLEAN)
     return scm_is_bool (leaf);
   if (SCM_I_INUMP (leaf))
@@ -86,18 +89,18 @@ read_leaf (struct reader *reader, SCM leaf)
   if (reader->may_widen && own_dtype (leaf) > reader->dtype)
     {
       reader->dtype = own_dtype (leaf);
-      reader->next = NULL;
+      reader->memory = NULL;
     }
-  if (!reader->next)
+  if (!reader->memory)
     return true;
 
   if (reader->dtype == MORPH_f64 && SCM_REALP (leaf))
-    *(double *)(void *)reader->next = SCM_REAL_VALUE (leaf);
+    ((double *)reader->memory)[reader->next] = SCM_REAL_VALUE (leaf);
   else
-    element_from_scm (reader->next, reader->dtype,
-                      fits (reader, leaf) ? leaf
-                                          : scm_call_1 (reader->convert, leaf));
-  reader->next += dtype_size (reader->dtype);
+    element_store (reader->memory, reader->dtype, reader->next,
+                   fits (reader, leaf) ? leaf
+                                       : scm_call_1 (reader->convert, leaf));
+  reader->next++;
   return true;
 }
 
@@ -170,10 +173,10 @@ PRIMITIVE ("%store-nesting!", 6, store_nesting,
 
   reader.rank = read_axes (reader.shape, shape);
   if (reader.rank == 0
-      || (size_t)extents_product (reader.shape, reader.rank)
-             > scm_c_bytevector_length (storage) / size)
+      || extents_product (reader.shape, reader.rank) > dtype_capacity (
+             reader.dtype, (int64_t)scm_c_bytevector_length (storage)))
     raise_error (MORPH_ERROR_SHAPE, "the shape does not suit the storage");
-  reader.next = SCM_BYTEVECTOR_CONTENTS (storage);
+  reader.memory = SCM_BYTEVECTOR_CONTENTS (storage);
 
   if (kind == KIND_UNSIGNED)
     reader.least = 0;
@@ -207,9 +210,7 @@ write_nesting (struct writer *writer, int64_t offset, int axis)
   SCM list = SCM_EOL;
 
   if (axis == layout->rank)
-    return element_to_scm (writer->memory
-                               + (size_t)offset * dtype_size (layout->dtype),
-                           layout->dtype);
+    return element_load (writer->memory, layout->dtype, offset);
   for (int64_t i = layout->shape[axis] - 1; i >= 0; i--)
     {
       tick (&writer->items);
@@ -229,8 +230,8 @@ PRIMITIVE ("%storage->list", 5, storage_to_list,
                                        .rank = read_axes (extents, shape),
                                        .shape = extents,
                                        .strides = steps } };
-  int64_t length = (int64_t)(scm_c_bytevector_length (storage)
-                             / dtype_size (writer.layout.dtype));
+  int64_t length = dtype_capacity (writer.layout.dtype,
+                                   (int64_t)scm_c_bytevector_length (storage));
 
   if (extents_product (extents, writer.layout.rank) > 0)
     {

@@ -216,6 +216,19 @@ storage_foreign (SCM owner, void *memory, size_t size, bool writable)
   return storage;
 }
 
+/* Storage for a narrow dtype is bytes, and the bits after its last element are
+   clear.  */
+static SCM
+narrow_storage (enum morph_dtype dtype, int64_t count)
+{
+  int64_t bytes = dtype_bytes (dtype, count);
+  SCM storage = storage_try (MORPH_u8, bytes);
+
+  if (scm_is_true (storage) && bytes > 0)
+    SCM_BYTEVECTOR_CONTENTS (storage)[bytes - 1] = 0;
+  return storage;
+}
+
 SCM
 storage_try (enum morph_dtype dtype, int64_t count)
 {
@@ -223,6 +236,8 @@ storage_try (enum morph_dtype dtype, int64_t count)
 
   if (count < 0 || count > INT64_MAX / 32)
     return SCM_BOOL_F;
+  if (dtype_is_narrow (dtype))
+    return narrow_storage (dtype, count);
   size *= (size_t)count;
   if (size >= POOLED_FROM || (size > 0 && pool_is_plain ()))
     return pooled_vector (dtype, count);
@@ -244,8 +259,8 @@ storage_make (enum morph_dtype dtype, int64_t count)
   if (scm_is_false (storage))
     raise_error (MORPH_ERROR_MEMORY,
                  "cannot allocate %.4g GB for %lld elements of %s",
-                 (double)count * (double)dtype_size (dtype) * 1e-9,
-                 (long long)count, dtype_table[dtype].name);
+                 (double)count * dtype_bits (dtype) / 8e9, (long long)count,
+                 dtype_table[dtype].name);
   return storage;
 }
 
@@ -255,7 +270,7 @@ storage_init (void)
   if (vector_types[0])
     return;
 
-  for (enum morph_dtype dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
+  for (enum morph_dtype dtype = 0; !dtype_is_narrow (dtype); dtype++)
     {
       enum dtype_kind kind = dtype_table[dtype].kind;
       vector_types[dtype] = scm_from_dtype (kind == KIND_BOOLEAN ? MORPH_u8

@@ -305,7 +305,7 @@ is_promised (enum morph_reducer kind, enum morph_dtype dtype)
     return is_inexact (dtype) || dtype == MORPH_s64 || dtype == MORPH_u64;
   if (dtype == MORPH_bool)
     return kind == MORPH_REDUCE_MAX || kind == MORPH_REDUCE_MIN;
-  return dtype_table[dtype].kind != KIND_HALF;
+  return dtype_table[dtype].kind != KIND_HALF && !dtype_is_narrow (dtype);
 }
 
 int

@@ -39,9 +39,9 @@ but the vector has ~a"
 (define (borrow-vector storage dtype shape strides offset)
   "Return a morphism over the bytevector STORAGE, read as DTYPE, if the layout
 lies inside it."
-  (let ((alignment (dtype-size (real-dtype dtype))))
+  (let ((alignment (dtype-bytes (real-dtype dtype) 1)))
     (check-span shape strides offset
-                (quotient (bytevector-length storage) (dtype-size dtype)))
+                (dtype-capacity dtype (bytevector-length storage)))
     (unless (%storage-aligned? storage alignment)
       (raise-morph-error
        'value "the vector's address is not a multiple of ~a, as ~a needs"

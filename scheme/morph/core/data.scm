@@ -7,9 +7,9 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core packed)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
-  #:use-module ((rnrs bytevectors) #:select (bytevector-copy!))
   #:use-module (srfi srfi-1)
   #:export (data->morphism
             own-dtype
@@ -68,23 +68,14 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
 
 ;;; Pieces: the scalars and morphisms that a new array is made of, in order.
 
-(define (copy-bytes! source start target at count)
-  "Like bytevector-copy!, in parts, between which Guile can handle a Ctrl-C."
-  (when (> count 0)
-    (let ((part (min count (* 16 1024 1024))))
-      (bytevector-copy! source start target at part)
-      (copy-bytes! source (+ start part) target (+ at part) (- count part)))))
-
 (define (store-pieces pieces dtype shape)
-  (let ((storage (%make-storage dtype (shape-size shape)))
-        (width (dtype-size dtype)))
+  (let ((storage (%make-storage dtype (shape-size shape))))
     (define (store! piece position)
       (if (morphism? piece)
           (let ((buffer (buffer-of (converted piece dtype)))
                 (size (size-of piece)))
-            (copy-bytes! (buffer-storage buffer)
-                         (* width (buffer-offset buffer))
-                         storage (* width position) (* width size))
+            (copy-elements! dtype (buffer-storage buffer) (buffer-offset buffer)
+                            storage position size)
             (+ position size))
           (begin
             (%element-set! storage dtype position (scalar->element piece dtype))

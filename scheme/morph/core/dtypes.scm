@@ -6,15 +6,21 @@
   #:export (dtype?
             check-dtype
             dtype-size
+            dtype-bits
+            dtype-bytes
+            dtype-capacity
             dtype-kind
             dtype-integer?
             dtype-inexact?
             dtype-half?
+            dtype-narrow?
+            dtype-packed?
             dtype-complex?
             dtype-vector-type
             real-dtype
             complex-dtype
             inexact-dtype
+            widened-dtype
             compute-dtype
             integer-range
             promote-dtypes
@@ -31,16 +37,34 @@
     ((bool) 'bool)
     ((u8 u16 u32 u64) 'unsigned)
     ((c32 c64) 'complex)
+    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1) 'float)
+    ((s4) 'signed)
+    ((u4) 'unsigned)
     (else #f)))
 
 (define (dtype-size dtype)
-  "Return the bytes that an element of DTYPE takes."
+  "Return the bytes that an element of DTYPE takes: a fraction if it is packed."
   (case dtype
     ((f32 s32 u32) 4)
     ((f64 s64 u64 c32) 8)
     ((bool s8 u8) 1)
     ((s16 u16 f16 bf16) 2)
-    ((c64) 16)))
+    ((c64) 16)
+    ((f8e4m3fn f8e5m2 f8e8m0) 1)
+    ((f6e2m3 f6e3m2) 3/4)
+    ((f4e2m1 s4 u4) 1/2)))
+
+(define (dtype-bits dtype)
+  (* 8 (dtype-size dtype)))
+
+(define (dtype-bytes dtype count)
+  "Return the bytes of storage that COUNT elements of DTYPE take."
+  (let ((bytes (* count (dtype-size dtype))))
+    (if (exact-integer? bytes) bytes (ceiling bytes))))
+
+(define (dtype-capacity dtype bytes)
+  "Return how many whole elements of DTYPE fit in BYTES."
+  (quotient (* 8 bytes) (dtype-bits dtype)))
 
 (define (dtype? object)
   (and (dtype-kind object) #t))
@@ -51,7 +75,8 @@
       object
       (raise-morph-error 'dtype "~a is not a dtype" (brief object)
                          #:hint "the dtypes are bool s8 s16 s32 s64 \
-u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64")))
+u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64, and the narrow f8e4m3fn f8e5m2 \
+f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
 
 (define (dtype-integer? dtype)
   (case (dtype-kind dtype) ((signed unsigned) #t) (else #f)))
@@ -62,12 +87,25 @@ u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64")))
 (define (dtype-half? dtype)
   (or (eq? dtype 'f16) (eq? dtype 'bf16)))
 
+(define (dtype-narrow? dtype)
+  "Return true if DTYPE is only for storage, and has no arithmetic of its own."
+  (case dtype
+    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4) #t)
+    (else #f)))
+
+(define (dtype-packed? dtype)
+  "Return true if an element of DTYPE takes less than a byte."
+  (case dtype ((f6e2m3 f6e3m2 f4e2m1 s4 u4) #t) (else #f)))
+
 (define (dtype-complex? dtype)
   (or (eq? dtype 'c32) (eq? dtype 'c64)))
 
 (define (dtype-vector-type dtype)
   "Return the type of the SRFI-4 vectors that store DTYPE."
-  (case dtype ((bool) 'u8) ((f16 bf16) 'u16) (else dtype)))
+  (case dtype
+    ((bool) 'u8)
+    ((f16 bf16) 'u16)
+    (else (if (dtype-narrow? dtype) 'u8 dtype))))
 
 (define (real-dtype dtype)
   (case dtype ((c32) 'f32) ((c64) 'f64) (else dtype)))
@@ -75,17 +113,24 @@ u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64")))
 (define (complex-dtype dtype)
   (promote-dtypes (inexact-dtype dtype) 'c32))
 
+(define (widened-dtype dtype)
+  "Return the dtype of arithmetic's results on DTYPE: itself, unless narrow."
+  (case dtype
+    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1) 'f32)
+    ((s4 u4) 's32)
+    (else dtype)))
+
 (define (inexact-dtype dtype)
   "Return the dtype of a quotient, mean or transcendental function of DTYPE."
-  (if (dtype-inexact? dtype) dtype 'f64))
+  (if (dtype-inexact? dtype) (widened-dtype dtype) 'f64))
 
 (define (compute-dtype dtype)
   "Return the dtype in which arithmetic on DTYPE is done."
-  (if (dtype-half? dtype) 'f32 dtype))
+  (if (dtype-half? dtype) 'f32 (widened-dtype dtype)))
 
 (define (integer-range dtype)
   "Return the least and the greatest value of the integer DTYPE."
-  (let ((bits (* 8 (dtype-size dtype))))
+  (let ((bits (dtype-bits dtype)))
     (if (eq? (dtype-kind dtype) 'signed)
         (values (- (ash 1 (1- bits))) (1- (ash 1 (1- bits))))
         (values 0 (1- (ash 1 bits))))))
@@ -105,6 +150,10 @@ u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64")))
    ((eq? a b) a)
    ((> (kind-rank a) (kind-rank b)) (promote-dtypes b a))
    ((eq? a 'bool) b)
+   ;; Every s4 and u4 is an f32 too, though not every s32.
+   ((dtype-narrow? a)
+    (promote-dtypes (if (dtype-inexact? b) 'f32 (widened-dtype a)) b))
+   ((dtype-narrow? b) (promote-dtypes a (widened-dtype b)))
    ((dtype-complex? b)
     (if (eq? (promote-dtypes (real-dtype a) (real-dtype b)) 'f64) 'c64 'c32))
    ((dtype-inexact? a)
@@ -137,8 +186,8 @@ which matters only if it is of a higher kind."
 
 (define (scalar->element scalar dtype)
   "Return SCALAR as an element of DTYPE: a boolean, an exact integer or an
-inexact number.  A real is truncated toward an integer; one that does not fit is
-an error."
+inexact number; for a narrow float any real, to be rounded only once.  A real is
+truncated toward an integer; one that does not fit is an error."
   (define (refuse)
     (raise-morph-error 'dtype "~a does not fit in ~a" (brief scalar) dtype
                        #:hint "use a wider dtype, with morph-cast or #:dtype"))
@@ -150,7 +199,9 @@ an error."
                        (brief scalar)))
    (else
     (case (dtype-kind dtype)
-      ((float) (if (real? scalar) (exact->inexact scalar) (refuse)))
+      ((float) (cond ((not (real? scalar)) (refuse))
+                     ((dtype-narrow? dtype) scalar)
+                     (else (exact->inexact scalar))))
       ((complex) (exact->inexact scalar))
       ((bool) (not (zero? scalar)))
       (else

@@ -17,7 +17,7 @@
 (define (make-constant scalar dtype)
   "Return the rank-0 morphism of DTYPE that holds SCALAR, which must fit."
   (make-node constant-primitive dtype '() (scalar->element scalar dtype)
-             dtype #() (dtype-size dtype)))
+             dtype #() (dtype-bits dtype)))
 
 ;; Params: the length.
 (define-primitive (iota-primitive iota)

@@ -37,7 +37,8 @@
   (seed op-seed))
 
 (define all-dtypes
-  '(f32 f64 s64 bool s32 u8 s8 s16 u16 u32 u64 f16 bf16 c32 c64))
+  '(f32 f64 s64 bool s32 u8 s8 s16 u16 u32 u64 f16 bf16 c32 c64
+    f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4))
 
 (define (dtypes-of-kinds letters)
   (filter (lambda (dtype)
