@@ -167,7 +167,8 @@ list of the count of steps, and a tree like @var{params} for each average."
     (define (zeros _)
       (rebuild-tree structure
                     (map (lambda (x)
-                           (morph-zeros (shape-of x) #:dtype (working-dtype x)))
+                           (morph-zeros (shape-of x) #:dtype (working-dtype x)
+                                        #:placement (placement-of x)))
                          parameters)))
     (cons (morph-zeros '() #:dtype 's64)
           (list-tabulate (optimizer-moments optimizer) zeros))))

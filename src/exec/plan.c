@@ -7,6 +7,7 @@
 #include "core/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum
 {
@@ -20,12 +21,9 @@ struct plan_part
 };
 
 struct plan *
-plan_create (const struct morph_kernel_set *set, int device)
+plan_create (void)
 {
-  struct plan *plan = malloc (sizeof *plan);
-  if (plan)
-    *plan = (struct plan){ .set = set, .device = device };
-  return plan;
+  return calloc (1, sizeof (struct plan));
 }
 
 void *
@@ -44,7 +42,7 @@ plan_destroy (struct plan *plan)
 {
   for (int i = 0; i < plan->step_count; i++)
     if (plan->steps[i].prepared)
-      plan->set->discard (plan->steps[i].prepared);
+      plan->steps[i].device->set->discard (plan->steps[i].prepared);
   while (plan->parts)
     {
       struct plan_part *part = plan->parts;
@@ -74,8 +72,12 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
         if (!layout_span (&step->kernel.layouts[k], &step->operands[k].low,
                           &step->operands[k].high))
           return refuse_bounds (run);
-      enum morph_answer answer = plan->set->prepare (
-          plan->device, &step->kernel, &step->prepared, run);
+      step->is_copy = strcmp (step->kernel.name, "copy") == 0;
+      if (step->is_copy)
+        continue;
+
+      enum morph_answer answer = step->device->set->prepare (
+          step->device->index, &step->kernel, &step->prepared, run);
       if (answer != MORPH_DONE)
         return answer;
     }
@@ -86,7 +88,7 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
 static bool
 bind (struct morph_binding *binding, const struct plan *plan,
       const struct plan_operand *operand, int64_t size,
-      struct plan_frame *frame, char *scratch)
+      struct plan_frame *frame, void *const *arenas)
 {
   int64_t offset = operand->offset, share, end;
   bool overflow = false;
@@ -105,23 +107,54 @@ bind (struct morph_binding *binding, const struct plan *plan,
     *binding = (struct morph_binding){ 0 };
   else if (buffer->kind == BUFFER_SCRATCH)
     *binding = (struct morph_binding){
-      .memory = scratch + buffer->place,
+      .memory = arenas[buffer->device],
       .size = buffer->count * (int64_t)dtype_size (buffer->dtype)
     };
   else
-    *binding = frame->storage (frame, buffer->place);
+    *binding
+        = frame->storage (frame, buffer->place, plan->devices[buffer->device]);
   binding->offset = offset;
 
   if (!buffer || operand->high == 0)
     return !overflow;
-  return !overflow && offset >= 0 && offset + operand->low >= 0
-         && !__builtin_add_overflow (offset, operand->high, &end)
-         && !__builtin_mul_overflow (end, size, &end) && end <= binding->size;
+  if (overflow || offset < 0 || offset + operand->low < 0
+      || __builtin_add_overflow (offset, operand->high, &end)
+      || __builtin_mul_overflow (end, size, &end) || end > binding->size)
+    return false;
+
+  /* Only the host's handles can be added to.  */
+  if (buffer->kind == BUFFER_SCRATCH && buffer->device == 0)
+    binding->memory = (char *)binding->memory + buffer->place;
+  else if (buffer->kind == BUFFER_SCRATCH)
+    {
+      binding->offset += buffer->place / size;
+      binding->size += buffer->place;
+    }
+  return true;
+}
+
+static enum morph_answer
+run_copy (const struct plan *plan, const struct plan_step *step,
+          const struct morph_binding *bindings, struct morph_run *run)
+{
+  struct device_address ends[2];
+  size_t width = 0;
+
+  for (int k = 0; k < 2; k++)
+    {
+      width = dtype_size (step->kernel.layouts[k].dtype);
+      ends[k] = (struct device_address){
+        plan->devices[plan->buffers[step->operands[k].buffer].device],
+        bindings[k].memory, (size_t)bindings[k].offset * width
+      };
+    }
+  return device_copy (ends[1], ends[0], (size_t)step->operands[1].high * width,
+                      run);
 }
 
 static enum morph_answer
 run_step (const struct plan *plan, const struct plan_step *step,
-          struct plan_frame *frame, char *scratch, struct morph_run *run)
+          struct plan_frame *frame, void *const *arenas, struct morph_run *run)
 {
   const struct morph_kernel *kernel = &step->kernel;
   struct morph_binding *bindings = morph_run_allocate (
@@ -133,46 +166,85 @@ run_step (const struct plan *plan, const struct plan_step *step,
 
   for (int k = 0; k < kernel->layout_count; k++)
     if (!bind (&bindings[k], plan, &step->operands[k],
-               (int64_t)dtype_size (kernel->layouts[k].dtype), frame, scratch))
+               (int64_t)dtype_size (kernel->layouts[k].dtype), frame, arenas))
       return refuse_bounds (run);
   for (int k = 0; k < step->scalar_count; k++)
     frame->scalar (frame, &step->scalars[k], &scalars[k]);
 
   enum morph_answer answer
-      = plan->set->run (step->prepared, bindings, scalars, run);
-  return answer == MORPH_DONE && frame->seconds
-             ? plan->set->wait (plan->device, run)
-             : answer;
+      = step->is_copy
+            ? run_copy (plan, step, bindings, run)
+            : step->device->set->run (step->prepared, bindings, scalars, run);
+  if (answer == MORPH_DONE)
+    return frame->seconds ? device_wait (step->device, run) : MORPH_DONE;
+  /* This reason counts only if the set has given none.  */
+  return morph_refuse (run, MORPH_ERROR_DEVICE,
+                       "the kernel %s failed on the device %s %d", kernel->name,
+                       step->device->set->name, step->device->index);
+}
+
+static enum morph_answer
+run_steps (const struct plan *plan, struct plan_frame *frame,
+           void *const *arenas, struct morph_run *run)
+{
+  struct run_mark mark = run_mark (run);
+
+  for (int i = 0; i < plan->step_count; i++)
+    {
+      const struct plan_step *step = &plan->steps[i];
+      double start = frame->seconds ? seconds_now () : 0;
+
+      run->position = i;
+      run->device = step->device;
+      if (step->on_host)
+        frame->host_step (frame, i, run);
+      else if (run_step (plan, step, frame, arenas, run) != MORPH_DONE
+               || run_failed (run))
+        return MORPH_REFUSED;
+      run_release_to (run, mark);
+      if (frame->seconds)
+        frame->seconds[i] = seconds_now () - start;
+      if ((i + 1) % STEPS_BETWEEN_POLLS == 0)
+        morph_run_poll (run);
+    }
+
+  for (; run->busy_count > 0; run->busy_count--)
+    {
+      const struct device *device = run->busy[run->busy_count - 1];
+      if (device_wait (device, run) != MORPH_DONE)
+        return morph_refuse (run, MORPH_ERROR_DEVICE,
+                             "a kernel failed on the device %s %d",
+                             device->set->name, device->index);
+    }
+  return MORPH_DONE;
 }
 
 enum morph_answer
 plan_run (const struct plan *plan, struct plan_frame *frame,
           struct morph_run *run, int *index)
 {
-  char *scratch = NULL;
+  void *host_arena = NULL, **arenas = &host_arena;
 
   *index = -1;
-  if (plan->scratch_size > 0
-      && !(scratch = morph_run_allocate (run, (size_t)plan->scratch_size)))
+  if (plan->device_count > 1
+      && !(arenas = morph_run_allocate (run, (size_t)plan->device_count
+                                                 * sizeof *arenas)))
     return MORPH_REFUSED;
-
-  struct run_mark mark = run_mark (run);
-  for (*index = 0; *index < plan->step_count; ++*index)
+  for (int i = 0; i < plan->device_count; i++)
     {
-      const struct plan_step *step = &plan->steps[*index];
-      double start = frame->seconds ? seconds_now () : 0;
-
-      if (step->on_host)
-        frame->host_step (frame, *index, run);
-      else if (run_step (plan, step, frame, scratch, run) != MORPH_DONE
-               || run_failed (run))
+      size_t size = (size_t)plan->scratch_sizes[i];
+      *index = -1 - i;
+      run->device = plan->devices[i];
+      arenas[i] = size > 0 ? morph_run_allocate_device (run, size) : NULL;
+      if (size > 0 && !arenas[i])
         return MORPH_REFUSED;
-      run_release_to (run, mark);
-      if (frame->seconds)
-        frame->seconds[*index] = seconds_now () - start;
-      if ((*index + 1) % STEPS_BETWEEN_POLLS == 0)
-        morph_run_poll (run);
     }
-  *index = plan->step_count - 1;
-  return plan->set->wait (plan->device, run);
+
+  run->busy = plan->devices + 1;
+  run->busy_count = plan->step_count > 0 ? plan->device_count - 1 : 0;
+  enum morph_answer answer = run_steps (plan, frame, arenas, run);
+  *index = run->failed_position >= 0 && run->failed_position < plan->step_count
+               ? run->failed_position
+               : run->position;
+  return answer;
 }

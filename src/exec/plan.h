@@ -4,7 +4,7 @@
 #ifndef MORPH_EXEC_PLAN_H
 #define MORPH_EXEC_PLAN_H
 
-#include "core/run.h"
+#include "core/device.h"
 
 /* A slot is the place of one of a run's arguments in its caller's frame.  */
 
@@ -18,6 +18,7 @@ enum buffer_kind
 struct plan_buffer
 {
   enum buffer_kind kind;
+  int device; /* Its place among the plan's.  */
   enum morph_dtype dtype;
   int64_t count;
   int64_t place; /* A slot; or for scratch, its first byte in the arena.  */
@@ -48,6 +49,8 @@ struct plan_scalar
 struct plan_step
 {
   bool on_host; /* The caller computes it; it has no kernel.  */
+  bool is_copy; /* Of its input's bytes to its output, by the executor.  */
+  struct device *device;
   struct morph_kernel kernel;
   struct plan_operand *operands; /* One for each of the kernel's layouts.  */
   int scalar_count;
@@ -59,11 +62,12 @@ struct plan_part;
 
 struct plan
 {
-  const struct morph_kernel_set *set;
-  int device;
+  /* The host comes first.  Each has an arena for scratch.  */
+  int device_count;
+  struct device **devices;
+  int64_t *scratch_sizes;
   int buffer_count;
   struct plan_buffer *buffers;
-  int64_t scratch_size;
   int step_count;
   struct plan_step *steps;
   struct plan_part *parts;
@@ -72,8 +76,9 @@ struct plan
 /* How a run gets at its caller's frame.  */
 struct plan_frame
 {
-  /* The storage of an input or result.  */
-  struct morph_binding (*storage) (struct plan_frame *frame, int64_t slot);
+  /* The storage of an input or result; of size 0 unless it is on DEVICE.  */
+  struct morph_binding (*storage) (struct plan_frame *frame, int64_t slot,
+                                   const struct device *device);
   int64_t (*integer) (struct plan_frame *frame, int slot);
   void (*scalar) (struct plan_frame *frame, const struct plan_scalar *scalar,
                   struct morph_scalar *value);
@@ -83,7 +88,7 @@ struct plan_frame
 };
 
 /* Return an empty plan, or null.  */
-struct plan *plan_create (const struct morph_kernel_set *set, int device);
+struct plan *plan_create (void);
 
 /* Return COUNT cleared items of SIZE bytes that last as long as PLAN, or null.
  */
@@ -96,8 +101,9 @@ void plan_destroy (struct plan *plan);
 enum morph_answer plan_prepare (struct plan *plan, struct morph_run *run,
                                 int *index);
 
-/* Run a prepared plan; several threads may at once.  *INDEX is as above, or -1
-   if there was no room for scratch.  */
+/* Run a prepared plan; several threads may at once.  *INDEX is as above; or,
+   if there was no room for scratch, -1 less the device's place.  Unless the
+   answer is MORPH_DONE, devices may be busy until run_release.  */
 enum morph_answer plan_run (const struct plan *plan, struct plan_frame *frame,
                             struct morph_run *run, int *index);
 

@@ -92,8 +92,8 @@ set_field (SCM record, int index, SCM value)
 static inline SCM
 make_record (SCM type, const SCM *fields, int count)
 {
-  SCM record = scm_words (SCM_UNPACK (type) | scm_tc3_struct,
-                          (uint32_t)count + 1);
+  SCM record
+      = scm_words (SCM_UNPACK (type) | scm_tc3_struct, (uint32_t)count + 1);
   for (int i = 0; i < count; i++)
     SCM_STRUCT_SLOT_SET (record, i, fields[i]);
   return record;
@@ -105,7 +105,8 @@ slot_in (SCM frame, SCM slot)
   return &SCM_I_VECTOR_WELTS (frame)[SCM_I_INUM (slot)];
 }
 
-/* Return a node of the record TYPE, or #f if its operands' placements differ. */
+/* Return a node of the record TYPE, or #f if its operands' placements differ.
+ */
 PRIMITIVE ("%make-node", 9, make_node,
            (SCM type, SCM primitive, SCM params, SCM operands, SCM argument,
             SCM dtype, SCM shape, SCM seed, SCM origin))
@@ -176,7 +177,7 @@ same_extents (SCM a, SCM b)
   return true;
 }
 
-/* Put NODES in their SLOTS.  One that is already filled is of a shared node.  */
+/* Put NODES in their SLOTS.  One that is already filled is of a shared node. */
 static inline bool
 link_nodes (SCM frame, SCM nodes, SCM slots)
 {
@@ -201,7 +202,6 @@ match_leaf (SCM entry, SCM *slot)
   slot[1] = field (buffer, BUFFER_STORAGE);
   slot[2] = field (buffer, BUFFER_OFFSET);
   return scm_is_eq (field (node, DTYPE), field (entry, ENTRY_DTYPE))
-         && scm_is_eq (field (node, PLACEMENT), field (entry, ENTRY_PLACEMENT))
          && same_extents (field (node, SHAPE), field (entry, ENTRY_SHAPE))
          && same_extents (field (buffer, BUFFER_STRIDES),
                           field (entry, ENTRY_STRIDES));
@@ -233,7 +233,7 @@ match_node (SCM entry, SCM *slot, SCM frame)
   return link_nodes (frame, operands, field (entry, ENTRY_LINKS));
 }
 
-/* Return the frame for the list of morphisms ROOTS, or #f if they don't fit.  */
+/* Return the frame for the list of morphisms ROOTS, or #f if they don't fit. */
 PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
 {
   SCM frame = scm_c_make_vector (
@@ -247,9 +247,10 @@ PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
     {
       SCM entry = SCM_CAR (rest);
       SCM *slot = slot_in (frame, field (entry, ENTRY_SLOT));
-      if (!(scm_is_false (field (entry, ENTRY_OPERATION))
-                ? match_leaf (entry, slot)
-                : match_node (entry, slot, frame)))
+      if (!scm_is_eq (field (*slot, PLACEMENT), field (entry, ENTRY_PLACEMENT))
+          || !(scm_is_false (field (entry, ENTRY_OPERATION))
+                   ? match_leaf (entry, slot)
+                   : match_node (entry, slot, frame)))
         return SCM_BOOL_F;
     }
 
@@ -268,17 +269,18 @@ PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
   return frame;
 }
 
-/* Give FRAME's nodes their RESULTS, as records of BUFFER_TYPE, and mark those in
-   the slots DROPPED as computed.  */
-PRIMITIVE ("%deliver!", 5, deliver,
-           (SCM results, SCM dropped, SCM frame, SCM buffer_type, SCM placement))
+/* Give FRAME's nodes their RESULTS, as records of BUFFER_TYPE, and mark those
+   in the slots DROPPED as computed.  */
+PRIMITIVE ("%deliver!", 4, deliver,
+           (SCM results, SCM dropped, SCM frame, SCM buffer_type))
 {
   for (; scm_is_pair (results); results = SCM_CDR (results))
     {
       SCM result = SCM_CAR (results);
       SCM node = *slot_in (frame, field (result, RESULT_SLOT));
       if (scm_is_true (field (result, RESULT_SIBLING)))
-        node = scm_list_ref (field (node, MARK), field (result, RESULT_SIBLING));
+        node
+            = scm_list_ref (field (node, MARK), field (result, RESULT_SIBLING));
       if (scm_is_true (field (node, BUFFER)))
         continue;
 
@@ -287,8 +289,8 @@ PRIMITIVE ("%deliver!", 5, deliver,
               = *slot_in (frame, field (result, RESULT_STORAGE_SLOT)),
               [BUFFER_OFFSET] = SCM_INUM0,
               [BUFFER_STRIDES] = field (result, RESULT_STRIDES) };
-      set_field (node, PLACEMENT, placement);
-      set_field (node, BUFFER, make_record (buffer_type, buffer, BUFFER_FIELDS));
+      set_field (node, BUFFER,
+                 make_record (buffer_type, buffer, BUFFER_FIELDS));
       set_field (node, OPERANDS, SCM_EOL);
       set_field (node, ARGUMENT, SCM_BOOL_F);
       set_field (node, HASH, field (result, RESULT_HASH));

@@ -1,8 +1,8 @@
 /* Plans, from the lists that (morph engine plan) writes, and their runs.
 
-     buffer       (kind dtype count place)
-     step         #f for the host, or
-                  (name inputs outputs operands integers reals scalars program)
+     device       (pointer . scratch-size), the host first; others name its
+   place buffer       (kind device dtype count place) step         #f for the
+   host, or (device name inputs outputs operands integers reals scalars program)
      operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
      scalar       (slot . dtype)
      program      #f, or (shape reduced serial (instruction ...))
@@ -11,7 +11,7 @@
 
 #include "exec/plan.h"
 
-#include "cpu/kernel.h"
+#include "guile/devices.h"
 #include "guile/extension.h"
 
 /* Return the first of *LIST, and leave the rest there.  */
@@ -23,7 +23,7 @@ next (SCM *list)
   return first;
 }
 
-/* Room in PLAN for an item of SIZE bytes for each in LIST, and their *COUNT.  */
+/* Room in PLAN for an item of SIZE bytes for each in LIST, and their *COUNT. */
 static void *
 room_for (struct plan *plan, SCM list, size_t size, int *count)
 {
@@ -62,7 +62,7 @@ read_operand (struct plan *plan, SCM fields, struct morph_layout *layout,
 {
   operand->buffer = scm_to_int (next (&fields));
   layout->is_result = operand->buffer >= 0
- && plan->buffers[operand->buffer].kind == BUFFER_RESULT;
+                      && plan->buffers[operand->buffer].kind == BUFFER_RESULT;
   layout->dtype = scm_to_dtype (next (&fields));
   layout->shape = read_integers (plan, next (&fields), &layout->rank);
   layout->strides = read_integers (plan, next (&fields), NULL);
@@ -112,6 +112,7 @@ read_step (struct plan *plan, SCM fields, struct plan_step *step)
 {
   struct morph_kernel *kernel = &step->kernel;
 
+  step->device = plan->devices[scm_to_int (next (&fields))];
   kernel->name = read_name (plan, next (&fields));
   kernel->input_count = scm_to_int (next (&fields));
   kernel->output_count = scm_to_int (next (&fields));
@@ -167,15 +168,23 @@ failure (struct morph_run *run, enum morph_answer answer, int step)
 }
 
 /* Return a pointer to a prepared plan, or a failure.  */
-PRIMITIVE ("%make-plan", 4, make_plan,
-           (SCM device, SCM buffers, SCM scratch_size, SCM steps))
+PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
 {
-  struct plan *plan = plan_create (&cpu_kernel_set, scm_to_int (device));
+  struct plan *plan = plan_create ();
   if (!plan)
     raise_error (MORPH_ERROR_MEMORY, "cannot allocate a plan");
   SCM pointer = scm_from_pointer (plan, destroy);
 
-  plan->scratch_size = scm_to_int64 (scratch_size);
+  plan->devices
+      = room_for (plan, devices, sizeof (struct device *), &plan->device_count);
+  plan->scratch_sizes = room_for (plan, devices, sizeof (int64_t), NULL);
+  for (int i = 0; i < plan->device_count; i++)
+    {
+      SCM fields = next (&devices);
+      plan->devices[i] = scm_to_pointer (scm_car (fields));
+      plan->scratch_sizes[i] = scm_to_int64 (scm_cdr (fields));
+    }
+
   plan->buffers
       = room_for (plan, buffers, sizeof *plan->buffers, &plan->buffer_count);
   for (int i = 0; i < plan->buffer_count; i++)
@@ -183,6 +192,7 @@ PRIMITIVE ("%make-plan", 4, make_plan,
       struct plan_buffer *buffer = &plan->buffers[i];
       SCM fields = next (&buffers);
       buffer->kind = (enum buffer_kind)scm_to_int (next (&fields));
+      buffer->device = scm_to_int (next (&fields));
       buffer->dtype = scm_to_dtype (next (&fields));
       buffer->count = scm_to_int64 (next (&fields));
       buffer->place = scm_to_int64 (next (&fields));
@@ -220,9 +230,12 @@ slot_ref (const struct plan_frame *frame, int64_t slot)
 }
 
 static struct morph_binding
-frame_storage (struct plan_frame *frame, int64_t slot)
+frame_storage (struct plan_frame *frame, int64_t slot,
+               const struct device *device)
 {
   SCM storage = slot_ref (frame, slot);
+  if (!device->is_host)
+    return device_storage_binding (storage, device);
   if (!SCM_BYTEVECTOR_P (storage))
     return (struct morph_binding){ 0 };
   return (struct morph_binding){ .memory = SCM_BYTEVECTOR_CONTENTS (storage),
@@ -269,7 +282,10 @@ PRIMITIVE ("%run-plan", 5, run_plan,
       if (buffer->kind != BUFFER_RESULT
           || scm_is_true (SCM_SIMPLE_VECTOR_REF (vector, buffer->place)))
         continue;
-      SCM storage = storage_try (buffer->dtype, buffer->count);
+      SCM storage = buffer->device == 0
+                        ? storage_try (buffer->dtype, buffer->count)
+                        : device_storage_try (plan->devices[buffer->device],
+                                              buffer->dtype, buffer->count);
       if (scm_is_false (storage))
         return scm_from_int (i);
       SCM_SIMPLE_VECTOR_SET (vector, buffer->place, storage);

@@ -152,7 +152,7 @@ return @code{#f}."
   (and (morphism? x) (pending-product? x) (realized x)))
 
 (define (blas-matrix? x)
-  (and (morphism? x) (concrete? x) (= (rank-of x) 2)
+  (and (morphism? x) (concrete? x) (on-host? x) (= (rank-of x) 2)
        (blas-dtype? (dtype-of x))))
 
 (define (matmul-concrete? a b)

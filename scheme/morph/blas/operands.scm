@@ -23,6 +23,10 @@
     (when (or (traced? x) (traced? y))
       (raise-morph-error 'unsupported "a transform cannot see through this call"
                          #:hint "use morph-matmul, morph-dot or morph-axpy"))
+    (unless (and (on-host? x) (on-host? y))
+      (raise-morph-error 'device "a BLAS backend computes only on the CPU"
+                         #:hint "use morph-matmul, morph-dot or morph-axpy, or \
+move the operands with morph-place"))
     (proc (realized (cast x dtype)) (realized (cast y dtype)))))
 
 (define (call-with-factors a a-rank b b-rank proc)

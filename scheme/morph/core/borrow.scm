@@ -6,6 +6,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
   #:export (borrow-vector
@@ -36,7 +37,8 @@ but the vector has ~a"
               ((< low 0) (refuse low))
               ((>= high length) (refuse high))))))
 
-(define (borrow-vector storage dtype shape strides offset)
+(define* (borrow-vector storage dtype shape strides offset
+                        #:optional (placement cpu-device))
   "Return a morphism over the bytevector STORAGE, read as DTYPE, if the layout
 lies inside it."
   (let ((alignment (dtype-bytes (real-dtype dtype) 1)))
@@ -47,8 +49,9 @@ lies inside it."
        'value "the vector's address is not a multiple of ~a, as ~a needs"
        alignment dtype #:hint "pass a copy, made by bytevector-copy"))
     (if (zero? (shape-size shape))
-        (make-concrete dtype shape storage)
-        (make-concrete dtype shape storage offset strides))))
+        (make-concrete dtype shape storage 0 (contiguous-strides shape)
+                       placement)
+        (make-concrete dtype shape storage offset strides placement))))
 
 (define (typed-numbers? object)
   "Return true if OBJECT is a SRFI-4 vector, or an array over one or over bits."
@@ -74,14 +77,14 @@ lies inside it."
       (u8vector-set! bytes i (if (bitvector-bit-set? bits i) 1 0)))))
 
 (define (borrow-array array)
-  "Return a morphism over ARRAY, of which typed-numbers? holds.  Bits are
-unpacked into new storage."
+  "Return a floating morphism over ARRAY, of which typed-numbers? holds.  Bits
+are unpacked into new storage."
   (let ((dtype (case (array-type array)
                  ((b) 'bool)
                  ((vu8) 'u8)
                  (else => identity))))
     (if (bytevector? array)
-        (borrow-vector array dtype (vector (array-length array)) #(1) 0)
+        (borrow-vector array dtype (vector (array-length array)) #(1) 0 #f)
         (let ((shape (array-extents array))
               (root (shared-array-root array)))
           (borrow-vector (if (eq? dtype 'bool) (unpack-bits root) root)
@@ -89,4 +92,5 @@ unpacked into new storage."
                          (list->vector (shared-array-increments array))
                          (if (zero? (shape-size shape))
                              0
-                             (shared-array-offset array)))))))
+                             (shared-array-offset array))
+                         #f)))))

@@ -68,6 +68,9 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
 
 ;;; Pieces: the scalars and morphisms that a new array is made of, in order.
 
+(define (piece-placement piece)
+  (and (morphism? piece) (placement-of piece)))
+
 (define (store-pieces pieces dtype shape)
   (let ((storage (%make-storage dtype (shape-size shape))))
     (define (store! piece position)
@@ -81,12 +84,16 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
             (%element-set! storage dtype position (scalar->element piece dtype))
             (1+ position))))
     (fold store! 0 pieces)
-    (make-concrete dtype shape storage)))
+    (make-concrete dtype shape storage 0 (contiguous-strides shape)
+                   (any piece-placement pieces))))
 
 (define (join pieces dtype shape)
-  (if (and (recording?) (any (lambda (piece) (traced? piece)) pieces))
-      ((variable-ref joiner) pieces dtype shape)
-      (store-pieces pieces dtype shape)))
+  (cond ((and (recording?) (any (lambda (piece) (traced? piece)) pieces))
+         ((variable-ref joiner) pieces dtype shape))
+        ((any (lambda (piece) (and (morphism? piece) (not (on-host? piece))))
+              pieces)
+         (converted ((variable-ref joiner) pieces dtype shape) dtype))
+        (else (store-pieces pieces dtype shape))))
 
 (define (copy x dtype)
   (let* ((dtype (or dtype (dtype-of x)))
@@ -177,7 +184,8 @@ at that depth ~a"
            (answer (%store-nesting! data shape storage own may-widen?
                                     (lambda (leaf)
                                       (scalar->element leaf own)))))
-      (cond ((eq? answer own) (make-concrete own shape storage))
+      (cond ((eq? answer own)
+             (make-concrete own shape storage 0 (contiguous-strides shape) #f))
             ((symbol? answer) (store answer #f))
             ((array-like? (cdr answer)) (stack data dtype shape))
             (else (refuse-item (cdr answer) (car answer)
@@ -210,7 +218,7 @@ at that depth ~a"
 (define (data->morphism data dtype)
   "Return a concrete, contiguous copy of DATA, which is anything that `morph'
 takes, in DTYPE unless that is #f.  If a trace has any of it, it is
-abstract."
+abstract.  It floats, unless DATA has a morphism that does not."
   (cond ((scalar? data) (join (list data) (or dtype (own-dtype data)) #()))
         ((or (pair? data) (null? data) (vector? data))
          (nesting->morphism data dtype))

@@ -10,11 +10,12 @@
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
+  #:use-module ((srfi srfi-1) #:select (delete-duplicates filter-map))
   #:use-module (srfi srfi-9)
   #:export (<morphism>
             morphism?
             dtype-of shape-of rank-of size-of extent-of bytes-of
-            placement-of
+            placement-of device-of on-host?
             primitive-of params-of operands-of argument-of origin-of
             buffer-of concrete? contiguous?
             seed-of hash-of depth-of weight-of mark-of
@@ -27,13 +28,15 @@
             layout-hash
             make-concrete
             with-storage
+            with-placement
             make-node
             apply-primitive
             depth-limit
             weight-limit
             set-growth-handler!))
 
-;; STORAGE is a bytevector; OFFSET and the vector STRIDES count elements.
+;; STORAGE is a bytevector on the host, and a pointer object on another device.
+;; OFFSET and the vector STRIDES count elements.
 (define-record-type <buffer>
   (make-buffer storage offset strides)
   buffer?
@@ -52,7 +55,9 @@
   morphism?
   (dtype dtype-of)
   (shape shape-of)
-  (placement placement-of)
+  ;; #f if it floats, as numbers and lists do and what is made only of them: it
+  ;; goes where its consumer is, and any storage of its own is the host's.
+  (placement placement-of set-placement!)
   ;; #f while abstract, as a node with several results always is.
   (buffer buffer-of)
   (primitive primitive-of)
@@ -77,6 +82,9 @@
 (define-inlinable (size-of x) (shape-size (shape-of x)))
 (define-inlinable (extent-of x axis) (vector-ref (shape-of x) axis))
 (define-inlinable (concrete? x) (and (buffer-of x) #t))
+
+(define-inlinable (device-of x) (or (placement-of x) cpu-device))
+(define-inlinable (on-host? x) (eq? (device-of x) cpu-device))
 
 (define (bytes-of x)
   (let ((dtype (dtype-of x)))
@@ -128,6 +136,15 @@
                                 (buffer-strides buffer))
                    #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) #f)))
 
+(define (with-placement x placement)
+  "Return a twin of X with PLACEMENT.  Nothing moves, and no trace hears of it."
+  (let* ((operands (operands-of x))
+         (argument (argument-of x))
+         (buffer (buffer-of x)))
+    (make-morphism (dtype-of x) (shape-of x) placement buffer (primitive-of x)
+                   (params-of x) (if buffer '() operands) argument (origin-of x)
+                   (seed-of x) (hash-of x) (depth-of x) (weight-of x) #f)))
+
 ;; A node that passes either limit is shown to the engine, which may realize it
 ;; or its operands, so that a loop that never calls realize stays small.
 (define depth-limit 256)
@@ -138,17 +155,23 @@
   (variable-set! growth-handler procedure))
 
 (define (refuse-placements operands)
-  (raise-morph-error 'device "the operands are on different devices: ~a"
-                     (map (lambda (x) (and=> (placement-of x) device-kind))
-                          operands)
+  (raise-morph-error 'device "the operands are on different placements: ~a"
+                     (string-join (map placement-title
+                                       (delete-duplicates
+                                        (filter-map (lambda (x) (placement-of x))
+                                                    operands)
+                                        eq?))
+                                  " and ")
                      #:hint "move one with morph-place"))
 
 (define (make-node primitive params operands argument dtype shape seed)
-  "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  A node
-without operands has the placement #f, and goes where its consumer is."
+  "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  It is
+where its operands are, unless its primitive is place."
   (let ((node (or (%make-node <morphism> primitive params operands argument
                               dtype shape seed (current-origin))
                   (refuse-placements operands))))
+    (when (eq? (primitive-name primitive) 'place)
+      (set-placement! node params))
     (when (recording?)
       (record-node! node operands argument))
     (when (or (> (depth-of node) depth-limit) (> (weight-of node) weight-limit))

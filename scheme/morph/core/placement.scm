@@ -1,17 +1,81 @@
 ;;; Placements: where a morphism's storage is, and whose kernels compute it.
+;;; Two placements are the same only if they are eq?.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core placement)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:use-module (srfi srfi-9)
-  #:export (device-kind
-            device-index
-            cpu-device))
+  #:use-module (srfi srfi-9 gnu)
+  #:export (make-device
+            device? kind-of-device device-index name-of-device device-pointer
+            device-title
+            check-device
+            cpu-device
 
-;; KIND names the kernel set; INDEX is the device's number in that set.
+            placement?
+            placement-title
+            check-placement
+            default-placement
+
+            lowering-device
+            lowering-for))
+
+;; KIND names the kernel set; INDEX is the device's number in that set.  POINTER
+;; is to its struct device.
 (define-record-type <device>
-  (make-device kind index)
+  (make-device kind index name pointer)
   device?
-  (kind device-kind)
-  (index device-index))
+  (kind kind-of-device)
+  (index device-index)
+  (name name-of-device)
+  (pointer device-pointer))
 
-(define cpu-device (make-device 'cpu 0))
+(define (device-title device)
+  (simple-format #f "~a ~a" (kind-of-device device) (device-index device)))
+
+(set-record-type-printer!
+ <device>
+ (lambda (device port)
+   (simple-format port "#<device ~a ~s>" (device-title device)
+                  (name-of-device device))))
+
+(define (check-device object)
+  "Return OBJECT if it is a device."
+  (unless (device? object)
+    (raise-morph-error 'value "expected a device, got ~a" (brief object)))
+  object)
+
+(define cpu-device
+  (make-device 'cpu 0 (simple-format #f "host (~a)" (%cpu-variant))
+               (%host-device)))
+
+(define (placement? object)
+  (device? object))
+
+(define (placement-title placement)
+  "Return a few words that name PLACEMENT in a message."
+  (device-title placement))
+
+(define (check-placement object)
+  "Return OBJECT if it is a placement."
+  (unless (placement? object)
+    (raise-morph-error 'value "expected a placement, got ~a" (brief object)
+                       #:hint "morph-device returns one, such as \
+(morph-device 'cpu)"))
+  object)
+
+(define default-placement
+  (make-parameter cpu-device
+                  (lambda (object)
+                    (with-origin 'morph-default-placement
+                      (check-placement object)))))
+
+(define %lowering-device (make-fluid cpu-device))
+
+(define (lowering-device)
+  "Return the device that a lower rule or a composed form is being asked for."
+  (fluid-ref %lowering-device))
+
+(define-syntax-rule (lowering-for device body ...)
+  (with-fluids ((%lowering-device device)) body ...))

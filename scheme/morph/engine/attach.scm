@@ -30,8 +30,9 @@
   (and (= (dtype-size (home-dtype a)) (dtype-size (home-dtype b)))
        (= (home-count a) (home-count b))))
 
-(define (attach-programs steps)
-  "Return STEPS, with prologues and epilogues merged into their kernels."
+(define (attach-programs steps alone?)
+  "Return STEPS, with prologues and epilogues merged into their kernels, but for
+those that satisfy ALONE?."
   ;; From each home to the steps that use it, and from steps to what replaces
   ;; them.
   (define users (make-hash-table))
@@ -75,7 +76,8 @@
               (merge! step map map step))))))
 
   (let ((hosts (filter (lambda (step)
-                         (and=> (step-call step) kernel-call-attach))
+                         (and (and=> (step-call step) kernel-call-attach)
+                              (not (alone? step))))
                        steps)))
     (when (pair? hosts)
       (for-each (lambda (step)

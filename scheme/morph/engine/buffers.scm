@@ -1,4 +1,4 @@
-;;; Placing scratch buffers in one arena, by liveness.
+;;; Placing scratch buffers in one arena for each device, by liveness.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine buffers)
@@ -44,14 +44,17 @@
         ((eqv? (cdar gaps) start) (add-gap (cdr gaps) (caar gaps) end))
         (else (cons (car gaps) (add-gap (cdr gaps) start end)))))
 
-(define (place-scratch! steps)
-  "Give each scratch home of STEPS its place, and return the arena's size."
+(define (place-scratch! steps device)
+  "Give each scratch home of STEPS on DEVICE its place, and return the size of
+that device's arena."
   (define last-use (make-hash-table))
   (define gaps '((0 . #f)))
   (define size 0)
   (define scratch
     (map (lambda (step)
-           (filter (lambda (home) (eq? (home-kind home) 'scratch))
+           (filter (lambda (home)
+                     (and (eq? (home-kind home) 'scratch)
+                          (eq? (home-device home) device)))
                    (step-homes step)))
          steps))
 

@@ -77,18 +77,19 @@ the order in which they run."
           (cons (make-group count role (make-nest) value '() '()) groups))
     (car groups))
 
+  (define (scratch value dtype count)
+    (make-home 'scratch (value-device value) dtype count (value-slot value) #f))
+
   (define (home! value)
     (unless (value-home value)
       (set-value-home! value
                        (let ((dtype (value-dtype value)))
                          (if (pair? dtype)
                              (map (lambda (type)
-                                    (make-home 'scratch (car type)
-                                               (shape-size (cdr type))
-                                               (value-slot value) #f))
+                                    (scratch value (car type)
+                                             (shape-size (cdr type))))
                                   dtype)
-                             (make-home 'scratch dtype (value-size value)
-                                        (value-slot value) #f)))))
+                             (scratch value dtype (value-size value))))))
     (value-home value))
 
   (define (load-all! value terms)
@@ -133,6 +134,8 @@ the order in which they run."
            (sibling (hash-ref siblings key)))
       (or (and sibling
                (has-room? (car sibling))
+               (eq? (value-device value)
+                    (value-device (group-value (car sibling))))
                (logtest (value-sources value)
                         (value-sources (group-value (car sibling))))
                (every (lambda (term)
@@ -148,7 +151,8 @@ the order in which they run."
   (define (place-free! value terms)
     "Place a value that costs nothing: only readers that can't inline it load."
     (let* ((input (and (eq? (value-kind value) 'leaf)
-                       (make-home 'input (value-dtype value) 0 #f
+                       (make-home 'input (value-device value)
+                                  (value-dtype value) 0 #f
                                   (1- (value-argument-slot value)))))
            (left (remove (lambda (term)
                            (and=> (inliner graph table term input)
@@ -187,9 +191,8 @@ the order in which they run."
                      (shape (value-shape operand)))
                 (if (zero? (value-size operand))
                     (resolve-term! (make-term own operand '() #f) 'load
-                                   (cons (make-home 'scratch
-                                                    (value-dtype operand) 0
-                                                    (value-slot value) #f)
+                                   (cons (scratch operand (value-dtype operand)
+                                                  0)
                                          zero-form)
                                    '())
                     (let ((position (add-loops! (group-nest own) shape)))

@@ -5,12 +5,14 @@
 (define-module (morph engine graph)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
-  #:export (value-id value-kind value-node value-params value-operands
+  #:export (value-id value-kind value-device value-node value-params
+            value-operands
             value-dtype value-shape value-size value-strides
             value-slot value-slots value-argument value-argument-slot
             value-call value-cost value-sources value-reduction
@@ -24,13 +26,14 @@
             planning?))
 
 (define-record-type <value>
-  (make-value id kind node operands argument argument-slot slots strides call
-              computed? cost sources reduction uses requests home)
+  (make-value id kind device node operands argument argument-slot slots strides
+              call computed? cost sources reduction uses requests home)
   value?
   ;; Constants that are equal have the same id; no others do.
   (id value-id)
   ;; leaf, call, or the name of a primitive that the planner knows.
   (kind value-kind)
+  (device value-device)
   (node value-node)
   (operands value-operands)
   ;; For a leaf, its offset; its storage is in the slot before.
@@ -120,18 +123,21 @@
                  (graph-ties graph)))
 
 (define (kind-of node)
-  (let ((primitive (primitive-of node)))
-    (if (and (or (primitive-lower primitive) (primitive-composed primitive))
-             (not (eq? (primitive-name primitive) 'check)))
-        'call
-        (primitive-name primitive))))
+  (let* ((primitive (primitive-of node))
+         (name (primitive-name primitive)))
+    (cond ((eq? name 'check) name)
+          ;; Its operand has been moved by then.
+          ((eq? name 'place) 'reshape)
+          ((or (primitive-lower primitive) (primitive-composed primitive))
+           'call)
+          (else name))))
 
 (define (has-starts? kind)
   (memq kind '(view assemble fold)))
 
 (define greatest-cost 1000)
 
-(define (add-value! graph kind node operands argument argument-slot slot
+(define (add-value! graph kind device node operands argument argument-slot slot
                     strides call computed? id)
   (define (through? . kinds) (memq kind kinds))
   (let* ((below (case kind
@@ -140,8 +146,8 @@
                   (else '())))
          (value
           (make-value
-           (or id (graph-count graph)) kind node operands argument argument-slot
-           (list slot) strides call computed?
+           (or id (graph-count graph)) kind device node operands argument
+           argument-slot (list slot) strides call computed?
            (if (eq? kind 'reduce)
                0
                (min greatest-cost
@@ -172,8 +178,9 @@
 (define (inexact-number? object)
   (and (number? object) (inexact? object)))
 
-(define (same-term? value node operands argument)
-  (and (eq? (primitive-of (value-node value)) (primitive-of node))
+(define (same-term? value device node operands argument)
+  (and (eq? (value-device value) device)
+       (eq? (primitive-of (value-node value)) (primitive-of node))
        (equal? (value-params value) (params-of node))
        (equal? (value-argument value) argument)
        (list= (lambda (a b) (= (value-id a) (value-id b)))
@@ -201,29 +208,47 @@ numbers that happen to be equal stay so."
 
 (define-primitive (stand-in-primitive stand-in))
 
-(define (import-graph roots declined bindings)
-  "Return the graph of the list of morphisms ROOTS.  Nodes whose primitive and
-params are among the pairs DECLINED get their composed form.  BINDINGS is an
-alist from nodes to the concrete morphisms to read in their place; these take
-the frame's first slots, in order."
+(define copy-call (kernel-call 'copy #:contiguous '(0)))
+
+(define (import-graph roots declined? bindings)
+  "Return the graph of the list of morphisms ROOTS.  A node gets its composed
+form if (DECLINED? device primitive params).  BINDINGS is an alist from nodes to
+the concrete morphisms to read in their place; these take the frame's first
+slots, in order."
   (define graph
     (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
-  ;; From each node to its value and its slot.
+  ;; From each node to an alist from devices to its value there and its slot.
   (define seen (make-hash-table))
   (define terms (make-hash-table))
+  (define bound (make-hash-table))
+
+  (define (note! node device imported)
+    (hashq-set! seen node (acons device imported (hashq-ref seen node '())))
+    imported)
 
   ;; OWNER is #f for a user's node, and for a part of a composed form the slot
-  ;; of the node that it stands for.
-  (define (import node owner)
-    (or (hashq-ref seen node)
+  ;; of the node that it stands for.  DEVICE is where the value is wanted.  A
+  ;; floating node is computed there; any other is copied, if it is elsewhere.
+  (define (import node owner device)
+    (or (assq-ref (hashq-ref seen node '()) device)
         (let* ((operands (operands-of node))
                (argument (argument-of node))
                (buffer (buffer-of node))
-               (imported (if buffer
-                             (import-leaf node buffer owner)
-                             (import-node node operands argument owner))))
-          (hashq-set! seen node imported)
-          imported)))
+               (own (or (placement-of node)
+                        (if (or buffer (hashq-ref bound node))
+                            cpu-device
+                            device))))
+          (note! node device
+                 (cond ((not (eq? own device))
+                        (let ((there (import node owner own)))
+                          (cons (moved (car there) device) (cdr there))))
+                       (buffer (import-leaf node buffer owner))
+                       (else
+                        (import-node node operands argument owner device)))))))
+
+  (define (moved value device)
+    (add-value! graph 'call device (value-node value) (list value) #f #f
+                (- -1 (value-slot value)) #f copy-call #f #f))
 
   (define (add-slots! node contents owner)
     (let ((slot (add-slot! graph (and (not owner) node))))
@@ -241,13 +266,14 @@ the frame's first slots, in order."
                             owner)))
       (unless owner
         (add-entry! (leaf-entry slot node buffer)))
-      (cons (add-value! graph 'leaf node '() (buffer-offset buffer) (+ slot 2)
+      (cons (add-value! graph 'leaf (device-of node) node '()
+                        (buffer-offset buffer) (+ slot 2)
                         (if owner (- -1 owner) slot) (buffer-strides buffer)
                         #f #f #f)
             slot)))
 
-  (define (import-node node nodes argument owner)
-    (let* ((imported (map-in-order (lambda (x) (import x owner)) nodes))
+  (define (import-node node nodes argument owner device)
+    (let* ((imported (map-in-order (lambda (x) (import x owner device)) nodes))
            (operands (map car imported))
            (kind (kind-of node))
            (arguments (if (has-starts? kind)
@@ -263,60 +289,78 @@ the frame's first slots, in order."
       (unless owner
         (add-entry! (node-entry slot node computed? (map cdr imported)
                                 arguments)))
-      (cons (intern kind node nodes operands argument slot owner computed?)
+      (cons (intern kind device node nodes operands argument slot
+                    ;; A floating node can keep only storage of the host's.
+                    (or owner (and (not (eq? device (device-of node))) slot))
+                    computed?)
             slot)))
 
-  (define (intern kind node nodes operands argument slot owner computed?)
+  (define (intern kind device node nodes operands argument slot owner computed?)
     (let* ((hash (term-hash node operands argument))
            (bucket (hashv-ref terms hash '()))
            (own-slot (if owner (- -1 owner) slot))
            (twin (and (or (not argument) (not (memq kind '(call check))))
                       (find (lambda (value)
-                              (same-term? value node operands argument))
+                              (same-term? value device node operands argument))
                             bucket)))
-           (call (and (not twin) (memq kind '(call check)) (lower node nodes))))
+           (call (and (not twin) (memq kind '(call check))
+                      (lower node nodes device))))
+      (define (add! device operands own-slot)
+        (add-value! graph kind device node operands argument (1+ slot) own-slot
+                    #f call (and computed? (>= own-slot 0))
+                    (and twin (value-id twin))))
+      (define (on-host values)
+        (map (lambda (value) (moved value cpu-device)) values))
       (cond ((and twin (not (eq? kind 'constant)))
              (merge-into! graph twin operands argument (1+ slot) own-slot))
             ((and (eq? kind 'call) (not call))
-             (compose node operands (or owner slot) own-slot))
-            (else
-             (let ((value (add-value! graph kind node operands argument
-                                      (1+ slot) own-slot #f call computed?
-                                      (and twin (value-id twin)))))
+             (compose node operands (or owner slot) own-slot device))
+            ((or (eq? device cpu-device) (not (and=> call
+                                                     kernel-call-procedure)))
+             (let ((value (add! device operands own-slot)))
                (unless twin
                  (hashv-set! terms hash (cons value bucket)))
-               value)))))
+               value))
+            ;; Scheme reads copies of what is on a device.
+            ((eq? kind 'check)
+             (add! device (cons (car operands) (on-host (cdr operands)))
+                   own-slot))
+            (else (moved (add! cpu-device (on-host operands)
+                               (- -1 (or owner slot)))
+                         device)))))
 
-  (define (lower node nodes)
+  (define (lower node nodes device)
     (let ((rule (primitive-lower (primitive-of node))))
       (and rule
-           (not (any (lambda (pair)
-                       (and (eq? (car pair) (primitive-of node))
-                            (equal? (cdr pair) (params-of node))))
-                     declined))
-           (with-origin (origin-of node) (rule nodes (params-of node))))))
+           (not (declined? device (primitive-of node) (params-of node)))
+           (lowering-for device
+             (with-origin (origin-of node) (rule nodes (params-of node)))))))
 
-  (define (compose node operands owner own-slot)
+  (define (compose node operands owner own-slot device)
     (define (stand-in value)
-      (let ((x (make-node stand-in-primitive #f '() #f (value-dtype value)
-                          (value-shape value) 0)))
-        (hashq-set! seen x (cons value #f))
+      (let ((x (with-placement
+                (make-node stand-in-primitive #f '() #f (value-dtype value)
+                           (value-shape value) 0)
+                device)))
+        (note! x device (cons value #f))
         x))
     (let* ((form (with-fluids ((planning? #t))
-                   (with-origin (origin-of node)
-                     ((primitive-composed (primitive-of node))
-                      (map stand-in operands) (params-of node)))))
-           (value (car (import form owner))))
+                   (lowering-for device
+                     (with-origin (origin-of node)
+                       ((primitive-composed (primitive-of node))
+                        (map stand-in operands) (params-of node))))))
+           (value (car (import form owner device))))
       (unless (memq (value-kind value) '(leaf constant))
         (set-value-slots! value (cons own-slot (value-all-slots value))))
       value))
 
   (for-each (lambda (binding)
-              (hashq-set! seen (car binding)
-                          (import-leaf (cdr binding) (buffer-of (cdr binding))
-                                       #f)))
+              (hashq-set! bound (car binding) #t)
+              (note! (car binding) (device-of (cdr binding))
+                     (import-leaf (cdr binding) (buffer-of (cdr binding)) #f)))
             bindings)
-  (let ((imported (map-in-order (lambda (root) (import root #f)) roots)))
+  (let ((imported (map-in-order (lambda (root) (import root #f (device-of root)))
+                                roots)))
     (set-graph-roots! graph (map (lambda (pair) (cons (cdr pair) (car pair)))
                                  imported))
     (set-graph-root-slots! graph (map cdr imported))

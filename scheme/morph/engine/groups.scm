@@ -5,7 +5,7 @@
 (define-module (morph engine groups)
   #:use-module (srfi srfi-9)
   #:export (make-home
-            home-kind set-home-kind! home-dtype home-count home-blame
+            home-kind set-home-kind! home-device home-dtype home-count home-blame
             home-place set-home-place! home-alias set-home-alias!
 
             make-group
@@ -17,20 +17,22 @@
             term-code term-detail term-arguments resolve-term!))
 
 ;; A buffer of the plan.  KIND is input, result or scratch; PLACE a slot of the
-;; frame, or an offset into the scratch arena.  BLAME is the slot of the node to
-;; name if there is no room.  ALIAS is another home whose memory it shares.
+;; frame, or an offset into its DEVICE's scratch arena.  BLAME is the slot of the
+;; node to name if there is no room.  ALIAS is another home whose memory it
+;; shares.
 (define-record-type <home>
-  (%make-home kind dtype count blame place alias)
+  (%make-home kind device dtype count blame place alias)
   home?
   (kind home-kind set-home-kind!)
+  (device home-device)
   (dtype home-dtype)
   (count home-count)
   (blame home-blame)
   (place home-place set-home-place!)
   (alias home-alias set-home-alias!))
 
-(define (make-home kind dtype count blame place)
-  (%make-home kind dtype count blame place #f))
+(define (make-home kind device dtype count blame place)
+  (%make-home kind device dtype count blame place #f))
 
 ;; Groups are made from the results backwards, so a higher NUMBER runs earlier.
 ;; ROLE is fused; piece, for a later part of the same pass; or serial, for one

@@ -11,11 +11,13 @@
   #:use-module (morph core primitive)
   #:use-module (morph engine attach)
   #:use-module (morph engine buffers)
+  #:use-module (morph engine describe)
   #:use-module (morph engine fuse)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine results)
   #:use-module (morph engine steps)
+  #:use-module (morph engine waits)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
@@ -65,14 +67,15 @@
                         (instruction-arguments each))))
              (program-instructions program))))
 
-(define (step->list step home-number)
+(define (step->list step home-number devices)
   "Return STEP as src/guile/plan.c reads it."
   (let ((call (step-call step))
         (program (step-program step))
         (inputs (length (step-inputs step)))
         (outputs (length (step-outputs step))))
     (and (not (step-on-host? step))
-         (list (if call (kernel-call-name call) 'fused) inputs outputs
+         (list (number-of (step-device step) devices)
+               (if call (kernel-call-name call) 'fused) inputs outputs
                (map (lambda (access)
                       (list (home-number (access-home access))
                             (access-dtype access)
@@ -123,8 +126,12 @@
 
 (define (raise-no-room home bytes frame)
   (blaming frame (home-blame home)
-    (raise-morph-error 'memory "cannot allocate ~a bytes for an array of ~a"
+    (raise-morph-error 'memory "cannot allocate ~a bytes~a for an array of ~a"
                        bytes
+                       (if (eq? (home-device home) cpu-device)
+                           ""
+                           (string-append " on the device "
+                                          (device-title (home-device home))))
                        (let ((node (vector-ref frame (home-blame home))))
                          (simple-format #f "shape ~a and dtype ~a"
                                         (vector->list (shape-of node))
@@ -132,30 +139,52 @@
                        #:hint "work in batches, or reduce it before it is \
 stored")))
 
+(define (devices-of homes steps)
+  "Return the devices of HOMES and STEPS, after the CPU."
+  (delete-duplicates (cons cpu-device (append (map home-device homes)
+                                              (map step-device steps)))
+                     eq?))
+
+(define (raise-declined step frame)
+  (blaming frame (step-blame step)
+    (raise-morph-error
+     'device "the device ~a has no kernel for ~a on ~a"
+     (device-title (step-device step))
+     (if (step-call step)
+         (kernel-call-name (step-call step))
+         (cons 'fused (delete-duplicates (step-operations step) eq?)))
+     (delete-duplicates (append (map access-dtype (step-accesses step))
+                                (if (step-program step)
+                                    (map instruction-dtype
+                                         (program-instructions
+                                          (step-program step)))
+                                    '()))
+                        eq?)
+     #:hint "move the operands with morph-place, or convert them with \
+morph-cast")))
+
 (define (raise-failure failure steps homes frame)
   (match failure
     ((? integer? number)
      (let ((home (list-ref homes number)))
        (raise-no-room home (home-bytes home) frame)))
-    ((-1 . _)
-     (let ((home (reduce (lambda (a b)
-                           (if (> (home-bytes a) (home-bytes b)) a b))
-                         #f
-                         (filter (lambda (home) (eq? (home-kind home) 'scratch))
-                                 homes))))
+    (((? negative? index) . _)
+     (let* ((device (list-ref (devices-of homes steps) (- -1 index)))
+            (home (reduce (lambda (a b)
+                            (if (> (home-bytes a) (home-bytes b)) a b))
+                          #f
+                          (filter (lambda (home)
+                                    (and (eq? (home-kind home) 'scratch)
+                                         (eq? (home-device home) device)))
+                                  homes))))
        (raise-no-room home (home-bytes home) frame)))
-    ((index)
-     (let ((step (list-ref steps index)))
-       (blaming frame (step-blame step)
-         (raise-morph-error 'device "the device ~a has no ~a kernel for ~a"
-                            (device-kind cpu-device)
-                            (primitive-name (car (step-primitive step)))
-                            (map access-dtype (step-accesses step))
-                            #:hint "convert the operands with morph-cast, \
-or move them with morph-place"))))
+    ((index) (raise-declined (list-ref steps index) frame))
     ((index instruction kind reason)
      (let ((step (list-ref steps index)))
-       (blaming frame (if (negative? instruction)
+       (blaming frame (if (not (and (step-program step)
+                                    (< -1 instruction
+                                       (length (program-instructions
+                                                (step-program step))))))
                           (step-blame step)
                           (instruction-blame
                            (list-ref (program-instructions (step-program step))
@@ -183,48 +212,71 @@ or move them with morph-place"))))
             (else (hashq-set! numbers (car homes) count)
                   (next (cdr homes) (cons (car homes) distinct) (1+ count)))))))
 
-(define* (make-plan roots #:key bindings (declined '()))
+;; What a device has declined is noted as (device primitive . params).
+(define (step-key step)
+  (cons (step-device step) (step-primitive step)))
+
+(define (noted? key keys)
+  (any (lambda (other)
+         (and (eq? (car other) (car key))
+              (eq? (cadr other) (cadr key))
+              (equal? (cddr other) (cddr key))))
+       keys))
+
+(define* (make-plan roots #:key bindings (declined '()) (alone '()))
   "Return a plan for the list of morphisms ROOTS, and their frame.  With
 BINDINGS, as import-graph takes them, the plan is for replays, and keeps only
-the roots."
+the roots.  The kernels in DECLINED get their composed form, and those in ALONE
+no prologue or epilogue."
   (define-values (graph dependencies)
     (call-with-plan-dependencies
-     (lambda () (import-graph roots declined (or bindings '())))))
+     (lambda ()
+       (import-graph roots
+                     (lambda (device primitive params)
+                       (noted? (cons* device primitive params) declined))
+                     (or bindings '())))))
   (define results (choose-results! graph (not bindings)))
   (define steps
     (let* ((groups (fuse! graph))
            (frame (graph-frame graph)))
-      (attach-programs
-       (map (lambda (group) (group->step graph frame group)) groups))))
-  (define scratch-bytes
-    (begin (expose-to-host! graph steps) (place-scratch! steps)))
-  (define frame (graph-frame graph))
+      (avoid-waits
+       (attach-programs
+        (map (lambda (group) (group->step graph frame group)) groups)
+        (lambda (step) (noted? (step-key step) alone))))))
+  (define frame (begin (expose-to-host! graph steps) (graph-frame graph)))
   (define-values (homes home-number)
     (number-homes (append (result-homes graph) (append-map step-homes steps))))
+  (define devices (devices-of homes steps))
+  (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
   (define prepared
-    (if (>= scratch-bytes (expt 2 62))
-        '(-1)
-        (%make-plan (device-index cpu-device)
-                    (map (lambda (home)
-                           (list (number-of (home-kind home) home-kinds)
-                                 (home-dtype home) (home-count home)
-                                 (home-place home)))
-                         homes)
-                    scratch-bytes
-                    (map (lambda (step) (step->list step home-number)) steps))))
+    (cond ((list-index (lambda (bytes) (>= bytes (expt 2 62))) arenas)
+           => (lambda (index) (list (- -1 index))))
+          (else
+           (%make-plan (map cons (map device-pointer devices) arenas)
+                       (map (lambda (home)
+                              (list (number-of (home-kind home) home-kinds)
+                                    (number-of (home-device home) devices)
+                                    (home-dtype home) (home-count home)
+                                    (home-place home)))
+                            homes)
+                       (map (lambda (step) (step->list step home-number devices))
+                            steps)))))
 
-  (let ((primitive (match prepared
-                     (((? (negate negative?) index))
-                      (let ((step (list-ref steps index)))
-                        (and (step-call step) (step-primitive step))))
-                     (_ #f))))
-    (cond ((and primitive (primitive-composed (car primitive)))
-           (make-plan roots #:bindings bindings
-                      #:declined (cons primitive declined)))
+  (let ((step (match prepared
+                (((? (negate negative?) index))
+                 (let ((step (list-ref steps index)))
+                   (and (step-call step) step)))
+                (_ #f))))
+    (cond ((and step (step-program step))
+           (make-plan roots #:bindings bindings #:declined declined
+                      #:alone (cons (step-key step) alone)))
+          ((and step (primitive-composed (car (step-primitive step))))
+           (make-plan roots #:bindings bindings #:alone alone
+                      #:declined (cons (step-key step) declined)))
           ((pair? prepared) (raise-failure prepared steps homes frame))
           (else
            (values (new-plan (graph-template graph frame) dependencies
-                             (vector-length frame) steps homes scratch-bytes
+                             (vector-length frame) steps homes (apply + arenas)
                              results (dropped-slots graph results) prepared
                              (host-procedure steps))
                    frame)))))

@@ -5,12 +5,14 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core trace)
   #:use-module (morph engine cache)
   #:use-module (morph engine graph)
   #:use-module (morph engine growth)
   #:use-module (morph engine plan)
   #:use-module (morph engine results)
+  #:use-module (morph primitives place)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
@@ -21,7 +23,8 @@
             contiguous-copy
             realize-all!
             realized
-            realized-contiguous))
+            realized-contiguous
+            on-host))
 
 (define greatest-thread-count 1024)
 
@@ -94,6 +97,13 @@ have storage of its own."
   (if (contiguous? (realized x))
       x
       (realized (contiguous-copy x))))
+
+(define (on-host x)
+  "Return X, realized, if its storage is the host's; or else a copy that is, for
+Scheme to read."
+  (if (on-host? (realized x))
+      x
+      (realized (call-without-traces (lambda () (make-place x cpu-device))))))
 
 (set-growth-handler!
  (lambda (node)

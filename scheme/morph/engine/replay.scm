@@ -75,6 +75,11 @@ for those that depend on INPUTS."
     (and (symbol? (dtype-of node))
          (not (memq (primitive-name (primitive-of node)) '(view reshape)))
          (<= (bytes-of node) (max modest-bytes (weight-of node)))))
+  ;; A device computes a floating node for itself.
+  (define (operands-to-visit node)
+    (if (on-host? node)
+        (operands-of node)
+        (filter (lambda (x) (placement-of x)) (operands-of node))))
   (define (visit node found)
     (let ((cost (hashq-ref costs node 0)))
       (cond ((or (hashq-ref seen node) (and (number? cost) (<= cost cheap)))
@@ -82,7 +87,7 @@ for those that depend on INPUTS."
             (else (hashq-set! seen node #t)
                   (if (and (number? cost) (storable? node))
                       (cons node found)
-                      (fold visit found (operands-of node)))))))
+                      (fold visit found (operands-to-visit node)))))))
   (fold visit '() roots))
 
 (define (make-replay inputs roots)
@@ -112,7 +117,9 @@ for those that depend on INPUTS."
   (new-variant (map strides-of arrays) plan frame
                (map (lambda (root result)
                       (cons (result-storage-slot result)
-                            (make-concrete (dtype-of root) (shape-of root) #f)))
+                            (with-placement (make-concrete (dtype-of root)
+                                                           (shape-of root) #f)
+                                            (placement-of root))))
                     roots (plan-results plan))))
 
 (define (serves? variant arrays)

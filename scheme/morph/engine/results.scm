@@ -9,7 +9,6 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
-  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
@@ -64,8 +63,8 @@
 (define (choose-results! graph for-later?)
   "Give homes to the values of GRAPH that are kept, and return their results:
 first one for each root, and then, if FOR-LATER?, those that later plans want."
-  (define (new-home dtype shape blame)
-    (make-home 'result dtype (shape-size shape) blame
+  (define (new-home value dtype shape blame)
+    (make-home 'result (value-device value) dtype (shape-size shape) blame
                (graph-literal! graph #f)))
 
   (define* (home! value #:optional (blame (value-slot value)))
@@ -79,9 +78,11 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
              (set-value-home! value
                               (if (pair? dtype)
                                   (map (lambda (type)
-                                         (new-home (car type) (cdr type) blame))
+                                         (new-home value (car type) (cdr type)
+                                                   blame))
                                        dtype)
-                                  (new-home dtype (value-shape value) blame)))
+                                  (new-home value dtype (value-shape value)
+                                            blame)))
              (value-home value)))))
 
   (define (result slot sibling home shape)
@@ -123,4 +124,4 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
 
 (define-inlinable (deliver! results dropped frame)
   "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
-  (%deliver! results dropped frame <buffer> cpu-device))
+  (%deliver! results dropped frame <buffer>))

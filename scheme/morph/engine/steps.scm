@@ -23,7 +23,8 @@
             program-shape program-reduced program-serial program-instructions
             program-accesses program-scalars
 
-            step-call step-primitive step-blame step-argument-slot step-piece?
+            step-call step-device step-primitive step-blame step-argument-slot
+            step-piece?
             step-inputs step-outputs step-program step-accesses step-on-host?
             step-with-program
             group->step))
@@ -67,9 +68,11 @@
 ;; in the slot BLAME, paired with its params.  A PIECE? continues the pass over
 ;; data that another step began.
 (define-immutable-record-type <step>
-  (make-step call primitive blame argument-slot piece? inputs outputs program)
+  (make-step call device primitive blame argument-slot piece? inputs outputs
+             program)
   step?
   (call step-call)
+  (device step-device)
   (primitive step-primitive)
   (blame step-blame)
   (argument-slot step-argument-slot)
@@ -225,6 +228,7 @@
   (let ((value (group-value group))
         (call? (eq? (group-role group) 'call)))
     (make-step (and call? (value-call value))
+               (value-device value)
                (cons (primitive-of (value-node value)) (value-params value))
                (value-slot value)
                (and (value-argument value) (value-argument-slot value))

@@ -26,7 +26,7 @@
   "Describe the abstract X, whose operands are in the slots LINKS.  ARGUMENTS is
 the number of its starts, #t for another argument, or #f for none."
   (make-entry slot (primitive-of x) (params-of x) computed? links arguments
-              #f #f #f #f))
+              #f #f #f (placement-of x)))
 
 ;; ENTRIES lists each node before its operands; SIZE is the frame's.  LITERALS
 ;; and PINS are alists of slots, and the values that they are given or must

@@ -11,6 +11,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph ops support placed)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
@@ -30,7 +31,7 @@
 
 ;;; One value throughout
 
-(define-operation (morph-full shape value #:key dtype)
+(define-constructor (morph-full shape value #:key dtype placement)
   "Return an array of @var{shape} filled with @var{value}, a scalar or an array
 that broadcasts to it.  The default @var{dtype} is the value's own."
   (let* ((shape (->shape shape))
@@ -43,27 +44,30 @@ that broadcasts to it.  The default @var{dtype} is the value's own."
                          (vector->list shape) (vector->list (shape-of fill))))
     (broadcast fill shape)))
 
-(define-operation (morph-zeros shape #:key dtype)
+(define-constructor (morph-zeros shape #:key dtype placement)
   "Return an array of @var{shape} filled with 0, by default in f64."
   (morph-full shape 0 #:dtype (or dtype 'f64)))
 
-(define-operation (morph-ones shape #:key dtype)
+(define-constructor (morph-ones shape #:key dtype placement)
   "Return an array of @var{shape} filled with 1, by default in f64."
   (morph-full shape 1 #:dtype (or dtype 'f64)))
 
-(define-operation (morph-full-like x value #:key dtype)
+(define-operation (morph-full-like x value #:key dtype placement)
   "Return an array filled with @var{value} that has the shape of @var{x} and,
-by default, its dtype."
+by default, its dtype and placement."
   (let ((x (->morphism x)))
-    (morph-full (shape-of x) value #:dtype (or dtype (dtype-of x)))))
+    (morph-full (shape-of x) value #:dtype (or dtype (dtype-of x))
+                #:placement (or placement (placement-of x)))))
 
-(define-operation (morph-zeros-like x #:key dtype)
-  "Return zeros with the shape of @var{x} and, by default, its dtype."
-  (morph-full-like x 0 #:dtype dtype))
+(define-operation (morph-zeros-like x #:key dtype placement)
+  "Return zeros with the shape of @var{x} and, by default, its dtype and
+placement."
+  (morph-full-like x 0 #:dtype dtype #:placement placement))
 
-(define-operation (morph-ones-like x #:key dtype)
-  "Return ones with the shape of @var{x} and, by default, its dtype."
-  (morph-full-like x 1 #:dtype dtype))
+(define-operation (morph-ones-like x #:key dtype placement)
+  "Return ones with the shape of @var{x} and, by default, its dtype and
+placement."
+  (morph-full-like x 1 #:dtype dtype #:placement placement))
 
 ;;; Evenly spaced values
 
@@ -143,7 +147,7 @@ by default, its dtype."
                                    'f64)))
           dtype)))
 
-(define-operation (morph-iota n #:key dtype)
+(define-constructor (morph-iota n #:key dtype placement)
   "Return the vector of the @var{n} integers from 0 up, by default in s64."
   (range 0 (->count n) 1 (and dtype (check-dtype dtype))))
 
@@ -164,7 +168,8 @@ derivatives by those that are traced."
                   (traced-bound step) (make-iota (size-of points)))
       points))
 
-(define-operation (morph-range start stop #:optional (step 1) #:key dtype)
+(define-constructor (morph-range start stop #:optional (step 1) #:key dtype
+                                 placement)
   "Return the vector of the values from @var{start}, @var{step} apart, that come
 before @var{stop}.  The default @var{dtype} is s64 if all three are exact
 integers, and f64 otherwise."
@@ -230,7 +235,8 @@ integers, and f64 otherwise."
               points)
           dtype)))
 
-(define-operation (morph-linspace start stop n #:key dtype (endpoint? #t))
+(define-constructor (morph-linspace start stop n #:key dtype (endpoint? #t)
+                                    placement)
   "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
 @var{stop}, or to a step short of it unless @var{endpoint?}.  The default
 @var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
@@ -246,7 +252,7 @@ integers, and f64 otherwise."
                   (iota (vector-length shape)))
              '(0)))
 
-(define-operation (morph-eye n #:optional m #:key dtype)
+(define-constructor (morph-eye n #:optional m #:key dtype placement)
   "Return the matrix of @var{n} rows and @var{m} columns, by default as many,
 with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
   (let* ((m (or m n))
@@ -255,7 +261,8 @@ with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
                  (along (make-iota m) 1 shape))
           (check-dtype (or dtype 'f64)))))
 
-(define-operation (morph-meshgrid #:key (indexing 'xy) #:rest arguments)
+(define-operation (morph-meshgrid #:key (indexing 'xy) placement
+                                  #:rest arguments)
   "Return a list of coordinate arrays over the grid that the given vectors span,
 each a view of its vector.  With @var{indexing} @code{ij}, vector k runs along
 axis k; with @code{xy}, the default, the first two axes are exchanged."
@@ -274,4 +281,5 @@ axis k; with @code{xy}, the default, the first two axes are exchanged."
                    (iota rank)))
          (shape (shape-select (list->vector (map size-of vectors)) axes)))
     (check-shape shape)
-    (map (lambda (x axis) (along x axis shape)) vectors axes)))
+    (map (lambda (x axis) (placed 'morph-meshgrid placement (along x axis shape)))
+         vectors axes)))

@@ -9,8 +9,10 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph engine realize)
+  #:use-module (morph ops support placed)
   #:use-module ((morph primitives assemble) #:select (make-assemble))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module ((morph primitives view) #:select (make-view reshape))
@@ -47,14 +49,14 @@
 
 ;;; Into morphisms
 
-(define-operation (morph data #:key dtype)
+(define-constructor (morph data #:key dtype placement)
   "Return a concrete copy of @var{data}: a number, a boolean, a nested list or
 vector, a SRFI-4 vector, a Guile array or a morphism.  Unless @var{dtype} is
 given, exact integers give s64, other reals f64 and complex numbers c64, and an
 array keeps its own."
   (data->morphism data (and dtype (check-dtype dtype))))
 
-(define-operation (morph-from-list elements shape dtype)
+(define-constructor (morph-from-list elements shape dtype #:key placement)
   "Return the array of @var{shape} and @var{dtype} whose elements, in row-major
 order, are those of the flat or nested list @var{elements}."
   (let ((shape (->shape shape))
@@ -107,8 +109,8 @@ not a vector of ~a"
 (define-operation (array->morph array)
   "Return a morphism that shares the memory of the Guile @var{array}, whatever
 its strides and bounds.  An array of bits or of Scheme values is copied."
-  (cond ((typed-numbers? array) (borrow-array array))
-        ((array? array) (data->morphism array #f))
+  (cond ((typed-numbers? array) (moved (borrow-array array) cpu-device))
+        ((array? array) (moved (data->morphism array #f) cpu-device))
         (else (raise-morph-error 'dtype "expected a Guile array, got ~a"
                                  (brief array)
                                  #:hint "morph takes other data"))))
@@ -126,7 +128,7 @@ its strides and bounds.  An array of bits or of Scheme values is copied."
 
 (define (row-major-vector x)
   (let* ((dtype (compute-dtype (dtype-of x)))
-         (x (realized-contiguous (cast x dtype)))
+         (x (realized-contiguous (on-host (cast x dtype))))
          (x (if (%storage-writable? (storage-of x))
                 x
                 (realized (data->morphism x #f))))
@@ -168,7 +170,7 @@ f16 and bf16 give an f32vector."
 (define-operation (morph->array x)
   "Return @var{x} as a Guile typed array, which shares its memory if Guile has
 the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
-  (let* ((x (realized (->morphism x)))
+  (let* ((x (on-host (->morphism x)))
          (dtype (dtype-of x))
          (shape (shape-of x))
          (buffer (buffer-of x)))
@@ -188,13 +190,13 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
                                     ((float) 16)
                                     ((complex) 32)
                                     (else 0)))
-    (let ((buffer (buffer-of (realized x))))
+    (let ((buffer (buffer-of (on-host x))))
       (%storage->list (buffer-storage buffer) (dtype-of x)
                       (buffer-offset buffer) (shape-of x)
                       (buffer-strides buffer)))))
 
 (define (first-element x)
-  (let ((buffer (buffer-of (realized x))))
+  (let ((buffer (buffer-of (on-host x))))
     (%element-ref (buffer-storage buffer) (dtype-of x) (buffer-offset buffer))))
 
 (define-operation (morph->scalar x)
@@ -236,8 +238,10 @@ ones count from the end.  An abstract @var{x} is realized, unless it is larger
 than memory: then only that element is computed."
   (let* ((x (->morphism x))
          (indices (check-indices indices (shape-of x))))
-    (if (or (concrete? x) (fits-in-memory? (bytes-of x)))
-        (let* ((buffer (or (buffer-of x) (buffer-of (realized x))))
+    (unless (or (concrete? x) (not (fits-in-memory? (bytes-of x))))
+      (realized x))
+    (if (and (concrete? x) (on-host? x))
+        (let* ((buffer (buffer-of x))
                (strides (buffer-strides buffer)))
           (let loop ((rest indices) (axis 0) (offset (buffer-offset buffer)))
             (if (null? rest)

@@ -12,6 +12,7 @@
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support floats)
+  #:use-module (morph ops support placed)
   #:use-module (morph primitives fourier)
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (srfi srfi-1)
@@ -174,7 +175,8 @@ of @var{axes}, by default all."
      (brief spacing)))
   (cast (morph/ cycles (exact->inexact (* n spacing))) (->float-dtype dtype)))
 
-(define-operation (morph-fftfreq n #:optional (spacing 1) #:key dtype)
+(define-constructor (morph-fftfreq n #:optional (spacing 1) #:key dtype
+                                   placement)
   "Return the frequency of each element of @code{morph-fft} of @var{n} samples
 that are @var{spacing} apart, in cycles per unit of @var{spacing}."
   (let ((i (morph-iota (check-length n))))
@@ -182,14 +184,15 @@ that are @var{spacing} apart, in cycles per unit of @var{spacing}."
                                       i (morph- i n))
                          n spacing dtype)))
 
-(define-operation (morph-rfftfreq n #:optional (spacing 1) #:key dtype)
+(define-constructor (morph-rfftfreq n #:optional (spacing 1) #:key dtype
+                                    placement)
   "Like @code{morph-fftfreq}, for @code{morph-rfft}."
   (cycles->frequencies (morph-iota (half-spectrum-length (check-length n)))
                        n spacing dtype))
 
 (define pi (acos -1))
 
-(define-operation (morph-hann n #:key periodic? dtype)
+(define-constructor (morph-hann n #:key periodic? dtype placement)
   "Return the Hann window of @var{n} points, which rises from 0 to 1 and falls
 back.  If @var{periodic?}, it is the window of one more point, less its last."
   (let ((i (morph-iota (check-integer n "the length" 0)))

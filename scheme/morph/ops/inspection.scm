@@ -5,6 +5,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core trees)
   #:use-module (morph engine buffers)
@@ -73,9 +74,10 @@ that it needs beside its results."
       (report port "   ~7a~{ ~a~}~%" label items)))
   (report port "~a. ~a, ~a~:[~;, as part of one pass~]~%"
           number (step-title step)
-          (if (step-on-host? step)
-              "in Scheme"
-              (simple-format #f "on cpu (~a)" (%cpu-variant)))
+          (cond ((step-on-host? step) "in Scheme")
+                ((eq? (step-device step) cpu-device)
+                 (simple-format #f "on cpu (~a)" (%cpu-variant)))
+                (else (string-append "on " (device-title (step-device step)))))
           (step-piece? step))
   (line "fuses" (step-operations step))
   (line "reads" (homes (remove access-written? (step-accesses step))))

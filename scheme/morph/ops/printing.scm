@@ -9,6 +9,7 @@
 (define-module (morph ops printing)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core trace)
   #:use-module ((morph engine realize) #:select (realized))
   #:use-module (morph ops support tabulate)
@@ -48,7 +49,10 @@
 ;;; The text
 
 (define (heading x)
-  (simple-format #f "#<morph ~a ~a" (dtype-of x) (vector->list (shape-of x))))
+  (simple-format #f "#<morph ~a ~a~a" (dtype-of x) (vector->list (shape-of x))
+                 (if (on-host? x)
+                     ""
+                     (string-append " on " (placement-title (placement-of x))))))
 
 (define (one-line x table)
   (string-append (heading x) ": " (table-line table) ">"))
@@ -59,7 +63,8 @@
          (simple-format #f "#<morph with ~a results>" (length (dtype-of x))))
         ((zero? (size-of x)) (string-append (heading x) " empty>"))
         ((not (concrete? x)) (string-append (heading x) " abstract>"))
-        ((> (size-of x) most-in-summary) (string-append (heading x) ">"))
+        ((or (> (size-of x) most-in-summary) (not (on-host? x)))
+         (string-append (heading x) ">"))
         (else (one-line x (tabulate x line-width)))))
 
 (define (full-text x)

@@ -17,6 +17,7 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support floats)
   #:use-module (morph ops support keys)
+  #:use-module (morph ops support placed)
   #:use-module ((morph ops views) #:select (morph-unstack))
   #:use-module ((morph primitives map) #:select (bitcast cast))
   #:use-module (morph primitives random)
@@ -36,14 +37,14 @@
 (define two^63 (ash 1 63))
 (define two^64 (ash 1 64))
 
-(define-operation (morph-key seed)
+(define-operation (morph-key seed #:key placement)
   "Return the key for @var{seed}, an integer of at most 64 bits.  The same key
-always draws the same numbers."
+always draws the same numbers.  Without a @var{placement}, it serves on any."
   (unless (and (exact-integer? seed) (<= (- two^63) seed (1- two^64)))
     (raise-morph-error
      'value "a seed is an exact integer of at most 64 bits, not ~a"
      (brief seed)))
-  (integer->key seed))
+  (placed #f placement (integer->key seed)))
 
 (define-operation (morph-key-split key #:optional (n 2))
   "Return a list of @var{n} keys, whose numbers are independent of each other's
@@ -100,7 +101,8 @@ that the integer @var{seed} names."
     ;; Rounding gives LOW half of a share, and HIGH the other half.
     (morph-where (morph< x high) x low)))
 
-(define-operation (morph-uniform shape #:key key dtype (low 0) (high 1))
+(define-constructor (morph-uniform shape #:key key dtype (low 0) (high 1)
+                                   placement)
   "Return random floats in @var{shape}, spread evenly from @var{low} up to, but
 never at, @var{high}.  The bounds may be arrays that broadcast to @var{shape}."
   (let* ((shape (->shape shape))
@@ -113,7 +115,7 @@ never at, @var{high}.  The bounds may be arrays that broadcast to @var{shape}."
         (check-interval (stretch unit (cast low dtype) (cast high dtype))
                         low high dtype))))
 
-(define-operation (morph-normal shape #:key key dtype)
+(define-constructor (morph-normal shape #:key key dtype placement)
   "Return random floats in @var{shape}, normal with mean 0 and variance 1."
   (let ((shape (->shape shape))
         (dtype (->float-dtype dtype)))
@@ -134,7 +136,7 @@ never at, @var{high}.  The bounds may be arrays that broadcast to @var{shape}."
   "Return the integers X modulo 2^64, in u64."
   (if (number? x) (cast (modulo x two^64) 'u64) (bitcast (cast x 's64) 'u64)))
 
-(define-operation (morph-randint shape low high #:key key)
+(define-constructor (morph-randint shape low high #:key key placement)
   "Return random s64 in @var{shape}, each integer from @var{low} up to, but not
 including, @var{high} being equally likely.  The bounds may be arrays that
 broadcast to @var{shape}."
@@ -158,7 +160,7 @@ broadcast to @var{shape}."
           (else (raise-morph-error 'value "~a; they are ~a and ~a"
                                    complaint low high)))))
 
-(define-operation (morph-bernoulli shape p #:key key)
+(define-constructor (morph-bernoulli shape p #:key key placement)
   "Return random booleans in @var{shape}, each true with probability @var{p},
 which may be an array that broadcasts to @var{shape}."
   (let* ((shape (->shape shape))
@@ -174,7 +176,7 @@ which may be an array that broadcasts to @var{shape}."
 (define (random-order n key)
   (morph-argsort (make-random 'bits (->key key) 'u64 (vector n))))
 
-(define-operation (morph-permutation n #:key key)
+(define-constructor (morph-permutation n #:key key placement)
   "Return the integers from 0 below @var{n} in a random order.  If @var{n} is an
 array instead, return it shuffled along its first axis."
   (if (scalar? n)
@@ -183,7 +185,7 @@ array instead, return it shuffled along its first axis."
         (morph-take x (random-order (extent-of x (->axis 0 (rank-of x)))
                                     key)))))
 
-(define-operation (morph-categorical logits #:key key (axis -1))
+(define-constructor (morph-categorical logits #:key key (axis -1) placement)
   "Return a random position along @var{axis} for each row of @var{logits}, with
 the probabilities that are the row's softmax."
   (let* ((x (->morphism logits))

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph engine cache)
@@ -84,9 +85,10 @@ return true if so."
   (let* ((x (->morphism x))
          (x (cast x (destination-dtype x vector))))
     (unless (or (zero? (size-of x))
-                (write-directly! (if (concrete? x) (contiguous-copy x) x)
-                                 vector))
-      (let ((buffer (buffer-of (realized-contiguous x))))
+                (and (on-host? x)
+                     (write-directly! (if (concrete? x) (contiguous-copy x) x)
+                                      vector)))
+      (let ((buffer (buffer-of (realized-contiguous (on-host x)))))
         (bytevector-copy! (buffer-storage buffer)
                           (* (buffer-offset buffer) (dtype-size (dtype-of x)))
                           vector 0 (bytevector-length vector))))
@@ -114,7 +116,10 @@ return true if so."
 (set-object-property! morph-threads 'documentation
                       "A parameter: how many threads a kernel may use.")
 
-(define (morph-memory-stats)
+(define-operation (morph-memory-stats #:optional (device cpu-device))
   "Return an alist with the @code{live-bytes}, @code{pooled-bytes} and
-@code{peak-bytes} of the buffer pool."
-  (map cons '(live-bytes pooled-bytes peak-bytes) (%memory-stats)))
+@code{peak-bytes} of the buffer pool of @var{device}, by default the CPU."
+  (map cons '(live-bytes pooled-bytes peak-bytes)
+       (if (eq? (check-device device) cpu-device)
+           (%memory-stats)
+           (%device-memory-stats (device-pointer device)))))

@@ -10,6 +10,7 @@
   #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives place)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms checkpoint)
   #:use-module (morph transforms conformance)
@@ -48,7 +49,10 @@ operation now in progress."
               primals))
 
 (define (fill structure tangents models)
-  (rebuild-tree structure (map or-zeros tangents models)))
+  (rebuild-tree structure
+                (map (lambda (tangent model)
+                       (settle (or-zeros tangent model) (placement-of model)))
+                     tangents models)))
 
 (define (morphism-leaves tree)
   (flatten-tree tree (lambda (leaf) (morphism? leaf))))

@@ -74,5 +74,9 @@ which has the same type and is never computed."
 
 (define (barrier x others)
   "Return X's value as a term that the planner does not merge with X.  What is
-built on it is computed after the list OTHERS."
-  (apply-primitive barrier-primitive (cons x others) #f))
+built on it is computed after those of the list OTHERS that are where it is."
+  (apply-primitive barrier-primitive
+                   (cons x (filter (lambda (other)
+                                     (eq? (device-of other) (device-of x)))
+                                   others))
+                   #f))

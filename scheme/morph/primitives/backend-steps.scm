@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
@@ -16,9 +17,11 @@
             make-axpy))
 
 (define (user-backend routine dtype)
-  "Return the backend in use if it is a user's and serves ROUTINE on DTYPE."
+  "Return the backend in use if it is a user's and serves ROUTINE on DTYPE.
+Other devices have their own kernels."
   (let ((backend (backend-in-use)))
     (and (not (backend-engine backend))
+         (eq? (lowering-device) cpu-device)
          (serves? backend routine dtype)
          backend)))
 

@@ -6,7 +6,6 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:use-module ((rnrs bytevectors) #:select (bytevector-copy!))
   #:export (reinterpret-primitive
             reinterpret))
 
@@ -27,19 +26,11 @@ of ~a" from (vector->list shape) dtype bytes (dtype-size dtype)))
       (vector-set! shape last (quotient bytes (dtype-size dtype)))
       (values dtype shape))))
 
-(define (copy-bytes argument inputs outputs)
-  (define (storage x) (buffer-storage (buffer-of x)))
-  (define (start x) (* (buffer-offset (buffer-of x)) (dtype-size (dtype-of x))))
-  (let ((from (car inputs))
-        (to (car outputs)))
-    (bytevector-copy! (storage from) (start from) (storage to) (start to)
-                      (bytes-of to))))
-
 ;; Params: the dtype.
 (define-primitive (reinterpret-primitive reinterpret)
   #:type reinterpret-type
   #:lower (lambda (operands dtype)
-            (host-call 'reinterpret copy-bytes #:contiguous '(0)))
+            (kernel-call 'copy #:contiguous '(0)))
   #:batch (lambda (operands batched size dtype _)
             (reinterpret (car operands) dtype)))
 

@@ -30,10 +30,11 @@ set!, in a record or in a closure"))))
   #:type (lambda (operands params) (values (car params) (cdr params)))
   #:lower refuse-value)
 
-(define (make-stand-in dtype shape)
-  "Return a new morphism of DTYPE and SHAPE.  Realizing what depends on it is an
-error, which names the operation now in progress."
-  (apply-primitive stand-in-primitive '() (cons dtype shape)))
+(define (make-stand-in dtype shape placement)
+  "Return a new morphism of DTYPE, SHAPE and PLACEMENT.  Realizing what depends
+on it is an error, which names the operation now in progress."
+  (with-placement (apply-primitive stand-in-primitive '() (cons dtype shape))
+                  placement))
 
 (define (stand-in-for x)
-  (make-stand-in (dtype-of x) (shape-of x)))
+  (make-stand-in (dtype-of x) (shape-of x) (placement-of x)))

@@ -57,7 +57,8 @@ axis of SIZE.  An output that depends on none of them gives #f."
 Return that list, the procedure's value, and the trace from one to the other."
   (let ((inputs (map (lambda (x)
                        (make-stand-in (dtype-of x)
-                                      (vector-copy (shape-of x) 1)))
+                                      (vector-copy (shape-of x) 1)
+                                      (placement-of x)))
                      batches)))
     (define-values (value trace)
       (call-with-trace inputs (lambda () (procedure inputs)) #:values? #f))

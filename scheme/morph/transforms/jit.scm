@@ -8,6 +8,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core fresh)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module (morph core trees)
@@ -24,18 +25,20 @@
 ;;; Signatures: the list of a call's arguments, with a type for each array.
 
 (define-record-type <type>
-  (make-type dtype shape weak?)
+  (make-type dtype shape placement weak?)
   type?
   (dtype type-dtype)
   (shape type-shape)
+  (placement type-placement)
   (weak? type-weak?))
 
 (define (leaf->array leaf)
   "Return the array LEAF as a morphism.  A run ends before the caller can write
 to a vector again, so this borrows."
   (cond ((morphism? leaf) leaf)
-        ((real? leaf) (make-concrete 'f64 #() (f64vector leaf)))
-        ((number? leaf) (make-concrete 'c64 #() (make-typed-array 'c64 leaf 1)))
+        ((real? leaf) (make-concrete 'f64 #() (f64vector leaf) 0 #() #f))
+        ((number? leaf)
+         (make-concrete 'c64 #() (make-typed-array 'c64 leaf 1) 0 #() #f))
         (else (borrow-array leaf))))
 
 (define (signature-of arguments)
@@ -47,7 +50,7 @@ to a vector again, so this borrows."
                            (string-copy leaf)
                            (let ((x (leaf->array leaf)))
                              (make-type (dtype-of x) (shape-of x)
-                                        (number? leaf)))))
+                                        (placement-of x) (number? leaf)))))
                      leaves)))
 
 (define (match-signature signature tree found)
@@ -66,6 +69,7 @@ to a vector again, so this borrows."
                         (else #f))))
            (and x
                 (eq? (dtype-of x) (type-dtype signature))
+                (eq? (placement-of x) (type-placement signature))
                 (shape=? (shape-of x) (type-shape signature))
                 (cons x found))))
         ((vector? signature)
@@ -82,9 +86,11 @@ to a vector again, so this borrows."
 ;; holes of STRUCTURE, the list of the values.  NUMBERS is #f, or a list that
 ;; says which of them go back as Scheme numbers.
 (define-record-type <recording>
-  (make-recording signature thunks replay structure numbers)
+  (make-recording signature default thunks replay structure numbers)
   a-recording?
   (signature recording-signature)
+  ;; The default placement, which its constructors went by.
+  (default recording-default)
   (thunks recording-thunks)
   (replay recording-replay)
   (structure recording-structure)
@@ -116,14 +122,16 @@ key"))))
 (define (record procedure signature)
   (define-values (types structure) (flatten-tree signature type?))
   (define inputs
-    (map (lambda (type) (make-stand-in (type-dtype type) (type-shape type)))
+    (map (lambda (type)
+           (make-stand-in (type-dtype type) (type-shape type)
+                          (type-placement type)))
          types))
   ;; Pairs of stand-ins and thunks, the latest first.
   (define fresh '())
   ;; Those join the trace by depending on this input.
-  (define world (make-stand-in 'bool #()))
+  (define world (make-stand-in 'bool #() #f))
   (define (substitute dtype shape thunk)
-    (let ((x (with-origin 'morph-jit (make-stand-in dtype shape))))
+    (let ((x (with-origin 'morph-jit (make-stand-in dtype shape #f))))
       (record-node! x (list world) #f)
       (set! fresh (acons x thunk fresh))
       x))
@@ -147,14 +155,14 @@ key"))))
   (define-values (leaves results-structure) (flatten-tree results result-leaf?))
   (define roots (map leaf->morphism leaves))
   (define numbers (map (lambda (x) (weak? x)) roots))
-  (make-recording signature (reverse (map cdr fresh))
+  (make-recording signature (default-placement) (reverse (map cdr fresh))
                   (make-replay (append inputs (reverse (map car fresh))) roots)
                   results-structure (and (any identity numbers) numbers)))
 
 ;;; Replaying
 
 (define (only-element x)
-  (%element-ref (buffer-storage (buffer-of x)) (dtype-of x) 0))
+  (%element-ref (buffer-storage (buffer-of (on-host x))) (dtype-of x) 0))
 
 (define (replay recording arrays)
   "Return the list of the values that RECORDING gives for the list ARRAYS."
@@ -209,7 +217,9 @@ key"))))
                     (recording (record procedure signature)))
                (set! recordings (within-limits (cons recording recordings)))
                (replay recording arrays)))
-            ((match-signature (recording-signature (car rest)) arguments '())
+            ((and (eq? (recording-default (car rest)) (default-placement))
+                  (match-signature (recording-signature (car rest)) arguments
+                                   '()))
              => (lambda (arrays)
                   (unless (eq? rest recordings)
                     (set! recordings

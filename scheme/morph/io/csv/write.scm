@@ -88,7 +88,7 @@ shape ~a"
                          (length names) columns))
     (when (and (port? file) (or (port-closed? file) (not (output-port? file))))
       (raise-morph-error 'value "the port is not open for output"))
-    (let ((x (realized-contiguous x)))
+    (let ((x (realized-contiguous (on-host x))))
       (if (port? file)
           (call-with-io-errors
            (port-name file)

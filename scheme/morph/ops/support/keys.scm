@@ -15,9 +15,10 @@
             restart-stream!))
 
 (define (integer->key n)
-  "Return the key that holds the low 64 bits of N."
-  (make-concrete 'u32 #(2) (u32vector (bit-extract n 0 32)
-                                      (bit-extract n 32 64))))
+  "Return the floating key that holds the low 64 bits of N."
+  (make-concrete 'u32 #(2)
+                 (u32vector (bit-extract n 0 32) (bit-extract n 32 64))
+                 0 #(1) #f))
 
 (define (check-key object)
   "Return OBJECT if it is a key."

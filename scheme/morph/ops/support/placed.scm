@@ -1,0 +1,43 @@
+;;; Where the results of constructors go.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops support placed)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core placement)
+  #:use-module (morph core trace)
+  #:use-module (morph engine realize)
+  #:use-module (morph primitives place)
+  #:export (moved
+            placed
+            define-constructor))
+
+(define (broadcast? x)
+  (let ((strides (buffer-strides (buffer-of x))))
+    (let next ((axis 0))
+      (and (< axis (vector-length strides))
+           (or (and (eq? (vector-ref strides axis) 0) (> (extent-of x axis) 1))
+               (next (1+ axis)))))))
+
+(define (moved x placement)
+  "Return X on PLACEMENT.  It is concrete if X is, unless X is a broadcast, which
+may be too large to store."
+  (let ((y (make-place x placement)))
+    (if (and (concrete? x) (not (traced? x)) (not (broadcast? x)))
+        (realized y)
+        y)))
+
+(define (placed name placement x)
+  "Return X, the result of the constructor NAME, on the PLACEMENT that it was
+given, or else where its arguments are, or else on the default.  What another
+operation constructs for its own use is left to float."
+  (cond (placement (moved x (check-placement placement)))
+        ((or (placement-of x) (not (eq? (current-origin) name))) x)
+        (else (moved x (default-placement)))))
+
+(define-syntax-rule (define-constructor (name formal ... placement)
+                      docstring body ...)
+  "Like define-operation, where the last keyword is the result's placement."
+  (define-operation (name formal ... placement)
+    docstring
+    (placed 'name placement (let () body ...))))

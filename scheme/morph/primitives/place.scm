@@ -1,0 +1,38 @@
+;;; The place primitive: the same elements, on another placement.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph primitives place)
+  #:use-module (morph core morphism)
+  #:use-module (morph core placement)
+  #:use-module (morph core primitive)
+  #:use-module (morph core trace)
+  #:use-module (morph primitives results)
+  #:export (place-primitive
+            make-place
+            settle))
+
+;; Params: the placement.  A floating operand is computed there; the executor
+;; copies any other.
+(define-primitive (place-primitive place)
+  #:type (lambda (operands placement)
+           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:jvp (lambda (operands tangents result placement _)
+          (make-place (car tangents) placement))
+  #:transpose (lambda (cotangent operands . _)
+                (list (make-place cotangent (device-of (car operands)))))
+  #:batch (lambda (operands batched size placement _)
+            (make-place (car operands) placement)))
+
+(define (make-place x placement)
+  "Return X on PLACEMENT."
+  (cond ((eq? (placement-of x) placement) x)
+        ;; The planner need not hear of what floats and stays on the host.
+        ((and (eq? placement cpu-device) (not (placement-of x))
+              (not (traced? x)) (not (eq? (primitive-of x) result-primitive))
+              (not (eq? (params-of x) 'weak)))
+         (with-placement x placement))
+        (else (apply-primitive place-primitive (list x) placement))))
+
+(define (settle x placement)
+  "Return X; but on PLACEMENT, unless that is #f, if X floats."
+  (if (or (placement-of x) (not placement)) x (make-place x placement)))
