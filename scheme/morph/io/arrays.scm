@@ -17,21 +17,36 @@
             load-metadata
             save-arrays))
 
-;; The first of each sort serves a file whose name has no extension.
-(define formats (list npy-format npz-format))
+;; In the order in which they are recognized.  The first of each sort serves a
+;; file whose name has no extension.  Those of weights load on first use.
+(define formats
+  (delay
+    (cons* npy-format npz-format
+           (map (match-lambda
+                  ((module name) (module-ref (resolve-interface module) name)))
+                '(((morph io safetensors) safetensors-index-format)
+                  ((morph io safetensors) safetensors-format))))))
+
+(define (written-formats)
+  (filter format-writer (force formats)))
 
 (define (extensions formats)
-  (string-join (map format-extension formats) " or "))
+  (match (map format-extension formats)
+    ((others ... last) (string-append (string-join others ", ") " or " last))))
 
 ;;; Loading
 
 (define (source-format source)
-  (or (find (lambda (format) ((format-recognizer format) source)) formats)
-      (if (zero? (source-size source))
-          (source-error source 'format "the file is empty")
-          (source-error source 'format "this is not a ~a file"
-                        (extensions formats)
-                        #:hint "morph-read-csv reads tables of text"))))
+  (cond ((find (lambda (format) ((format-recognizer format) source))
+               (force formats)))
+        ((zero? (source-size source))
+         (source-error source 'format "the file is empty"))
+        ((source-begins? source "version https://git-lfs")
+         (source-error source 'format "this is only a Git LFS pointer"
+                       #:hint "`git lfs pull' fetches the file itself"))
+        (else (source-error source 'format "this is not a ~a file"
+                            (extensions (written-formats))
+                            #:hint "morph-read-csv reads tables of text"))))
 
 (define (pick-members source members names)
   (let ((table (make-hash-table)))
@@ -78,8 +93,12 @@
   (call-with-file-source
    file
    (lambda (source)
-     (let ((read (format-metadata-reader (source-format source))))
-       (if read (read source) '())))))
+     (let* ((read (format-metadata-reader (source-format source)))
+            (metadata (if read (read source) '()))
+            (repeated (repeated-name (map car metadata))))
+       (when repeated
+         (source-error source 'format "the metadata has ~s twice" repeated))
+       metadata))))
 
 ;;; Saving
 
@@ -88,7 +107,8 @@
        (every (match-lambda (((? name?) . _) #t) (_ #f)) object)))
 
 (define (file-format file content)
-  (let ((name (basename file)))
+  (let ((name (basename file))
+        (formats (written-formats)))
     (cond ((find (lambda (format)
                    (string-suffix-ci? (format-extension format) name))
                  formats))
@@ -107,8 +127,9 @@
            (raise-morph-error
             'value "a ~a file holds one array, not an alist"
             (format-extension format)
-            #:hint (string-append "save several as "
-                                  (extensions (filter format-named? formats)))))
+            #:hint (string-append
+                    "save several as "
+                    (extensions (filter format-named? (written-formats))))))
          #f)
         ((alist? content)
          (let* ((names (map (compose ->name car) content))
@@ -123,22 +144,43 @@
           (if (morphism? content) "one array" (brief content))
           #:hint "give each a name, as in `((\"x\" . ,x))"))))
 
+(define (check-metadata metadata format)
+  "Return a user's METADATA for FORMAT as an alist with string keys."
+  (cond ((memq metadata '(#f ())) '())
+        ((not (format-metadata-reader format))
+         (raise-morph-error 'value "a ~a file cannot hold metadata"
+                            (format-extension format)
+                            #:hint "leave out #:metadata"))
+        ((not (alist? metadata))
+         (raise-morph-error
+          'value "the metadata is an alist with string or symbol keys, not ~a"
+          (brief metadata)))
+        (else
+         (let* ((keys (map (compose ->name car) metadata))
+                (repeated (repeated-name keys)))
+           (when repeated
+             (raise-morph-error 'value "the metadata has ~s twice" repeated))
+           (map cons keys (map cdr metadata))))))
+
+(define (writable-arrays arrays format)
+  "Return ARRAYS as FORMAT's writer takes them."
+  (let ((keeps? (format-keeper format)))
+    (realize-all! (remove keeps? arrays))
+    (map (lambda (x) (if (keeps? x) x (on-host (realized-contiguous x))))
+         arrays)))
+
 (define (save-arrays file content metadata)
   (check-file-name file)
   (let* ((format (file-format file content))
          (names (content-names content format))
          (arrays (map (lambda (object) (->morphism object))
-                      (if names (map cdr content) (list content)))))
-    (unless (or (format-metadata-reader format) (memq metadata '(#f ())))
-      (raise-morph-error 'value "a ~a file cannot hold metadata"
-                         (format-extension format)
-                         #:hint "leave out #:metadata"))
+                      (if names (map cdr content) (list content))))
+         (metadata (check-metadata metadata format)))
     (for-each (lambda (x) ((format-dtype-checker format) (dtype-of x))) arrays)
-    (realize-all! arrays)
-    (let ((arrays (map realized-contiguous arrays)))
+    (let ((arrays (writable-arrays arrays format)))
       (call-with-replacement
        file
        (lambda (port)
          ((format-writer format) file port
           (if names (map cons names arrays) (car arrays))
-          (or metadata '())))))))
+          metadata))))))

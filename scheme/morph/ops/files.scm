@@ -15,9 +15,10 @@
 
 (define-operation (morph-load file #:key names)
   "Return the contents of @var{file}, whatever its name: a morphism from a
-@file{.npy} file, or from a @file{.npz} file an alist with string keys.
+@file{.npy} file, or an alist with string keys from a @file{.npz},
+@file{.safetensors} or @file{.gguf} file or an index of safetensors shards.
 @var{names} lists the members to load.  One that holds no numbers is left out,
-with a warning."
+with a warning.  Safetensors and GGUF files are mapped into memory, not read."
   (load-arrays file names))
 
 (define-operation (morph-load-metadata file)
@@ -27,9 +28,9 @@ holds none."
 
 (define-operation (morph-save file x #:key metadata)
   "Save @var{x} in the format that @var{file}'s extension names: an array as
-@file{.npy}, or an alist of names and arrays as @file{.npz}.  If saving fails or
-is interrupted, an older @var{file} stays whole.  @var{metadata} is an error for
-a format that cannot hold it."
+@file{.npy}, or an alist of names and arrays as @file{.npz},
+@file{.safetensors} or @file{.gguf}.  The last two hold the alist @var{metadata}
+too.  If saving fails or is interrupted, an older @var{file} stays whole."
   (save-arrays file x metadata))
 
 (define-operation (morph-read-csv file #:key columns (dtype 'f64) delimiter
