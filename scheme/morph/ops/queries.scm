@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph core quantized) #:select (stored?))
   #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module ((morph engine realize) #:select (realized))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
@@ -33,11 +34,11 @@
 
 (define (concrete-array? object)
   "Return true if @var{object} is a morphism that has storage."
-  (and (morphism? object) (concrete? object)))
+  (and (morphism? object) (stored? object)))
 
 (define (abstract-morphism? object)
   "Return true if @var{object} is a morphism that is still to be computed."
-  (and (morphism? object) (not (concrete? object))))
+  (and (morphism? object) (not (stored? object))))
 
 (define-operation (morph-shape x)
   "Return the extents of @var{x}, as a new vector."

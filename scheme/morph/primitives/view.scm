@@ -14,6 +14,7 @@
 
 (define-module (morph primitives view)
   #:use-module (morph core morphism)
+  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
@@ -100,6 +101,11 @@
              (map (lambda (move) (cons (car move) 1)) walk)))
        (vector->list shape) walks))
 
+(define quantized-view
+  (deferred-rule (morph primitives quantized) quantized-view))
+(define quantized-reshape
+  (deferred-rule (morph primitives quantized) quantized-reshape))
+
 (define (make-view x shape walks starts)
   "Return the window of X with SHAPE, WALKS and STARTS, which must lie inside X.
 It is concrete if X is."
@@ -107,6 +113,8 @@ It is concrete if X is."
   (cond ((identity-window? x shape walks starts) x)
         ((and (concrete? x) (not (traced? x)))
          (concrete-view x shape walks starts))
+        ((quantized? x)
+         (quantized-view x shape (tame-walks shape walks) starts))
         (else (apply-primitive view-primitive (list x)
                                (cons shape (tame-walks shape walks)) starts))))
 
@@ -143,6 +151,7 @@ concrete if X is, unless no strides describe it."
                                       shape)))
            => (lambda (strides)
                 (share x (check-shape shape) (buffer-offset buffer) strides)))
+          ((and (quantized? x) (quantized-reshape x shape)))
           (else (apply-primitive reshape-primitive (list x) shape)))))
 
 (define (permute x axes)

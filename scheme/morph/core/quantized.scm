@@ -1,0 +1,64 @@
+;;; Quantization schemes, and the morphisms that hold their blocks.
+;;;
+;;; Such a morphism is a node of the primitive called quantized.  Its value is
+;;; f32, but it never gets a buffer: its operands, the parts, are its storage.
+;;; They are the u8 bytes and, if the scheme has one, the f32 scale.  In both,
+;;; the blocks run along the last axis, which a view may have moved elsewhere in
+;;; the value.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core quantized)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (srfi srfi-1)
+  #:export (quant-schemes
+            scheme-number
+            scheme-block-size
+            scheme-block-bytes
+            separate-scale?
+            quantized?
+            quant-scheme quant-block-size quant-axis
+            with-parts
+            stored?))
+
+;; The elements and the bytes of a block, in the order of enum quant_scheme.
+;; Only a scheme with a separate scale allows other sizes.
+(define blocks
+  '((q4_0 32 18) (q4_1 32 20) (q5_0 32 22) (q5_1 32 24) (q8_0 32 34)
+    (mxfp4 32 17) (q4_k 256 144) (q5_k 256 176) (q6_k 256 210) (nf4 64 32)))
+
+(define quant-schemes (map first blocks))
+
+(define (scheme-number scheme)
+  (list-index (lambda (other) (eq? other scheme)) quant-schemes))
+
+(define (scheme-block-size scheme)
+  (second (assq scheme blocks)))
+
+(define* (scheme-block-bytes scheme
+                             #:optional (block-size (scheme-block-size scheme)))
+  (/ (* block-size (third (assq scheme blocks))) (scheme-block-size scheme)))
+
+(define (separate-scale? scheme)
+  (eq? scheme 'nf4))
+
+(define-inlinable (quantized? x)
+  (let ((primitive (primitive-of x)))
+    (and primitive (eq? (primitive-name primitive) 'quantized))))
+
+(define (quant-scheme x) (first (params-of x)))
+(define (quant-block-size x) (second (params-of x)))
+
+(define (quant-axis x)
+  "Return the axis of the quantized X that its blocks run along."
+  (third (params-of x)))
+
+(define (with-parts x parts)
+  "Return a morphism that is quantized as X is, over the list PARTS."
+  (apply-primitive (primitive-of x) parts (params-of x)))
+
+(define (stored? x)
+  "Return true if X is concrete, or quantized with concrete parts."
+  (or (concrete? x)
+      (and (quantized? x)
+           (every (lambda (part) (concrete? part)) (operands-of x)))))
