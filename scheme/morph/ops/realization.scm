@@ -8,6 +8,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph engine cache)
@@ -33,7 +34,7 @@ They are concrete from then on, and hold no history.  While @code{morph-jit} or
 @code{morph-vmap} traces, this does nothing."
   (cond ((and (tracing?) (tracing-without-values?)) tree)
         ;; An error in a plan names the operation that it comes from.
-        ((morphism? tree) (realized tree))
+        ((and (morphism? tree) (not (quantized? tree))) (realized tree))
         (else (with-origin (or (current-origin) 'realize)
                 (realize-all! (tree-morphisms tree))
                 tree))))

@@ -5,6 +5,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module ((morph core quantized) #:select (quantized? with-parts))
   #:use-module (morph core trace)
   #:use-module (morph primitives results)
   #:export (place-primitive
@@ -26,6 +27,9 @@
 (define (make-place x placement)
   "Return X on PLACEMENT."
   (cond ((eq? (placement-of x) placement) x)
+        ((quantized? x)
+         (with-parts x (map (lambda (part) (make-place part placement))
+                            (operands-of x))))
         ;; The planner need not hear of what floats and stays on the host.
         ((and (eq? placement cpu-device) (not (placement-of x))
               (not (traced? x)) (not (eq? (primitive-of x) result-primitive))

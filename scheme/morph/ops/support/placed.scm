@@ -5,6 +5,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module ((morph core quantized) #:select (quantized? with-parts))
   #:use-module (morph core trace)
   #:use-module (morph engine realize)
   #:use-module (morph primitives place)
@@ -22,10 +23,12 @@
 (define (moved x placement)
   "Return X on PLACEMENT.  It is concrete if X is, unless X is a broadcast, which
 may be too large to store."
-  (let ((y (make-place x placement)))
-    (if (and (concrete? x) (not (traced? x)) (not (broadcast? x)))
-        (realized y)
-        y)))
+  (cond ((quantized? x)
+         (with-parts x (map (lambda (part) (moved part placement))
+                            (operands-of x))))
+        ((and (concrete? x) (not (traced? x)) (not (broadcast? x)))
+         (realized (make-place x placement)))
+        (else (make-place x placement))))
 
 (define (placed name placement x)
   "Return X, the result of the constructor NAME, on the PLACEMENT that it was
