@@ -13,6 +13,10 @@
             check-device
             cpu-device
 
+            <sharding> make-sharding sharding? sharding-mesh sharding-axes
+            any-shardings?
+            redistributing? with-redistribution
+
             placement?
             placement-title
             check-placement
@@ -50,12 +54,43 @@
   (make-device 'cpu 0 (simple-format #f "host (~a)" (%cpu-variant))
                (%host-device)))
 
+;; An array on a mesh; see (morph sharding mesh).  AXES has the name of a mesh
+;; axis, or #f, for each of the array's axes up to the last that is sharded.
+(define-record-type <sharding>
+  (new-sharding mesh axes)
+  sharding?
+  (mesh sharding-mesh)
+  (axes sharding-axes))
+
+(define shardings-made (make-variable #f))
+
+(define (make-sharding mesh axes)
+  (variable-set! shardings-made #t)
+  (new-sharding mesh axes))
+
+(define-inlinable (any-shardings?)
+  "Return false if no graph can have a node on a mesh."
+  (variable-ref shardings-made))
+
+(define %redistributing? (make-fluid #f))
+
+(define (redistributing?)
+  (fluid-ref %redistributing?))
+
+(define-syntax-rule (with-redistribution body ...)
+  "Let BODY's operations redistribute operands, as those of derivatives may: a
+user has nowhere to ask for it."
+  (with-fluids ((%redistributing? #t)) body ...))
+
 (define (placement? object)
-  (device? object))
+  (or (device? object) (sharding? object)))
 
 (define (placement-title placement)
   "Return a few words that name PLACEMENT in a message."
-  (device-title placement))
+  (if (device? placement)
+      (device-title placement)
+      ;; Between the #< and the >.
+      (string-drop-right (string-drop (object->string placement) 2) 1)))
 
 (define (check-placement object)
   "Return OBJECT if it is a placement."

@@ -12,6 +12,7 @@
   #:use-module (srfi srfi-1)
   #:export (assemble-primitive
             fold-primitive
+            pieces-of
             make-assemble
             make-fold
             transpose-view))

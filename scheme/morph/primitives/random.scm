@@ -8,16 +8,18 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (random-primitive
+            distribution-number
             make-random))
 
 ;; In the order of enum distribution.
 (define distributions '(bits keys uniform normal below))
 
+(define (distribution-number distribution)
+  (list-index (lambda (each) (eq? each distribution)) distributions))
+
 (define (lower-random operands params)
   (kernel-call 'random
-               #:integers (list (list-index (lambda (each)
-                                              (eq? each (car params)))
-                                            distributions))
+               #:integers (list (distribution-number (car params)))
                #:contiguous (iota (length operands))
                #:attach 'epilogue))
 
