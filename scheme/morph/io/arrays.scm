@@ -24,7 +24,8 @@
     (cons* npy-format npz-format
            (map (match-lambda
                   ((module name) (module-ref (resolve-interface module) name)))
-                '(((morph io safetensors) safetensors-index-format)
+                '(((morph io gguf) gguf-format)
+                  ((morph io safetensors) safetensors-index-format)
                   ((morph io safetensors) safetensors-format))))))
 
 (define (written-formats)

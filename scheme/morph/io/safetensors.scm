@@ -23,11 +23,17 @@
 
 ;;; Reading
 
+(define text-characters
+  (char-set-union char-set:whitespace (ucs-range->char-set 32 127)))
+
 (define (safetensors? source)
-  "Return true if SOURCE has JSON after a prefix.  There is no magic."
-  (let ((text (source-prefix source 64)))
-    (and (> (string-length text) prefix-size)
-         (string-prefix? "{" (string-trim (string-drop text prefix-size))))))
+  "Return true if SOURCE has JSON after a binary prefix.  There is no magic."
+  (let* ((text (source-prefix source 64))
+         (start (and (> (string-length text) prefix-size)
+                     (string-skip text char-set:whitespace prefix-size))))
+    (and start
+         (memv (string-ref text start) '(#\{ #\[))
+         (string-skip text text-characters 0 prefix-size))))
 
 (define (read-safetensors source wanted?)
   (let*-values (((bytes) (map-source source))
