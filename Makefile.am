@@ -55,7 +55,18 @@ libguile_morph_la_LDFLAGS = -module -avoid-version
 libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
   $(KERNEL_LIBS)
 
-pkginclude_HEADERS = $(PUBLIC_H_FILES)
+pkginclude_HEADERS = $(PUBLIC_H_FILES) src/include/guile-morph/dtypes.def \
+  src/include/guile-morph/ops.def
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = guile-morph.pc
+
+# An application that embeds Guile finds the installed modules through this.
+$(libbindings_la_OBJECTS): | folders.h
+folders.h: Makefile
+	@printf '#define %s "%s"\n' MODULE_FOLDER '$(guilemoduledir)' \
+	  OBJECT_FOLDER '$(guileobjectdir)' > $@.new
+	@$(replace_if_changed)
 
 ## The Scheme modules
 
@@ -71,7 +82,7 @@ SCHEME_OBJECTS = $(MODULE_OBJECTS) $(SUPPORT_OBJECTS) $(BENCH_OBJECTS)
 
 noinst_DATA = $(MODULE_OBJECTS)
 EXTRA_DIST += $(MODULE_FILES) $(SUPPORT_FILES) $(BENCH_FILES) $(TEST_FILES)
-CLEANFILES = $(SCHEME_OBJECTS) scheme/morph/config.scm guile-flags
+CLEANFILES = $(SCHEME_OBJECTS) scheme/morph/config.scm folders.h guile-flags
 
 # Keeping an unchanged file's date saves recompiling every module.
 replace_if_changed = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
@@ -142,6 +153,13 @@ check-local: library $(C_TESTS)
 	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
 	  $(srcdir) test-logs $(TEST_FILES)
 
+# Build and run the embedding example against what has been installed.
+installcheck-local:
+	@$(MKDIR_P) test-logs
+	PKG_CONFIG_PATH="$(pkgconfigdir):$$PKG_CONFIG_PATH" $(MAKE) -B -C test-logs \
+	  -f "$(abs_srcdir)/examples/embed/Makefile"
+	GUILE_AUTO_COMPILE=0 test-logs/embed $(srcdir)/examples/embed/levels.scm
+
 clean-local:
 	rm -rf test-logs
 
@@ -157,7 +175,7 @@ bench: bench-objects
 	  $(BENCH_FLAGS) $(ROWS)
 
 distclean-local:
-	rm -rf bench-venv lint-venv
+	rm -rf bench-venv lint-venv test-env
 
 # build-aux/lint reads its flags from here.
 print-%:

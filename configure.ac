@@ -47,7 +47,8 @@ AC_SUBST([guileobjectdir], ['${libdir}/guile/3.0/site-ccache'])
 AC_SUBST([guileextensiondir], ['${libdir}/guile/3.0/extensions'])
 
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile guile-morph.pc:build-aux/guile-morph.pc.in
+  guile-morph-uninstalled.pc:build-aux/guile-morph-uninstalled.pc.in])
 AC_CONFIG_FILES([pre-inst-env:build-aux/pre-inst-env.in],
                 [chmod +x pre-inst-env])
 AC_OUTPUT
