@@ -68,6 +68,30 @@ folders.h: Makefile
 	  OBJECT_FOLDER '$(guileobjectdir)' > $@.new
 	@$(replace_if_changed)
 
+## The OpenCL kernel set
+
+# The extension loads it on first use, so only it links to the drivers.
+if HAVE_OPENCL
+guileextension_LTLIBRARIES += guile-morph-opencl.la
+endif
+guile_morph_opencl_la_SOURCES = $(OPENCL_C_FILES) src/core/dtype.c \
+  src/core/layout.c
+nodist_guile_morph_opencl_la_SOURCES = opencl-files.c
+guile_morph_opencl_la_CFLAGS = $(AM_CFLAGS) $(OPENCL_CFLAGS)
+guile_morph_opencl_la_LDFLAGS = -module -avoid-version
+guile_morph_opencl_la_LIBADD = $(OPENCL_LIBS) -lm
+
+# What its sources may include: its own files, and the CPU's maths.
+OPENCL_FILES = $(OPENCL_CL_FILES) src/cpu/vector/maths/erf.h \
+  src/cpu/vector/maths/exp.h src/cpu/vector/maths/logistic.h \
+  src/cpu/vector/maths/polynomials.h
+EXTRA_DIST += $(OPENCL_CL_FILES)
+MOSTLYCLEANFILES = opencl-files.c
+
+opencl-files.c: build-aux/embed-sources $(OPENCL_FILES)
+	$(AM_V_GEN)$(srcdir)/build-aux/embed-sources $(srcdir) $(OPENCL_FILES) \
+	  > $@.new && mv $@.new $@
+
 ## The Scheme modules
 
 GUILE_OPTIMIZE = -O2
@@ -136,7 +160,7 @@ AM_DISTCHECK_DVI_TARGET = html
 ## Tests and benchmarks
 
 # Everything that a test needs.
-library: libguile-morph.la $(MODULE_OBJECTS) $(SUPPORT_OBJECTS)
+library: $(guileextension_LTLIBRARIES) $(MODULE_OBJECTS) $(SUPPORT_OBJECTS)
 
 # A test in C is linked with the library's objects, to reach hidden symbols.
 C_TESTS = $(C_TEST_FILES:.c=)

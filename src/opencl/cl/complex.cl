@@ -1,0 +1,86 @@
+/* A template: the scalar operations on c32 or c64.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#define PART PICK (f32, f64)
+#define WIDEN JOIN (convert_, WIDE2)
+#define NARROW PICK (convert_float2, convert_double2)
+
+INLINE T F (add) (T a, T b) { return a + b; }
+INLINE T F (subtract) (T a, T b) { return a - b; }
+INLINE T F (multiply) (T a, T b) { return COMPLEX_PRODUCT (T, a, b); }
+INLINE T F (negate) (T a) { return -a; }
+INLINE T F (conj) (T a) { return (T)(a.x, -a.y); }
+INLINE PART F (real) (T a) { return a.x; }
+INLINE PART F (imag) (T a) { return a.y; }
+INLINE PART F (abs) (T a) { return hypot (a.x, a.y); }
+INLINE T F (where) (b8 mask, T a, T b) { return mask ? a : b; }
+INLINE b8 F (isnan) (T a) { return a.x != a.x || a.y != a.y; }
+INLINE b8 F (isinf) (T a) { return isinf (a.x) || isinf (a.y); }
+INLINE b8 F (isfinite) (T a) { return isfinite (a.x) && isfinite (a.y); }
+INLINE b8 F (equal) (T a, T b) { return a.x == b.x && a.y == b.y; }
+INLINE b8 F (not_equal) (T a, T b) { return !F (equal) (a, b); }
+
+/* Lexicographic order, in which a NaN in either part is unordered.  */
+INLINE b8
+F (less) (T a, T b)
+{
+  return (a.x < b.x && a.y == a.y && b.y == b.y) || (a.x == b.x && a.y < b.y);
+}
+
+INLINE b8
+F (less_equal) (T a, T b)
+{
+  return F (less) (a, b) || F (equal) (a, b);
+}
+
+INLINE T
+F (maximum) (T a, T b)
+{
+  return F (isnan) (a) || F (less_equal) (b, a) ? a : b;
+}
+
+INLINE T
+F (minimum) (T a, T b)
+{
+  return F (isnan) (a) || F (less_equal) (a, b) ? a : b;
+}
+
+/* Smith's method: dividing through by B's larger part avoids overflow.  */
+INLINE T
+F (divide) (T a, T b)
+{
+  if (b.x == 0 && b.y == 0)
+    return a / (PART)0;
+
+  bool flat = fabs (b.x) >= fabs (b.y);
+  T p = flat ? a : a.yx, q = flat ? b : b.yx;
+  PART ratio = q.y / q.x;
+  return (T)(p.x + p.y * ratio, flat ? p.y - p.x * ratio : p.x * ratio - p.y)
+         / (q.x + q.y * ratio);
+}
+
+INLINE T F (pow) (T a, T b) { return NARROW (wide_pow (WIDEN (a), WIDEN (b))); }
+
+#define WIDENED(name)                                                          \
+  INLINE T JOIN (name##_, T) (T a) { return NARROW (wide_##name (WIDEN (a))); }
+WIDENED (sign) WIDENED (sqrt) WIDENED (rsqrt) WIDENED (exp) WIDENED (expm1)
+WIDENED (log) WIDENED (log1p) WIDENED (log2) WIDENED (log10)
+WIDENED (sin) WIDENED (cos) WIDENED (tan)
+WIDENED (asin) WIDENED (acos) WIDENED (atan)
+WIDENED (sinh) WIDENED (cosh) WIDENED (tanh)
+WIDENED (asinh) WIDENED (acosh) WIDENED (atanh)
+#undef WIDENED
+
+#include "opencl/cl/reducers.cl"
+#include "opencl/cl/sum.cl"
+
+typedef WIDE2 STATE (F (prod));
+
+INLINE WIDE2 BEGIN (F (prod)) (void) { return (WIDE2)(1, 0); }
+INLINE WIDE2 OF (F (prod)) (T x, long place) { return WIDEN (x); }
+INLINE WIDE2 MERGE (F (prod)) (WIDE2 a, WIDE2 b) { return wide_product (a, b); }
+INLINE T END (F (prod)) (WIDE2 a) { return NARROW (a); }
+
+#undef PART
+#undef WIDEN
+#undef NARROW

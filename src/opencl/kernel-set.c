@@ -1,0 +1,241 @@
+/* The OpenCL kernel set: the table, over the kernels that have registered.  A
+   block of memory is a cl_mem.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "opencl/fused/fused.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum
+{
+  /* kDLOpenCL.  */
+  DLPACK_OPENCL = 4
+};
+
+/* A kernel, or its epilogue.  */
+struct part
+{
+  struct text source;
+  void *state;
+};
+
+struct prepared
+{
+  const struct opencl_kernel *definition;
+  const struct morph_kernel *kernel;
+  int device;
+  struct part own, epilogue;
+};
+
+static struct opencl_kernel *definitions;
+
+void
+opencl_register_kernel (struct opencl_kernel *kernel)
+{
+  kernel->next = definitions;
+  definitions = kernel;
+}
+
+static const char *
+device_name (int index)
+{
+  return opencl_device (index)->name;
+}
+
+static size_t
+capacity (int index)
+{
+  return (size_t)opencl_device (index)->memory_size;
+}
+
+static void *
+allocate (int index, size_t size)
+{
+  struct opencl_device *device = opencl_start (index, NULL);
+
+  if (!device || size > (size_t)device->block_size)
+    return NULL;
+
+  /* Drivers put off finding the memory.  Asking for it now lets the executor
+     free some and try again, where a kernel could only fail.  */
+  cl_mem memory = clCreateBuffer (device->context, 0, size, NULL, NULL);
+  if (memory
+      && clEnqueueMigrateMemObjects (device->queue, 1, &memory,
+                                     CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
+                                     NULL, NULL)
+             != CL_SUCCESS)
+    {
+      clReleaseMemObject (memory);
+      return NULL;
+    }
+  return memory;
+}
+
+static void
+release (int index, void *memory)
+{
+  (void)index;
+  if (!opencl_is_forked ())
+    clReleaseMemObject (memory);
+}
+
+static enum morph_answer
+copy (int index, void *memory, size_t offset, void *host, size_t size,
+      int to_device, struct morph_run *run)
+{
+  struct opencl_device *device = opencl_start (index, run);
+
+  /* What was computed after a fault must not be taken for a value.  */
+  if (!device || (!to_device && faults_close (device, run) != MORPH_DONE))
+    return MORPH_REFUSED;
+  return opencl_check (
+      device,
+      to_device ? clEnqueueWriteBuffer (device->queue, memory, CL_TRUE, offset,
+                                        size, host, 0, NULL, NULL)
+                : clEnqueueReadBuffer (device->queue, memory, CL_TRUE, offset,
+                                       size, host, 0, NULL, NULL),
+      "copy an array", run);
+}
+
+/* Each device has a context of its own, so only one can reach its memory.  */
+static enum morph_answer
+transfer (int to_index, void *to, size_t to_offset, int from_index, void *from,
+          size_t from_offset, size_t size, struct morph_run *run)
+{
+  if (to_index != from_index)
+    return MORPH_DECLINED;
+
+  struct opencl_device *device = opencl_start (to_index, run);
+  if (!device)
+    return MORPH_REFUSED;
+  return opencl_check (device,
+                       clEnqueueCopyBuffer (device->queue, from, to,
+                                            from_offset, to_offset, size, 0,
+                                            NULL, NULL),
+                       "copy an array", run);
+}
+
+static void *
+share (int index, void *memory, int32_t *type, int32_t *id)
+{
+  *type = DLPACK_OPENCL;
+  *id = index;
+  return memory;
+}
+
+static void
+discard (void *opaque)
+{
+  struct prepared *prepared = opaque;
+
+  text_release (&prepared->own.source);
+  text_release (&prepared->epilogue.source);
+  free (prepared->own.state);
+  free (prepared->epilogue.state);
+  free (prepared);
+}
+
+/* The definition that takes KERNEL on DEVICE, or null.  */
+static const struct opencl_kernel *
+find_definition (const struct opencl_device *device,
+                 const struct morph_kernel *kernel)
+{
+  const struct opencl_kernel *found = definitions;
+
+  while (found && strcmp (found->name, kernel->name) != 0)
+    found = found->next;
+  for (int k = 0; k < kernel->layout_count; k++)
+    if (!opencl_has_dtype (device, kernel->layouts[k].dtype))
+      return NULL;
+  if (found && kernel->program && !found->has_epilogue
+      && found->run != fused_run)
+    return NULL;
+  return found;
+}
+
+static enum morph_answer
+prepare (int index, const struct morph_kernel *kernel, void **result,
+         struct morph_run *run)
+{
+  const struct opencl_device *device = opencl_device (index);
+  const struct opencl_kernel *definition = find_definition (device, kernel);
+  if (!definition)
+    return MORPH_DECLINED;
+
+  struct prepared *p = malloc (sizeof *p);
+  if (!p)
+    return opencl_check (device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run);
+  *p = (struct prepared){ .definition = definition,
+                          .kernel = kernel,
+                          .device = index };
+
+  enum morph_answer answer
+      = definition->prepare (device, kernel, &p->own.source, &p->own.state);
+  if (answer == MORPH_DONE && kernel->program && definition->has_epilogue)
+    answer = fused_prepare (device, kernel, &p->epilogue.source,
+                            &p->epilogue.state);
+  if (answer == MORPH_REFUSED || p->own.source.failed
+      || p->epilogue.source.failed)
+    answer
+        = opencl_check (device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run);
+  if (answer == MORPH_DONE)
+    *result = p;
+  else
+    discard (p);
+  return answer;
+}
+
+static enum morph_answer
+start (const void *opaque, const struct morph_binding *bindings,
+       const struct morph_scalar *scalars, struct morph_run *run)
+{
+  const struct prepared *p = opaque;
+  struct opencl_call call = { .kernel = p->kernel,
+                              .bindings = bindings,
+                              .scalars = scalars,
+                              .source = &p->own.source,
+                              .state = p->own.state,
+                              .device = opencl_start (p->device, run),
+                              .run = run };
+
+  if (!call.device || p->definition->run (&call) != MORPH_DONE)
+    return MORPH_REFUSED;
+  call.source = &p->epilogue.source;
+  call.state = p->epilogue.state;
+  if (call.state && fused_run (&call) != MORPH_DONE)
+    return MORPH_REFUSED;
+  return opencl_check (call.device, clFlush (call.device->queue),
+                       "start a kernel", run);
+}
+
+static enum morph_answer
+wait_for (int index, struct morph_run *run)
+{
+  struct opencl_device *device = opencl_start (index, run);
+
+  if (!device)
+    return MORPH_REFUSED;
+
+  enum morph_answer answer = faults_close (device, run);
+  cl_int status = clFinish (device->queue);
+  return answer == MORPH_DONE
+             ? opencl_check (device, status, "run a kernel", run)
+             : answer;
+}
+
+const struct morph_kernel_set morph_kernel_set
+    = { .version = MORPH_KERNEL_SET_VERSION,
+        .name = "opencl",
+        .open = opencl_open,
+        .device_name = device_name,
+        .capacity = capacity,
+        .allocate = allocate,
+        .release = release,
+        .copy = copy,
+        .transfer = transfer,
+        .share = share,
+        .prepare = prepare,
+        .discard = discard,
+        .run = start,
+        .wait = wait_for };
