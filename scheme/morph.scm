@@ -34,6 +34,7 @@
   #:use-module (morph ops transforms)
   #:use-module (morph ops files)
   #:use-module (morph ops jit)
+  #:use-module (morph ops extents)
   #:use-module (morph ops placement)
   #:re-export (morph-error? morph-error-kind))
 

@@ -27,6 +27,7 @@ run_init (struct morph_run *run, int threads, void (*poll) (struct morph_run *))
   run->device = NULL;
   run->busy_count = 0;
   run->device_blocks = NULL;
+  run->transient.prepared = NULL;
   run->blocks = NULL;
   run->arena_used = 0;
 }
@@ -150,12 +151,21 @@ run_release_to (struct morph_run *run, struct run_mark mark)
 }
 
 void
+run_end_step (struct morph_run *run)
+{
+  if (run->transient.prepared)
+    run->transient.discard (run->transient.prepared);
+  run->transient.prepared = NULL;
+}
+
+void
 run_release (struct morph_run *run)
 {
   if (run->busy_count > 0)
     run->poll = NULL;
   while (run->busy_count > 0)
     device_wait (run->busy[--run->busy_count], run);
+  run_end_step (run);
   run_release_to (run, (struct run_mark){ NULL, NULL, 0 });
 }
 

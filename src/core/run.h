@@ -19,6 +19,13 @@ struct device;
 struct device_block;
 struct run_block;
 
+/* A kernel that was prepared for the step in progress alone.  */
+struct run_transient
+{
+  void (*discard) (void *prepared);
+  void *prepared;
+};
+
 struct morph_run
 {
   int threads;
@@ -40,6 +47,7 @@ struct morph_run
   int busy_count;
   struct device *const *busy;
   struct device_block *device_blocks;
+  struct run_transient transient;
 
   /* Small temporaries come from the arena, the others from the pool.  */
   struct run_block *blocks;
@@ -66,6 +74,9 @@ run_mark (const struct morph_run *run)
 
 /* Release the temporaries that have been given out since MARK.  */
 void run_release_to (struct morph_run *run, struct run_mark mark);
+
+/* Discard the transient kernel, if there is one.  */
+void run_end_step (struct morph_run *run);
 
 /* Wait for the busy devices, and release all the run's temporaries.  */
 void run_release (struct morph_run *run);

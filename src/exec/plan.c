@@ -96,8 +96,11 @@ bind (struct morph_binding *binding, const struct plan *plan,
   for (int i = 0; i < operand->term_count; i++)
     {
       const struct plan_term *term = &operand->terms[i];
+      int64_t coefficient = frame->sizes
+                                ? sizes_apply (frame->sizes, term->coefficient)
+                                : term->coefficient;
       overflow |= __builtin_mul_overflow (frame->integer (frame, term->slot),
-                                          term->coefficient, &share);
+                                          coefficient, &share);
       overflow |= __builtin_add_overflow (offset, share, &offset);
     }
 
@@ -183,6 +186,34 @@ run_step (const struct plan *plan, const struct plan_step *step,
                        step->device->set->name, step->device->index);
 }
 
+/* Like run_step, at the frame's sizes.  A step that they change is prepared for
+   this run alone.  */
+static enum morph_answer
+run_sized_step (const struct plan *plan, const struct plan_step *step,
+                struct plan_frame *frame, void *const *arenas,
+                struct morph_run *run)
+{
+  const struct morph_kernel_set *set = step->device->set;
+  struct plan_step sized;
+
+  if (!frame->sizes || !sizes_affect (frame->sizes, step))
+    return run_step (plan, step, frame, arenas, run);
+  if (!sizes_fit (frame->sizes, step, &sized, run))
+    return MORPH_REFUSED;
+  if (step->is_copy)
+    return run_step (plan, &sized, frame, arenas, run);
+  if (set->prepare (step->device->index, &sized.kernel, &sized.prepared, run)
+      != MORPH_DONE)
+    return morph_refuse (run, MORPH_ERROR_DEVICE,
+                         "the device %s %d has no kernel %s at these sizes",
+                         set->name, step->device->index, step->kernel.name);
+
+  run->transient = (struct run_transient){ set->discard, sized.prepared };
+  enum morph_answer answer = run_step (plan, &sized, frame, arenas, run);
+  /* The prepared kernel goes with the step's temporaries.  */
+  return answer == MORPH_DONE ? device_wait (step->device, run) : answer;
+}
+
 static enum morph_answer
 run_steps (const struct plan *plan, struct plan_frame *frame,
            void *const *arenas, struct morph_run *run)
@@ -198,9 +229,10 @@ run_steps (const struct plan *plan, struct plan_frame *frame,
       run->device = step->device;
       if (step->on_host)
         frame->host_step (frame, i, run);
-      else if (run_step (plan, step, frame, arenas, run) != MORPH_DONE
+      else if (run_sized_step (plan, step, frame, arenas, run) != MORPH_DONE
                || run_failed (run))
         return MORPH_REFUSED;
+      run_end_step (run);
       run_release_to (run, mark);
       if (frame->seconds)
         frame->seconds[i] = seconds_now () - start;

@@ -5,6 +5,7 @@
 #define MORPH_EXEC_PLAN_H
 
 #include "core/device.h"
+#include "exec/sizes.h"
 
 /* A slot is the place of one of a run's arguments in its caller's frame.  */
 
@@ -84,7 +85,8 @@ struct plan_frame
                   struct morph_scalar *value);
   /* Like a run's poll, this need not return.  */
   void (*host_step) (struct plan_frame *frame, int step, struct morph_run *run);
-  double *seconds; /* Unless null, receives each step's time.  */
+  double *seconds;           /* Unless null, receives each step's time.  */
+  const struct sizes *sizes; /* Null if the plan's own hold.  */
 };
 
 /* Return an empty plan, or null.  */

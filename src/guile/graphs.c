@@ -24,6 +24,8 @@ enum morphism
   DEPTH,
   WEIGHT,
   MARK,
+  READERS,
+  TAG,
   MORPHISM_FIELDS
 };
 
@@ -32,6 +34,7 @@ enum buffer
   BUFFER_STORAGE,
   BUFFER_OFFSET,
   BUFFER_STRIDES,
+  BUFFER_PRIVATE,
   BUFFER_FIELDS
 };
 
@@ -68,7 +71,8 @@ enum result
   RESULT_STORAGE_SLOT,
   RESULT_STRIDES,
   RESULT_HASH,
-  RESULT_WEIGHT
+  RESULT_WEIGHT,
+  RESULT_PRIVATE
 };
 
 enum
@@ -105,6 +109,15 @@ slot_in (SCM frame, SCM slot)
   return &SCM_I_VECTOR_WELTS (frame)[SCM_I_INUM (slot)];
 }
 
+/* Threads may lose an update.  That can only cost a copy, or give a pending
+   reader a `donated' error.  */
+static inline void
+add_readers (SCM node, int count)
+{
+  set_field (node, READERS,
+             SCM_I_MAKINUM (SCM_I_INUM (field (node, READERS)) + count));
+}
+
 /* Return a node of the record TYPE, or #f if its operands' placements differ.
  */
 PRIMITIVE ("%make-node", 9, make_node,
@@ -113,7 +126,7 @@ PRIMITIVE ("%make-node", 9, make_node,
 {
   const int64_t heaviest = (int64_t)1 << 58;
   int64_t hash = SCM_I_INUM (seed), depth = 0, weight = 0;
-  SCM placement = SCM_BOOL_F;
+  SCM placement = SCM_BOOL_F, tag = SCM_BOOL_F;
 
   for (SCM rest = operands; scm_is_pair (rest); rest = SCM_CDR (rest))
     {
@@ -127,6 +140,9 @@ PRIMITIVE ("%make-node", 9, make_node,
         placement = own;
       else if (scm_is_true (own) && !scm_is_eq (own, placement))
         return SCM_BOOL_F;
+      add_readers (operand, 1);
+      if (scm_is_true (field (operand, TAG)))
+        tag = SCM_BOOL_T;
       /* As mix-hash.  */
       hash = (hash * 33 + (hash >> 19) + SCM_I_INUM (field (operand, HASH)))
              & HASH_MASK;
@@ -150,7 +166,9 @@ PRIMITIVE ("%make-node", 9, make_node,
                                   [HASH] = SCM_I_MAKINUM (hash),
                                   [DEPTH] = SCM_I_MAKINUM (depth + 1),
                                   [WEIGHT] = SCM_I_MAKINUM (weight),
-                                  [MARK] = SCM_BOOL_F };
+                                  [MARK] = SCM_BOOL_F,
+                                  [READERS] = SCM_INUM0,
+                                  [TAG] = tag };
   return make_record (type, fields, MORPHISM_FIELDS);
 }
 
@@ -288,10 +306,14 @@ PRIMITIVE ("%deliver!", 4, deliver,
           = { [BUFFER_STORAGE]
               = *slot_in (frame, field (result, RESULT_STORAGE_SLOT)),
               [BUFFER_OFFSET] = SCM_INUM0,
-              [BUFFER_STRIDES] = field (result, RESULT_STRIDES) };
+              [BUFFER_STRIDES] = field (result, RESULT_STRIDES),
+              [BUFFER_PRIVATE] = field (result, RESULT_PRIVATE) };
+      SCM operands = field (node, OPERANDS);
       set_field (node, BUFFER,
                  make_record (buffer_type, buffer, BUFFER_FIELDS));
       set_field (node, OPERANDS, SCM_EOL);
+      for (; scm_is_pair (operands); operands = SCM_CDR (operands))
+        add_readers (SCM_CAR (operands), -1);
       set_field (node, ARGUMENT, SCM_BOOL_F);
       set_field (node, HASH, field (result, RESULT_HASH));
       set_field (node, DEPTH, SCM_INUM0);

@@ -269,12 +269,23 @@ frame_host_step (struct plan_frame *methods, int step, struct morph_run *run)
 
 /* Run the plan at POINTER on the vector of its arguments, in whose empty slots
    the results' storage is made.  (HOST vector step) does the host's steps.
-   SECONDS is #f, or an f64vector for each step's time.  Returns #f, a failure,
+   SECONDS is #f, or an f64vector for each step's time.  VALUES is an alist
+   from witnesses to the sizes that they stand for.  Returns #f, a failure,
    or the number of a buffer that there is no room for.  */
-PRIMITIVE ("%run-plan", 5, run_plan,
-           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds))
+PRIMITIVE ("%run-plan", 6, run_plan,
+           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds,
+            SCM values))
 {
   const struct plan *plan = SCM_POINTER_VALUE (pointer);
+  struct sizes sizes;
+
+  for (sizes.count = 0; scm_is_pair (values) && sizes.count < SIZES_MAX;
+       sizes.count++)
+    {
+      SCM pair = next (&values);
+      sizes.witnesses[sizes.count] = scm_to_int64 (scm_car (pair));
+      sizes.values[sizes.count] = scm_to_int64 (scm_cdr (pair));
+    }
 
   for (int i = 0; i < plan->buffer_count; i++)
     {
@@ -282,21 +293,24 @@ PRIMITIVE ("%run-plan", 5, run_plan,
       if (buffer->kind != BUFFER_RESULT
           || scm_is_true (SCM_SIMPLE_VECTOR_REF (vector, buffer->place)))
         continue;
+      int64_t count = sizes.count > 0 ? sizes_apply (&sizes, buffer->count)
+                                      : buffer->count;
       SCM storage = buffer->device == 0
-                        ? storage_try (buffer->dtype, buffer->count)
+                        ? storage_try (buffer->dtype, count)
                         : device_storage_try (plan->devices[buffer->device],
-                                              buffer->dtype, buffer->count);
+                                              buffer->dtype, count);
       if (scm_is_false (storage))
         return scm_from_int (i);
       SCM_SIMPLE_VECTOR_SET (vector, buffer->place, storage);
     }
 
-  struct frame frame
-      = { { frame_storage, frame_integer, frame_scalar, frame_host_step,
-            scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds)
-                                  : NULL },
-          vector,
-          host };
+  struct frame frame = {
+    { frame_storage, frame_integer, frame_scalar, frame_host_step,
+      scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds) : NULL,
+      sizes.count > 0 ? &sizes : NULL },
+    vector,
+    host
+  };
   struct morph_run run;
   int step;
   run_init (&run, (int)SCM_I_INUM (threads), poll_guile);

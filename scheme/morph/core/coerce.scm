@@ -13,7 +13,7 @@
 
 (define-inlinable (->morphism object)
   "Return OBJECT, anything that `morph' accepts, as a morphism."
-  (if (morphism? object) object (data->morphism object #f)))
+  (if (morphism? object) (check-usable object) (data->morphism object #f)))
 
 (define-inlinable (->operand object)
   "Like ->morphism, but leave a Scheme number or boolean as it is, weak."

@@ -6,6 +6,7 @@
   #:export (morph-error?
             morph-error-kind
             raise-morph-error
+            set-error-observer!
             current-origin
             with-origin
             define-operation
@@ -80,6 +81,12 @@ that it builds, name it unless another operation called it."
 (define make-throw-arguments
   (record-constructor (@@ (guile) &exception-with-kind-and-args)))
 
+(define error-observer (make-variable identity))
+
+(define (set-error-observer! procedure)
+  "Have PROCEDURE called with the kind of each error, before it is raised."
+  (variable-set! error-observer procedure))
+
 (define (raise-morph-error kind template . arguments)
   "Raise an error of KIND, whose message is TEMPLATE formatted with ARGUMENTS by
 simple-format.  They may end with #:hint and a string that gives the remedy."
@@ -94,6 +101,7 @@ simple-format.  They may end with #:hint and a string that gives the remedy."
                    (if (and hint (cadr hint))
                        (string-append "\nhint: " (cadr hint))
                        ""))))
+    ((variable-ref error-observer) kind)
     ;; Handlers and the nested REPL run inside this call.
     (with-origin #f
       (raise-exception

@@ -4,6 +4,7 @@
 
 (define-module (morph core shapes)
   #:use-module (morph core errors)
+  #:use-module (morph core extents)
   #:use-module (srfi srfi-1)
   #:export (->shape
             check-shape
@@ -42,10 +43,14 @@
 (define (->shape object)
   "Return a user's shape, a list or vector of extents or a single one, checked
 and as a new vector."
-  (let ((extents (cond ((exact-integer? object) (list object))
-                       ((vector? object) (vector->list object))
-                       (else object))))
-    (unless (and (list? extents)
+  (let* ((given (cond ((or (exact-integer? object) (extent? object))
+                       (list object))
+                      ((vector? object) (vector->list object))
+                      (else object)))
+         (extents (and (list? given)
+                       (map (lambda (n) (if (extent? n) (extent-size n) n))
+                            given))))
+    (unless (and extents
                  (every (lambda (n) (and (exact-integer? n) (>= n 0))) extents))
       (raise-morph-error
        'shape "a shape is a list or vector of integers from 0 up, not ~a"

@@ -16,6 +16,7 @@
             call-with-trace
             call-without-traces
             tracing?
+            trace-depth
             recording?
             tracing-without-values?
             traced?
@@ -73,6 +74,9 @@ that were made for the purpose."
 (define-inlinable (tracing?)
   "Return true if this thread is inside call-with-trace."
   (pair? (fluid-ref %own)))
+
+(define (trace-depth)
+  (length (fluid-ref %own)))
 
 (define-inlinable (recording?)
   "Return true if any thread is."

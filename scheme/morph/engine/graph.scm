@@ -261,7 +261,7 @@ slots, in order."
     (set-graph-entries! graph (cons entry (graph-entries graph))))
 
   (define (import-leaf node buffer owner)
-    (let ((slot (add-slots! node (list (buffer-storage buffer)
+    (let ((slot (add-slots! node (list (peek-storage buffer)
                                        (buffer-offset buffer))
                             owner)))
       (unless owner

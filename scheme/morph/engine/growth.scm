@@ -23,7 +23,7 @@
     (let visit ((node node))
       (let* ((operands (operands-of node))
              (buffer (buffer-of node))
-             (key (if buffer (buffer-storage buffer) node)))
+             (key (if buffer (peek-storage buffer) node)))
         (unless (hashq-ref seen key)
           (hashq-set! seen key #t)
           (cond (buffer (set! bytes (+ bytes (weight-of node)))

@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
@@ -15,7 +16,9 @@
   #:use-module (morph engine fuse)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
+  #:use-module (morph engine overwrite)
   #:use-module (morph engine results)
+  #:use-module (morph engine sizes)
   #:use-module (morph engine steps)
   #:use-module (morph engine waits)
   #:use-module (morph primitives map)
@@ -24,12 +27,13 @@
   #:export (make-plan
             plan-template plan-size
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped
+            plan-overwrites
             plan-valid? plan-infallible?
             run-plan))
 
 (define-record-type <plan>
   (new-plan template dependencies size steps homes scratch-bytes results
-              dropped pointer host)
+              dropped overwrites pointer host)
   plan?
   (template plan-template)
   ;; An alist of thunks and the values that they must return.
@@ -40,6 +44,7 @@
   (scratch-bytes plan-scratch-bytes)
   (results plan-results)
   (dropped plan-dropped)
+  (overwrites plan-overwrites)
   (pointer plan-pointer)
   (host plan-host))
 
@@ -89,15 +94,17 @@
                (if program (program-scalars program) '())
                (and program (program->list program (+ inputs outputs)))))))
 
-(define (access->morphism access frame)
-  (make-concrete (access-dtype access) (access-shape access)
+(define (access->morphism access frame sizes)
+  (make-concrete (access-dtype access)
+                 (actual-shape (access-shape access) sizes)
                  (vector-ref frame
                              (home-place (real-home (access-home access))))
                  (fold (lambda (term offset)
                          (+ offset
-                            (* (cdr term) (vector-ref frame (car term)))))
+                            (* (actual-size (cdr term) sizes)
+                               (vector-ref frame (car term)))))
                        (access-offset access) (access-terms access))
-                 (access-strides access)))
+                 (actual-shape (access-strides access) sizes)))
 
 (define-syntax-rule (blaming frame slot body ...)
   (with-origin (or (origin-of (vector-ref frame slot)) (current-origin))
@@ -105,10 +112,11 @@
 
 (define (host-procedure steps)
   (let ((steps (list->vector steps)))
-    (lambda (frame index)
+    (lambda* (frame index #:optional (sizes '()))
       (let ((step (vector-ref steps index)))
         (define (morphisms accesses)
-          (map (lambda (access) (access->morphism access frame)) accesses))
+          (map (lambda (access) (access->morphism access frame sizes))
+               accesses))
         (blaming frame (step-blame step)
           ((kernel-call-procedure (step-call step))
            (and=> (step-argument-slot step)
@@ -117,12 +125,15 @@
            (morphisms (step-outputs step))))))))
 
 (define (expose-to-host! graph steps)
-  "Let the collector own what Scheme procedures see, since they may keep it."
+  "Let the collector own what Scheme procedures see, since they may keep it;
+and what has a size that only a run knows."
   (for-each (lambda (home)
               (when (eq? (home-kind home) 'scratch)
                 (set-home-kind! home 'result)
                 (set-home-place! home (graph-literal! graph #f))))
-            (append-map step-homes (filter step-on-host? steps))))
+            (append (append-map step-homes (filter step-on-host? steps))
+                    (filter (lambda (home) (symbolic-size? (home-count home)))
+                            (append-map step-homes steps)))))
 
 (define (raise-no-room home bytes frame)
   (blaming frame (home-blame home)
@@ -243,6 +254,7 @@ no prologue or epilogue."
        (attach-programs
         (map (lambda (group) (group->step graph frame group)) groups)
         (lambda (step) (noted? (step-key step) alone))))))
+  (define overwrites (choose-overwrites! graph steps bindings))
   (define frame (begin (expose-to-host! graph steps) (graph-frame graph)))
   (define-values (homes home-number)
     (number-homes (append (result-homes graph) (append-map step-homes steps))))
@@ -277,8 +289,8 @@ no prologue or epilogue."
           (else
            (values (new-plan (graph-template graph frame) dependencies
                              (vector-length frame) steps homes (apply + arenas)
-                             results (dropped-slots graph results) prepared
-                             (host-procedure steps))
+                             results (dropped-slots graph results) overwrites
+                             prepared (host-procedure steps))
                    frame)))))
 
 (define-inlinable (plan-valid? plan)
@@ -290,23 +302,20 @@ no prologue or epilogue."
 
 (define (plan-infallible? plan)
   "Return true if no values can make PLAN fail once it has begun to write."
-  (define (fallible? instruction)
-    (and (eq? (instruction-code instruction) 'apply)
-         (dtype-integer? (instruction-dtype instruction))
-         (memq (op-name (instruction-detail instruction))
-               '(floor-quotient modulo remainder pow))))
   (every (lambda (step)
            (and (or (not (step-call step))
                     (kernel-call-attach (step-call step)))
-                (not (and (step-program step)
-                          (any fallible?
-                               (program-instructions (step-program step)))))))
+                (not (and=> (step-program step) program-fallible?))))
          (plan-steps plan)))
 
-(define-inlinable (run-plan plan frame threads seconds)
+(define-inlinable (run-plan plan frame threads seconds sizes)
   "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or
-an f64vector for the time of each step."
-  (let ((failure (%run-plan (plan-pointer plan) frame threads (plan-host plan)
-                            seconds)))
+an f64vector for the time of each step.  SIZES has the witnesses' values."
+  (let ((failure (%run-plan (plan-pointer plan) frame threads
+                            (if (null? sizes)
+                                (plan-host plan)
+                                (lambda (frame index)
+                                  ((plan-host plan) frame index sizes)))
+                            seconds sizes)))
     (when failure
       (raise-failure failure (plan-steps plan) (plan-homes plan) frame))))

@@ -2,6 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine realize)
+  #:use-module (ice-9 match)
+  #:use-module (morph core bounds)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
@@ -10,8 +12,10 @@
   #:use-module (morph engine cache)
   #:use-module (morph engine graph)
   #:use-module (morph engine growth)
+  #:use-module (morph engine overwrite)
   #:use-module (morph engine plan)
   #:use-module (morph engine results)
+  #:use-module (morph engine sizes)
   #:use-module (morph primitives place)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -58,22 +62,47 @@ it is not an integer from 1 to ~a\n"
 ;; #f, or a procedure to call after each run with the plan and its steps' times.
 (define step-observer (make-thread-local-fluid #f))
 
-(define (execute plan frame)
-  "Run PLAN on FRAME, which then holds the results' storage."
+(define (execute-plainly plan frame sizes)
   (let* ((observer (fluid-ref step-observer))
          (seconds (and observer (make-f64vector (length (plan-steps plan)) 0))))
-    (run-plan plan frame (fluid-ref %thread-count) seconds)
+    (run-plan plan frame (fluid-ref %thread-count) seconds sizes)
     (when observer
       (observer plan seconds))))
 
+(define* (execute plan frame #:optional (sizes '()))
+  "Run PLAN on FRAME, which then holds the results' storage.  SIZES is an alist
+with the value of each witness."
+  (if (null? (plan-overwrites plan))
+      (execute-plainly plan frame sizes)
+      (call-overwriting (plan-overwrites plan) frame
+                        (lambda () (execute-plainly plan frame sizes)))))
+
+(define (realize-through-twins! roots)
+  "Realize ROOTS by a plan for all values of their extents, or return #f."
+  (match (make-twins roots)
+    (#f #f)
+    ((roots sizes twins)
+     (call-with-values (lambda () (find-plan roots))
+       (lambda (plan frame)
+         (and (fixed-offsets? (plan-steps plan) frame sizes)
+              (begin (execute plan frame sizes)
+                     (deliver! (plan-results plan) (plan-dropped plan) frame)
+                     (deliver-twins! twins)
+                     #t)))))))
+
+(define-inlinable (any-from-bounded? roots)
+  (let next ((roots roots))
+    (and (pair? roots) (or (from-bounded? (car roots)) (next (cdr roots))))))
+
 (define (realize-roots! roots)
-  (call-with-values (lambda () (find-plan roots))
-    (lambda (plan frame)
-      (execute plan frame)
-      (deliver! (plan-results plan) (plan-dropped plan) frame))))
+  (unless (and (any-from-bounded? roots) (realize-through-twins! roots))
+    (call-with-values (lambda () (find-plan roots))
+      (lambda (plan frame)
+        (execute plan frame)
+        (deliver! (plan-results plan) (plan-dropped plan) frame)))))
 
 (define (pending morphisms)
-  (remove (lambda (x) (concrete? x)) morphisms))
+  (remove (lambda (x) (concrete? (check-usable x))) morphisms))
 
 (define (realize-all! morphisms)
   "Make each of the list MORPHISMS concrete, with one plan."
@@ -83,7 +112,7 @@ it is not an integer from 1 to ~a\n"
 
 (define (realized x)
   "Make the morphism X concrete, and return it.  It may have any strides."
-  (unless (concrete? x)
+  (unless (concrete? (check-usable x))
     (realize-roots! (list x)))
   x)
 

@@ -16,6 +16,7 @@
   #:use-module (srfi srfi-9)
   #:export (choose-results!
             result-storage-slot
+            result-private?
             dropped-slots
             deliver!))
 
@@ -23,14 +24,16 @@
 ;; that node has several results, and the one with that number gets it.
 ;; src/guile/graphs.c knows the order of the fields.
 (define-record-type <result>
-  (make-result slot sibling storage-slot strides hash weight)
+  (make-result slot sibling storage-slot strides hash weight private?)
   result?
   (slot result-slot)
   (sibling result-sibling)
   (storage-slot result-storage-slot)
   (strides result-strides)
   (hash result-hash)
-  (weight result-weight))
+  (weight result-weight)
+  ;; Whether no other result has the same storage.
+  (private? result-private? set-result-private?!))
 
 ;; A value is kept unasked only if it has at most this many elements, or as many
 ;; as the largest input: a broadcast that was fused away may be enormous.
@@ -59,6 +62,17 @@
                                   (value-operands value))
                         states)))
           '() (graph-values graph))))
+
+(define (note-sharing! results)
+  (let ((owners (make-hash-table)))
+    (for-each (lambda (result)
+                (let ((owner (hashv-ref owners (result-storage-slot result))))
+                  (when owner
+                    (set-result-private?! owner #f)
+                    (set-result-private?! result #f))
+                  (hashv-set! owners (result-storage-slot result) result)))
+              results)
+    results))
 
 (define (choose-results! graph for-later?)
   "Give homes to the values of GRAPH that are kept, and return their results:
@@ -90,7 +104,7 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
           (dtype (home-dtype home)))
       (make-result slot sibling (home-place home) strides
                    (layout-hash dtype shape strides)
-                   (* (dtype-size dtype) (shape-size shape)))))
+                   (* (dtype-size dtype) (shape-size shape)) #t)))
 
   (define (results-of value)
     (append-map
@@ -103,16 +117,17 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
            (list (result slot #f (home! value) (value-shape value)))))
      (value-slots value)))
 
-  (append (map-in-order (lambda (root)
-                          (result (car root) #f (home! (cdr root))
-                                  (value-shape (cdr root))))
-                        (graph-roots graph))
-          (if for-later?
-              (append-map results-of
-                          (append (loop-states graph)
-                                  (filter (compose pair? value-dtype)
-                                          (graph-values graph))))
-              '())))
+  (note-sharing!
+   (append (map-in-order (lambda (root)
+                           (result (car root) #f (home! (cdr root))
+                                   (value-shape (cdr root))))
+                         (graph-roots graph))
+           (if for-later?
+               (append-map results-of
+                           (append (loop-states graph)
+                                   (filter (compose pair? value-dtype)
+                                           (graph-values graph))))
+               '()))))
 
 (define (dropped-slots graph results)
   "Return the slots of the nodes that GRAPH's plan computes and does not keep."

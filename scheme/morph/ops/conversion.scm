@@ -191,13 +191,13 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
                                     ((complex) 32)
                                     (else 0)))
     (let ((buffer (buffer-of (on-host x))))
-      (%storage->list (buffer-storage buffer) (dtype-of x)
+      (%storage->list (peek-storage buffer) (dtype-of x)
                       (buffer-offset buffer) (shape-of x)
                       (buffer-strides buffer)))))
 
 (define (first-element x)
   (let ((buffer (buffer-of (on-host x))))
-    (%element-ref (buffer-storage buffer) (dtype-of x) (buffer-offset buffer))))
+    (%element-ref (peek-storage buffer) (dtype-of x) (buffer-offset buffer))))
 
 (define-operation (morph->scalar x)
   "Return the only element of @var{x}, as a Scheme number or boolean."
@@ -245,7 +245,7 @@ than memory: then only that element is computed."
                (strides (buffer-strides buffer)))
           (let loop ((rest indices) (axis 0) (offset (buffer-offset buffer)))
             (if (null? rest)
-                (%element-ref (buffer-storage buffer) (dtype-of x) offset)
+                (%element-ref (peek-storage buffer) (dtype-of x) offset)
                 (loop (cdr rest) (1+ axis)
                       (+ offset (* (car rest) (vector-ref strides axis)))))))
         (first-element (make-view x #() '() indices)))))

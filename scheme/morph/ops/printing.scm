@@ -61,6 +61,7 @@
   "Return one line for X, without computing anything."
   (cond ((pair? (dtype-of x))
          (simple-format #f "#<morph with ~a results>" (length (dtype-of x))))
+        ((donated? x) (string-append (heading x) " donated>"))
         ((zero? (size-of x)) (string-append (heading x) " empty>"))
         ((not (concrete? x)) (string-append (heading x) " abstract>"))
         ((or (> (size-of x) most-in-summary) (not (on-host? x)))
@@ -91,6 +92,7 @@
   (let ((repl? (fluid-ref %repl-printing?)))
     (display (if (or (pair? (dtype-of x))
                      (zero? (size-of x))
+                     (donated? x)
                      (and (writing? port) (not repl?))
                      (without-value? x)
                      (printing-error?))

@@ -10,6 +10,7 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support reduce)
   #:use-module (morph primitives alias)
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
@@ -44,9 +45,14 @@
 (define (sum-over x axes) (accumulate 0 'sum x axes))
 (define (prod-over x axes) (accumulate 1 'prod x axes))
 
+(define (count-over x axes)
+  "Return how many elements of X go into a result: a number, or of X's dtype."
+  (length-operand (map (lambda (axis) (extent-of x axis)) axes)
+                  (real-dtype (dtype-of x))))
+
 (define (mean-over x axes)
   (call-in-floats x (lambda (x)
-                      (morph/ (sum-over x axes) (reduced-count x axes)))))
+                      (morph/ (sum-over x axes) (count-over x axes)))))
 
 (define (extreme reducer x axes)
   (let ((dtype (dtype-of x)))
@@ -113,8 +119,11 @@
     (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
                        (brief ddof)))
   (call-in-floats x (lambda (x)
-                      (morph/ (deviation-over x axes)
-                              (max 0 (- (reduced-count x axes) ddof))))))
+                      (let ((count (count-over x axes)))
+                        (morph/ (deviation-over x axes)
+                                (if (number? count)
+                                    (max 0 (- count ddof))
+                                    (morph-maximum 0 (morph- count ddof))))))))
 
 ;;; The public procedures
 

@@ -36,7 +36,7 @@
          'shape "cannot reshape ~a to ~a: no one value of -1 gives ~a elements"
          (shape-list x) extents (size-of x)))
       (map (lambda (extent)
-             (if (= extent -1) (quotient (size-of x) known) extent))
+             (if (eqv? extent -1) (quotient (size-of x) known) extent))
            extents))))
 
 (define-operation (morph-reshape x shape)

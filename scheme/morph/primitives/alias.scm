@@ -35,9 +35,7 @@
   "Return X's value as a new morphism, which a trace can tell from X."
   (let ((buffer (buffer-of x)))
     (if (and buffer (not (traced? x)) (not (weak? x)))
-        (make-concrete (dtype-of x) (shape-of x) (buffer-storage buffer)
-                       (buffer-offset buffer) (buffer-strides buffer)
-                       (placement-of x))
+        (with-bounds x (bounds-of x))
         (apply-primitive alias-primitive (list x) (weakness x)))))
 
 (define (weaken x)

@@ -14,6 +14,7 @@
   #:use-module (morph primitives contract)
   #:use-module ((morph primitives contract-rules) #:select (swapped))
   #:use-module (morph primitives leaves)
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -93,9 +94,10 @@ values, in which some of their broadcasting is not yet undone."
         (where (same mask -inf.0) -inf.0 (add scores mask)))))
 
 (define (causal-mask queries keys)
-  (elementwise 'less-equal (make-iota keys)
-               (add (reshape (make-iota queries) (vector queries 1))
-                    (- keys queries))))
+  (define (from-end length)
+    (subtract (make-iota length) (length-operand (list length) 's64)))
+  (elementwise 'less-equal (from-end keys)
+               (reshape (from-end queries) (vector queries 1))))
 
 (define (softmax-or-zeros scores)
   "Return the softmax of each row of SCORES, or zeros where all are hidden."

@@ -5,6 +5,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-11)
   #:export (reduce-jvp
@@ -57,7 +58,10 @@ T.  Halves are multiplied, since dividing the product would fail at a zero."
          (divide (sum-along (where chosen t 0) axes)
                  (sum-along (cast chosen (dtype-of x)) axes))))
       ((deviation)
-       (let ((mean (divide (sum-along x axes) (count-along x axes))))
+       (let ((mean (divide (sum-along x axes)
+                           (length-operand
+                            (vector->list (shape-select (shape-of x) axes))
+                            (dtype-of x)))))
          (multiply (sum-along (multiply t (subtract x (restore-axes mean axes)))
                               axes)
                    2))))))

@@ -4,8 +4,10 @@
 
 (define-module (morph transforms jit)
   #:use-module (morph core borrow)
+  #:use-module (morph core donation)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core extents)
   #:use-module (morph core fresh)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
@@ -15,9 +17,11 @@
   #:use-module (morph core weak)
   #:use-module (morph engine realize)
   #:use-module (morph engine replay)
+  #:use-module (morph engine sizes)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives stand-in)
   #:use-module (morph transforms arguments)
+  #:use-module (morph transforms bounded)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (jit))
@@ -25,10 +29,12 @@
 ;;; Signatures: the list of a call's arguments, with a type for each array.
 
 (define-record-type <type>
-  (make-type dtype shape placement weak?)
+  (make-type dtype shape bounds placement weak?)
   type?
   (dtype type-dtype)
   (shape type-shape)
+  ;; #f, or the extents that some axes follow from call to call.
+  (bounds type-bounds)
   (placement type-placement)
   (weak? type-weak?))
 
@@ -41,6 +47,23 @@ to a vector again, so this borrows."
          (make-concrete 'c64 #() (make-typed-array 'c64 leaf 1) 0 #() #f))
         (else (borrow-array leaf))))
 
+(define (current-bounds x)
+  "Return the bounds of X if they have their extents' present values, or #f."
+  (and (bounds-of x)
+       (every (lambda (extent size)
+                (or (not extent) (eqv? (value-in-force extent) size)))
+              (vector->list (bounds-of x)) (vector->list (shape-of x)))
+       (bounds-of x)))
+
+(define (type-shape-with size type)
+  "Return TYPE's shape with (SIZE extent) for each bounded axis."
+  (list->vector (map (lambda (extent own) (if extent (size extent) own))
+                     (vector->list (type-bounds type))
+                     (vector->list (type-shape type)))))
+
+(define (traced-shape type)
+  (if (type-bounds type) (type-shape-with extent-size type) (type-shape type)))
+
 (define (signature-of arguments)
   (define-values (leaves structure)
     (flatten-tree arguments (lambda (x) (or (array-leaf? x) (string? x)))))
@@ -50,6 +73,7 @@ to a vector again, so this borrows."
                            (string-copy leaf)
                            (let ((x (leaf->array leaf)))
                              (make-type (dtype-of x) (shape-of x)
+                                        (current-bounds x)
                                         (placement-of x) (number? leaf)))))
                      leaves)))
 
@@ -70,7 +94,10 @@ to a vector again, so this borrows."
            (and x
                 (eq? (dtype-of x) (type-dtype signature))
                 (eq? (placement-of x) (type-placement signature))
-                (shape=? (shape-of x) (type-shape signature))
+                (shape=? (shape-of x)
+                         (if (type-bounds signature)
+                             (type-shape-with value-in-force signature)
+                             (type-shape signature)))
                 (cons x found))))
         ((vector? signature)
          (and (vector? tree)
@@ -86,11 +113,18 @@ to a vector again, so this borrows."
 ;; holes of STRUCTURE, the list of the values.  NUMBERS is #f, or a list that
 ;; says which of them go back as Scheme numbers.
 (define-record-type <recording>
-  (make-recording signature default thunks replay structure numbers)
+  (make-recording signature default empty shapes donations thunks replay
+                  structure numbers)
   a-recording?
   (signature recording-signature)
   ;; The default placement, which its constructors went by.
   (default recording-default)
+  ;; An alist that says of each extent that it used whether that was 0.
+  (empty recording-empty)
+  ;; #f, or for each array #f or its shape with witnesses.
+  (shapes recording-shapes)
+  ;; #f, or for each array whether the procedure donates it.
+  (donations recording-donations)
   (thunks recording-thunks)
   (replay recording-replay)
   (structure recording-structure)
@@ -119,11 +153,26 @@ key"))))
 (define (result-leaf? leaf)
   (or (morphism? leaf) (typed-numbers? leaf)))
 
+(define (count-input extent)
+  (fresh-input 's64 #()
+               (lambda ()
+                 (make-concrete 's64 #() (s64vector (bound-value extent)) 0 #()
+                                #f))))
+
+(define (unless-all-false flags)
+  (and (any identity flags) flags))
+
 (define (record procedure signature)
+  (call-with-symbolic-extents
+   count-input
+   (lambda ()
+     (call-naming-extents (lambda () (record-trace procedure signature))))))
+
+(define (record-trace procedure signature)
   (define-values (types structure) (flatten-tree signature type?))
   (define inputs
     (map (lambda (type)
-           (make-stand-in (type-dtype type) (type-shape type)
+           (make-stand-in (type-dtype type) (traced-shape type)
                           (type-placement type)))
          types))
   ;; Pairs of stand-ins and thunks, the latest first.
@@ -141,33 +190,69 @@ key"))))
                          (map (lambda (type x)
                                 (if (type-weak? type) (weaken x) x))
                               types inputs))))
-  (define-values (results trace)
-    (call-with-trace
-     (cons world inputs)
+  (define (call-for-list)
+    (call-with-fresh-inputs
+     substitute
      (lambda ()
-       (with-throw-handler #t
-         (lambda ()
-           (call-with-fresh-inputs
-            substitute
-            (lambda () (with-origin #f (call-with-values call list)))))
-         explain-misuse))
-     #:values? #f))
+       (call-with-traced-donations
+        (lambda () (with-origin #f (call-with-values call list)))))))
+  (define-values (results trace)
+    (call-with-trace (cons world inputs)
+                     (lambda ()
+                       (with-throw-handler #t call-for-list explain-misuse))
+                     #:values? #f))
   (define-values (leaves results-structure) (flatten-tree results result-leaf?))
   (define roots (map leaf->morphism leaves))
   (define numbers (map (lambda (x) (weak? x)) roots))
-  (make-recording signature (default-placement) (reverse (map cdr fresh))
-                  (make-replay (append inputs (reverse (map car fresh))) roots)
-                  results-structure (and (any identity numbers) numbers)))
+  (define extents (symbolic-extents))
+  (check-bounded-graph roots extents)
+  (make-recording signature (default-placement)
+                  (map (lambda (pair) (cons (car pair) (not (cdr pair))))
+                       extents)
+                  (unless-all-false
+                   (map (lambda (type x) (and (type-bounds type) (shape-of x)))
+                        types inputs))
+                  (unless-all-false (map (lambda (x) (donated? x)) inputs))
+                  (reverse (map cdr fresh))
+                  (make-replay (append inputs (reverse (map car fresh))) roots
+                               (filter cdr extents))
+                  results-structure (unless-all-false numbers)))
 
 ;;; Replaying
 
 (define (only-element x)
   (%element-ref (buffer-storage (buffer-of (on-host x))) (dtype-of x) 0))
 
+(define (donate-some arrays donations)
+  "Return ARRAYS with offers for those whose flag in DONATIONS is true."
+  (define (repeated? x)
+    (memq x (cdr (memq x arrays))))
+  (map-in-order (lambda (x donate?)
+                  (if (and donate? (not (repeated? x))) (donate! x) x))
+                arrays donations))
+
+(define (as-inputs recording arrays)
+  "Return the concrete ARRAYS as the replay of RECORDING takes them."
+  (let ((arrays (if (recording-donations recording)
+                    (donate-some arrays (recording-donations recording))
+                    arrays)))
+    (if (recording-shapes recording)
+        (map (lambda (x shape) (if shape (concrete-twin x shape) x))
+             arrays (recording-shapes recording))
+        arrays)))
+
+(define (same-extents-empty? recording)
+  (let next ((empty (recording-empty recording)))
+    (or (null? empty)
+        (and (and=> (value-in-force (caar empty))
+                    (lambda (value) (eq? (cdar empty) (zero? value))))
+             (next (cdr empty))))))
+
 (define (replay recording arrays)
   "Return the list of the values that RECORDING gives for the list ARRAYS."
   (realize-all! arrays)
-  (let* ((thunks (recording-thunks recording))
+  (let* ((arrays (as-inputs recording arrays))
+         (thunks (recording-thunks recording))
          (numbers (recording-numbers recording))
          (results (run-replay (recording-replay recording)
                               (if (null? thunks)
@@ -218,6 +303,7 @@ key"))))
                (set! recordings (within-limits (cons recording recordings)))
                (replay recording arrays)))
             ((and (eq? (recording-default (car rest)) (default-placement))
+                  (same-extents-empty? (car rest))
                   (match-signature (recording-signature (car rest)) arguments
                                    '()))
              => (lambda (arrays)

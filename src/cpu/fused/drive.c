@@ -2,6 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/fused/fused.h"
+#include "cpu/journal.h"
 
 #include <string.h>
 
@@ -254,6 +255,8 @@ run_fused (const struct cpu_call *call)
   const struct fused *fused = call->program;
   const struct axes *columns = &fused->geometry.columns;
 
+  if (!journal_program (call))
+    return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
   if (fused->passes == 1 && columns->tiles > 1)
     {
       int64_t tiles

@@ -1,6 +1,6 @@
 /* The kernel "scatter".  Its inputs are the base, the slices and the index
    arrays; its output, the table, starts as the base, which a prologue may
-   compute.
+   compute.  A donated base is the table itself.
 
    However the work is divided, an element of the table gets its updates one
    after another, in index order, so no bit depends on the number of threads.
@@ -8,6 +8,7 @@
 
 #include "cpu/gather/moves.h"
 #include "cpu/gather/routes.h"
+#include "cpu/journal.h"
 #include "cpu/tiles.h"
 
 #include <string.h>
@@ -76,7 +77,7 @@ start_tile (void *data, int64_t tile, int worker)
 
   if (job->prologue)
     attached_run (job->prologue, worker, first, count);
-  else
+  else if (job->base != job->table)
     copy_base (job, first, count);
 }
 
@@ -300,6 +301,26 @@ suits_tiles (const struct scatter_job *job)
          && routes->count * row_bytes >= TASK_BYTES;
 }
 
+/* Save the rows of a donated table that are about to change.  */
+static bool
+save_rows (const struct scatter_job *job, const struct cpu_call *call)
+{
+  const struct routes *routes = &job->routes;
+  struct chunk chunk;
+
+  if (journal_expect (call, call->kernel->input_count, routes->count,
+                      routes->length, routes->table_step))
+    for (int64_t first = 0;
+         first < routes->count
+         && routes_resolve (routes, first,
+                            min64 (ROUTE_CHUNK, routes->count - first), &chunk);
+         first += ROUTE_CHUNK)
+      for (int64_t i = 0; i < chunk.count; i++)
+        journal_save (job->table + chunk.table[i] * job->size, routes->length,
+                      routes->table_step, job->size);
+  return !run_failed (call->run);
+}
+
 static enum morph_answer
 run_scatter (const struct cpu_call *call)
 {
@@ -322,6 +343,9 @@ run_scatter (const struct cpu_call *call)
   for (int axis = 0; axis < base->rank; axis++)
     walk_add_loop (&job.base_walk, base->shape[axis], base->strides[axis]);
 
+  if (job.base == job.table && !save_rows (&job, call))
+    return MORPH_REFUSED;
+
   bool by_tile = suits_tiles (&job);
   job.tile_length = TILE_BYTES / job.size;
   if (by_tile)
@@ -342,7 +366,8 @@ run_scatter (const struct cpu_call *call)
 
   if (by_tile)
     return scatter_by_tile (&job);
-  if (parallel_for (call->run, job.tiles, start_tile, &job) != MORPH_DONE)
+  if ((job.prologue || job.base != job.table)
+      && parallel_for (call->run, job.tiles, start_tile, &job) != MORPH_DONE)
     return MORPH_REFUSED;
   return scatter_in_order (&job);
 }

@@ -1,0 +1,117 @@
+;;; Donation: handing an array's storage to its consumer.
+;;;
+;;; The donor gives way to an offer, a morphism with the same value.  An offer
+;;; takes over storage that only the donor knew, and a plan may then overwrite
+;;; it.  Whatever has lost its storage becomes a node that cannot be computed,
+;;; so that no path to it can give a wrong value.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core donation)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core trace)
+  #:use-module ((ice-9 threads) #:select (current-thread))
+  #:export (offer?
+            overwritable?
+            donate!
+            retire!
+            reinstate!
+            settle-offer!
+            withdraw-offers!
+            donate-in-trace!
+            call-with-traced-donations))
+
+(define-primitive (retired-primitive donated)
+  #:lower (lambda (operands params)
+            (with-origin 'morph-donate (refuse-donated))))
+
+;; The planner takes this for a reshape that changes nothing.
+(define-primitive (offer-primitive reshape)
+  #:type (lambda (operands params)
+           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:jvp (lambda (operands tangents . _) (car tangents))
+  #:transpose (lambda (cotangent . _) (list cotangent))
+  #:batch (lambda (operands . _) (car operands)))
+
+(define-inlinable (offer? x)
+  (eq? (params-of x) 'offer))
+
+(define (overwritable? x readers)
+  "Return true if X has storage that nothing else has seen, and if no pending
+nodes but a number of READERS have X for an operand."
+  (let ((buffer (buffer-of x)))
+    (and buffer (buffer-private? buffer) (<= (readers-of x) readers))))
+
+(define (state-of x)
+  (list (buffer-of x) (primitive-of x) (tag-of x)))
+
+(define (retire! x)
+  "Take away X's storage, and return what reinstate! needs to undo that."
+  (let ((state (state-of x)))
+    (set-tag! x 'donated)
+    (set-primitive! x retired-primitive)
+    (set-buffer! x #f)
+    state))
+
+(define (reinstate! x state)
+  (set-buffer! x (car state))
+  (set-primitive! x (cadr state))
+  (set-tag! x (caddr state)))
+
+;;; An error gives the donors back
+
+;; From each offer that no run has used yet to (thread donor . state).
+(define open-offers (make-weak-key-hash-table))
+
+(define (settle-offer! offer)
+  "Note that a run has used OFFER, so that its donor is gone for good."
+  (hashq-remove! open-offers offer))
+
+(define (withdraw-offers!)
+  "Make usable again the donors of this thread's unused offers."
+  (for-each (lambda (entry)
+              (let ((offer (car entry))
+                    (donor (caddr entry))
+                    (state (cdddr entry)))
+                (when (and (eq? (cadr entry) (current-thread))
+                           (not (donated? offer)))
+                  (settle-offer! offer)
+                  (share-buffer! (buffer-of offer))
+                  (reinstate! donor state))))
+            (hash-map->list cons open-offers)))
+
+(set-error-observer!
+ (lambda (kind)
+   (unless (eq? kind 'donated)
+     (withdraw-offers!))))
+
+(define (donate! x)
+  "Return the offer of X, which is concrete."
+  (let ((offer (make-offer x))
+        (state (state-of x)))
+    (if (overwritable? x 0)
+        (retire! x)
+        (begin (share-buffer! (buffer-of x))
+               (set-tag! x 'donated)))
+    (hashq-set! open-offers offer (cons* (current-thread) x state))
+    offer))
+
+;;; While morph-jit traces
+
+;; The depth of its trace.
+(define %donating-depth (make-thread-local-fluid #f))
+
+(define (call-with-traced-donations thunk)
+  "Call THUNK, in which the nodes of the innermost trace may be donated."
+  (with-fluids ((%donating-depth (trace-depth)))
+    (thunk)))
+
+(define (donate-in-trace! x)
+  "Return the offer of X while a trace is open.  Other transforms than morph-jit
+need their operands again, so under those nothing is donated."
+  (if (and (eqv? (fluid-ref %donating-depth) (trace-depth)) (without-value? x))
+      (let ((offer (apply-primitive offer-primitive (list x) #f)))
+        (set-tag! x 'donated)
+        offer)
+      x))

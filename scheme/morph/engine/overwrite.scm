@@ -1,0 +1,229 @@
+;;; Writing results over donated storage.
+;;;
+;;; The last step that reads an offer may write its result in the same memory,
+;;; if that is an update: a map that reads each element where it writes it, or a
+;;; scatter.  Kernels skip a copy onto itself, and keep a journal of the parts
+;;; that they change, so that an error undoes them; see src/cpu/journal.h.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph engine overwrite)
+  #:use-module (morph core donation)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (morph engine buffers)
+  #:use-module (morph engine graph)
+  #:use-module (morph engine groups)
+  #:use-module (morph engine steps)
+  #:use-module (morph primitives map)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-9)
+  #:export (program-fallible?
+            choose-overwrites!
+            call-overwriting))
+
+;; The offer in SLOT of the frame, which has READERS in the plan's graph, may be
+;; the storage in each of the slots TARGETS.
+(define-record-type <overwrite>
+  (make-overwrite slot readers targets)
+  overwrite?
+  (slot overwrite-slot)
+  (readers overwrite-readers)
+  (targets overwrite-targets))
+
+(define (program-fallible? program)
+  "Return true if some values make PROGRAM fail."
+  (any (lambda (instruction)
+         (and (eq? (instruction-code instruction) 'apply)
+              (dtype-integer? (instruction-dtype instruction))
+              (memq (op-name (instruction-detail instruction))
+                    '(floor-quotient modulo remainder pow))))
+       (program-instructions program)))
+
+(define (step-kernel step)
+  (if (step-call step) (kernel-call-name (step-call step)) 'fused))
+
+(define (infallible? step)
+  (and (not (step-on-host? step))
+       (memq (step-kernel step) '(fused contract scan attention))
+       (not (and=> (step-program step) program-fallible?))))
+
+(define (home-of access)
+  (and=> (access-home access) real-home))
+
+(define (accesses-to home step written?)
+  (filter (lambda (access)
+            (and (eq? (home-of access) home)
+                 (eq? (access-written? access) written?)))
+          (step-accesses step)))
+
+(define (same-elements? load store)
+  "Return true if LOAD and STORE would coincide in one storage."
+  (define (terms access)
+    ;; The slot after an input's storage has its offset, which for an offer is 0.
+    (let ((home (home-of access)))
+      (if (eq? (home-kind home) 'input)
+          (delete (cons (1+ (home-place home)) 1) (access-terms access))
+          (access-terms access))))
+  (and (eq? (access-dtype load) (access-dtype store))
+       (equal? (access-shape load) (access-shape store))
+       (every (lambda (extent a b) (or (= extent 1) (= a b)))
+              (vector->list (access-shape load))
+              (vector->list (access-strides load))
+              (vector->list (access-strides store)))
+       (= (access-offset load) (access-offset store))
+       (equal? (terms load) (terms store))))
+
+(define (reads-before-writing? program source target)
+  "Return true if PROGRAM is a map whose store to TARGET depends on all that it
+does with SOURCE, so that none of that can come later."
+  (define code (list->vector (program-instructions program)))
+  (define needed (make-vector (vector-length code) #f))
+  (define (touches? index kind home)
+    (let ((each (vector-ref code index)))
+      (and (eq? (instruction-code each) kind)
+           (eq? home (home-of (list-ref (program-accesses program)
+                                        (instruction-detail each)))))))
+  (and (zero? (program-serial program))
+       (zero? (program-reduced program))
+       (every (lambda (index)
+                (let* ((each (vector-ref code index))
+                       (arguments (instruction-arguments each)))
+                  (when (or (vector-ref needed index)
+                            (touches? index 'store target))
+                    (for-each (lambda (i) (vector-set! needed i #t))
+                              (cons index arguments)))
+                  (or (not (any (lambda (i) (touches? i 'load source))
+                                arguments))
+                      (and (vector-ref needed index)
+                           (not (eq? (instruction-code each) 'bitcast))))))
+              (reverse (iota (vector-length code))))))
+
+(define (update? step source target)
+  "Return true if STEP would still be right were SOURCE and TARGET one."
+  (let ((loads (accesses-to source step #f))
+        (stores (accesses-to target step #t)))
+    (and (pair? loads) (= (length stores) 1)
+         (every (lambda (load) (same-elements? load (car stores))) loads)
+         (case (step-kernel step)
+           ((fused) (reads-before-writing? (step-program step) source target))
+           ((scatter) (and (not (step-program step))
+                           (null? (cdr loads))
+                           (eq? (car loads) (car (step-inputs step)))))
+           (else #f)))))
+
+(define (copy? step)
+  (and (not (step-call step))
+       (equal? (map instruction-code (program-instructions (step-program step)))
+               '(load store))))
+
+(define (undoable? step target)
+  "Return true if the journal covers STEP's writing of TARGET."
+  (or (step-call step)
+      (copy? step)
+      (< (shape-size (access-shape (car (accesses-to target step #t))))
+         (home-count target))))
+
+(define (successors source size steps taken)
+  "Return the homes, of SIZE bytes and not among TAKEN, that can take SOURCE's
+memory one after another, up to one that is a result; or #f."
+  (define-values (later earlier)
+    (break (lambda (step) (pair? (accesses-to source step #f)))
+           (reverse steps)))
+  (define (successor? target)
+    (and (not (memq target (cons source taken)))
+         (eq? (home-dtype target) (home-dtype source))
+         (= (home-bytes target) size)
+         (update? (car earlier) source target)
+         (every (lambda (step)
+                  (or (null? (accesses-to target step #t))
+                      (and (copy? step) (update? step source target))))
+                (cdr earlier))
+         (or (undoable? (car earlier) target)
+             (every infallible? (cons (car earlier) later)))))
+  (and (pair? earlier)
+       (any (lambda (target)
+              (and (successor? target)
+                   (if (eq? (home-kind target) 'result)
+                       (list target)
+                       (and=> (successors target size steps taken)
+                              (lambda (rest) (cons target rest))))))
+            (map home-of (filter access-written?
+                                 (step-accesses (car earlier)))))))
+
+(define (input-home value steps)
+  (any (lambda (step)
+         (find (lambda (home)
+                 (and (eq? (home-kind home) 'input)
+                      (= (home-place home) (1- (value-argument-slot value)))))
+               (step-homes step)))
+       steps))
+
+(define (choose-overwrites! graph steps replay?)
+  "Return an overwrite for each offer among the leaves of GRAPH, with no targets
+if STEPS cannot use it.  Scratch homes that may share its memory get slots."
+  (define taken '())
+  (define (slot! home)
+    (when (eq? (home-kind home) 'scratch)
+      (set-home-kind! home 'result)
+      (set-home-place! home (graph-literal! graph #f)))
+    (home-place home))
+  (map-in-order
+   (lambda (value)
+     (let* ((offer (value-node value))
+            (source (and (on-host? offer) (contiguous? offer)
+                         (input-home value steps)))
+            (homes (or (and source
+                            (successors source (bytes-of offer) steps taken))
+                       '())))
+       (set! taken (append homes taken))
+       (make-overwrite (value-slot value) (if replay? 0 (value-uses value))
+                       (map slot! homes))))
+   (filter (lambda (value)
+             (and (eq? (value-kind value) 'leaf) (offer? (value-node value))
+                  (pair? (value-slots value))))
+           (graph-values graph))))
+
+(define (call-overwriting overwrites frame run)
+  "Call the thunk RUN, with those of OVERWRITES that FRAME's offers allow."
+  (define (offer-of overwrite)
+    (vector-ref frame (overwrite-slot overwrite)))
+  (define (storage-of overwrite)
+    (vector-ref frame (1+ (overwrite-slot overwrite))))
+  (define (allowed? overwrite)
+    (let ((offer (offer-of overwrite))
+          (targets (overwrite-targets overwrite)))
+      (and (pair? targets)
+           (offer? offer)
+           (overwritable? offer (overwrite-readers overwrite))
+           (not (any (lambda (slot) (vector-ref frame slot)) targets)))))
+  (let* ((allowed (filter allowed? overwrites))
+         (storages (list->vector (map storage-of allowed)))
+         (states (map (lambda (each) (retire! (offer-of each))) allowed))
+         (ended? #f))
+    (define (restore!)
+      (unless ended?
+        (set! ended? #t)
+        ;; The journal has cleared the storages that it could not restore.
+        (for-each (lambda (each state storage)
+                    (when storage
+                      (reinstate! (offer-of each) state)))
+                  allowed states (vector->list storages))
+        (withdraw-offers!)))
+    (for-each (lambda (each)
+                (for-each (lambda (slot)
+                            (vector-set! frame slot (storage-of each)))
+                          (overwrite-targets each)))
+              allowed)
+    (dynamic-wind
+      (const #t)
+      (lambda ()
+        ;; Handlers, and the nested REPL, must find the arrays intact.
+        (with-exception-handler
+            (lambda (exception) (restore!) (raise-exception exception))
+          (lambda () (%call-with-journal storages run) (set! ended? #t))
+          #:unwind? #t))
+      restore!)
+    (for-each (lambda (each) (settle-offer! (offer-of each))) overwrites)))

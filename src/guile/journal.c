@@ -1,0 +1,49 @@
+/* Running a plan over donated storage.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/journal.h"
+
+#include "guile/extension.h"
+
+struct attempt
+{
+  struct journal journal;
+  SCM storages;
+};
+
+static void
+undo (void *data)
+{
+  struct attempt *attempt = data;
+
+  journal_end (&attempt->journal, true);
+  for (int i = 0; i < attempt->journal.count; i++)
+    if (attempt->journal.storages[i].spoiled)
+      SCM_SIMPLE_VECTOR_SET (attempt->storages, i, SCM_BOOL_F);
+}
+
+/* Call THUNK, which may overwrite the bytevectors in the vector STORAGES.  If
+   it does not return, each is restored, or else replaced in the vector by #f.
+ */
+PRIMITIVE ("%call-with-journal", 2, call_with_journal,
+           (SCM storages, SCM thunk))
+{
+  int count = (int)scm_c_vector_length (storages);
+  struct journal_storage *entries = scm_gc_malloc_pointerless (
+      (size_t)count * sizeof *entries + 1, "journal");
+  struct attempt attempt
+      = { { .count = count, .storages = entries }, storages };
+
+  for (int i = 0; i < count; i++)
+    entries[i] = (struct journal_storage){
+      .memory = SCM_BYTEVECTOR_CONTENTS (SCM_SIMPLE_VECTOR_REF (storages, i))
+    };
+
+  scm_dynwind_begin (0);
+  scm_dynwind_unwind_handler (undo, &attempt, 0);
+  journal_begin (&attempt.journal);
+  SCM value = scm_call_0 (thunk);
+  scm_dynwind_end ();
+  journal_end (&attempt.journal, false);
+  return value;
+}
