@@ -157,7 +157,7 @@ too, and most others decode only the blocks that they touch."
                                     (quotient (reach min) block-size)))))))))
 
 (define (quantized-reshape x shape)
-  "Return the quantized X in SHAPE, still quantized; or #f if that splits a block."
+  "Return the quantized X in SHAPE; or #f if that splits a block."
   (define lengths (vector->list shape))
   (define (size-after extents axis) (apply * (drop extents (1+ axis))))
   (define inner (size-after (extents x) (quant-axis x)))

@@ -17,9 +17,6 @@ enum
   GROUP = 32
 };
 
-static const float counting_levels[16]
-    = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
-
 static const float q4_0_levels[16]
     = { -8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7 };
 
@@ -125,12 +122,13 @@ q6_k_codes (const uint8_t *block, int group, int i)
 ALWAYS_INLINE floats
 affine_nibbles (ints codes, struct group_scales scales)
 {
-  if (LANES == 16)
-    return __builtin_shuffle (multiply_add (scales.factor,
-                                            load_floats (counting_levels),
-                                            scales.other),
-                              codes);
+#ifdef __AVX512F__
+  const floats all = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+  return _mm512_permutexvar_ps (
+      (__m512i)codes, multiply_add (scales.factor, all, scales.other));
+#else
   return multiply_add (scales.factor, to_floats (codes & 15), scales.other);
+#endif
 }
 
 /* A vector of values from element I of GROUP in BLOCK.  */

@@ -97,6 +97,27 @@ decode (struct format format, const struct quant_matrix *matrix,
     }
 }
 
+/* Add to TOTALS the products of GROUP, in row R at CURSOR, with the elements
+   from P of each of VECTORS.  */
+ALWAYS_INLINE void
+dot_group (struct format format, const struct cursor *cursor, int r, int group,
+           const float *const *from, int64_t p, int vectors, floats *totals)
+{
+  const uint8_t *block = cursor->blocks[r];
+  struct group_scales scales
+      = group_scales (format.scheme, block, group, cursor->scales[r]);
+
+  UNROLLED
+  for (int i = 0; i < GROUP; i += LANES)
+    {
+      floats values = group_values (format.scheme, block, group, i, scales);
+      UNROLLED
+      for (int v = 0; v < vectors; v++)
+        totals[v]
+            = multiply_add (values, load_floats (from[v] + p + i), totals[v]);
+    }
+}
+
 /* The inner products of ROWS rows from number J with VECTORS vectors, of which
    the last of X may be repeated.  */
 ALWAYS_INLINE void
@@ -113,24 +134,15 @@ dot_tile (struct format format, const struct quant_matrix *matrix,
     from[v] = x.data + min64 (v, x.count - 1) * x.step;
   for (int64_t p = 0; p < window.columns; advance (format, &cursor, rows))
     for (int group = 0; group < format.elements / GROUP; group++, p += GROUP)
-      UNROLLED
-  for (int r = 0; r < rows; r++)
-    {
-      const uint8_t *block = cursor.blocks[r];
-      struct group_scales scales
-          = group_scales (format.scheme, block, group, cursor.scales[r]);
-      if (group == 0)
-        prefetch (format, block, matrix->row);
-      UNROLLED
-      for (int i = 0; i < GROUP; i += LANES)
-        {
-          floats values = group_values (format.scheme, block, group, i, scales);
-          UNROLLED
-          for (int v = 0; v < vectors; v++)
-            totals[r][v] = multiply_add (values, load_floats (from[v] + p + i),
-                                         totals[r][v]);
-        }
-    }
+      {
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+          {
+            if (group == 0)
+              prefetch (format, cursor.blocks[r], matrix->row);
+            dot_group (format, &cursor, r, group, from, p, vectors, totals[r]);
+          }
+      }
 
   UNROLLED
   for (int r = 0; r < rows; r++)
