@@ -88,7 +88,6 @@ sweep (void)
     }
   drop_lock ();
 
-  /* The oldest go first, so that the warmest memory is the next to be used.  */
   while (ended)
     {
       struct loan *loan = ended;
@@ -125,24 +124,19 @@ after_collection (void *hook_data, void *function_data, void *data)
 static void *
 obtain (size_t size)
 {
-  void *memory = pool_reuse (size);
-  if (memory)
+  void *memory = pool_reuse_storage (size);
+  if (memory || size > pool_capacity ())
     return memory;
 
   sweep ();
-  if (lent > 0 && lent + size > budget && size <= pool_capacity ())
+  if (lent > 0 && lent + size > budget)
     collect ();
-  memory = pool_reuse (size);
-  if (memory)
-    return memory;
-
-  if (size <= pool_capacity ())
-    pool_make_room (size, lent < budget ? budget - lent : 0);
-  memory = pool_allocate (size);
-  if (!memory && size <= pool_capacity ())
+  memory = pool_allocate_storage (
+      size, lent + size < budget ? budget - lent - size : 0);
+  if (!memory)
     {
       collect ();
-      memory = pool_allocate (size);
+      memory = pool_allocate_storage (size, 0);
     }
   return memory;
 }
