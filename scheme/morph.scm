@@ -33,6 +33,8 @@
   #:use-module (morph ops random)
   #:use-module (morph ops transforms)
   #:use-module (morph ops files)
+  #:use-module (morph ops bundles)
+  #:use-module (morph ops quantized)
   #:use-module (morph ops jit)
   #:use-module (morph ops extents)
   #:use-module (morph ops placement)
