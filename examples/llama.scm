@@ -11,7 +11,6 @@
              (ice-9 match)
              (ice-9 string-fun)
              (rnrs bytevectors)
-             (srfi srfi-1)
              (srfi srfi-11))
 
 (define (fail template . arguments)
@@ -87,20 +86,18 @@
     (morph-matvec (part name) x))
   (define (by-head x)
     (morph-reshape x (list -1 1 head-width)))
-  (define (extended old new)
-    (morph-dynamic-update-slice (morph-donate old) (by-head new)
-                                (list 0 position 0)))
   (let* ((y (normalize x (part "attn_norm")))
          (queries (by-head (rotate (times "attn_q" y))))
-         (keys (extended (first cache) (rotate (times "attn_k" y))))
-         (vals (extended (second cache) (times "attn_v" y)))
-         (seen (attention-morphism queries
-                                   (morph-bound keys 1 filled)
-                                   (morph-bound vals 1 filled)))
+         (entry (morph-stack (list (by-head (rotate (times "attn_k" y)))
+                                   (by-head (times "attn_v" y)))))
+         (cache (morph-dynamic-update-slice (morph-donate cache) entry
+                                            (list 0 0 position 0)))
+         (seen (apply attention-morphism queries
+                      (morph-unstack (morph-bound cache 2 filled))))
          (x (morph+ x (times "attn_output" (morph-flatten seen))))
          (y (normalize x (part "ffn_norm")))
          (hidden (morph* (morph-silu (times "ffn_gate" y)) (times "ffn_up" y))))
-    (values (morph+ x (times "ffn_down" hidden)) (list keys vals))))
+    (values (morph+ x (times "ffn_down" hidden)) cache)))
 
 (define (logits x)
   (morph-matvec (or (assoc-ref tensors "output.weight") (weight "token_embd"))
@@ -120,10 +117,9 @@
                                                 position rotate)))
                (loop (1+ layer) x (cons cache updated)))))))))
 
-(define (empty-caches)
-  (define (zeros _)
-    (realize (morph-zeros (list key-heads wanted head-width) #:dtype 'f32)))
-  (list-tabulate layers (lambda (_) (list-tabulate 2 zeros))))
+(define (empty-cache layer)
+  "Return room for LAYER's keys and its values, by head and position."
+  (realize (morph-zeros (list 2 key-heads wanted head-width) #:dtype 'f32)))
 
 ;;; The text
 
@@ -144,8 +140,8 @@
 (define (generate)
   "Write the text.  Return how many steps followed the first, which also makes
 the plan, and when that one ended."
-  (let loop ((count 1) (token (morph first-token)) (caches (empty-caches))
-             (start #f))
+  (let loop ((count 1) (token (morph first-token))
+             (caches (map empty-cache (iota layers))) (start #f))
     (let*-values (((token caches)
                    (with-extents ((filled count)) (step token caches)))
                   ((id) (morph->scalar token))
