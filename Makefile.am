@@ -92,6 +92,17 @@ opencl-files.c: build-aux/embed-sources $(OPENCL_FILES)
 	$(AM_V_GEN)$(srcdir)/build-aux/embed-sources $(srcdir) $(OPENCL_FILES) \
 	  > $@.new && mv $@.new $@
 
+## MPI
+
+# (morph mpi) loads it on first use, so only it links to MPI.
+if HAVE_MPI
+guileextension_LTLIBRARIES += guile-morph-mpi.la
+endif
+guile_morph_mpi_la_SOURCES = $(MPI_C_FILES)
+guile_morph_mpi_la_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS:-I%=-isystem %)
+guile_morph_mpi_la_LDFLAGS = -module -avoid-version
+guile_morph_mpi_la_LIBADD = $(MPI_LIBS)
+
 ## The Scheme modules
 
 GUILE_OPTIMIZE = -O2

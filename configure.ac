@@ -37,6 +37,7 @@ AS_IF([test "$with_fftw" != no],
   [MORPH_NEED_MODULE([FFTW], [fftw3 fftw3f], [libfftw3-dev])
    AC_DEFINE([HAVE_FFTW], [1], [Define if FFTW is used.])])
 MORPH_OPENCL
+MORPH_MPI
 MORPH_REPORT_MISSING
 
 MORPH_CPU_VARIANTS
