@@ -8,6 +8,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph core trace)
   #:use-module (morph engine cache)
   #:use-module (morph engine graph)
@@ -25,6 +26,8 @@
             execute
             pending
             contiguous-copy
+            on-meshes?
+            realize-on-devices!
             realize-all!
             realized
             realized-contiguous
@@ -94,12 +97,26 @@ with the value of each witness."
   (let next ((roots roots))
     (and (pair? roots) (or (from-bounded? (car roots)) (next (cdr roots))))))
 
-(define (realize-roots! roots)
+(define (realize-on-devices! roots)
+  "Realize ROOTS, which are abstract, and depend on nothing that is on a mesh."
   (unless (and (any-from-bounded? roots) (realize-through-twins! roots))
     (call-with-values (lambda () (find-plan roots))
       (lambda (plan frame)
         (execute plan frame)
         (deliver! (plan-results plan) (plan-dropped plan) frame)))))
+
+(define reach-meshes? (deferred-rule (morph sharding run) reach-meshes?))
+(define realize-on-meshes!
+  (deferred-rule (morph sharding run) realize-on-meshes!))
+
+(define-inlinable (on-meshes? morphisms)
+  "Return true if any of MORPHISMS is on a mesh, or depends on what is."
+  (and (any-shardings?) (reach-meshes? morphisms)))
+
+(define-inlinable (realize-roots! roots)
+  (if (on-meshes? roots)
+      (realize-on-meshes! roots)
+      (realize-on-devices! roots)))
 
 (define (pending morphisms)
   (remove (lambda (x) (concrete? (check-usable x))) morphisms))
@@ -130,9 +147,12 @@ have storage of its own."
 (define (on-host x)
   "Return X, realized, if its storage is the host's; or else a copy that is, for
 Scheme to read."
-  (if (on-host? (realized x))
-      x
-      (realized (call-without-traces (lambda () (make-place x cpu-device))))))
+  (if (on-host? x)
+      (realized x)
+      (let ((copy (call-without-traces (lambda () (make-place x cpu-device)))))
+        ;; In one plan, an error on one rank reaches all that wait for the copy.
+        (realize-all! (list x copy))
+        (realized copy))))
 
 (set-growth-handler!
  (lambda (node)

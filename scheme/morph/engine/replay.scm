@@ -23,7 +23,7 @@
 ;; VARIANTS, the latest first, is replaced whole, so threads need no lock: an
 ;; update that is lost only costs planning again.
 (define-record-type <replay>
-  (new-replay inputs roots extents size variants)
+  (new-replay inputs roots extents size runner variants)
   replay?
   (inputs replay-inputs)
   (roots replay-roots)
@@ -31,6 +31,8 @@
   (extents replay-extents)
   ;; The number of nodes.
   (size replay-size)
+  ;; #f; or for a graph on meshes, the procedure that does run-replay's work.
+  (runner replay-runner)
   (variants replay-variants set-replay-variants!))
 
 ;; The plan for inputs with the list STRIDES, each in a pair that says whether
@@ -98,12 +100,17 @@ for those that depend on INPUTS."
                       (fold visit found (operands-to-visit node)))))))
   (fold visit '() roots))
 
+(define replay-on-meshes (deferred-rule (morph sharding run) replay-on-meshes))
+
 (define* (make-replay inputs roots #:optional (extents '()))
   "Return the replay that computes the morphisms ROOTS from values for INPUTS.
 Their shapes may hold the witnesses of the alist EXTENTS."
   (let ((costs (survey roots inputs)))
     (realize-all! (invariants roots costs))
-    (new-replay inputs roots extents (hash-count (const #t) costs) '())))
+    (new-replay inputs roots extents (hash-count (const #t) costs)
+                (and (on-meshes? (append inputs roots))
+                     (replay-on-meshes inputs roots extents))
+                '())))
 
 ;;; Runs
 
@@ -199,9 +206,7 @@ Their shapes may hold the witnesses of the alist EXTENTS."
            1)
     (share-buffer! (buffer-of offer))))
 
-(define (run-replay replay arrays)
-  "Return the values of REPLAY's roots, in new storage, for the list of concrete
-ARRAYS, which have the dtypes and shapes of its inputs."
+(define-inlinable (run-variant replay arrays)
   (let* ((variant (find-variant replay arrays))
          (frame (vector-copy (variant-frame variant))))
     (let fill ((rest arrays) (slot 0))
@@ -219,3 +224,10 @@ ARRAYS, which have the dtypes and shapes of its inputs."
           '()
           (cons (output replay (caar outputs) (cdar outputs) frame)
                 (collect (cdr outputs)))))))
+
+(define (run-replay replay arrays)
+  "Return the values of REPLAY's roots, in new storage, for the list of concrete
+ARRAYS, which have the dtypes and shapes of its inputs."
+  (if (replay-runner replay)
+      ((replay-runner replay) arrays)
+      (run-variant replay arrays)))

@@ -28,9 +28,12 @@
   (apply (module-ref (resolve-interface '(ice-9 format)) 'format)
          port arguments))
 
+(define local-roots (deferred-rule (morph sharding run) local-roots))
+
 (define (tree-plan tree)
   "Return the plan that realizing TREE would run, or #f if there is no need."
-  (let ((roots (pending (tree-morphisms tree))))
+  (let* ((roots (pending (tree-morphisms tree)))
+         (roots (if (on-meshes? roots) (local-roots roots) roots)))
     (and (pair? roots)
          (call-with-values (lambda () (find-plan roots))
            (lambda (plan frame) plan)))))

@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph primitives alias)
@@ -51,7 +52,8 @@ operation now in progress."
 (define (fill structure tangents models)
   (rebuild-tree structure
                 (map (lambda (tangent model)
-                       (settle (or-zeros tangent model) (placement-of model)))
+                       ((if (sharding? (placement-of model)) make-place settle)
+                        (or-zeros tangent model) (placement-of model)))
                      tangents models)))
 
 (define (morphism-leaves tree)

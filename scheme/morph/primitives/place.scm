@@ -12,17 +12,26 @@
             make-place
             settle))
 
+(define padded-axes (deferred-rule (morph sharding mesh) padded-axes))
+(define batch-sharding
+  (deferred-rule (morph sharding placements) batch-sharding))
+
 ;; Params: the placement.  A floating operand is computed there; the executor
 ;; copies any other.
 (define-primitive (place-primitive place)
   #:type (lambda (operands placement)
+           (when (sharding? placement)
+             (padded-axes placement (shape-of (car operands))))
            (values (dtype-of (car operands)) (shape-of (car operands))))
   #:jvp (lambda (operands tangents result placement _)
           (make-place (car tangents) placement))
   #:transpose (lambda (cotangent operands . _)
                 (list (make-place cotangent (device-of (car operands)))))
   #:batch (lambda (operands batched size placement _)
-            (make-place (car operands) placement)))
+            (make-place (car operands)
+                        (if (sharding? placement)
+                            (batch-sharding placement (car operands))
+                            placement))))
 
 (define (make-place x placement)
   "Return X on PLACEMENT."

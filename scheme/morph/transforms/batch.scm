@@ -5,6 +5,7 @@
 (define-module (morph transforms batch)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core trace)
   #:use-module (morph primitives stand-in)
@@ -52,13 +53,20 @@ axis of SIZE.  An output that depends on none of them gives #f."
   (map (lambda (batch x) (or batch (and x (ensure-batched x #f size))))
        batches outputs))
 
+(define row-sharding (deferred-rule (morph sharding placements) row-sharding))
+
+(define (row-placement x)
+  (if (sharding? (placement-of x))
+      (row-sharding (placement-of x))
+      (placement-of x)))
+
 (define (trace-example procedure batches)
   "Call PROCEDURE on a list of stand-ins, each for a row of one of BATCHES.
 Return that list, the procedure's value, and the trace from one to the other."
   (let ((inputs (map (lambda (x)
                        (make-stand-in (dtype-of x)
                                       (vector-copy (shape-of x) 1)
-                                      (placement-of x)))
+                                      (row-placement x)))
                      batches)))
     (define-values (value trace)
       (call-with-trace inputs (lambda () (procedure inputs)) #:values? #f))

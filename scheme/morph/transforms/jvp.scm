@@ -5,6 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core trace)
   #:use-module (morph primitives alias)
@@ -78,4 +79,4 @@ with morph-stop-gradient")))
   "Return the tangents of TRACE's OUTPUTS, given the TANGENTS of its INPUTS.  In
 both, #f stands for zero."
   (with-fluids ((%only-to-transpose? to-transpose?))
-    (walk trace inputs tangents outputs)))
+    (with-redistribution (walk trace inputs tangents outputs))))

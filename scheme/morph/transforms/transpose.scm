@@ -8,6 +8,7 @@
 (define-module (morph transforms transpose)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core trace)
   #:use-module (morph primitives arithmetic)
@@ -39,6 +40,14 @@
                  (operation-name node)
                  #:hint "give it one with morph-custom-vjp")))))
 
+(define sharded-like (deferred-rule (morph sharding placements) sharded-like))
+
+(define (spread cotangent x)
+  "Return X's COTANGENT, which no device computes more of than it holds of X."
+  (if (and (morphism? cotangent) (sharding? (placement-of x)))
+      (sharded-like cotangent x)
+      cotangent))
+
 (define (transpose-trace trace inputs outputs cotangents)
   "Return the cotangents of INPUTS, given the COTANGENTS of the linear TRACE's
 OUTPUTS.  Any of the last three may be #f, for zero."
@@ -47,7 +56,8 @@ OUTPUTS.  Any of the last three may be #f, for zero."
     (and x (trace-has? trace x) #t))
   (define (accumulate! x cotangent)
     (when (and cotangent (linear? x))
-      (let ((sum (hashq-ref table x)))
+      (let ((sum (hashq-ref table x))
+            (cotangent (spread cotangent x)))
         (hashq-set! table x (cond ((not sum) cotangent)
                                   ((list? sum) (map add-tangents sum cotangent))
                                   (else (add sum cotangent)))))))
@@ -80,4 +90,5 @@ its INPUTS.  In both, #f stands for zero."
                                         #:to-transpose? #t))
                        #:values? #f))
     (lambda (cotangents)
-      (transpose-trace linear-trace stand-ins tangents cotangents))))
+      (with-redistribution
+       (transpose-trace linear-trace stand-ins tangents cotangents)))))
