@@ -16,7 +16,9 @@
   #:export (from-bounded?
             inherit-bounds
             follows-bounds?
-            shape-with-extents))
+            dividing-extent
+            shape-with-extents
+            known-size))
 
 (define-inlinable (from-bounded? x)
   "Return true if X is bounded, or is yet to be computed from what is."
@@ -160,20 +162,36 @@ its OPERANDS other values."
                (let ((axes (linked-axes operands links)))
                  (every (lambda (axis) (agrees? axis axes)) axes))))))
 
+(define (dividing-extent size extents)
+  "Return the extent, of the alist EXTENTS, whose witness divides SIZE; or #f."
+  (any (match-lambda
+         ((extent . witness)
+          (and witness (not (zero? size)) (zero? (remainder size witness))
+               extent)))
+       extents))
+
 (define (shape-with-extents x)
   "Return a new vector with the shape of X, and extents for its bounded axes."
   (define (entry axis)
     (let* ((size (extent-of x axis))
-           (factor (find (match-lambda
-                           ((_ . witness)
-                            (and witness (positive? size)
-                                 (zero? (remainder size witness)))))
-                         (symbolic-extents))))
-      (cond ((not factor) (or (bound-at x axis) size))
-            ((= size (cdr factor)) (car factor))
+           (extent (dividing-extent size (symbolic-extents))))
+      (cond ((not extent) (or (bound-at x axis) size))
+            ((= size (assq-ref (symbolic-extents) extent)) extent)
             (else (raise-morph-error
                    'unsupported "axis ~a merges the extent ~a with another \
-length, and has no extent of its own" axis (extent-name (car factor)))))))
+length, and has no extent of its own" axis (extent-name extent))))))
   (if (or (tag-of x) (pair? (symbolic-extents)))
       (list->vector (map entry (axes-of x)))
       (vector-copy (shape-of x))))
+
+(define (known-size x)
+  "Return the size of X, unless that differs between the calls of a jitted
+procedure."
+  (let ((size (size-of x)))
+    (and=> (dividing-extent size (symbolic-extents))
+           (lambda (extent)
+             (raise-morph-error
+              'unsupported "the size depends on the extent ~a, whose value is \
+not known until each call" (extent-name extent)
+              #:hint "extent-value gives that as an array")))
+    size))

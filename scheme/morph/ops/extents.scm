@@ -8,6 +8,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
+  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module (morph core weak)
@@ -75,4 +76,9 @@ nothing shares it.  A later use of @var{x} is a @code{donated} error."
   (let ((x (->morphism x)))
     (cond ((weak? x) x)
           ((or (tracing?) (traced? x)) (donate-in-trace! x))
+          ;; Its blocks are never overwritten.
+          ((quantized? x)
+           (let ((twin (with-placement x (placement-of x))))
+             (set-tag! x 'donated)
+             twin))
           (else (donate! (realized x))))))

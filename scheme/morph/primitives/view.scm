@@ -13,6 +13,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives view)
+  #:use-module (morph core bounds)
   #:use-module (morph core morphism)
   #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core primitive)
@@ -112,7 +113,10 @@ It is concrete if X is."
   (check-shape shape)
   (cond ((identity-window? x shape walks starts) x)
         ((and (concrete? x) (not (traced? x)))
-         (concrete-view x shape walks starts))
+         (let ((view (concrete-view x shape walks starts)))
+           (if (bounds-of x)
+               (inherit-bounds view 'view (list x) (cons shape walks) starts)
+               view)))
         ((quantized? x)
          (quantized-view x shape (tame-walks shape walks) starts))
         (else (apply-primitive view-primitive (list x)
@@ -150,7 +154,11 @@ concrete if X is, unless no strides describe it."
                     (reshaped-strides (shape-of x) (buffer-strides buffer)
                                       shape)))
            => (lambda (strides)
-                (share x (check-shape shape) (buffer-offset buffer) strides)))
+                (let ((view (share x (check-shape shape) (buffer-offset buffer)
+                                   strides)))
+                  (if (bounds-of x)
+                      (inherit-bounds view 'reshape (list x) shape #f)
+                      view))))
           ((and (quantized? x) (quantized-reshape x shape)))
           (else (apply-primitive reshape-primitive (list x) shape)))))
 

@@ -4,6 +4,7 @@
 
 (define-module (morph transforms bounded)
   #:use-module (ice-9 match)
+  #:use-module (morph core bounds)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
@@ -19,7 +20,7 @@
     morph-all morph-argmax morph-argmin morph-logsumexp morph-count-nonzero
     morph-nansum morph-nanmean morph-var morph-std morph-moments
     morph-softmax morph-log-softmax morph-layer-norm morph-rms-norm
-    morph-scan morph-cumsum morph-cumprod morph-check morph-place
+    morph-scan morph-cumsum morph-cumprod morph-check morph-place morph-map
     morph-matmul morph-matvec morph-dot morph-outer morph-contract morph-einsum
     attention-morphism morph-take morph-take-along morph-concat morph-stack
     morph-set morph-grad morph-value-and-grad morph-jvp morph-vjp morph-vmap))
@@ -29,11 +30,7 @@
 EXTENTS, an alist with their witnesses."
   (define seen (make-hash-table))
   (define (extent-in size)
-    (any (match-lambda
-           ((extent . witness)
-            (and witness (not (zero? size)) (zero? (remainder size witness))
-                 extent)))
-         extents))
+    (dividing-extent size extents))
   (define (extent-of-array x)
     (any extent-in (vector->list (shape-of x))))
 

@@ -1,0 +1,68 @@
+;;; Every operation, given a bounded axis, is right or refuses.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (ice-9 ftw)
+             (morph)
+             (srfi srfi-1)
+             (support derivative-rows)
+             (support harness))
+
+(define subjects
+  (map (lambda (file) (string->symbol (basename file ".scm")))
+       (scandir (source-file "tests/support/derivatives")
+                (lambda (file) (string-suffix? ".scm" file)))))
+
+(define (shape-list x)
+  (vector->list (morph-shape x)))
+
+(define (axes-of-length length x)
+  (filter (lambda (axis) (eqv? (list-ref (shape-list x) axis) length))
+          (iota (morph-rank x))))
+
+(define (with-room length x)
+  "Return X with two more entries along each axis of LENGTH."
+  (realize (morph-pad x (map (lambda (own) (if (= own length) '(0 2) '(0 0)))
+                             (shape-list x))
+                      'constant (if (eq? (morph-dtype x) 'bool) #t 99))))
+
+(define (outcome thunk)
+  "Return the arrays that THUNK gives, or #f after one of the library's errors."
+  (catch 'morph-error
+    (lambda () (morph-tree-leaves (realize (call-with-values thunk list))))
+    (const #f)))
+
+(define (same? a b)
+  (and (= (morph-size a) (morph-size b))
+       (morph-close? a b #:rtol 1e-6 #:equal-nan? #t)))
+
+(define (check-row row)
+  "Bound all axes of one length in ROW's arguments, for each of their lengths."
+  (define arguments (realize ((row-arguments row))))
+  (define expected (outcome (lambda () (apply (row-procedure row) arguments))))
+  (for-each
+   (lambda (length)
+     (define n (make-extent 'n #:capacity (+ length 2)))
+     (define (bounded . roomy)
+       (apply (row-procedure row)
+              (map (lambda (x model)
+                     (fold (lambda (axis x) (morph-bound x axis n))
+                           x (axes-of-length length model)))
+                   roomy arguments)))
+     (define roomy (map (lambda (x) (with-room length x)) arguments))
+     (with-extents ((n length))
+       (let ((eager (outcome (lambda () (apply bounded roomy))))
+             (jitted (outcome (lambda () (apply (morph-jit bounded) roomy)))))
+         (assert-true (and eager (list= same? expected eager)))
+         (assert-true (or (not jitted) (list= same? expected jitted))))))
+   (delete-duplicates (append-map shape-list arguments))))
+
+(for-each
+ (lambda (subject)
+   (for-each (lambda (row)
+               (when (any (lambda (x) (positive? (morph-rank x)))
+                          ((row-arguments row)))
+                 (test (format #f "~s is right or refuses" (row-title row))
+                   (check-row row))))
+             (module-ref (resolve-interface `(support derivatives ,subject))
+                         'rows)))
+ subjects)
