@@ -74,6 +74,9 @@ cpu_prepare (int device, const struct morph_kernel *kernel, void **result,
     definition = definition->next;
   if (!definition)
     return MORPH_DECLINED;
+  for (int i = 0; i < kernel->input_count + kernel->output_count; i++)
+    if (dtype_is_narrow (kernel->layouts[i].dtype) && !definition->takes_narrow)
+      return MORPH_DECLINED;
 
   struct prepared *prepared = malloc (sizeof *prepared);
   if (!prepared)

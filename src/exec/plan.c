@@ -87,7 +87,7 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
 /* Fill BINDING for OPERAND, and return whether it stays within its storage.  */
 static bool
 bind (struct morph_binding *binding, const struct plan *plan,
-      const struct plan_operand *operand, int64_t size,
+      const struct plan_operand *operand, enum morph_dtype dtype,
       struct plan_frame *frame, void *const *arenas)
 {
   int64_t offset = operand->offset, share, end;
@@ -109,10 +109,9 @@ bind (struct morph_binding *binding, const struct plan *plan,
   if (!buffer)
     *binding = (struct morph_binding){ 0 };
   else if (buffer->kind == BUFFER_SCRATCH)
-    *binding = (struct morph_binding){
-      .memory = arenas[buffer->device],
-      .size = buffer->count * (int64_t)dtype_size (buffer->dtype)
-    };
+    *binding = (struct morph_binding){ .memory = arenas[buffer->device],
+                                       .size = dtype_bytes (buffer->dtype,
+                                                            buffer->count) };
   else
     *binding
         = frame->storage (frame, buffer->place, plan->devices[buffer->device]);
@@ -122,7 +121,7 @@ bind (struct morph_binding *binding, const struct plan *plan,
     return !overflow;
   if (overflow || offset < 0 || offset + operand->low < 0
       || __builtin_add_overflow (offset, operand->high, &end)
-      || __builtin_mul_overflow (end, size, &end) || end > binding->size)
+      || end > INT64_MAX / 16 || dtype_bytes (dtype, end) > binding->size)
     return false;
 
   /* Only the host's handles can be added to.  */
@@ -130,7 +129,7 @@ bind (struct morph_binding *binding, const struct plan *plan,
     binding->memory = (char *)binding->memory + buffer->place;
   else if (buffer->kind == BUFFER_SCRATCH)
     {
-      binding->offset += buffer->place / size;
+      binding->offset += dtype_capacity (dtype, buffer->place);
       binding->size += buffer->place;
     }
   return true;
@@ -141,18 +140,23 @@ run_copy (const struct plan *plan, const struct plan_step *step,
           const struct morph_binding *bindings, struct morph_run *run)
 {
   struct device_address ends[2];
-  size_t width = 0;
+  enum morph_dtype dtype = MORPH_u8;
 
   for (int k = 0; k < 2; k++)
     {
-      width = dtype_size (step->kernel.layouts[k].dtype);
+      dtype = step->kernel.layouts[k].dtype;
+      if (bindings[k].offset * dtype_bits (dtype) % 8 != 0)
+        return morph_refuse (run, MORPH_ERROR_UNSUPPORTED,
+                             "cannot move a view of %s that starts inside a "
+                             "byte; copy it first, with morph",
+                             dtype_table[dtype].name);
       ends[k] = (struct device_address){
         plan->devices[plan->buffers[step->operands[k].buffer].device],
-        bindings[k].memory, (size_t)bindings[k].offset * width
+        bindings[k].memory, (size_t)dtype_bytes (dtype, bindings[k].offset)
       };
     }
-  return device_copy (ends[1], ends[0], (size_t)step->operands[1].high * width,
-                      run);
+  return device_copy (ends[1], ends[0],
+                      (size_t)dtype_bytes (dtype, step->operands[1].high), run);
 }
 
 static enum morph_answer
@@ -168,8 +172,8 @@ run_step (const struct plan *plan, const struct plan_step *step,
   struct morph_scalar *scalars = (void *)(bindings + kernel->layout_count);
 
   for (int k = 0; k < kernel->layout_count; k++)
-    if (!bind (&bindings[k], plan, &step->operands[k],
-               (int64_t)dtype_size (kernel->layouts[k].dtype), frame, arenas))
+    if (!bind (&bindings[k], plan, &step->operands[k], kernel->layouts[k].dtype,
+               frame, arenas))
       return refuse_bounds (run);
   for (int k = 0; k < step->scalar_count; k++)
     frame->scalar (frame, &step->scalars[k], &scalars[k]);

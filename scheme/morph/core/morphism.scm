@@ -132,9 +132,9 @@
   (let ((dtype (dtype-of x)))
     (if (pair? dtype)
         (apply + (map (lambda (type)
-                        (* (dtype-size (car type)) (shape-size (cdr type))))
+                        (dtype-bytes (car type) (shape-size (cdr type))))
                       dtype))
-        (* (dtype-size dtype) (size-of x)))))
+        (dtype-bytes dtype (size-of x)))))
 
 (define (contiguous? x)
   "Return true if X is concrete, with its elements in row-major order."
@@ -168,7 +168,7 @@
   "Return a concrete morphism over STORAGE.  The caller has checked the layout."
   (make-morphism dtype shape placement (make-buffer storage offset strides #f)
                  #f #f '() #f #f 0 (layout-hash dtype shape strides)
-                 0 (* (dtype-size dtype) (shape-size shape)) #f 0 #f))
+                 0 (dtype-bytes dtype (shape-size shape)) #f 0 #f))
 
 (define* (with-storage model storage #:optional private?)
   "Return a morphism that is like the concrete MODEL, but over STORAGE."

@@ -16,7 +16,7 @@
   (if (home-alias home) (real-home (home-alias home)) home))
 
 (define (home-bytes home)
-  (* (home-count home) (dtype-size (home-dtype home))))
+  (dtype-bytes (home-dtype home) (home-count home)))
 
 (define (step-homes step)
   (filter-map (lambda (access) (and=> (access-home access) real-home))

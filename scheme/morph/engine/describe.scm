@@ -69,7 +69,7 @@ covers."
           (dtype-size (access-dtype access))
           (vector->list (access-shape access))
           (vector->list (access-strides access))))
-  (apply + (map bytes (filter access-home (step-accesses step)))))
+  (ceiling (apply + (map bytes (filter access-home (step-accesses step))))))
 
 (define (step-flops step)
   "Return STEP's operations, a function of one element counting as one."

@@ -104,7 +104,7 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
           (dtype (home-dtype home)))
       (make-result slot sibling (home-place home) strides
                    (layout-hash dtype shape strides)
-                   (* (dtype-size dtype) (shape-size shape)) #t)))
+                   (dtype-bytes dtype (shape-size shape)) #t)))
 
   (define (results-of value)
     (append-map

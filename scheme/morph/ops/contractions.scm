@@ -13,6 +13,7 @@
   #:use-module (morph primitives backend-steps)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
+  #:use-module (morph primitives scaled-contract)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (morph-matmul
@@ -24,13 +25,16 @@
             morph-ragged-matmul))
 
 (define (promoted a b)
-  (promote-dtypes (dtype-of a) (dtype-of b)))
+  (widened-dtype (promote-dtypes (dtype-of a) (dtype-of b))))
 
 (define (contract a b contracting batch routine)
   "Return the contraction of A and B in the dtype that they promote to."
   (let ((dtype (promoted a b)))
     (cast (make-contract a b (accumulator-dtype dtype) contracting batch
-                         routine)
+                         ;; A backend would be given them expanded.
+                         (and (not (dtype-narrow? (dtype-of a)))
+                              (not (dtype-narrow? (dtype-of b)))
+                              routine))
           dtype)))
 
 (define (plain-matrices? a b)
@@ -106,7 +110,7 @@ shape of @var{x}."
   (let* ((alpha (->operand alpha))
          (x (->morphism x))
          (y (->morphism y))
-         (dtype (result-dtype (list alpha x y))))
+         (dtype (widened-dtype (result-dtype (list alpha x y)))))
     (when (and (morphism? alpha) (positive? (rank-of alpha)))
       (raise-morph-error 'shape "alpha must be one number, not of shape ~a"
                          (shape-list alpha)))
@@ -150,7 +154,9 @@ shape of @var{x}."
   "Return the accumulator for operands that promote to NATURAL and a result of
 DTYPE, given the user's ACCUMULATE or #f."
   (cond (accumulate
-         (when (< (kind-level (check-dtype accumulate)) (kind-level natural))
+         (when (or (< (kind-level (check-dtype accumulate))
+                      (kind-level natural))
+                   (dtype-narrow? accumulate))
            (raise-morph-error 'dtype "cannot accumulate products of ~a in ~a"
                               natural accumulate
                               #:hint "#:dtype converts the result"))
@@ -161,36 +167,22 @@ DTYPE, given the user's ACCUMULATE or #f."
          (if (> (dtype-size dtype) (dtype-size natural)) dtype natural))
         (else (compute-dtype (promote-dtypes natural dtype)))))
 
-(define (scaled x scale keyword dtype)
-  "Return X in DTYPE with each block multiplied by its entry of SCALE, the value
-of KEYWORD; or X itself if that is #f."
+(define (block-scale scale x keyword dtype)
+  "Return SCALE, the value of KEYWORD for X, as a morphism of X's rank, whose
+dtype is no wider than DTYPE; or #f for #f."
   (cond
-   ((not scale) x)
+   ((not scale) #f)
    ((or (scalar? scale) (zero? (rank-of scale)))
-    (make-map-2 (scalar-op 'multiply) (cast x dtype) (cast scale dtype)))
+    (reshape (cast scale dtype) (make-vector (rank-of x) 1)))
    ((and (= (rank-of scale) (rank-of x))
          (every (lambda (extent blocks)
                   (or (zero? extent)
                       (and (positive? blocks)
                            (zero? (remainder extent blocks)))))
                 (shape-list x) (shape-list scale)))
-    (if (zero? (size-of x))
-        x
-        (let ((blocked (append-map (lambda (extent blocks)
-                                     (list blocks (quotient extent blocks)))
-                                   (shape-list x) (shape-list scale)))
-              (spread (append-map (lambda (blocks) (list blocks 1))
-                                  (shape-list scale))))
-          (define (squeezed y extents)
-            ;; Dropping the axes of extent 1 keeps the rank within its limit.
-            (cast (reshape y (list->vector
-                              (filter-map (lambda (extent full)
-                                            (and (> full 1) extent))
-                                          extents blocked)))
-                  dtype))
-          (reshape (make-map-2 (scalar-op 'multiply) (squeezed x blocked)
-                               (squeezed scale spread))
-                   (shape-of x)))))
+    (if (> (dtype-size (dtype-of scale)) (dtype-size dtype))
+        (cast scale dtype)
+        scale))
    (else
     (raise-morph-error
      'shape "~s of shape ~a does not divide ~a into blocks"
@@ -221,15 +213,17 @@ are taken in the dtype @var{accumulate} and are returned in @var{dtype}.
          (init (and init (->operand init)))
          (a-scale (and a-scale (->operand a-scale)))
          (b-scale (and b-scale (->operand b-scale)))
-         (natural (result-dtype (filter identity
-                                        (list a b init a-scale b-scale))))
+         (natural (widened-dtype
+                   (result-dtype (filter identity
+                                         (list a b init a-scale b-scale)))))
          (result (check-dtype (or dtype accumulate natural)))
          (accumulator (choose-accumulator accumulate natural result))
          (wide (accumulator-dtype accumulator)))
     (check-disjoint contracting batch)
-    (let ((product (make-contract (scaled a a-scale #:a-scale wide)
-                                  (scaled b b-scale #:b-scale wide)
-                                  wide contracting batch)))
+    (let ((product (make-scaled-contract
+                    a (block-scale a-scale a #:a-scale wide)
+                    b (block-scale b-scale b #:b-scale wide)
+                    wide contracting batch)))
       (cast (cast (if init (add-initial init product) product) accumulator)
             result))))
 

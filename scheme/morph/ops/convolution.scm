@@ -122,7 +122,7 @@ may be absent."
 place of its window: the adjoint of @code{im2col-morph} with the same
 @var{kernel}, @var{stride} and @var{padding}."
   (let* ((columns (->morphism columns))
-         (dtype (dtype-of columns))
+         (dtype (widened-dtype (dtype-of columns)))
          (shape (->shape shape))
          (sizes (->positives kernel 2 "the kernel"))
          (slides (column-slides shape sizes stride padding))
@@ -173,7 +173,7 @@ in ~a group~a take ~a"
                        (shape-list w))))
 
 (define (convolve images w groups slides)
-  (let ((dtype (result-dtype (list images w))))
+  (let ((dtype (widened-dtype (result-dtype (list images w)))))
     (if (or (zero? (size-of images)) (zero? (size-of w)))
         (broadcast (cast 0 dtype) (convolution-shape images w slides))
         (cast (make-convolution (cast images (compute-dtype dtype))
@@ -238,7 +238,7 @@ mean."
   (unless (memq op '(max mean))
     (raise-morph-error 'value "~a is not a way to pool" (brief op)
                        #:hint "the ways are max and mean"))
-  (let* ((x (->morphism x))
+  (let* ((x (widened (->morphism x)))
          (sizes (pool-sizes x size))
          (slides (->slides (shape-of x) sizes (or stride sizes) padding 1))
          (dtype (if (eq? op 'max) (dtype-of x) (inexact-dtype (dtype-of x))))

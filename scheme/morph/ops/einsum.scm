@@ -4,6 +4,7 @@
 (define-module (morph ops einsum)
   #:use-module (ice-9 match)
   #:use-module (morph core coerce)
+  #:use-module ((morph core dtypes) #:select (widened-dtype))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph ops support einsum-order)
@@ -131,7 +132,7 @@ contracted two at a time, in an order that keeps the work small."
     (raise-morph-error 'value "~a operands are above the limit of ~a"
                        (length operands) most-operands))
   (let*-values (((operands) (map (lambda (x) (->operand x)) operands))
-                ((dtype) (result-dtype operands))
+                ((dtype) (widened-dtype (result-dtype operands)))
                 ((operands) (map (lambda (x)
                                    (if (morphism? x) x (cast x dtype)))
                                  operands))

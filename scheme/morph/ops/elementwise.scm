@@ -111,12 +111,12 @@ become @code{f64}."
 (define (cheap-power exponent dtype)
   "Return a procedure that raises an array of DTYPE to the Scheme number
 EXPONENT by a few products or a root, or #f if there is none."
-  (define (widened power)
+  (define (in-floats power)
     (lambda (x) (cast (power (cast x (compute-dtype dtype))) dtype)))
   (cond ((= exponent 1) identity)
         ((= exponent 2) morph-square)
-        ((= exponent 3) (widened (lambda (x) (morph* x x x))))
-        ((= exponent 4) (widened (compose morph-square morph-square)))
+        ((= exponent 3) (in-floats (lambda (x) (morph* x x x))))
+        ((= exponent 4) (in-floats (compose morph-square morph-square)))
         ((not (eq? (dtype-kind dtype) 'float)) #f)
         ((= exponent 1/2) morph-sqrt)
         ((= exponent -1) morph/)
@@ -126,7 +126,8 @@ EXPONENT by a few products or a root, or #f if there is none."
   "Return @var{base} to the power @var{exponent}.  An integer to a negative
 integer power is an error."
   (let* ((base (->operand base))
-         (dtype (and (number? exponent) (common-dtype base exponent)))
+         (dtype (and (number? exponent)
+                     (widened-dtype (common-dtype base exponent))))
          (power (and dtype (cheap-power exponent dtype))))
     (if power
         (power (cast base dtype))
@@ -138,7 +139,7 @@ bound may be @code{#f}, for none."
   (let* ((x (->operand x))
          (low (and low (->operand low)))
          (high (and high (->operand high)))
-         (dtype (result-dtype (list x low high)))
+         (dtype (widened-dtype (result-dtype (list x low high))))
          (x (cast x dtype))
          (raised (if low (morph-maximum x low) x)))
     (if high (morph-minimum raised high) raised)))
@@ -404,7 +405,7 @@ integers."
 
 (define-operation (morph-relu x)
   "Return @var{x} where it is positive or NaN, and zero elsewhere."
-  (let ((x (->morphism x)))
+  (let ((x (widened (->morphism x))))
     (when (dtype-complex? (dtype-of x))
       (raise-morph-error 'dtype "relu is not defined on ~a" (dtype-of x)
                          #:hint "take a part, with morph-real or morph-abs"))
@@ -451,7 +452,8 @@ result's dtype, which is otherwise the one that the arrays promote to."
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
     (check-procedure procedure (length arrays))
     (make-callback procedure (map (lambda (x) (broadcast x shape)) arrays)
-                   (or dtype (result-dtype operands)) (and dtype #t))))
+                   (or dtype (widened-dtype (result-dtype operands)))
+                   (and dtype #t))))
 
 (define (check-procedure procedure count)
   (unless (procedure? procedure)

@@ -274,7 +274,9 @@ an error, or is left out if @var{out-of-range} is @code{drop}."
       (raise-morph-error
        'shape "ids of shape ~a do not match the first axes of ~a"
        (shape-list ids) (shape-list x)))
-    (let* ((dtype (if (eq? (dtype-of x) 'bool) 's64 (dtype-of x)))
+    (let* ((dtype (if (eq? (dtype-of x) 'bool)
+                      's64
+                      (widened-dtype (dtype-of x))))
            (zeros (filled 0 (compute-dtype dtype)
                           (list->vector
                            (cons n (drop (shape-list x) (rank-of ids)))))))

@@ -6,7 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module ((morph core quantized) #:select (stored?))
+  #:use-module ((morph core quantized) #:select (quantized? stored?))
   #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module ((morph engine realize) #:select (realized))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
@@ -20,6 +20,7 @@
             morph-dtype
             morph-rank
             morph-size
+            morph-nbytes
             morph-strides
             get-morphism-shape
             get-morphism-dtype
@@ -55,6 +56,14 @@
 (define-operation (morph-size x)
   "Return the number of elements of @var{x}."
   (size-of (->morphism x)))
+
+(define-operation (morph-nbytes x)
+  "Return the bytes that the elements of @var{x} take when they are stored one
+after another; for a quantized array, those of its blocks and its scale."
+  (let ((x (->morphism x)))
+    (if (quantized? x)
+        (apply + (map bytes-of (operands-of x)))
+        (bytes-of x))))
 
 (define-operation (morph-strides x)
   "Return the step in storage along each axis of @var{x}, in elements, as a new

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core packed)
   #:use-module (morph core placement)
   #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core trace)
@@ -47,12 +48,13 @@ They are concrete from then on, and hold no history.  While @code{morph-jit} or
   (let* ((type (array-type vector))
          (dtype (dtype-of x))
          (held (cond ((eq? type 'vu8) dtype)
-                     ((dtype-half? dtype) (and (eq? type 'f32) 'f32))
+                     ((or (dtype-half? dtype) (dtype-narrow? dtype))
+                      (and (eq? type (compute-dtype dtype)) type))
                      (else (and (eq? type (dtype-vector-type dtype)) dtype)))))
     (unless held
       (raise-morph-error 'dtype "cannot write ~a elements into a ~avector"
                          dtype type #:hint "convert them with morph-cast"))
-    (unless (= (bytevector-length vector) (* (size-of x) (dtype-size held)))
+    (unless (= (bytevector-length vector) (dtype-bytes held (size-of x)))
       (raise-morph-error 'shape "the shape ~a has ~a elements, the vector ~a"
                          (vector->list (shape-of x)) (size-of x)
                          (/ (bytevector-length vector) (dtype-size held))))
@@ -87,12 +89,14 @@ return true if so."
          (x (cast x (destination-dtype x vector))))
     (unless (or (zero? (size-of x))
                 (and (on-host? x)
+                     ;; A kernel would leave the last byte's spare bits alone.
+                     (integer? (* (size-of x) (dtype-size (dtype-of x))))
                      (write-directly! (if (concrete? x) (contiguous-copy x) x)
                                       vector)))
-      (let ((buffer (buffer-of (realized-contiguous (on-host x)))))
-        (bytevector-copy! (buffer-storage buffer)
-                          (* (buffer-offset buffer) (dtype-size (dtype-of x)))
-                          vector 0 (bytevector-length vector))))
+      (call-with-values
+          (lambda () (element-bytes (realized-contiguous (on-host x))))
+        (lambda (storage start size)
+          (bytevector-copy! storage start vector 0 size))))
     vector))
 
 (define-operation (morph-check x condition message)

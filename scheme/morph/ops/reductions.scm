@@ -94,7 +94,7 @@
 
 (define (nansum-over x axes)
   (sum-over (if (dtype-inexact? (dtype-of x))
-                (morph-where (morph-isnan x) 0 x)
+                (morph-where (morph-isnan x) 0 (widened x))
                 x)
             axes))
 

@@ -21,13 +21,13 @@
   (case op
     ((sum prod)
      (case (dtype-kind dtype) ((bool signed) 's64) ((unsigned) 'u64)
-       (else dtype)))
+       (else (widened-dtype dtype))))
     ((logsumexp)
      (when (dtype-complex? dtype)
        (raise-morph-error 'dtype "logsumexp is not defined on ~a" dtype
                           #:hint "take morph-real or morph-abs first"))
      (inexact-dtype dtype))
-    (else dtype)))
+    (else (widened-dtype dtype))))
 
 (define (spread-carry carry x axis)
   "Return CARRY in the shape of X without AXIS, which it may have at extent 1."
@@ -84,7 +84,7 @@ does."
 (define-operation (morph-diff x #:key (axis -1) (n 1))
   "Return each element of @var{x} less the one before it along @var{axis}, and
 repeat that @var{n} times in all.  Of booleans, return whether the two differ."
-  (let* ((x (->morphism x))
+  (let* ((x (widened (->morphism x)))
          (axis (->axis axis (rank-of x)))
          (op (scalar-op (if (eq? (dtype-of x) 'bool) 'xor 'subtract))))
     (if (>= (check-integer n "#:n" 0) (extent-of x axis))

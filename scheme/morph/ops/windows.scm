@@ -79,7 +79,7 @@ along an @var{axis} of @var{length} elements: the adjoint of
 @code{morph-windows}.  @var{axis} is an axis of the result, by default the last.
 All three may be lists."
   (let*-values (((windows) (->morphism windows))
-                ((dtype) (dtype-of windows))
+                ((dtype) (widened-dtype (dtype-of windows)))
                 ((lengths steps axes) (line-up length step axis "a length"))
                 ((rank) (- (rank-of windows) (length+ axes))))
     (when (eq? dtype 'bool)

@@ -22,6 +22,11 @@
             make-contract
             make-matrix-product
             make-ragged-contract
+            only-products?
+            matrix-like?
+            as-matrices
+            contraction-flops
+            engine-number
             sum-over))
 
 ;; Operands: A and B, of any dtypes; and with segments, their s64 offsets.
@@ -60,7 +65,7 @@
     ((u8 u16) 'u32)
     ;; A count of true terms must not wrap to 0.
     ((bool) 's64)
-    (else dtype)))
+    (else (widened-dtype dtype))))
 
 (define (extents x axes)
   (map (lambda (axis) (extent-of x axis)) axes))

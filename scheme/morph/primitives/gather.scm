@@ -32,10 +32,12 @@
 
 (define-module (morph primitives gather)
   #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module ((morph primitives map) #:select (cast bitcast widened))
   #:use-module (srfi srfi-1)
   #:export (gather-primitive
             scatter-primitive
@@ -81,8 +83,25 @@
 are of integer or float dtypes.  No axis of SHAPE is longer than the one that it
 runs along, and an empty axis of TABLE is among ALONG or AXES."
   (check-reachable table shape axes mode)
-  (apply-primitive gather-primitive (cons table indices)
+  (apply-primitive gather-primitive (cons table (map widened indices))
                    (list shape along axes mode)))
+
+(define (scatter-through-wider operands params)
+  "Scatter a narrow dtype as bytes where it can be, and else as its values."
+  (match operands
+    ((table slices . indices)
+     (let ((dtype (dtype-of table)))
+       (define (scatter convert)
+         (apply-primitive scatter-primitive
+                          (cons* (convert table) (convert slices) indices)
+                          params))
+       (cond ((not (dtype-narrow? dtype))
+              (raise-morph-error 'device "this device has no scatter kernel \
+for ~a" dtype
+                                 #:hint "move the operands with morph-place"))
+             ((and (eq? (car params) 'set) (not (dtype-packed? dtype)))
+              (bitcast (scatter (lambda (x) (bitcast x 'u8))) dtype))
+             (else (cast (scatter widened) dtype)))))))
 
 ;; Operands: the table, the slices, then the index arrays.
 ;; Params: (combine along axes mode).
@@ -91,10 +110,13 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
            (values (dtype-of (car operands)) (shape-of (car operands))))
   #:lower (match-lambda*
             (((_ slices . _) (combine along axes mode))
-             (kernel-call 'scatter
-                          #:integers (kernel-integers along axes mode combine)
-                          #:flops (if (eq? combine 'set) 0 (size-of slices))
-                          #:attach 'prologue)))
+             (and (not (dtype-narrow? (dtype-of slices)))
+                  (kernel-call
+                   'scatter
+                   #:integers (kernel-integers along axes mode combine)
+                   #:flops (if (eq? combine 'set) 0 (size-of slices))
+                   #:attach 'prologue))))
+  #:composed scatter-through-wider
   #:jvp (deferred-rule (morph primitives gather-rules) scatter-jvp)
   #:transpose (deferred-rule (morph primitives gather-rules) scatter-transpose)
   #:batch (deferred-rule (morph primitives gather-rules) scatter-batch))
@@ -106,7 +128,8 @@ the row-major order of the axes whose entry in ALONG is #f."
   (check-reachable table (shape-of slices) axes mode)
   (if (zero? (size-of slices))
       table
-      (apply-primitive scatter-primitive (cons* table slices indices)
+      (apply-primitive scatter-primitive
+                       (cons* table slices (map widened indices))
                        (list combine along axes mode))))
 
 ;; Params: the number of true elements.

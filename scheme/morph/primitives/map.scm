@@ -21,6 +21,7 @@
             make-map-1
             make-map-2
             cast
+            widened
             bitcast))
 
 ;; CODE is apply for a row of ops.def, whose position is NUMBER; or cast or
@@ -142,6 +143,10 @@
   (cond ((not (morphism? x)) (make-constant x dtype))
         ((eq? (dtype-of x) dtype) x)
         (else (make-map-1 (assq-ref casts dtype) x))))
+
+(define (widened x)
+  "Return X in the dtype of its arithmetic, which is its own unless narrow."
+  (cast x (widened-dtype (dtype-of x))))
 
 (define (bitcast x dtype)
   "Return the bits of X's elements as DTYPE, which is as wide."

@@ -17,20 +17,25 @@
       (raise-morph-error
        'shape "cannot read a rank-0 ~a as ~a, whose width differs" from dtype
        #:hint "give it an axis with morph-unsqueeze"))
-    (let ((bytes (* (extent-of x last) (dtype-size from)))
+    (let ((length (/ (* (extent-of x last) (dtype-size from))
+                     (dtype-size dtype)))
           (shape (vector-copy (shape-of x))))
-      (unless (zero? (remainder bytes (dtype-size dtype)))
+      (unless (integer? length)
         (raise-morph-error
-         'shape "cannot read ~a ~a as ~a: a row's ~a bytes are not a multiple \
-of ~a" from (vector->list shape) dtype bytes (dtype-size dtype)))
-      (vector-set! shape last (quotient bytes (dtype-size dtype)))
+         'shape "cannot read ~a ~a as ~a: a row's ~a bits are not a multiple \
+of ~a" from (vector->list shape) dtype
+         (* (extent-of x last) (dtype-bits from)) (dtype-bits dtype)))
+      (vector-set! shape last length)
       (values dtype shape))))
 
 ;; Params: the dtype.
 (define-primitive (reinterpret-primitive reinterpret)
   #:type reinterpret-type
   #:lower (lambda (operands dtype)
-            (kernel-call 'copy #:contiguous '(0)))
+            (kernel-call (if (dtype-packed? (dtype-of (car operands)))
+                             'repack
+                             'copy)
+                         #:contiguous '(0)))
   #:batch (lambda (operands batched size dtype _)
             (reinterpret (car operands) dtype)))
 

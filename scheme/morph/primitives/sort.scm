@@ -9,6 +9,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives lines)
+  #:use-module ((morph primitives map) #:select (cast widened))
   #:use-module (morph primitives results)
   #:use-module (morph primitives view)
   #:export (sort-primitive
@@ -63,9 +64,14 @@
   "Return COUNT ranks, from START, of the stable sort of each row of X; the
 others are not sorted.  WANTED is elements, positions (their s64 indices in the
 row), or both, which gives a list of the two."
-  (let ((node (apply-primitive sort-primitive (list x)
+  (let ((node (apply-primitive sort-primitive (list (widened x))
                                (list (and descending? #t) start count wanted))))
-    (if (eq? wanted 'both) (results-of node) node)))
+    (case wanted
+      ((elements) (cast node (dtype-of x)))
+      ((positions) node)
+      ((both) (match (results-of node)
+                ((elements positions)
+                 (list (cast elements (dtype-of x)) positions)))))))
 
 (define (search-batch operands batched size right? _)
   (match operands
@@ -88,4 +94,5 @@ row), or both, which gives a list of the two."
   "Return how many elements of its row of SORTED are below each element of
 SOUGHT, or with RIGHT?, not above it.  Their shapes differ only in the last
 extent."
-  (apply-primitive search-primitive (list sorted sought) (and right? #t)))
+  (apply-primitive search-primitive (list (widened sorted) (widened sought))
+                   (and right? #t)))

@@ -120,6 +120,30 @@ multiply_matrices (const struct contraction *contraction,
     }
 }
 
+/* The same for a method that decodes.  PART begins at TILE and at TERM.  */
+static void
+decode_matrices (const struct round *round, const struct gemm *part,
+                 const struct tile *tile, int64_t term, void *workspace)
+{
+  const struct contraction *contraction = round->contraction;
+  const struct method *method = &contraction->method;
+
+  for (int64_t i = tile->matrix; i < tile->matrix + tile->matrices; i++)
+    {
+      struct factor a = round->data->factors[0], b = round->data->factors[1];
+      struct corner corner
+          = { i * contraction->product.m, tile->row, tile->column, term };
+      struct gemm own = *part;
+
+      a.offset += position_offset (i, contraction->rank, contraction->shape,
+                                   contraction->a_strides);
+      b.offset += position_offset (i, contraction->rank, contraction->shape,
+                                   contraction->b_strides);
+      own.c = (char *)own.c + corner.first_row * own.c_row * method->size;
+      multiply_decoding (method, &own, &a, &b, corner, workspace);
+    }
+}
+
 /* Call VISIT on each run of consecutive positions in TILE.  */
 static void
 visit_tile (const struct round *round, const struct tile *tile, int worker,
@@ -165,8 +189,11 @@ multiply_task (void *argument, int64_t index, int worker)
                                   tile.rows, tile.column, tile.columns, term,
                                   min64 (tiling->depth, whole.k - term));
   part.accumulate = slab > 0 && !round->partials;
-  multiply_matrices (contraction, &part, &tile,
-                     round->workspace + worker * tiling->workspace);
+  char *workspace = round->workspace + worker * tiling->workspace;
+  if (contraction->method.decodes && part.k > 0)
+    decode_matrices (round, &part, &tile, term, workspace);
+  else
+    multiply_matrices (contraction, &part, &tile, workspace);
   if (round->data->epilogue && !round->partials && slab == tiling->slabs - 1)
     visit_tile (round, &tile, worker, finish_positions);
 }

@@ -4,7 +4,7 @@
 #ifndef MORPH_CPU_CONTRACT_CONTRACTION_H
 #define MORPH_CPU_CONTRACT_CONTRACTION_H
 
-#include "cpu/contract/method.h"
+#include "cpu/contract/decoding.h"
 #include "cpu/kernel.h"
 
 /* Who multiplies.  The numbers are shared with (morph primitives contract).  */
@@ -51,6 +51,8 @@ void contraction_plan (struct contraction *contraction, enum engine engine);
 struct contraction_data
 {
   const void *a, *b;
+  /* Instead of those, if the method decodes.  */
+  struct factor factors[2];
   void *c;
   struct attached *epilogue;
   int64_t first;

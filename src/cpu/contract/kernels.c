@@ -1,6 +1,6 @@
-/* The kernels "contract" and "ragged-contract".  Their program is an epilogue,
-   their first integer an `enum engine', and their output's dtype the one in
-   which they multiply and add.
+/* The kernels "contract", "scaled-contract" and "ragged-contract".  Their
+   program is an epilogue, their first integer an `enum engine', and their
+   output's dtype the one in which they multiply and add.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/contract/contraction.h"
@@ -8,16 +8,24 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Add an innermost axis to the batch, merged with the last where it can be.  */
+/* What "contract" prepares; with two SCALINGS, "scaled-contract".  */
+struct prepared
+{
+  struct contraction contraction;
+  struct scaling scalings[];
+};
+
+/* Add an innermost axis to the batch, merged with the last where it can be, and
+   where that is not among the first FIXED.  */
 static void
-add_batch_axis (struct contraction *contraction, int64_t extent,
+add_batch_axis (struct contraction *contraction, int fixed, int64_t extent,
                 int64_t a_stride, int64_t b_stride)
 {
   int axis = contraction->rank - 1;
 
   if (extent == 1)
     return;
-  if (axis >= 0 && contraction->a_strides[axis] == extent * a_stride
+  if (axis >= fixed && contraction->a_strides[axis] == extent * a_stride
       && contraction->b_strides[axis] == extent * b_stride)
     extent *= contraction->shape[axis];
   else
@@ -42,27 +50,30 @@ make_product (int64_t m, int64_t n, int64_t k, int64_t a_row, int64_t a_column,
 }
 
 /* Fill in CONTRACTION's batch and product.  Axes that are free in A join the
-   batch, whose last axis then gives the rows, if B does not change along it. */
+   batch, whose last axis then gives the rows, if B does not change along it.
+   With B_VARIES, B's scale changes along the batch axes, even if B does not. */
 static bool
 describe_axes (struct contraction *contraction,
-               const struct morph_kernel *kernel)
+               const struct morph_kernel *kernel, int integer_count,
+               bool b_varies)
 {
   const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
   int64_t a_term = kernel->integers[1], b_term = kernel->integers[2];
   uint64_t a_used = 1ULL << a_term, b_used = 1ULL << b_term;
   int64_t m = 1, a_row = 0, n = 1, b_column = 1;
 
-  for (int i = 3; i < kernel->integer_count; i += 2)
+  for (int i = 3; i < integer_count; i += 2)
     {
       int64_t a_axis = kernel->integers[i], b_axis = kernel->integers[i + 1];
-      add_batch_axis (contraction, a->shape[a_axis], a->strides[a_axis],
+      add_batch_axis (contraction, 0, a->shape[a_axis], a->strides[a_axis],
                       b->strides[b_axis]);
       a_used |= 1ULL << a_axis;
       b_used |= 1ULL << b_axis;
     }
+  int fixed = b_varies ? contraction->rank : 0;
   for (int axis = 0; axis < a->rank; axis++)
     if (!(a_used >> axis & 1))
-      add_batch_axis (contraction, a->shape[axis], a->strides[axis], 0);
+      add_batch_axis (contraction, fixed, a->shape[axis], a->strides[axis], 0);
   for (int axis = 0; axis < b->rank; axis++)
     if (!(b_used >> axis & 1) && b->shape[axis] != 1)
       {
@@ -73,7 +84,7 @@ describe_axes (struct contraction *contraction,
       }
 
   int last = contraction->rank - 1;
-  if (last >= 0 && contraction->b_strides[last] == 0)
+  if (last >= fixed && contraction->b_strides[last] == 0)
     {
       m = contraction->shape[last];
       a_row = contraction->a_strides[last];
@@ -92,23 +103,80 @@ kernel_method (const struct morph_kernel *kernel)
                      kernel->layouts[kernel->input_count].dtype);
 }
 
+/* Fill in SCALING for factor number SIDE, whose scale is input OPERAND.  */
+static void
+describe_scale (struct scaling *scaling, const struct morph_kernel *kernel,
+                int integer_count, int side, int operand)
+{
+  const struct morph_layout *a = &kernel->layouts[0];
+  const struct morph_layout *x = &kernel->layouts[side];
+  const struct morph_layout *scale = &kernel->layouts[operand];
+  const int64_t *integers = kernel->integers;
+  uint64_t a_used = 0, used = 0;
+
+  *scaling = (struct scaling){ operand, scale->dtype, ruler_at_rest (),
+                               ruler_at_rest (), ruler_at_rest () };
+  for (int i = 1; i < integer_count; i += 2)
+    {
+      int64_t axis = integers[i + side];
+      ruler_add_axis (i == 1 ? &scaling->terms : &scaling->rows, x->shape[axis],
+                      scale->shape[axis], scale->strides[axis]);
+      a_used |= 1ULL << integers[i];
+      used |= 1ULL << axis;
+    }
+  for (int axis = 0; side == 1 && axis < a->rank; axis++)
+    if (!(a_used >> axis & 1))
+      ruler_add_axis (&scaling->rows, a->shape[axis], 1, 0);
+  for (int axis = 0; axis < x->rank; axis++)
+    if (!(used >> axis & 1))
+      ruler_add_axis (side == 0 ? &scaling->rows : &scaling->columns,
+                      x->shape[axis], scale->shape[axis], scale->strides[axis]);
+}
+
+static bool
+ruler_moves (const struct ruler *ruler)
+{
+  for (int axis = 0; axis < ruler->rank; axis++)
+    if (ruler->axes[axis].block < ruler->axes[axis].extent)
+      return true;
+  return false;
+}
+
 /* Inputs: A and B, which has at most one free axis.  Integers after the first:
-   the contracting axes of A and of B, then theirs for each batch axis.  */
+   the contracting axes of A and of B, then theirs for each batch axis.
+
+   "scaled-contract" has a scale after them for A, B or both, and two more
+   integers: their numbers among the inputs, or 0.  A scale has its factor's
+   rank, extents that divide its factor's, and a dtype that is no wider than the
+   output's, which is not complex.  */
 static enum morph_answer
 prepare_contract (const struct morph_kernel *kernel, void **state,
                   struct morph_run *run)
 {
-  const struct morph_layout *output = &kernel->layouts[2];
-  struct contraction contraction = { .method = kernel_method (kernel) };
+  const struct morph_layout *output = &kernel->layouts[kernel->input_count];
+  bool is_scaled = kernel->input_count > 2;
+  int integer_count = kernel->integer_count - 2 * is_scaled;
+  size_t size = sizeof (struct prepared)
+                + (is_scaled ? 2 * sizeof (struct scaling) : 0);
+  struct prepared *prepared = *state = calloc (1, size);
 
-  if (!contraction.method.kernels || !describe_axes (&contraction, kernel))
+  if (!prepared)
+    return run_refuse_memory (run, size);
+  for (int side = 0; is_scaled && side < 2; side++)
+    if (kernel->integers[integer_count + side])
+      describe_scale (&prepared->scalings[side], kernel, integer_count, side,
+                      (int)kernel->integers[integer_count + side]);
+
+  struct contraction *contraction = &prepared->contraction;
+  contraction->method = kernel_method (kernel);
+  contraction->method.decodes |= is_scaled;
+  if (!contraction->method.kernels
+      || !describe_axes (contraction, kernel, integer_count,
+                         is_scaled
+                             && ruler_moves (&prepared->scalings[1].rows)))
     return MORPH_DECLINED;
   if (extents_product (output->shape, output->rank) > 0)
-    contraction_plan (&contraction, kernel->integers[0]);
-  *state = malloc (sizeof contraction);
-  if (!*state)
-    return run_refuse_memory (run, sizeof contraction);
-  *(struct contraction *)*state = contraction;
+    contraction_plan (contraction, kernel->integers[0]);
   return MORPH_DONE;
 }
 
@@ -116,9 +184,14 @@ prepare_contract (const struct morph_kernel *kernel, void **state,
 static bool
 bind (const struct cpu_call *call, int workers, struct contraction_data *data)
 {
+  const struct morph_binding *bindings = call->bindings;
+
   *data = (struct contraction_data){
     .a = cpu_operand (call, 0),
     .b = cpu_operand (call, 1),
+    .factors
+    = { { .memory = bindings[0].memory, .offset = bindings[0].offset },
+        { .memory = bindings[1].memory, .offset = bindings[1].offset } },
     .c = cpu_operand (call, call->kernel->input_count),
     .epilogue = call->program ? attached_begin (call, workers) : NULL
   };
@@ -128,15 +201,27 @@ bind (const struct cpu_call *call, int workers, struct contraction_data *data)
 static enum morph_answer
 run_contract (const struct cpu_call *call)
 {
+  const struct prepared *prepared = call->state;
+  const struct contraction *contraction = &prepared->contraction;
   struct contraction_data data;
 
-  if (!bind (call, contraction_workers (call->state, call->run), &data))
+  if (!bind (call, contraction_workers (contraction, call->run), &data))
     return MORPH_REFUSED;
-  return contraction_run (call->state, &data, call->run);
+  for (int side = 0; call->kernel->input_count > 2 && side < 2; side++)
+    if (prepared->scalings[side].operand)
+      {
+        data.factors[side].scaling = &prepared->scalings[side];
+        data.factors[side].scale
+            = call->bindings[prepared->scalings[side].operand];
+      }
+  return contraction_run (contraction, &data, call->run);
 }
 
 CPU_KERNEL (contract, .name = "contract", .prepare = prepare_contract,
-            .run = run_contract)
+            .run = run_contract, .takes_narrow = true)
+CPU_KERNEL (scaled_contract, .name = "scaled-contract",
+            .prepare = prepare_contract, .run = run_contract,
+            .takes_narrow = true)
 
 /* Return a copy of CALL's offsets, which another thread cannot change once they
    are checked against LIMIT; or null if the run is refused.  */
@@ -189,6 +274,8 @@ run_segment (const struct cpu_call *call, struct contraction_data data,
   contraction_plan (&segment, call->kernel->integers[0]);
   data.a = (const char *)data.a + a_start * segment.method.a_size;
   data.b = (const char *)data.b + b_start * segment.method.b_size;
+  data.factors[0].offset += a_start;
+  data.factors[1].offset += b_start;
   data.c = (char *)data.c + row * n * segment.method.size;
   data.first = row * n;
   morph_run_poll (call->run);
@@ -226,4 +313,5 @@ run_ragged (const struct cpu_call *call)
   return ok ? MORPH_DONE : MORPH_REFUSED;
 }
 
-CPU_KERNEL (ragged_contract, .name = "ragged-contract", .run = run_ragged)
+CPU_KERNEL (ragged_contract, .name = "ragged-contract", .run = run_ragged,
+            .takes_narrow = true)

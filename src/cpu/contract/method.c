@@ -15,8 +15,7 @@
 
 enum
 {
-  /* The most bytes of a converted block, and of its least depth.  */
-  BLOCK_BYTES = 256 * 1024,
+  /* The bytes of a converted block's least depth.  */
   DEPTH_BYTES = 1024,
   /* What a loop may touch after a block.  */
   BLOCK_PADDING = LOOP_PADDING * 16
@@ -36,7 +35,9 @@ method_for (enum morph_dtype a_dtype, enum morph_dtype b_dtype,
                           .b_size = dtype_size (b_dtype),
                           .size = dtype_size (dtype),
                           .kernels = gemm_kernels_for (real),
-                          .is_complex = real != dtype };
+                          .is_complex = real != dtype,
+                          .decodes = dtype_is_narrow (a_dtype)
+                                     || dtype_is_narrow (b_dtype) };
 }
 
 struct gemm
@@ -52,18 +53,21 @@ method_part (const struct method *method, const struct gemm *product, int64_t i,
   return part;
 }
 
-static int64_t
-widest_size (const struct method *method)
+int64_t
+method_block_depth (const struct method *method, int64_t width, int64_t k)
 {
-  return max64 (method->size, max64 (method->a_size, method->b_size));
+  return min64 (k, max64 (METHOD_BLOCK_BYTES / width, DEPTH_BYTES)
+                       / method_widest_size (method));
 }
 
-/* The room for one block of a product of at most these extents.  */
-static int64_t
-block_room (const struct method *method, int64_t m, int64_t n, int64_t k)
+int64_t
+method_block_room (const struct method *method, int64_t m, int64_t n, int64_t k)
 {
-  int64_t elements = min64 (max64 (m, n), BLOCK_BYTES) * min64 (k, BLOCK_BYTES);
-  return round_up (min64 (elements * widest_size (method), BLOCK_BYTES), 64)
+  int64_t elements = min64 (max64 (m, n), METHOD_BLOCK_BYTES)
+                     * min64 (k, METHOD_BLOCK_BYTES);
+  return round_up (
+             min64 (elements * method_widest_size (method), METHOD_BLOCK_BYTES),
+             64)
          + BLOCK_PADDING;
 }
 
@@ -74,7 +78,7 @@ method_workspace (const struct method *method, int64_t m, int64_t n, int64_t k)
 {
   if (method_is_plain (method))
     return gemm_workspace (method->kernels, m, n, k);
-  return 4 * block_room (method, m, n, k)
+  return 4 * method_block_room (method, m, n, k)
          + gemm_workspace (method->kernels, m, 2 * n, 2 * k);
 }
 
@@ -146,10 +150,9 @@ multiply_complex (const struct method *method, const struct gemm *block,
   gemm_run (method->kernels, &real, workspace);
 }
 
-/* Do BLOCK, whose factors have METHOD's dtype.  */
-static void
-multiply_block (const struct method *method, const struct gemm *block,
-                void *temporary, void *workspace)
+void
+method_multiply_block (const struct method *method, const struct gemm *block,
+                       void *temporary, void *workspace)
 {
   if (method->uses_blas && blas_multiply (method->dtype, block))
     return;
@@ -164,12 +167,10 @@ multiply_converting (const struct method *method, const struct gemm *product,
                      char *workspace)
 {
   int64_t m = product->m, n = product->n, k = product->k;
-  int64_t room = block_room (method, m, n, k);
+  int64_t room = method_block_room (method, m, n, k);
   char *a_room = workspace, *b_room = a_room + room, *temporary = b_room + room;
-  int64_t size = widest_size (method);
-  int64_t depth
-      = min64 (k, max64 (BLOCK_BYTES / max64 (m, n), DEPTH_BYTES) / size);
-  int64_t width = BLOCK_BYTES / size / depth;
+  int64_t depth = method_block_depth (method, max64 (m, n), k);
+  int64_t width = METHOD_BLOCK_BYTES / method_widest_size (method) / depth;
 
   for (int64_t j = 0; j < n; j += width)
     for (int64_t p = 0; p < k; p += depth)
@@ -185,7 +186,8 @@ multiply_converting (const struct method *method, const struct gemm *product,
                 method, &slab, i, min64 (width, m - i), 0, slab.n, 0, slab.k);
             block.a = convert (method, block.a, method->a_dtype, block.m,
                                block.k, method->is_complex, a_room, temporary);
-            multiply_block (method, &block, temporary, temporary + 2 * room);
+            method_multiply_block (method, &block, temporary,
+                                   temporary + 2 * room);
           }
       }
 }

@@ -173,7 +173,10 @@ set_operand (struct compiler *c, struct action *action, int operand)
 
   action->operand = operand;
   action->strides = geometry_strides (geometry, operand);
-  action->dense = geometry_is_dense (geometry, operand, first, end);
+  if (dtype_is_packed (c->kernel->layouts[operand].dtype))
+    action->packed = dtype_bits (c->kernel->layouts[operand].dtype);
+  else
+    action->dense = geometry_is_dense (geometry, operand, first, end);
   for (int axis = first; axis < end; axis++)
     action->repeats |= !action->dense && action->strides[axis] == 0;
 }
@@ -236,7 +239,7 @@ emit_store (struct compiler *c, int i, int argument)
   int64_t least = c->kernel->layouts[action->operand].is_result
                       ? STREAM_RESULT_BYTES
                       : STREAM_SCRATCH_BYTES;
-  action->stream = points >= least / action->size
+  action->stream = points >= least / action->size && !action->packed
                    && c->kernel->output_count == 0
                    && geometry->serial.size == 1;
   c->fused->streams |= action->stream;

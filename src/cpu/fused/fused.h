@@ -111,6 +111,7 @@ struct action
   int64_t size; /* Of an element of the result.  */
   size_t block; /* Where in the workspace the result may go.  */
   size_t saved; /* Where a kept row or a reducer's state is.  */
+  int packed;   /* The bits of the operand's elements if below 8, or 0.  */
   bool dense;   /* The operand's tiles are contiguous.  */
   bool repeats; /* The same tile may be loaded many times running.  */
   bool stream;  /* The store bypasses the cache.  */

@@ -2,6 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/fused/fused.h"
+#include "cpu/packed.h"
 
 #include <string.h>
 
@@ -258,6 +259,39 @@ load_strided (const struct machine *machine, const struct action *action,
   value->width = machine->extent[box->end - 1];
 }
 
+/* Unpack the tile of a load, or pack that of a store, whose VALUE it is.  In
+   the machine, each code has a byte.  */
+static void
+move_packed (const struct machine *machine, const struct action *action,
+             struct value *value, const struct box *box)
+{
+  const struct packers *packers = SELECT_VARIANT (packers);
+  uint8_t *block = (uint8_t *)machine->workspace + action->block;
+  int64_t start = tile_offset (machine, action);
+  struct walk walk;
+
+  find_walk (&walk, machine, action, box);
+  int last = walk.rank - 1;
+  int64_t rows = walk.extents[last - 1], columns = walk.extents[last];
+  struct packed_tile tile
+      = { machine->call->bindings[action->operand].memory, action->packed, 0,
+          walk.strides[last - 1], walk.strides[last] };
+
+  if (action->code == ACTION_LOAD)
+    set_value (value, (char *)block, false);
+  int64_t step = value->uniform ? 0 : 1;
+  for (int64_t plane = 0, done = 0; done < box->count;
+       plane++, done += rows * columns)
+    {
+      tile.offset = start + plane_offset (&walk, plane);
+      if (action->code == ACTION_LOAD)
+        packers->unpack (block + done, &tile, rows, columns);
+      else
+        packers->pack (&tile, (const uint8_t *)value->data + done * step, step,
+                       rows, columns);
+    }
+}
+
 static void
 load_index (const struct machine *machine, const struct action *action,
             struct value *value, const struct box *box)
@@ -505,6 +539,11 @@ machine_perform (struct machine *machine, int section)
         apply (machine, action, value, box.count);
       else if (action->code == ACTION_LOAD && action->dense)
         load_dense (machine, action, value, box.count);
+      else if (action->packed)
+        move_packed (machine, action,
+                     action->arity ? &machine->values[action->arguments[0]]
+                                   : value,
+                     &box);
       else if (action->code == ACTION_LOAD)
         load_strided (machine, action, value, &box);
       else if (action->code == ACTION_STORE)

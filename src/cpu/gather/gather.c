@@ -4,6 +4,7 @@
 
 #include "cpu/gather/moves.h"
 #include "cpu/gather/routes.h"
+#include "cpu/packed.h"
 #include "cpu/tiles.h"
 
 enum
@@ -11,7 +12,8 @@ enum
   TASK_BYTES = 1 << 19,
   /* A result goes past the cache if it, and its rows, have this many bytes. */
   STREAMED_BYTES = 1 << 24,
-  STREAMED_ROW_BYTES = 256
+  STREAMED_ROW_BYTES = 256,
+  PACKED_PIECE = 8192
 };
 
 struct gather_job
@@ -21,7 +23,9 @@ struct gather_job
   int64_t size; /* Of an element.  */
   move_function copy;
   bool far, streamed;
-  int64_t routes_a_task, pieces;
+  /* The call, if its dtype is packed and so has no addresses; or null.  */
+  const struct cpu_call *packed;
+  int64_t routes_a_task, pieces, piece;
   struct routes routes;
 };
 
@@ -39,6 +43,38 @@ clear_skipped (const struct gather_job *job, struct move move,
   job->copy (&move);
 }
 
+/* Copy LENGTH elements from number COLUMN of each of CHUNK's packed rows, and
+   zero those of the skipped ones.  */
+static void
+move_packed (const struct gather_job *job, const struct chunk *chunk,
+             int64_t column, int64_t length)
+{
+  const struct packers *packers = SELECT_VARIANT (packers);
+  const struct morph_kernel *kernel = job->packed->kernel;
+  const struct morph_binding *table = &job->packed->bindings[0];
+  const struct morph_binding *slices = table + kernel->input_count;
+  int bits = dtype_bits (kernel->layouts[0].dtype);
+  struct packed_tile from
+      = { table->memory, bits, 0, 0, job->routes.table_step };
+  struct packed_tile to
+      = { slices->memory, bits, 0, 0, job->routes.slices_step };
+  uint8_t codes[PACKED_PIECE];
+
+  for (int64_t i = 0; i < chunk->count; i++)
+    {
+      from.offset = table->offset + chunk->table[i] + column * from.column;
+      to.offset = slices->offset + chunk->slices[i] + column * to.column;
+      packers->unpack (codes, &from, 1, length);
+      packers->pack (&to, codes, 1, 1, length);
+    }
+  codes[0] = 0;
+  for (int64_t i = 0; i < chunk->skipped_count; i++)
+    {
+      to.offset = slices->offset + chunk->skipped[i] + column * to.column;
+      packers->pack (&to, codes, 0, 1, length);
+    }
+}
+
 static void
 gather_task (void *data, int64_t index, int worker)
 {
@@ -46,7 +82,7 @@ gather_task (void *data, int64_t index, int worker)
   const struct routes *routes = &job->routes;
   int64_t first = index / job->pieces * job->routes_a_task;
   int64_t end = min64 (first + job->routes_a_task, routes->count);
-  int64_t column = index % job->pieces * piece_length (job->size);
+  int64_t column = index % job->pieces * job->piece;
   struct chunk chunk;
   struct move move = {
     .to = job->slices + column * routes->slices_step * job->size,
@@ -55,7 +91,7 @@ gather_task (void *data, int64_t index, int worker)
     .from_offsets = chunk.table,
     .to_step = routes->slices_step,
     .from_step = routes->table_step,
-    .length = min64 (piece_length (job->size), routes->length - column),
+    .length = min64 (job->piece, routes->length - column),
     .from_is_far = job->far,
   };
 
@@ -66,11 +102,13 @@ gather_task (void *data, int64_t index, int worker)
        first += ROUTE_CHUNK)
     {
       move.count = chunk.count;
-      if (job->streamed)
+      if (job->packed)
+        move_packed (job, &chunk, column, move.length);
+      else if (job->streamed)
         SELECT_VARIANT (moves)->stream (&move, job->size);
       else
         job->copy (&move);
-      if (chunk.skipped_count > 0)
+      if (chunk.skipped_count > 0 && !job->packed)
         clear_skipped (job, move, &chunk);
     }
   if (job->streamed)
@@ -92,17 +130,21 @@ run_gather (const struct cpu_call *call)
   job.table = cpu_operand (call, 0);
   job.slices = cpu_operand (call, kernel->input_count);
   job.size = (int64_t)dtype_size (table->dtype);
-  job.copy = SELECT_VARIANT (moves)->of[table->dtype][COMBINE_SET];
+  job.copy = SELECT_VARIANT (moves)
+                 ->of[dtype_is_narrow (table->dtype) ? MORPH_u8 : table->dtype]
+                     [COMBINE_SET];
+  job.packed = dtype_is_packed (table->dtype) ? call : NULL;
+  job.piece = job.packed ? PACKED_PIECE : piece_length (job.size);
   job.far = extents_product (table->shape, table->rank) * job.size >= FAR_BYTES;
   job.streamed = routes->table_step == 1
                  && routes->length * job.size >= STREAMED_ROW_BYTES
                  && routes->count * routes->length * job.size >= STREAMED_BYTES;
   job.routes_a_task = routes_within (routes, job.size, TASK_BYTES);
-  job.pieces = ceiling_quotient (routes->length, piece_length (job.size));
+  job.pieces = ceiling_quotient (routes->length, job.piece);
   return parallel_for (call->run,
                        ceiling_quotient (routes->count, job.routes_a_task)
                            * job.pieces,
                        gather_task, &job);
 }
 
-CPU_KERNEL (gather, .name = "gather", .run = run_gather)
+CPU_KERNEL (gather, .name = "gather", .run = run_gather, .takes_narrow = true)

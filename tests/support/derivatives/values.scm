@@ -76,6 +76,7 @@
     ("returns Scheme data, or prints"
      morph->array morph->srfi-4 morph->list morph->scalar morph-ref
      realize-into! morph-shape morph-dtype morph-rank morph-size morph-strides
+     morph-nbytes
      get-morphism-shape get-morphism-dtype array-morphism? concrete-array?
      abstract-morphism? morph-equal? morph-close? morph-any? morph-all?
      morph-tree-leaves morph-plan-stats morph-explain morph->dot morph-profile

@@ -49,6 +49,12 @@
                   "a list of names and numbers")
     columns))
 
+(define (check-cell-dtype dtype)
+  (when (dtype-narrow? (check-dtype dtype))
+    (raise-morph-error 'dtype "cannot read text as the narrow dtype ~a" dtype
+                       #:hint "read it as f64, and then use morph-cast"))
+  dtype)
+
 (define (missing-element missing dtype)
   "Return the storage of MISSING as DTYPE; or #f if it is #f, or a NaN that
 DTYPE lacks."
@@ -297,7 +303,7 @@ the option TEXT keeps.  TEXTS lists the columns of text."
   (let ((columns (and columns (->columns columns)))
         (delimiter (->char delimiter))
         (decimal (->char decimal))
-        (missing (missing-element missing (check-dtype dtype)))
+        (missing (missing-element missing (check-cell-dtype dtype)))
         (marks (map string->utf8 (->names #:missing-marks missing-marks))))
     (define (read source top)
       (let* ((dialect (make-dialect source #\, decimal dtype marks))

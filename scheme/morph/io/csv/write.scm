@@ -13,6 +13,7 @@
   #:use-module (morph io saving)
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
+  #:use-module ((morph primitives map) #:select (widened))
   #:export (write-csv))
 
 (define plain-chars (char-set-adjoin char-set:letter+digit #\_))
@@ -88,7 +89,7 @@ shape ~a"
                          (length names) columns))
     (when (and (port? file) (or (port-closed? file) (not (output-port? file))))
       (raise-morph-error 'value "the port is not open for output"))
-    (let ((x (realized-contiguous (on-host x))))
+    (let ((x (realized-contiguous (on-host (widened x)))))
       (if (port? file)
           (call-with-io-errors
            (port-name file)

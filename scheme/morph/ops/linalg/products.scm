@@ -39,8 +39,9 @@
   "Return the product of @var{n} copies of the square @var{a}: for 0 the
 identity, and for a negative @var{n} a power of the inverse."
   (let* ((a (->square-matrices a))
-         (dtype (dtype-of a)))
-    (cond ((zero? (check-integer n "the power")) (identity-like a))
+         (dtype (widened-dtype (dtype-of a))))
+    (cond ((zero? (check-integer n "the power"))
+           (identity-like (cast a dtype)))
           ((negative? n)
            (round-like (power-by-squaring (morph-inv (->working a)) (- n))
                        dtype))
@@ -51,7 +52,7 @@ identity, and for a negative @var{n} a power of the inverse."
   "Return the Kronecker product: @var{a} with each element replaced by its
 product with all of @var{b}, along every axis."
   (let* ((operands (list (->operand a) (->operand b)))
-         (dtype (result-dtype operands))
+         (dtype (widened-dtype (result-dtype operands)))
          (a (cast (first operands) dtype))
          (b (cast (second operands) dtype))
          (rank (max (rank-of a) (rank-of b))))

@@ -58,7 +58,9 @@ to PRECISION digits, as an integer and the power of ten that scales it."
   "Return ELEMENT of DTYPE in Scheme's syntax, in at most PRECISION significant
 digits if it is inexact."
   (define (part->string part)
-    (real->string (exact->inexact (part element)) (real-dtype dtype) precision))
+    ;; The 28 of an f6e3m2 is shown in full, though 30 would round to it.
+    (real->string (exact->inexact (part element))
+                  (widened-dtype (real-dtype dtype)) precision))
   (case (dtype-kind dtype)
     ((float) (part->string real-part))
     ((complex)

@@ -9,7 +9,7 @@
 (define (->float-dtype dtype)
   "Return a user's DTYPE, which must be of real floats, or f64 for #f."
   (cond ((not dtype) 'f64)
-        ((eq? (dtype-kind (check-dtype dtype)) 'float) dtype)
+        ((memq (check-dtype dtype) '(f16 bf16 f32 f64)) dtype)
         (else (raise-morph-error 'dtype "#:dtype must be f16, bf16, f32 or \
 f64, not ~a"
                                  dtype))))

@@ -42,7 +42,7 @@
         #:hint (and (eq? (dtype-of indices) 'bool)
                     "morph-index takes a mask, and morph-nonzero gives its \
 positions")))
-      (else indices))))
+      (else (widened indices)))))
 
 (define (->values object dtype)
   "Return a user's OBJECT, in its own shape, as values to write into DTYPE."

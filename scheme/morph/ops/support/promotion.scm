@@ -57,7 +57,7 @@ to two operands of any kind."
           (make-map-2 op a b)
           (let* ((a (->operand a))
                  (b (->operand b))
-                 (dtype (rule (common-dtype a b))))
+                 (dtype (rule (widened-dtype (common-dtype a b)))))
             (make-map-2 (if (eq? dtype 'bool) bool-op op)
                         (cast a dtype) (cast b dtype)))))))
 
@@ -91,7 +91,7 @@ exact between any two arrays of integers, even where no dtype holds both."
   (when (null? operands)
     (raise-morph-error 'value "expected at least one operand"))
   (let* ((operands (map (lambda (operand) (->operand operand)) operands))
-         (dtype (rule (result-dtype operands))))
+         (dtype (rule (widened-dtype (result-dtype operands)))))
     (reduce (lambda (next so-far) (combine so-far next))
             #f
             (map (lambda (operand) (cast operand dtype)) operands))))
@@ -101,7 +101,9 @@ exact between any two arrays of integers, even where no dtype holds both."
 (define-syntax-rule (define-unary (name x) docstring procedure)
   (define name
     (let ((apply-to procedure))
-      (define-operation (name x) docstring (apply-to (->morphism x)))
+      (define-operation (name x)
+        docstring
+        (apply-to (widened (->morphism x))))
       name)))
 
 (define-syntax-rule (define-binary (name a b) docstring procedure)
