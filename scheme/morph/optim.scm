@@ -6,13 +6,12 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module ((morph ops constructors) #:select (morph-zeros))
   #:use-module (morph ops elementwise)
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
-  #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!))
   #:export (sgd
             adam
             optimizer-init

@@ -7,8 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core primitive)
-  #:use-module (srfi srfi-9)
-  #:use-module (srfi srfi-9 gnu)
+  #:use-module (morph core records)
   #:export (make-backend
             backend?
             backend-name

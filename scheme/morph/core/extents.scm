@@ -9,9 +9,8 @@
 
 (define-module (morph core extents)
   #:use-module (morph core errors)
+  #:use-module (morph core records)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
-  #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!))
   #:export (make-extent
             extent? extent-name extent-minimum extent-capacity
             check-extent

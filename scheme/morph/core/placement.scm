@@ -5,8 +5,7 @@
 (define-module (morph core placement)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (srfi srfi-9)
-  #:use-module (srfi srfi-9 gnu)
+  #:use-module (morph core records)
   #:export (make-device
             device? kind-of-device device-index name-of-device device-pointer
             device-title

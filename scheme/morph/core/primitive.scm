@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core primitive)
-  #:use-module (srfi srfi-9)
+  #:use-module (morph core records)
   #:export (define-primitive
             deferred-rule
             primitive-name

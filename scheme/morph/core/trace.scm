@@ -8,8 +8,8 @@
 
 (define-module (morph core trace)
   #:use-module (ice-9 threads)
+  #:use-module (morph core records)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (entry-node entry-operands entry-argument
             trace-entries
             trace-has?

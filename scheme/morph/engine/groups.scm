@@ -3,7 +3,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine groups)
-  #:use-module (srfi srfi-9)
+  #:use-module (morph core records)
   #:export (make-home
             home-kind set-home-kind! home-device home-dtype home-count home-blame
             home-place set-home-place! home-alias set-home-alias!

@@ -11,9 +11,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine loops)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (zero-form
             form+ form-constant form-terms form-coefficient
             slot->variable variable->slot

@@ -12,6 +12,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph engine buffers)
   #:use-module (morph engine graph)
@@ -19,7 +20,6 @@
   #:use-module (morph engine steps)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (program-fallible?
             choose-overwrites!
             call-overwriting))

@@ -10,6 +10,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph engine attach)
   #:use-module (morph engine buffers)
   #:use-module (morph engine describe)
@@ -23,7 +24,6 @@
   #:use-module (morph engine waits)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (make-plan
             plan-template plan-size
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped

@@ -8,6 +8,7 @@
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
@@ -15,7 +16,6 @@
   #:use-module (morph engine sizes)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (make-replay
             replay-size
             run-replay))

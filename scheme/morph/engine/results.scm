@@ -9,11 +9,11 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (choose-results!
             result-storage-slot
             result-private?

@@ -6,14 +6,13 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine loops)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
-  #:use-module (srfi srfi-9 gnu)
   #:export (access-home access-dtype access-shape access-strides access-offset
             access-terms access-written?
 
@@ -67,7 +66,7 @@
 ;; CALL is #f for a step that is only a program.  PRIMITIVE is that of the node
 ;; in the slot BLAME, paired with its params.  A PIECE? continues the pass over
 ;; data that another step began.
-(define-immutable-record-type <step>
+(define-record-type <step>
   (make-step call device primitive blame argument-slot piece? inputs outputs
              program)
   step?
@@ -79,7 +78,12 @@
   (piece? step-piece?)
   (inputs step-inputs)
   (outputs step-outputs)
-  (program step-program step-with-program))
+  (program step-program))
+
+(define (step-with-program step program)
+  (make-step (step-call step) (step-device step) (step-primitive step)
+             (step-blame step) (step-argument-slot step) (step-piece? step)
+             (step-inputs step) (step-outputs step) program))
 
 (define (step-accesses step)
   (append (step-inputs step) (step-outputs step)

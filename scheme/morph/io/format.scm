@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph io format)
-  #:use-module (srfi srfi-9)
+  #:use-module (morph core records)
   #:export (make-file-format
             format-extension
             format-named?

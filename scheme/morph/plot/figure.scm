@@ -3,13 +3,13 @@
 
 (define-module (morph plot figure)
   #:use-module (ice-9 string-fun)
+  #:use-module (morph core records)
   #:use-module (morph)
   #:use-module (morph core errors)
   #:use-module (morph plot gnuplot)
   #:use-module (morph plot output)
   #:use-module (morph plot ranges)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (make-page
             page-text?
             make-layer

@@ -6,6 +6,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
@@ -14,7 +15,6 @@
   #:use-module (morph primitives convolution)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (convolution-jvp
             convolution-transpose
             convolution-batch))

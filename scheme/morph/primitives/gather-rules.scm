@@ -5,13 +5,13 @@
 (define-module (morph primitives gather-rules)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (gather-jvp gather-transpose gather-batch
             scatter-jvp scatter-transpose scatter-batch))
 

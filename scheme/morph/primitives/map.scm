@@ -8,11 +8,11 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (map-primitive
             scalar-op
             relu-op

@@ -5,10 +5,10 @@
 (define-module (morph io csv layout)
   #:use-module (ice-9 match)
   #:use-module (ice-9 receive)
+  #:use-module (morph core records)
   #:use-module (morph io csv delimiter)
   #:use-module (morph io csv rows)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:use-module (srfi srfi-26)
   #:export (find-layout
             layout-header

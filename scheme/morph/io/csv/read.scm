@@ -9,6 +9,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module (morph engine realize)
   #:use-module (morph io csv columns)
   #:use-module (morph io csv delimiter)
@@ -18,7 +19,6 @@
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (read-csv))
 
 ;;; Options

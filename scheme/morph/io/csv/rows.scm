@@ -6,10 +6,10 @@
   #:use-module (ice-9 match)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core records)
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (make-dialect
             dialect-source
             dialect-delimiter

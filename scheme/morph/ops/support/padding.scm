@@ -3,12 +3,12 @@
 
 (define-module (morph ops support padding)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (pad-constant
             pad-from-self))
 

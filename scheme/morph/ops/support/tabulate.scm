@@ -3,11 +3,11 @@
 
 (define-module (morph ops support tabulate)
   #:use-module (morph core morphism)
+  #:use-module (morph core records)
   #:use-module ((morph ops conversion) #:select (morph->list))
   #:use-module (morph ops support digits)
   #:use-module ((morph primitives view) #:select (make-view))
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (tabulate
             table-line
             table-lines))
