@@ -238,9 +238,13 @@
     (assert-error 'value 'dlpack->morph (dlpack->morph deleted) "deleter")
     (assert-error 'value 'dlpack-sidecar (dlpack-sidecar deleted) "deleter")))
 
-(test "what is no pointer, or a null one, is refused"
+(test "what is no pointer to the right thing is refused"
   (assert-error 'value 'dlpack->morph (dlpack->morph 42) "pointer")
   (assert-error 'value 'dlpack->morph (dlpack->morph %null-pointer) "null")
+  (assert-error 'value 'dlpack->morph
+                (call-with-dlpack-view 1
+                  (lambda (tensor _) (dlpack->morph tensor #:versioned? #f)))
+                "borrowed")
   (assert-error 'value 'dlpack-sidecar (dlpack-sidecar #f) "pointer")
   (assert-error 'value 'dlpack-validate (dlpack-validate %null-pointer #f))
   (assert-error 'value 'call-with-dlpack-view (call-with-dlpack-view 1 2))

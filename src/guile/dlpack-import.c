@@ -37,12 +37,18 @@ mistaken (const void *address, bool versioned)
                    : like_version && !like_device;
 }
 
-/* Raise an error, leaving it alone, if the managed tensor is not to be had.  */
-static void
+/* Return whether the managed tensor is one of our exports.  Raise an error, and
+   leave it alone, if it is not to be had.  */
+static bool
 claim (void *address, bool versioned)
 {
-  struct dlpack_export *export = find_export (address);
+  void *whole = GC_base (address);
+  struct dlpack_export *export = whole ? find_export (whole) : NULL;
 
+  if (export && whole != address)
+    raise_error (MORPH_ERROR_VALUE,
+                 "this is a borrowed tensor, not a managed one\n"
+                 "hint: morph->dlpack makes one that can be imported");
   if (export ? export->is_versioned != versioned
              : mistaken (address, versioned))
     raise_error (MORPH_ERROR_FORMAT,
@@ -53,6 +59,7 @@ claim (void *address, bool versioned)
     raise_error (MORPH_ERROR_VALUE,
                  "the tensor has been imported already\n"
                  "hint: call morph->dlpack once for each consumer");
+  return export != NULL;
 }
 
 /* Raise an error unless a kernel can read elements of DTYPE from START.  */
@@ -255,7 +262,7 @@ PRIMITIVE ("%import-dlpack", 3, import_dlpack,
   void (*deleter) (void *) = versioned ? delete_versioned : delete_older;
   const struct morph_dl_versioned *managed = address;
 
-  claim (address, versioned);
+  bool ours = claim (address, versioned);
   scm_dynwind_begin (0);
   scm_dynwind_unwind_handler (deleter, address, 0);
   if (versioned && managed->version.major != MORPH_DL_MAJOR_VERSION)
@@ -271,8 +278,10 @@ PRIMITIVE ("%import-dlpack", 3, import_dlpack,
   scm_dynwind_end ();
 
   struct dlpack_layout layout = layout_of (base);
-  size_t size
-      = (size_t)dlpack_bytes (layout.high - layout.low, base->dtype.bits);
+  /* Our own memory counts toward a collection already.  */
+  size_t size = ours ? 0
+                     : (size_t)dlpack_bytes (layout.high - layout.low,
+                                             base->dtype.bits);
   struct lender lender
       = { scm_cons (lease (pointer, size, deleter), description),
           !(flags & MORPH_DL_READ_ONLY) };
