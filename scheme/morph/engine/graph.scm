@@ -7,6 +7,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module ((morph core quantized) #:select (quantized? with-parts))
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
@@ -208,6 +209,9 @@ numbers that happen to be equal stay so."
 
 (define-primitive (stand-in-primitive stand-in))
 
+(define quantized-form
+  (deferred-rule (morph primitives quantized readers) quantized-form))
+
 (define copy-call (kernel-call 'copy #:contiguous '(0)))
 
 (define (import-graph roots declined? bindings)
@@ -290,8 +294,11 @@ slots, in order."
         (add-entry! (node-entry slot node computed? (map cdr imported)
                                 arguments)))
       (cons (intern kind device node nodes operands argument slot
-                    ;; A floating node can keep only storage of the host's.
-                    (or owner (and (not (eq? device (device-of node))) slot))
+                    ;; A floating node can keep only storage of the host's, and
+                    ;; a quantized one none.
+                    (or owner (and (or (not (eq? device (device-of node)))
+                                       (quantized? node))
+                                   slot))
                     computed?)
             slot)))
 
@@ -303,7 +310,9 @@ slots, in order."
                       (find (lambda (value)
                               (same-term? value device node operands argument))
                             bucket)))
-           (call (and (not twin) (memq kind '(call check))
+           (form (and (eq? kind 'call) (any (lambda (x) (quantized? x)) nodes)
+                      (quantized-form node nodes)))
+           (call (and (not twin) (not form) (memq kind '(call check))
                       (lower node nodes device))))
       (define (add! device operands own-slot)
         (add-value! graph kind device node operands argument (1+ slot) own-slot
@@ -314,7 +323,8 @@ slots, in order."
       (cond ((and twin (not (eq? kind 'constant)))
              (merge-into! graph twin operands argument (1+ slot) own-slot))
             ((and (eq? kind 'call) (not call))
-             (compose node operands (or owner slot) own-slot device))
+             (compose (or form (primitive-composed (primitive-of node)))
+                      node nodes operands (or owner slot) own-slot device))
             ((or (eq? device cpu-device) (not (and=> call
                                                      kernel-call-procedure)))
              (let ((value (add! device operands own-slot)))
@@ -336,7 +346,7 @@ slots, in order."
            (lowering-for device
              (with-origin (origin-of node) (rule nodes (params-of node)))))))
 
-  (define (compose node operands owner own-slot device)
+  (define (compose rule node nodes operands owner own-slot device)
     (define (stand-in value)
       (let ((x (with-placement
                 (make-node stand-in-primitive #f '() #f (value-dtype value)
@@ -344,11 +354,16 @@ slots, in order."
                 device)))
         (note! x device (cons value #f))
         x))
+    (define (operand x value)
+      (if (quantized? x)
+          (with-parts x (map (lambda (part)
+                               (stand-in (car (import part owner device))))
+                             (operands-of x)))
+          (stand-in value)))
     (let* ((form (with-fluids ((planning? #t))
                    (lowering-for device
                      (with-origin (origin-of node)
-                       ((primitive-composed (primitive-of node))
-                        (map stand-in operands) (params-of node))))))
+                       (rule (map operand nodes operands) (params-of node))))))
            (value (car (import form owner device))))
       (unless (memq (value-kind value) '(leaf constant))
         (set-value-slots! value (cons own-slot (value-all-slots value))))

@@ -9,6 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module ((morph core primitive) #:select (deferred-rule))
+  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core trace)
   #:use-module (morph engine cache)
   #:use-module (morph engine graph)
@@ -119,19 +120,27 @@ with the value of each witness."
       (realize-on-devices! roots)))
 
 (define (pending morphisms)
-  (remove (lambda (x) (concrete? (check-usable x))) morphisms))
+  "Return those of MORPHISMS, or of a quantized one's parts, without storage."
+  (let next ((rest morphisms) (found '()))
+    (cond ((null? rest) (reverse! found))
+          ((concrete? (check-usable (car rest))) (next (cdr rest) found))
+          ((quantized? (car rest))
+           (next (append (operands-of (car rest)) (cdr rest)) found))
+          (else (next (cdr rest) (cons (car rest) found))))))
 
 (define (realize-all! morphisms)
-  "Make each of the list MORPHISMS concrete, with one plan."
+  "Make each of the list MORPHISMS concrete, with one plan; but of a quantized
+one, only its parts."
   (let ((roots (pending morphisms)))
     (when (pair? roots)
       (realize-roots! roots))))
 
 (define (realized x)
-  "Make the morphism X concrete, and return it.  It may have any strides."
-  (unless (concrete? (check-usable x))
-    (realize-roots! (list x)))
-  x)
+  "Make the morphism X concrete, and return it.  It may have any strides.  If X is
+quantized, return a decoded copy instead."
+  (cond ((concrete? (check-usable x)) x)
+        ((quantized? x) (realized (contiguous-copy x)))
+        (else (realize-roots! (list x)) x)))
 
 (define (contiguous-copy x)
   "Return an abstract morphism with X's elements, which if X is concrete will
@@ -140,9 +149,8 @@ have storage of its own."
 
 (define (realized-contiguous x)
   "Return X, realized, if it is then contiguous; or else a contiguous copy."
-  (if (contiguous? (realized x))
-      x
-      (realized (contiguous-copy x))))
+  (let ((x (realized x)))
+    (if (contiguous? x) x (realized (contiguous-copy x)))))
 
 (define (on-host x)
   "Return X, realized, if its storage is the host's; or else a copy that is, for

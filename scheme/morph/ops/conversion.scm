@@ -10,6 +10,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core shapes)
   #:use-module (morph engine realize)
   #:use-module (morph ops support placed)
@@ -238,7 +239,8 @@ ones count from the end.  An abstract @var{x} is realized, unless it is larger
 than memory: then only that element is computed."
   (let* ((x (->morphism x))
          (indices (check-indices indices (shape-of x))))
-    (unless (or (concrete? x) (not (fits-in-memory? (bytes-of x))))
+    (unless (or (concrete? x) (quantized? x)
+                (not (fits-in-memory? (bytes-of x))))
       (realized x))
     (if (and (concrete? x) (on-host? x))
         (let* ((buffer (buffer-of x))

@@ -10,8 +10,9 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module ((morph core quantized) #:select (stored?))
   #:use-module (morph core trace)
-  #:use-module ((morph engine realize) #:select (realized))
+  #:use-module ((morph engine realize) #:select (realize-all!))
   #:use-module (morph ops support tabulate)
   #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!)))
 
@@ -63,7 +64,7 @@
          (simple-format #f "#<morph with ~a results>" (length (dtype-of x))))
         ((donated? x) (string-append (heading x) " donated>"))
         ((zero? (size-of x)) (string-append (heading x) " empty>"))
-        ((not (concrete? x)) (string-append (heading x) " abstract>"))
+        ((not (stored? x)) (string-append (heading x) " abstract>"))
         ((or (> (size-of x) most-in-summary) (not (on-host? x)))
          (string-append (heading x) ">"))
         (else (one-line x (tabulate x line-width)))))
@@ -71,7 +72,7 @@
 (define (full-text x)
   "Return the text that shows the values of X, which has some."
   (when (<= (bytes-of x) most-bytes-realized)
-    (realized x))
+    (realize-all! (list x)))
   (let* ((table (tabulate x (- line-width 3)))
          (lines (map (lambda (line)
                        (string-trim-right (string-append "  " line)))

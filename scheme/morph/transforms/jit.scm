@@ -22,6 +22,7 @@
   #:use-module (morph primitives stand-in)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms bounded)
+  #:use-module (morph transforms quantized-trees)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:export (jit))
@@ -66,7 +67,8 @@ to a vector again, so this borrows."
 
 (define (signature-of arguments)
   (define-values (leaves structure)
-    (flatten-tree arguments (lambda (x) (or (array-leaf? x) (string? x)))))
+    (flatten-tree (take-apart arguments)
+                  (lambda (x) (or (array-leaf? x) (string? x)))))
   (rebuild-tree structure
                 (map (lambda (leaf)
                        (if (string? leaf)
@@ -80,11 +82,11 @@ to a vector again, so this borrows."
 (define (match-signature signature tree found)
   "Return the arrays of TREE, from left to right, in front of the list FOUND; or
 #f unless TREE has SIGNATURE."
-  (cond ((pair? signature)
-         (and (pair? tree)
-              (let ((found (match-signature (cdr signature) (cdr tree) found)))
-                (and found
-                     (match-signature (car signature) (car tree) found)))))
+  (cond ((and (pair? signature) (pair? tree))
+         (let ((found (match-signature (cdr signature) (cdr tree) found)))
+           (and found (match-signature (car signature) (car tree) found))))
+        ((quantized-morphism? tree)
+         (match-signature signature (taken-apart tree) found))
         ((type? signature)
          (let ((x (cond ((morphism? tree)
                          (and (not (type-weak? signature)) tree))
@@ -114,7 +116,7 @@ to a vector again, so this borrows."
 ;; says which of them go back as Scheme numbers.
 (define-record-type <recording>
   (make-recording signature default empty shapes donations thunks replay
-                  structure numbers)
+                  structure quantized? numbers)
   a-recording?
   (signature recording-signature)
   ;; The default placement, which its constructors went by.
@@ -128,6 +130,8 @@ to a vector again, so this borrows."
   (thunks recording-thunks)
   (replay recording-replay)
   (structure recording-structure)
+  ;; Whether that has quantized morphisms, taken apart.
+  (quantized? recording-quantized?)
   (numbers recording-numbers))
 
 (define (explain-misuse key . details)
@@ -186,10 +190,11 @@ key"))))
       x))
   (define (call)
     (apply procedure
-           (rebuild-tree structure
-                         (map (lambda (type x)
-                                (if (type-weak? type) (weaken x) x))
-                              types inputs))))
+           (put-together
+            (rebuild-tree structure
+                          (map (lambda (type x)
+                                 (if (type-weak? type) (weaken x) x))
+                               types inputs)))))
   (define (call-for-list)
     (call-with-fresh-inputs
      substitute
@@ -201,7 +206,8 @@ key"))))
                      (lambda ()
                        (with-throw-handler #t call-for-list explain-misuse))
                      #:values? #f))
-  (define-values (leaves results-structure) (flatten-tree results result-leaf?))
+  (define-values (leaves results-structure)
+    (flatten-tree (take-apart results) result-leaf?))
   (define roots (map leaf->morphism leaves))
   (define numbers (map (lambda (x) (weak? x)) roots))
   (define extents (symbolic-extents))
@@ -216,7 +222,10 @@ key"))))
                   (reverse (map cdr fresh))
                   (make-replay (append inputs (reverse (map car fresh))) roots
                                (filter cdr extents))
-                  results-structure (unless-all-false numbers)))
+                  results-structure
+                  (any (lambda (x) (quantized-morphism? x))
+                       (tree-morphisms results))
+                  (unless-all-false numbers)))
 
 ;;; Replaying
 
@@ -260,11 +269,14 @@ key"))))
                                   (append arrays
                                           (map-in-order (lambda (thunk) (thunk))
                                                         thunks))))))
-    (rebuild-tree (recording-structure recording)
-                  (if numbers
-                      (map (lambda (x number?) (if number? (only-element x) x))
-                           results numbers)
-                      results))))
+    (define tree
+      (rebuild-tree (recording-structure recording)
+                    (if numbers
+                        (map (lambda (x number?)
+                               (if number? (only-element x) x))
+                             results numbers)
+                        results)))
+    (if (recording-quantized? recording) (put-together tree) tree)))
 
 ;; A procedure keeps the recordings that it used last, within both limits.
 (define most-recordings 64)
