@@ -1,5 +1,6 @@
 /* The interface between the executor and a kernel set: the table that runs a
-   plan's kernels on one kind of device.
+   plan's kernels on one kind of device.  The manual's chapter "Kernel Sets"
+   defines each kernel, and examples/kernel-set has a small set.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef GUILE_MORPH_KERNEL_SET_H

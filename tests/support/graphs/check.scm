@@ -52,17 +52,38 @@
   (unless (equal? (plain-stored expected) (plain-stored actual))
     (fold-indices compare-at #f (plain-shape expected))))
 
+;; Procedures from an array to the same on a placement.  The first is for what a
+;; program starts from.  The second, unless #f, is for the operands of a step
+;; that is refused with a device error.
+(define placer (make-parameter identity))
+(define fallback-placer (make-parameter #f))
+
+(define (evaluate-placed form bindings)
+  (define (again key origin template messages kinds)
+    (unless (and (fallback-placer) (equal? kinds '(device)))
+      (throw key origin template messages kinds))
+    (evaluate-in-library
+     form
+     (filter-map (lambda (name)
+                   (and=> (assq-ref bindings name)
+                          (lambda (x) (cons name ((fallback-placer) x)))))
+                 (form-operands form))))
+  (if (null? (form-operands form))
+      ((placer) (evaluate-in-library form '()))
+      (catch 'morph-error (lambda () (evaluate-in-library form bindings))
+        again)))
+
 (define (run program leaves finish)
   "Return the alist of the morphisms of PROGRAM's steps, each passed through
 FINISH.  LEAVES is a table of samples, so that equal ones are one morphism."
   (fold (match-lambda*
           (((name (and form ('sample . _))) bindings)
            (unless (assoc form (variable-ref leaves))
-             (variable-set! leaves (acons form (evaluate-in-library form '())
+             (variable-set! leaves (acons form (evaluate-placed form '())
                                           (variable-ref leaves))))
            (acons name (assoc-ref (variable-ref leaves) form) bindings))
           (((name form) bindings)
-           (acons name (finish (evaluate-in-library form bindings)) bindings)))
+           (acons name (finish (evaluate-placed form bindings)) bindings)))
         '() program))
 
 (define (check-steps program observed)
@@ -173,20 +194,21 @@ the Scheme that shows it."
            (simplifications program roots))
       (format #f "~a~%~a" text (program->text program roots))))
 
-(define (check-seeds first-seed count)
+(define* (check-seeds first-seed count #:key (place identity) fallback)
   "Check the variations of COUNT programs.  Print a line as each begins, so that
 a crash can be traced, and a report of each that fails, up to five.  Return true
-if none did."
+if none did.  PLACE and FALLBACK are as for run-contract."
   (define (check seed variation)
     (let*-values (((program roots) (random-program seed variation))
                   ((program) (steps-for roots program)))
       (format #t "running ~a ~a~%" seed variation)
       (force-output)
-      (let ((text (complaint program roots)))
-        (when text
-          (format #t "seed ~a, variation ~a: ~a~%" seed variation
-                  (report program roots text)))
-        (not text))))
+      (parameterize ((placer place) (fallback-placer fallback))
+        (let ((text (complaint program roots)))
+          (when text
+            (format #t "seed ~a, variation ~a: ~a~%" seed variation
+                    (report program roots text)))
+          (not text)))))
   (let loop ((seeds (iota count first-seed)) (failures 0))
     (if (or (null? seeds) (= failures 5))
         (zero? failures)
