@@ -6,8 +6,7 @@
 
 enum
 {
-  /* The columns of a result that a work-item adds up.  */
-  SPREAD = 8,
+  GREATEST_SPREAD = 8,
   /* The shapes and the operands of the table of opencl/cl/attention.cl.  */
   SHAPES = 3,
   OPERANDS = 7
@@ -33,6 +32,20 @@ static bool
 is_masked (const struct morph_kernel *kernel)
 {
   return kernel->input_count - 2 * is_backward (kernel) > MASK;
+}
+
+/* The columns of a result that a work-item adds up.  */
+static int
+spread (const struct morph_kernel *kernel, const struct opencl_device *device)
+{
+  int last = kernel->layouts[KEYS].rank - 1, count = 1;
+  int64_t columns
+      = max64 (kernel->layouts[VALUES].shape[last],
+               is_backward (kernel) ? kernel->layouts[KEYS].shape[last] : 0);
+
+  while (count < GREATEST_SPREAD && (int64_t)count * device->side < columns)
+    count *= 2;
+  return count;
 }
 
 static void
@@ -76,7 +89,7 @@ prepare_attention (const struct opencl_device *device,
   text_add (source,
             "#define SPREAD %d\n#define BACKWARD %d\n"
             "#include \"opencl/cl/attention.cl\"\n",
-            SPREAD, is_backward (kernel));
+            spread (kernel, device), is_backward (kernel));
   return MORPH_DONE;
 }
 
@@ -149,7 +162,8 @@ pass_inputs (struct opencl_launch *launch, const struct attention *a,
 {
   const struct morph_kernel *kernel = launch->call->kernel;
   int64_t side = launch->call->device->side;
-  int64_t chunks = ceiling_quotient (max64 (columns, 1), side * SPREAD);
+  int64_t chunks = ceiling_quotient (
+      max64 (columns, 1), side * spread (kernel, launch->call->device));
   const int64_t integers[]
       = { a->rank,        a->queries,          a->keys, a->width,
           a->value_width, kernel->integers[0], chunks };

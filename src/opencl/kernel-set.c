@@ -54,6 +54,9 @@ allocate (int index, size_t size)
 {
   struct opencl_device *device = opencl_start (index, NULL);
 
+  /* Whatever uses this handle is refused, with a better reason than memory.  */
+  if (opencl_is_forked ())
+    return opencl_device (index);
   if (!device || size > (size_t)device->block_size)
     return NULL;
 

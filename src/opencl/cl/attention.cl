@@ -37,8 +37,9 @@ typedef struct
 
 #define AT(m, i, j) (m.first + (i) * m.row + (j) * m.column)
 
-/* OPERAND's matrix number INDEX in the SHAPE, and MEMBER in that's family.  */
-INLINE matrix
+/* OPERAND's matrix number INDEX in the SHAPE, or that MEMBER of its family.
+   Inline, its loops would take PoCL seconds to build.  */
+static __attribute__ ((noinline)) matrix
 find_matrix (TABLE table, int rank, int operand, long offset, int shape,
              long index, long member)
 {
@@ -73,7 +74,7 @@ find_matrix (TABLE table, int rank, int operand, long offset, int shape,
    B's row LEFT + ACROSS.  They have A_ROWS and B_ROWS.  */
 #define INNER_PRODUCT(product, a, from_a, a_rows, b, from_b, b_rows, depth)    \
   T product = 0;                                                               \
-  for (long done = 0; done < depth; done += SIDE)                              \
+  FOR_STEPS (done, depth, SIDE)                                                \
     {                                                                          \
       long term = done + ACROSS;                                               \
       tiles[0][DOWN][ACROSS] = tiles[1][DOWN][ACROSS] = 0;                     \
@@ -108,17 +109,17 @@ find_matrix (TABLE table, int rank, int operand, long offset, int shape,
 /* Add to SUMS the rows of X from LEFT, which have COLUMNS, times the published
    weights.  A hidden row is not read, so a NaN in it does not spread.  */
 #define ACCUMULATE(sums, x, from_x, columns)                                   \
-  EACH (i)                                                                     \
-  if (column + i * SIDE < columns)                                             \
-    {                                                                          \
-      T part = 0;                                                              \
-      for (int j = 0; j < SIDE; j++)                                           \
-        if (tiles[2][DOWN][j] != HIDDEN)                                       \
-          part = fma (tiles[3][DOWN][j],                                       \
-                      from_x (x[AT (x##_at, left + j, column + i * SIDE)]),    \
-                      part);                                                   \
-      sums[i] = MERGE (SUM) (sums[i], OF (SUM) (part, 0));                     \
-    }
+  {                                                                            \
+    T parts[SPREAD] = { 0 };                                                   \
+    for (int j = 0; j < SIDE; j++)                                             \
+      if (tiles[2][DOWN][j] != HIDDEN && columns > 0)                          \
+        EACH (i)                                                               \
+        {                                                                      \
+          long at = AT (x##_at, left + j, min (column + i * SIDE, columns - 1)); \
+          parts[i] = fma (tiles[3][DOWN][j], from_x (x[at]), parts[i]);        \
+        }                                                                      \
+    EACH (i) sums[i] = MERGE (SUM) (sums[i], OF (SUM) (parts[i], 0));          \
+  }
 
 #define CLEARED(sums)                                                          \
   STATE (SUM) sums[SPREAD];                                                    \
@@ -189,7 +190,7 @@ attend (INPUTS, OPERAND (X, result))
   softmax state = { HIDDEN, BEGIN (SUM) () };
   CLEARED (sums);
 
-  for (long left = 0; left < SEEN_KEYS; left += SIDE)
+  FOR_STEPS (left, SEEN_KEYS, SIDE)
     {
       INNER_PRODUCT (product, q, FROM_X, queries, k, FROM_X, keys, width)
       T shrink = absorb (&state, SCORE (product, row, left + ACROSS), tiles);
@@ -222,7 +223,7 @@ differentiate_queries (BACKWARD_INPUTS, OPERAND (T, dq))
   softmax state = { HIDDEN, BEGIN (SUM) () };
   CLEARED (sums);
 
-  for (long left = 0; left < SEEN_KEYS; left += SIDE)
+  FOR_STEPS (left, SEEN_KEYS, SIDE)
     {
       INNER_PRODUCT (product, q, FROM_X, queries, k, FROM_X, keys, width)
       absorb (&state, SCORE (product, row, left + ACROSS), tiles);
@@ -236,7 +237,7 @@ differentiate_queries (BACKWARD_INPUTS, OPERAND (T, dq))
       statistics[AT (statistics_at, row, 1)] = divisor;
     }
 
-  for (long left = 0; left < SEEN_KEYS; left += SIDE)
+  FOR_STEPS (left, SEEN_KEYS, SIDE)
     {
       INNER_PRODUCT (product, q, FROM_X, queries, k, FROM_X, keys, width)
       INNER_PRODUCT (pull, g, FROM_G, queries, v, FROM_X, keys, value_width)

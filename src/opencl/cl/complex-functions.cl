@@ -243,7 +243,7 @@ wide_atanh (T z)
 {
   WIDE x = fabs (z.x), y = fabs (z.y);
 
-  if (larger_part (z) > VAST)
+  if (larger_part (z) > VAST && (x == x || isinf (y)))
     return (T)(wide_reciprocal (z).x,
                isnan (y) ? y : copysign (HALF_PI, z.y));
   if (x == 0)

@@ -41,7 +41,7 @@ multiply_square (global const A *a, global const B *b, global T *c, long rows,
   T sums[BLOCK][BLOCK];
 
   EACH (i) EACH (j) sums[i][j] = (T)0;
-  for (long done = 0; done < k; done += SIDE)
+  FOR_STEPS (done, k, SIDE)
     {
       FILL (panels[0], a + done * a_term, FROM_A, rows, a_row, k - done, a_term)
       FILL (panels[1], b + done * b_term, FROM_B, columns, b_column, k - done,
@@ -126,9 +126,9 @@ contract (FACTORS, OPERAND (const long, offsets), long step, long count,
           last += BOUND (last + leap) < bottom ? leap : 0;
         }
     }
-  for (long e = first; e <= last; e++)
+  FOR_STEPS (turn, last + 1 - first, 1)
     {
-      long start = BOUND (e), end = BOUND (e + 1);
+      long e = first + turn, start = BOUND (e), end = BOUND (e + 1);
       long row = by_rows ? max (start, top) : top, term = by_rows ? 0 : start;
       long rows = (by_rows ? min (end, bottom) : bottom) - row;
       long terms = !by_rows ? end - start : e >= 0 && e < count ? k : 0;

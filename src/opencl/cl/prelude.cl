@@ -34,6 +34,11 @@ typedef double2 c64;
 #define KERNEL kernel __attribute__ ((reqd_work_group_size (GROUP, 1, 1))) void
 #define INLINE static inline __attribute__ ((always_inline))
 
+/* Count I from 0 below END, but go round at least once.  Where a loop with a
+   barrier may be skipped, PoCL makes two copies of all that follows it.  */
+#define FOR_STEPS(i, end, step)                                                \
+  for (long i = 0, i##_more = 1; i##_more; i##_more = (i += step) < (end))
+
 /* A template is included once for each dtype T.  In it, F (name) is name_T, and
    PICK (a, b) is B if T or its parts have 64 bits, else A.  */
 #define PASTE(a, b) a##b

@@ -28,8 +28,9 @@ typedef ulong4 any_state;
     local STATE (name) *slot = (local STATE (name) *)room + get_local_id (0);  \
     *slot = mine;                                                              \
     barrier (CLK_LOCAL_MEM_FENCE);                                             \
-    for (int gap = lanes / 2; gap > 0; gap /= 2)                               \
+    FOR_STEPS (turn, 31 - clz ((int)lanes), 1)                                 \
       {                                                                        \
+        int gap = lanes / 2 >> turn;                                           \
         if (lane < gap)                                                        \
           *slot = MERGE (name) (*slot, slot[gap * step]);                      \
         barrier (CLK_LOCAL_MEM_FENCE);                                         \

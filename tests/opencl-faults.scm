@@ -1,0 +1,126 @@
+;;; What the OpenCL set does with poor devices, broken drivers, signals, threads
+;;; and forks.  Most tests need a process of their own.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support harness)
+             (support opencl)
+             (morph)
+             (ice-9 threads)
+             (srfi srfi-1))
+
+(define (need-pocl)
+  (unless (any (lambda (prefix)
+                 (string-prefix? prefix (device-name (opencl-device))))
+               '("pthread-" "cpu-"))
+    (skip "the first OpenCL device is not PoCL's")))
+
+(define (assert-passes env . body)
+  "Assert that BODY's assertions hold in a new process, with the variables ENV."
+  (call-with-values
+      (lambda ()
+        (run-guile `(begin (use-modules (support harness) (support opencl)
+                                        (morph))
+                           (test "inner" ,@body))
+                   #:env env))
+    (lambda (status output)
+      (assert-equal '(0 #t)
+                    (list status
+                          (or (and (string-contains output "PASS inner") #t)
+                              output))))))
+
+(test "with no platform, asking for a device is an error, and the CPU works"
+  (opencl-device)
+  (assert-passes '(("OCL_ICD_VENDORS" . "/nonexistent"))
+                 '(assert-error 'device 'morph-device (morph-device 'opencl)
+                                "no OpenCL platform")
+                 '(assert-equal '(cpu) (map device-kind (morph-devices)))))
+
+(test "a failed build is a device error with the compiler's complaint"
+  (need-pocl)
+  (assert-passes '(("POCL_EXTRA_BUILD_FLAGS" . "-Df32=1"))
+                 '(assert-error 'device 'morph-exp
+                                (realize (morph-exp (on-device '(1.0 2.0))))
+                                "cannot build a kernel")))
+
+(test "exhausted memory is a memory error, after which the device still works"
+  (need-pocl)
+  (assert-passes
+   '(("POCL_MEMORY_LIMIT" . "1"))
+   '(define (column size)
+      (morph-broadcast-to (on-device #f32(1.0)) (list size)))
+   '(assert-error 'memory 'morph+ (realize (morph+ (column (ash 1 29)) 1)))
+   '(assert-error 'memory 'morph+
+                  (realize (map (lambda (i) (morph+ (column (+ i (ash 1 25))) 1))
+                                (iota 9))))
+   '(assert-equal '(2.0 2.0) (morph->list (morph+ (column 2) 1)))))
+
+(test "the driver keeps none of the process's signals"
+  (opencl-device)
+  (assert-passes
+   '()
+   '(use-modules (system foreign) (rnrs bytevectors))
+   '(define sigaction*
+      (pointer->procedure int (dynamic-func "sigaction" (dynamic-link))
+                          (list int '* '*)))
+   '(define (handlers)
+      (map (lambda (signal)
+             (let ((action (make-bytevector 256 0)))
+               (sigaction* signal %null-pointer (bytevector->pointer action))
+               (pointer-address
+                (dereference-pointer (bytevector->pointer action)))))
+           (iota 31 1)))
+   '(sigaction SIGINT (const #t))
+   '(define before (handlers))
+   '(assert-equal '(2 3) (morph->list (morph+ (on-device '(1 2)) 1)))
+   '(assert-equal before (handlers))))
+
+(test "a forked child gets an error, not a hang"
+  (opencl-device)
+  (assert-passes
+   '()
+   '(define x (realize (morph+ (on-device '(1 2)) 1)))
+   '(define (refused? thunk)
+      (catch 'morph-error (lambda () (thunk) #f)
+        (lambda (key origin template messages kinds)
+          (string-contains (car messages) "forked"))))
+   '(define child (primitive-fork))
+   '(when (zero? child)
+      (primitive-exit (if (and (refused? (lambda () (morph->list x)))
+                               (refused? (lambda () (realize (morph+ x 1))))
+                               (refused? (lambda () (on-device (iota 9999))))
+                               (equal? '(2) (morph->list (morph+ '(1) 1))))
+                          0
+                          1)))
+   '(assert-equal 0 (cdr (waitpid child)))
+   '(assert-equal '(2 3) (morph->list x))))
+
+(test "threads share a device, and each sees only its own faults"
+  (let ((a (on-device (iota 1000))))
+    (define (attempts divisor)
+      (let ((b (on-device (make-list 1000 divisor))))
+        (call-with-new-thread
+         (lambda ()
+           (delete-duplicates
+            (map (lambda (_)
+                   (catch 'morph-error
+                     (lambda () (last (morph->list (morph-modulo a b))))
+                     (const 'error)))
+                 (iota 50)))))))
+    (assert-equal '((error) (9) (error) (5))
+                  (map join-thread (map attempts '(0 10 0 7))))))
+
+(test "a device without f64 declines it, and computes f32 in small groups"
+  (opencl-device)
+  (assert-passes
+   '(("MORPH_OPENCL" . "baseline"))
+   '(assert-error 'device 'morph-exp (realize (morph-exp (on-device '(1.0))))
+                  "f64")
+   '(assert-agrees 2e-6
+                   (lambda (x)
+                     (list (morph-layer-norm (morph-gelu x))
+                           (morph-prod (morph+ 1 (morph/ x 100)) #:axis 1)
+                           (morph-matmul x (morph-transpose x))
+                           (morph-asin (morph-complex x 0.5))))
+                   (noise 'f32 40 130))
+   '(assert-agrees 1e-5 (lambda (x) (attention-morphism x x x #:causal? #t))
+                   (noise 'f32 21 9))))
