@@ -231,6 +231,8 @@
 (define (square x) (morph-index x #t '(slice 0 4)))
 (define (images x) (morph-reshape x '(1 1 4 6)))
 
+(define totals (list morph-sum morph-nansum morph-cumsum))
+
 (define arithmetic
   (list morph-negate morph-abs morph-square morph-exp morph-floor morph-relu
         morph-sum morph-nansum morph-mean morph-var morph-argmax morph-cumsum
@@ -262,7 +264,11 @@
    (lambda (x wide)
      (for-each (lambda (operation number)
                  (let ((y (operation x)) (expected (operation wide)))
-                   (assert-equal (list number (morph-dtype expected)
+                   (assert-equal (list number
+                                       (if (and (eq? (morph-dtype x) 'u4)
+                                                (memq operation totals))
+                                           'u64
+                                           (morph-dtype expected))
                                        (morph->list expected))
                                  (list number (morph-dtype y) (morph->list y)))))
                arithmetic (iota (length arithmetic))))))
