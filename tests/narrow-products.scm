@@ -87,7 +87,8 @@
                (a-scale (and a-blocks (sample a-blocks scale-dtype)))
                (b-scale (and b-blocks (make b-blocks scale-dtype))))
            (assert-same label
-                        (morph-contract (expanded a a-scale) (expanded b b-scale)
+                        (morph-contract (expanded a a-scale)
+                                        (expanded b b-scale)
                                         #:contracting contracting #:batch batch)
                         (morph-contract a b #:a-scale a-scale #:b-scale b-scale
                                         #:contracting contracting
@@ -137,6 +138,38 @@
                   (map morph->list (gradients scaled-product))
                   #:rtol 1e-6)
     (assert-same #f (mapped plain) (mapped scaled-product))))
+
+(test "narrow and scaled operands may have a bounded axis"
+  (let* ((n (make-extent "n" #:min 1 #:capacity 9))
+         (w (morph (sample '(9 6) 'f4e2m1)))
+         (x (wide-copy (sample '(9 6) 'f4e2m1)))
+         (scale (morph (sample '(9 2) 'f8e8m0))))
+    (for-each
+     (lambda (product)
+       (define (bounded x w scale)
+         (product (lambda (y) (morph-bound y 0 n)) x w scale))
+       (define jitted (morph-jit bounded))
+       (for-each
+        (lambda (count)
+          (let ((expected
+                 (morph->list
+                  (product (lambda (y) (morph-index y (list 'slice 0 count)))
+                           x w scale))))
+            (with-extents ((n count))
+              (assert-equal expected (morph->list (bounded x w scale)))
+              (assert-equal expected (morph->list (jitted x w scale))))))
+        '(4 1 9)))
+     (list (lambda (part x w scale) (morph-matmul (part w) (morph-index x 0)))
+           (lambda (part x w scale) (scaled-product (part x) w scale))
+           (lambda (part x w scale)
+             (scaled-product x (part w) (part scale)))))))
+
+(test "a quantized operand stays packed beside a scaled one"
+  (let* ((w (realize (morph-quantize (morph-ones '(256 64)) 'q8_0)))
+         (y (morph-contract (morph-ones '(64) #:dtype 'f4e2m1) w
+                            #:contracting '((0) (1)) #:a-scale #f32(1 2))))
+    (assert-true (< (assq-ref (morph-plan-stats y) 'scratch-bytes) 8192))
+    (assert-close (make-list 256 96) (morph->list y) #:rtol 1e-2)))
 
 (test "a narrow dtype may be a product's result, but not its accumulator"
   (let ((x (morph '(1.5 2) #:dtype 'f4e2m1)))

@@ -62,13 +62,9 @@
 
 (define (neighbours dtype)
   "Return (code low high) for each two neighbouring magnitudes, as fractions."
-  (let ((sizes (map inexact->exact
-                    (take-while finite?
-                                (morph->list
-                                 (from-codes (iota (if (eq? dtype 'f8e8m0)
-                                                       256
-                                                       (/ (code-count dtype) 2)))
-                                             dtype))))))
+  (let* ((count (/ (code-count dtype) (if (eq? dtype 'f8e8m0) 1 2)))
+         (numbers (morph->list (from-codes (iota count) dtype)))
+         (sizes (map inexact->exact (take-while finite? numbers))))
     (zip (iota (length sizes)) sizes (cdr sizes))))
 
 (define (near-ties dtype nudge)
@@ -78,7 +74,9 @@
                  (let ((tie (/ (+ low high) 2)))
                    `((,(* tie (- 1 nudge)) . ,low)
                      ;; The lone significand bit of an f8e8m0 is always odd.
-                     (,tie . ,(if (or (odd? code) (eq? dtype 'f8e8m0)) high low))
+                     (,tie . ,(if (or (odd? code) (eq? dtype 'f8e8m0))
+                                  high
+                                  low))
                      (,(* tie (+ 1 nudge)) . ,high)))))
               (neighbours dtype)))
 
@@ -164,7 +162,8 @@
                 (morph->list (morph-bitcast (morph '(1 -1) #:dtype 's4)
                                             'f4e2m1)))
   (assert-equal '(5 3 4 40)
-                (map (lambda (dtype) (morph-nbytes (morph-ones '(5) #:dtype dtype)))
+                (map (lambda (dtype)
+                       (morph-nbytes (morph-ones '(5) #:dtype dtype)))
                      '(f8e5m2 s4 f6e3m2 f64))))
 
 (test "a bitcast may start inside a byte, but its rows must divide"
@@ -221,11 +220,11 @@
                moves))))
 
 (test "threads that share a byte lose none of its elements"
+  (define wide (realize (morph-modulo (morph-iota 1000001) 5)))
+  (define (pair x) (realize (morph-stack (list x (morph-reverse x)) 1)))
   (for-each (lambda (dtype)
-              (let* ((wide (realize (morph-modulo (morph-iota 1000001) 5)))
-                     (pair (lambda (x) (morph-stack (list x (morph-reverse x)) 1))))
-                (assert-true (morph-equal? (pair wide)
-                                           (realize (pair (morph-cast wide dtype)))))))
+              (assert-true (morph-equal? (pair wide)
+                                         (pair (morph-cast wide dtype)))))
             '(u4 f6e2m3)))
 
 (define (square x) (morph-index x #t '(slice 0 4)))
@@ -270,7 +269,8 @@
                                            'u64
                                            (morph-dtype expected))
                                        (morph->list expected))
-                                 (list number (morph-dtype y) (morph->list y)))))
+                                 (list number (morph-dtype y)
+                                       (morph->list y)))))
                arithmetic (iota (length arithmetic))))))
 
 (test "beside another dtype, a narrow one counts as f32 or s32"

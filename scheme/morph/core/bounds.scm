@@ -109,6 +109,9 @@
       (('contract (_ (a-terms b-terms) (a-batch b-batch) _ #f) a b)
        (list (factor-links a a-terms a-batch (length a-batch))
              (factor-links b b-terms b-batch (- (rank-of a) (length a-terms)))))
+      (('scaled-contract (_ . plain) a b . scales)
+       (append (links 'contract (list a b) plain argument shape)
+               (map (lambda (scale) (map not (axes-of scale))) scales)))
       (('attention . _) (attention-links operands rank))
       (_ #f))))
 

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives contract-rules)
@@ -35,12 +36,19 @@
 (define (make-scaled-contract a a-scale b b-scale dtype contracting batch)
   "Like make-contract, with each block of A and B first multiplied, in DTYPE, by
 its entry of a scale that is not #f."
-  (if (and (or a-scale b-scale) (positive? (size-of a)) (positive? (size-of b)))
-      (apply-primitive scaled-contract-primitive
-                       (filter identity (list a b a-scale b-scale))
-                       (list (list (and a-scale #t) (and b-scale #t))
-                             dtype contracting batch #f #f))
-      (make-contract a b dtype contracting batch)))
+  (let ((operands (filter identity (list a b a-scale b-scale))))
+    (cond ((or (null? (cddr operands)) (zero? (size-of a)) (zero? (size-of b)))
+           (make-contract a b dtype contracting batch))
+          ;; Only the plain contraction reads quantized blocks, and blocks of a
+          ;; bounded operand would change with its extent.
+          ((or (quantized? a) (quantized? b)
+               (and a-scale (or (bounds-of a) (bounds-of a-scale)))
+               (and b-scale (or (bounds-of b) (bounds-of b-scale))))
+           (make-contract (scaled a a-scale dtype) (scaled b b-scale dtype)
+                          dtype contracting batch))
+          (else (apply-primitive scaled-contract-primitive operands
+                                 (list (list (and a-scale #t) (and b-scale #t))
+                                       dtype contracting batch #f #f))))))
 
 (define (by-role items params)
   "Return ITEMS, one for each operand, as (a b a-scale b-scale), with #f for a

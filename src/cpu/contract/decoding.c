@@ -24,6 +24,8 @@ enum
   LINES_ACROSS = 16
 };
 
+const struct ruler ruler_at_rest = { 1, { { 1, 1, 0 } } };
+
 void
 ruler_add_axis (struct ruler *ruler, int64_t extent, int64_t blocks,
                 int64_t stride)
@@ -185,10 +187,10 @@ make_source (const struct method *method, const struct gemm *part,
   struct source source
       = { .factor = *factor,
           .dtype = is_first ? method->a_dtype : method->b_dtype,
-          .outer = { is_first ? part->a.row : part->b.column, NULL,
+          .outer = { is_first ? part->a.row : part->b.column, &ruler_at_rest,
                      is_first ? corner.first_row + corner.row : corner.column },
-          .terms
-          = { is_first ? part->a.column : part->b.row, NULL, corner.term },
+          .terms = { is_first ? part->a.column : part->b.row, &ruler_at_rest,
+                     corner.term },
           .extent = is_first ? part->m : part->n,
           .room = room };
   bool needs_terms = is_first && method->is_complex;

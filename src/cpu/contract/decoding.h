@@ -18,11 +18,7 @@ struct ruler
 };
 
 /* A ruler that stays at 0, for position 0 alone.  */
-static inline struct ruler
-ruler_at_rest (void)
-{
-  return (struct ruler){ 1, { { 1, 1, 0 } } };
-}
+extern const struct ruler ruler_at_rest;
 
 /* Add an innermost axis of EXTENT, along which the scale has BLOCKS entries. */
 void ruler_add_axis (struct ruler *ruler, int64_t extent, int64_t blocks,

@@ -114,8 +114,8 @@ describe_scale (struct scaling *scaling, const struct morph_kernel *kernel,
   const int64_t *integers = kernel->integers;
   uint64_t a_used = 0, used = 0;
 
-  *scaling = (struct scaling){ operand, scale->dtype, ruler_at_rest (),
-                               ruler_at_rest (), ruler_at_rest () };
+  *scaling = (struct scaling){ operand, scale->dtype, ruler_at_rest,
+                               ruler_at_rest, ruler_at_rest };
   for (int i = 1; i < integer_count; i += 2)
     {
       int64_t axis = integers[i + side];
@@ -131,6 +131,15 @@ describe_scale (struct scaling *scaling, const struct morph_kernel *kernel,
     if (!(used >> axis & 1))
       ruler_add_axis (side == 0 ? &scaling->rows : &scaling->columns,
                       x->shape[axis], scale->shape[axis], scale->strides[axis]);
+}
+
+static bool
+divides (const struct morph_layout *scale, const struct morph_layout *x)
+{
+  for (int axis = 0; axis < x->rank; axis++)
+    if (scale->shape[axis] == 0 || x->shape[axis] % scale->shape[axis] != 0)
+      return false;
+  return true;
 }
 
 static bool
@@ -163,9 +172,15 @@ prepare_contract (const struct morph_kernel *kernel, void **state,
   if (!prepared)
     return run_refuse_memory (run, size);
   for (int side = 0; is_scaled && side < 2; side++)
-    if (kernel->integers[integer_count + side])
+    {
+      int operand = (int)kernel->integers[integer_count + side];
+      if (operand == 0)
+        continue;
+      if (!divides (&kernel->layouts[operand], &kernel->layouts[side]))
+        return MORPH_DECLINED;
       describe_scale (&prepared->scalings[side], kernel, integer_count, side,
-                      (int)kernel->integers[integer_count + side]);
+                      operand);
+    }
 
   struct contraction *contraction = &prepared->contraction;
   contraction->method = kernel_method (kernel);
