@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: LGPL-3.0-or-later
+"""Products with quantized weights, against our own with the same shape in f32."""
+
+import numpy as np
+
+from workload import Array, Call, HostArray, Peer, workload
+
+SIZE = 4096
+
+
+@workload("weights-f32:rows", 64, target=1.15)
+@workload("weights-f32", 1, target=1.15)
+def plain_product(peer: Peer, rows: int) -> list[Call]:
+    inputs = [peer.normal(SIZE, SIZE), peer.normal(rows, SIZE)]
+    return peer.call(inputs, lambda w, x: x @ w.T)
+
+
+def random_blocks(peer: Peer, code_bytes: int) -> HostArray:
+    """Return blocks of 32 elements: an f16 scale, then CODE_BYTES."""
+    shape = (SIZE, SIZE // 32)
+    scales = (peer.normal(*shape, 1) / 64).astype(np.float16).view(np.uint8)
+    codes = peer.rng.integers(0, 256, (*shape, code_bytes), np.uint8)
+    return np.concatenate([scales, codes], axis=-1)
+
+
+def decoded(blocks: HostArray) -> HostArray:
+    codes = blocks[..., 2:].view(np.int8)
+    if codes.shape[-1] == 16:
+        codes = np.concatenate([codes & 15, codes >> 4 & 15], axis=-1) - 8
+    scales = blocks[..., :2].view(np.float16).astype(np.float32)
+    return np.reshape(scales * codes, (SIZE, SIZE))
+
+
+@workload("weights-q4_0:rows", 16, 64, target=1.15, against="weights-f32:rows")
+@workload("weights-q8_0:rows", 32, 64, target=1.15, against="weights-f32:rows")
+@workload("weights-q4_0", 16, 1, target=0.5, against="weights-f32")
+@workload("weights-q8_0", 32, 1, target=0.5, against="weights-f32")
+def quantized_product(peer: Peer, code_bytes: int, rows: int) -> list[Call]:
+    def numpy(blocks: Array, x: Array) -> Array:
+        return x @ decoded(blocks).T
+
+    inputs = [random_blocks(peer, code_bytes), peer.normal(rows, SIZE)]
+    return peer.call(inputs, numpy=numpy)
