@@ -21,7 +21,7 @@
         (run-guile `(begin (use-modules (support harness) (support opencl)
                                         (morph))
                            (test "inner" ,@body))
-                   #:env env))
+                   #:env (acons "TEST_ONLY" "" env)))
     (lambda (status output)
       (assert-equal '(0 #t)
                     (list status

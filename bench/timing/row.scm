@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (timing row)
-  #:export (define-rows row-preparer))
+  #:export (define-rows define-placed-rows row-preparer))
 
 (define rows (make-hash-table))
 
@@ -14,6 +14,13 @@
 workload in bench/peers/ makes as INPUT ..., and returns a concrete morphism,
 a tree of them, or a SRFI-4 vector."
   (register-rows! '(name ...) (lambda (input ...) (lambda () body ...))))
+
+(define-syntax-rule (define-placed-rows (name ...) place (input ...) body ...)
+  "Like define-rows, but each input has gone through PLACE before the timing."
+  (register-rows! '(name ...)
+                  (lambda (input ...)
+                    (let ((input (place input)) ...)
+                      (lambda () body ...)))))
 
 (define (row-preparer name)
   "Return the procedure from the inputs of row @var{name} to its timed thunk.
