@@ -282,6 +282,20 @@
     (assert-equal (bytes (morph-quantize x 'q8_0))
                   (bytes ((morph-jit morph-quantize) x 'q8_0)))))
 
+(test "one recording multiplies a bounded number of rows by the blocks"
+  (let* ((q (random-blocks 'q4_0 '(8 64)))
+         (x (random-values '(40 64)))
+         (n (make-extent 'n #:capacity 40))
+         (jitted (morph-jit (lambda (x)
+                              (morph-sum (project q (morph-bound x 0 n))
+                                         #:axis 0)))))
+    (for-each (lambda (rows)
+                (assert-near (morph-sum (project (reference-values q)
+                                                 (morph-index x (slice 0 rows)))
+                                        #:axis 0)
+                             (with-extents ((n rows)) (jitted x))))
+              '(1 3 40))))
+
 (test "a gradient by the other factor reads the blocks too"
   (let* ((q (random-blocks 'q4_k '(96 256)))
          (x (random-values '(2 256)))

@@ -3,7 +3,6 @@
 
 (define-module (support quantized)
   #:use-module (morph)
-  #:use-module (morph ops quantized)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
