@@ -118,8 +118,8 @@ add_readers (SCM node, int count)
              SCM_I_MAKINUM (SCM_I_INUM (field (node, READERS)) + count));
 }
 
-/* Return a node of the record TYPE, or #f if its operands' placements differ.
- */
+/* Return a node of the record TYPE, with the placement #t if those of its
+   operands differ.  */
 PRIMITIVE ("%make-node", 9, make_node,
            (SCM type, SCM primitive, SCM params, SCM operands, SCM argument,
             SCM dtype, SCM shape, SCM seed, SCM origin))
@@ -139,7 +139,7 @@ PRIMITIVE ("%make-node", 9, make_node,
       if (scm_is_false (placement))
         placement = own;
       else if (scm_is_true (own) && !scm_is_eq (own, placement))
-        return SCM_BOOL_F;
+        placement = SCM_BOOL_T;
       add_readers (operand, 1);
       if (scm_is_true (field (operand, TAG)))
         tag = SCM_BOOL_T;

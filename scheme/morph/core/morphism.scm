@@ -10,7 +10,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
-  #:use-module ((srfi srfi-1) #:select (delete-duplicates filter-map))
+  #:use-module ((srfi srfi-1) #:select (any delete-duplicates filter-map))
   #:use-module (srfi srfi-9)
   #:export (<morphism>
             morphism?
@@ -41,9 +41,10 @@
             set-growth-handler!
             set-tag-handler!))
 
-;; STORAGE is a bytevector on the host, and a pointer object on another device.
-;; OFFSET and the vector STRIDES count elements.  Storage is PRIVATE? while one
-;; morphism has all of it, in order, and it has been given to nothing else.
+;; STORAGE is a bytevector on the host, a pointer object on another device, and
+;; the list of this process's shards on a mesh.  OFFSET and the vector STRIDES
+;; count elements.  Storage is PRIVATE? while one morphism has all of it, in
+;; order, and it has been given to nothing else.
 (define-record-type <buffer>
   (make-buffer storage offset strides private?)
   buffer?
@@ -246,14 +247,23 @@ Its hash is its own, so that it finds the plans that were made for offers."
                                   " and ")
                      #:hint "move one with morph-place"))
 
+(define placement-on-mesh
+  (deferred-rule (morph sharding placements) node-placement))
+
+(define (reconcile-placements! node operands)
+  (set-placement! node (or (and (any (lambda (x) (sharding? (placement-of x)))
+                                     operands)
+                                (placement-on-mesh node))
+                           (refuse-placements operands))))
+
 (define (make-node primitive params operands argument dtype shape seed)
   "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  It is
 where its operands are, unless its primitive is place."
-  (let ((node (or (%make-node <morphism> primitive params operands argument
-                              dtype shape seed (current-origin))
-                  (refuse-placements operands))))
-    (when (eq? (primitive-name primitive) 'place)
-      (set-placement! node params))
+  (let ((node (%make-node <morphism> primitive params operands argument
+                          dtype shape seed (current-origin))))
+    (cond ((eq? (primitive-name primitive) 'place) (set-placement! node params))
+          ((or (eq? (placement-of node) #t) (sharding? (placement-of node)))
+           (reconcile-placements! node operands)))
     (when (tag-of node)
       ((variable-ref tag-handler) node operands argument))
     (when (recording?)

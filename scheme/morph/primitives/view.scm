@@ -16,6 +16,7 @@
   #:use-module (morph core bounds)
   #:use-module (morph core morphism)
   #:use-module ((morph core quantized) #:select (quantized?))
+  #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
@@ -54,6 +55,10 @@
 (define (identity-walks axes)
   "Return the walks that go along each of the list AXES, one step at a time."
   (map (lambda (axis) (list (cons axis 1))) axes))
+
+(define-inlinable (shareable? x)
+  "Return true if a view of X may be another layout of its storage."
+  (and (concrete? x) (not (traced? x)) (not (sharding? (placement-of x)))))
 
 (define (share x shape offset strides)
   (make-concrete (dtype-of x) shape (buffer-storage (buffer-of x))
@@ -112,7 +117,7 @@
 It is concrete if X is."
   (check-shape shape)
   (cond ((identity-window? x shape walks starts) x)
-        ((and (concrete? x) (not (traced? x)))
+        ((shareable? x)
          (let ((view (concrete-view x shape walks starts)))
            (if (bounds-of x)
                (inherit-bounds view 'view (list x) (cons shape walks) starts)
@@ -148,7 +153,7 @@ concrete if X is, unless no strides describe it."
   (let ((buffer (buffer-of x)))
     (cond ((shape=? shape (shape-of x)) x)
           ((and buffer
-                (not (traced? x))
+                (shareable? x)
                 (if (zero? (shape-size shape))
                     (contiguous-strides shape)
                     (reshaped-strides (shape-of x) (buffer-strides buffer)
