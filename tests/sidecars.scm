@@ -121,16 +121,23 @@
   (for-each
    (lambda (value)
      (let ((x (with-extents ((n value)) (morph-bound cache 1 n))))
-       (assert-equal `((extents (,@n-in-sidecar (slot . #f)))) (morph-sidecar x))
+       (assert-equal `((extents (,@n-in-sidecar (slot . #f))))
+                     (morph-sidecar x))
        (assert-equal '((0 1 2 3) (4 5 6 7)) (morph->list (round-trip x)))
        (assert-equal (start-of cache) (start-of x))))
-   '(1 2 3 4 0)))
+   '(1 2 3 4)))
 
 (test "a computed bounded array is padded, and flagged as a copy"
   (let* ((x (with-extents ((n 3)) (morph+ (morph-bound cache 1 n) 1)))
          (managed (morph->dlpack x)))
     (assert-equal 3 (fetch managed 24 uint64))
-    (assert-equal '((1 2 3 0) (5 6 7 0)) (morph->list (dlpack->morph managed)))))
+    (assert-equal '((1 2 3 0) (5 6 7 0))
+                  (morph->list (dlpack->morph managed)))))
+
+(test "a bounded array with no entries is exported as zeros"
+  (let ((x (with-extents ((n 0)) (morph-bound cache 1 n))))
+    (assert-equal '(extents) (map car (morph-sidecar x)))
+    (assert-equal '((0 0 0 0) (0 0 0 0)) (morph->list (round-trip x)))))
 
 (test "a bounded array may be packed, or in a bundle"
   (with-extents ((n 3))
@@ -138,7 +145,8 @@
           (bundle (make-bundle `((a . 1) (b . ,(morph-bound cache 1 n))))))
       (assert-equal '(dtype extents) (map car (morph-sidecar packed)))
       (assert-equal (morph->list nibbles) (morph->list (round-trip packed)))
-      (assert-equal (vector 2 n) (morph-shape (bundle-ref bundle 'b)))
+      (assert-equal `((extents (,@n-in-sidecar (slot . #f))))
+                    (morph-sidecar (bundle-ref bundle 'b)))
       (assert-equal '((0 1 2) (4 5 6)) (morph->list (bundle-ref bundle 'b)))
       (assert-equal `((,@n-in-sidecar (slot . 1)))
                     (assq-ref (morph-sidecar bundle) 'extents))

@@ -8,6 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core packed)
   #:use-module (morph core quantized)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph engine cache)
   #:use-module (morph engine plan)
@@ -16,8 +17,6 @@
   #:use-module (morph ops support capacity)
   #:use-module ((rnrs bytevectors) #:select (bytevector-u8-set!))
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
-  #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!))
   #:export (new-bundle
             is-bundle? bundle-members bundle-bytes bundle-offsets
             check-on-cpu

@@ -56,6 +56,8 @@ its storage has no room for that."
     (make-concrete (dtype-of x) (capacity-shape x) storage
                    (buffer-offset buffer) (buffer-strides buffer)))
   (define-values (low high) (storage-span wide))
-  (and (>= low 0)
+  ;; An empty view has forgotten its layout.
+  (and (or (positive? (size-of x)) (zero? (size-of wide)))
+       (>= low 0)
        (<= high (dtype-capacity (dtype-of x) (bytevector-length storage)))
        wide))
