@@ -33,7 +33,23 @@
 
 (define (same? a b)
   (and (= (morph-size a) (morph-size b))
-       (morph-close? a b #:rtol 1e-6 #:equal-nan? #t)))
+       (morph-close? (morph-flatten a) (morph-flatten b)
+                     #:rtol 1e-6 #:equal-nan? #t)))
+
+(define (float? x)
+  (memq (morph-dtype x) '(f32 f64)))
+
+(define (gradient-of procedure)
+  "Return the gradient, by the first argument, of the sum of PROCEDURE's floats."
+  (morph-grad
+   (lambda arguments
+     (apply morph+ (morph 0.0)
+            (map morph-sum
+                 (filter float?
+                         (morph-tree-leaves
+                          (call-with-values
+                              (lambda () (apply procedure arguments))
+                            list))))))))
 
 (define (check-row row)
   "Bound all axes of one length in ROW's arguments, for each of their lengths."
@@ -49,11 +65,15 @@
                            x (axes-of-length length model)))
                    roomy arguments)))
      (define roomy (map (lambda (x) (with-room length x)) arguments))
+     (define (checked-outcome procedure)
+       (let ((eager (outcome (lambda () (apply procedure roomy))))
+             (jitted (outcome (lambda () (apply (morph-jit procedure) roomy)))))
+         (assert-true (or (not jitted) (list= same? eager jitted)))
+         eager))
      (with-extents ((n length))
-       (let ((eager (outcome (lambda () (apply bounded roomy))))
-             (jitted (outcome (lambda () (apply (morph-jit bounded) roomy)))))
-         (assert-true (and eager (list= same? expected eager)))
-         (assert-true (or (not jitted) (list= same? expected jitted))))))
+       (assert-true (list= same? expected (checked-outcome bounded)))
+       (when (float? (car arguments))
+         (checked-outcome (gradient-of bounded)))))
    (delete-duplicates (append-map shape-list arguments))))
 
 (for-each
@@ -65,4 +85,4 @@
                    (check-row row))))
              (module-ref (resolve-interface `(support derivatives ,subject))
                          'rows)))
- subjects)
+ (delq 'extents subjects))

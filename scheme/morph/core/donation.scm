@@ -17,6 +17,7 @@
             donate!
             retire!
             reinstate!
+            call-with-brief-offers
             settle-offer!
             withdraw-offers!
             donate-in-trace!
@@ -64,9 +65,20 @@ nodes but a number of READERS have X for an operand."
 ;; From each offer that no run has used yet to (thread donor . state).
 (define open-offers (make-weak-key-hash-table))
 
+;; Or in an alist here, which is quicker, if the offer ends with a call.
+(define %brief-offers (make-thread-local-fluid #f))
+
+(define (call-with-brief-offers thunk)
+  "Call THUNK, which uses the offers that it makes, and lets none escape."
+  (with-fluids ((%brief-offers '()))
+    (thunk)))
+
 (define (settle-offer! offer)
   "Note that a run has used OFFER, so that its donor is gone for good."
-  (hashq-remove! open-offers offer))
+  (let ((entry (assq offer (or (fluid-ref %brief-offers) '()))))
+    (if entry
+        (set-car! (cdr entry) #f)
+        (hashq-remove! open-offers offer))))
 
 (define (withdraw-offers!)
   "Make usable again the donors of this thread's unused offers."
@@ -79,7 +91,8 @@ nodes but a number of READERS have X for an operand."
                   (settle-offer! offer)
                   (share-buffer! (buffer-of offer))
                   (reinstate! donor state))))
-            (hash-map->list cons open-offers)))
+            (append (or (fluid-ref %brief-offers) '())
+                    (hash-map->list cons open-offers))))
 
 (set-error-observer!
  (lambda (kind)
@@ -94,7 +107,11 @@ nodes but a number of READERS have X for an operand."
         (retire! x)
         (begin (share-buffer! (buffer-of x))
                (set-tag! x 'donated)))
-    (hashq-set! open-offers offer (cons* (current-thread) x state))
+    (let ((entry (cons* (current-thread) x state))
+          (brief (fluid-ref %brief-offers)))
+      (if brief
+          (fluid-set! %brief-offers (acons offer entry brief))
+          (hashq-set! open-offers offer entry)))
     offer))
 
 ;;; While morph-jit traces

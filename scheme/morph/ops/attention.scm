@@ -5,10 +5,12 @@
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives attention)
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -44,7 +46,9 @@
 
 (define (->scale scale width dtype)
   "Return a user's SCALE, or the default for WIDTH, at rank 0 in DTYPE."
-  (cond ((not scale) (cast (/ (sqrt (max width 1))) dtype))
+  (cond ((and (not scale) (symbolic-size? width))
+         (make-map-1 (scalar-op 'rsqrt) (length-operand (list width) dtype)))
+        ((not scale) (cast (/ (sqrt (max width 1))) dtype))
         ((real? scale) (cast scale dtype))
         ((and (morphism? scale)
               (zero? (rank-of scale))

@@ -18,6 +18,7 @@
   #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
   #:use-module ((morph primitives gather) #:select (combiners))
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -46,7 +47,9 @@
         ;; Every index that is in range is exact as an s64, and no other one
         ;; comes into range.
         (let ((index (cast (caar selection) 's64)))
-          (morph-where (morph-and (morph>= index 0) (morph< index extent))
+          (morph-where (morph-and (morph>= index 0)
+                                  (morph< index
+                                          (length-operand (list extent) 's64)))
                        slices
                        (->fill fill (dtype-of x) (shape-of slices)))))))
 

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops queries)
+  #:use-module (morph core bounds)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
@@ -42,8 +43,9 @@
   (and (morphism? object) (not (stored? object))))
 
 (define-operation (morph-shape x)
-  "Return the extents of @var{x}, as a new vector."
-  (vector-copy (shape-of (->morphism x))))
+  "Return the extents of @var{x}, as a new vector.  For a bounded axis it has the
+extent itself."
+  (shape-with-extents (->morphism x)))
 
 (define-operation (morph-dtype x)
   "Return the dtype of @var{x}, a symbol."
@@ -55,7 +57,7 @@
 
 (define-operation (morph-size x)
   "Return the number of elements of @var{x}."
-  (size-of (->morphism x)))
+  (known-size (->morphism x)))
 
 (define-operation (morph-nbytes x)
   "Return the bytes that the elements of @var{x} take when they are stored one
