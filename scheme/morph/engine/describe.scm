@@ -3,6 +3,7 @@
 
 (define-module (morph engine describe)
   #:use-module (morph core dtypes)
+  #:use-module (morph core extents)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph engine steps)
@@ -61,21 +62,25 @@ covers."
            (else (instruction-code each))))
        (computing-instructions step)))
 
-(define (step-bytes step)
+(define* (step-bytes step #:optional (sizes '()))
   "Return the bytes that STEP reads and writes, broadcasts counted once."
   (define (bytes access)
     (fold (lambda (extent stride bytes)
-            (if (zero? stride) (* bytes (min extent 1)) (* bytes extent)))
+            (* bytes (if (zero? stride)
+                         (min extent 1)
+                         (actual-size extent sizes))))
           (dtype-size (access-dtype access))
           (vector->list (access-shape access))
           (vector->list (access-strides access))))
   (ceiling (apply + (map bytes (filter access-home (step-accesses step))))))
 
-(define (step-flops step)
+(define* (step-flops step #:optional (sizes '()))
   "Return STEP's operations, a function of one element counting as one."
-  (+ (if (step-call step) (kernel-call-flops (step-call step)) 0)
+  (+ (if (step-call step)
+         (actual-size (kernel-call-flops (step-call step)) sizes)
+         0)
      (if (step-program step)
-         (* (shape-size (program-shape (step-program step)))
+         (* (actual-size (shape-size (program-shape (step-program step))) sizes)
             (count (lambda (each)
                      (memq (instruction-code each) '(apply reduce)))
                    (computing-instructions step)))

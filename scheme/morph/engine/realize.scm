@@ -63,7 +63,8 @@ it is not an integer from 1 to ~a\n"
 
 (define %thread-count (parameter-fluid thread-count))
 
-;; #f, or a procedure to call after each run with the plan and its steps' times.
+;; #f, or a procedure to call after each run with the plan, its steps' times and
+;; the values of its witnesses.
 (define step-observer (make-thread-local-fluid #f))
 
 (define (execute-plainly plan frame sizes)
@@ -71,7 +72,7 @@ it is not an integer from 1 to ~a\n"
          (seconds (and observer (make-f64vector (length (plan-steps plan)) 0))))
     (run-plan plan frame (fluid-ref %thread-count) seconds sizes)
     (when observer
-      (observer plan seconds))))
+      (observer plan seconds sizes))))
 
 (define* (execute plan frame #:optional (sizes '()))
   "Run PLAN on FRAME, which then holds the results' storage.  SIZES is an alist

@@ -159,23 +159,21 @@ kernels, what is fused into each, who runs it, and its buffers."
 (define* (morph-profile thunk #:optional (port (current-output-port)))
   "Call @var{thunk} and return its values.  Print on @var{port} the time, GB/s
 and GFLOP/s of each kernel that it has run."
-  ;; From each step to its runs and their time.
+  ;; From each step to its runs, and their time, bytes and operations.
   (define times (make-hash-table))
-  (define (observe plan seconds)
+  (define (observe plan seconds sizes)
     (for-each (lambda (step seconds)
-                (let ((sum (hashq-ref times step '(0 0))))
-                  (hashq-set! times step (map + sum (list 1 seconds)))))
+                (hashq-set! times step
+                            (map + (hashq-ref times step '(0 0 0 0))
+                                 (list 1 seconds (step-bytes step sizes)
+                                       (step-flops step sizes)))))
               (plan-steps plan) (f64vector->list seconds)))
   (define (totals)
     (let ((rows (make-hash-table)))
       (hash-for-each
        (lambda (step sum)
          (let ((key (step-description step)))
-           (hash-set! rows key
-                      (map + (hash-ref rows key '(0 0 0 0))
-                           (list (car sum) (cadr sum)
-                                 (* (car sum) (step-bytes step))
-                                 (* (car sum) (step-flops step)))))))
+           (hash-set! rows key (map + (hash-ref rows key '(0 0 0 0)) sum))))
        times)
       (hash-map->list cons rows)))
 

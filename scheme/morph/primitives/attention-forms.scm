@@ -8,6 +8,7 @@
 
 (define-module (morph primitives attention-forms)
   #:use-module (ice-9 match)
+  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
@@ -47,7 +48,7 @@ of ARRAYS broadcasts to."
     ((q k v . _)
      (let ((seeing (min (rows-of q) (rows-of k))))
        (* (shape-size (over-batch (list q k v) 1 1))
-          (if causal?
+          (if (and causal? (not (symbolic-size? (* seeing (rows-of k)))))
               (- (* seeing (rows-of k)) (quotient (* seeing (1- seeing)) 2))
               (* (rows-of q) (rows-of k))))))))
 
