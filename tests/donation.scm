@@ -112,7 +112,8 @@ to a jitted procedure, and donated inside one."
          array->list
          (lambda (f) (morph->list (f)))
          (lambda (pullback)
-           (map inexact->exact (morph->list (car (pullback (morph-ones 4)))))))))
+           (map inexact->exact
+                (morph->list (car (pullback (morph-ones 4)))))))))
 
 (test "a pending reader of the donated value keeps it"
   (let* ((d (morph-donate (fresh 4)))

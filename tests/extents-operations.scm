@@ -40,7 +40,7 @@
   (memq (morph-dtype x) '(f32 f64)))
 
 (define (gradient-of procedure)
-  "Return the gradient, by the first argument, of the sum of PROCEDURE's floats."
+  "Return the gradient of the sum of the floats that PROCEDURE returns."
   (morph-grad
    (lambda arguments
      (apply morph+ (morph 0.0)

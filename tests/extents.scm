@@ -141,7 +141,8 @@
 (test "an array keeps the value that was in force"
   (let* ((x (counting capacity))
          (sums (map (lambda (count)
-                      (with-extents ((n count)) (morph-sum (morph-bound x 0 n))))
+                      (with-extents ((n count))
+                        (morph-sum (morph-bound x 0 n))))
                     '(3 5 3 0))))
     (assert-equal '(3 10 3 0) (map morph->scalar (realize sums)))
     (with-extents ((n 2))
@@ -190,7 +191,7 @@
     (with-extents ((n 3)) (assert-elements 2 (most x)))
     (with-extents ((n 0)) (assert-error 'shape 'morph-max (most x)))))
 
-(test "a cache grows in place, and only the first call plans"
+(test "a cache grows in place"
   (define step
     (morph-jit
      (lambda (cache row)
@@ -217,7 +218,7 @@
          (f (morph-jit
              (lambda (x)
                (morph-softmax
-                (morph-bound (morph-broadcast-to x (list (expt 2 32))) 0 long))))))
+                (morph-bound (morph-broadcast-to x (expt 2 32)) 0 long))))))
     (with-extents ((long 4))
       (assert-elements (0.25 0.25 0.25 0.25) (f (morph 1.0))))))
 
@@ -236,6 +237,9 @@
   (refuse 'morph-fft (lambda (x) (morph-fft x #:axis 1)))
   (refuse 'morph-median (lambda (x) (morph-median x #:axis 1)))
   (refuse 'morph-cov (lambda (x) (morph-cov (morph-index x 0))))
+  (refuse 'morph-rfft
+          (morph-grad (lambda (x)
+                        (morph-sum (morph-real (morph-rfft x #:axis 1))))))
   (refuse 'morph-size morph-size))
 
 (test "a mismatch under morph-jit names the extent"

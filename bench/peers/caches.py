@@ -22,9 +22,8 @@ def kv_cache(peer: Peer, used: int) -> list[Call]:
 
     def with_torch(keys: Array, values: Array, row: Array, _: Array) -> Array:
         attend = peer.library.nn.functional.scaled_dot_product_attention
-        return attend(
-            row[None], updated(keys, row)[None], updated(values, row)[None]
-        )[0]
+        keys, values = updated(keys, row), updated(values, row)
+        return attend(row[None], keys[None], values[None])[0]
 
     caches = [peer.normal(HEADS, CAPACITY, WIDTH) for _ in range(2)]
     return peer.call(

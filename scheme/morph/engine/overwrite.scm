@@ -62,7 +62,7 @@
 (define (same-elements? load store)
   "Return true if LOAD and STORE would coincide in one storage."
   (define (terms access)
-    ;; The slot after an input's storage has its offset, which for an offer is 0.
+    ;; The slot after an input's storage has its offset: 0, for an offer.
     (let ((home (home-of access)))
       (if (eq? (home-kind home) 'input)
           (delete (cons (1+ (home-place home)) 1) (access-terms access))

@@ -70,7 +70,8 @@ for those that depend on INPUTS."
         (hashq-set! costs node
                     (let ((below (map cost (operands-of node))))
                       (cond ((concrete? node) 0)
-                            ((or (memq #t below) (symbolic-shape? (shape-of node)))
+                            ((or (memq #t below)
+                                 (symbolic-shape? (shape-of node)))
                              #t)
                             (else (min (1+ cheap)
                                        (apply + (own-cost node) below))))))))

@@ -37,7 +37,7 @@
       (shape-of x)))
 
 (define (concrete-twin x shape)
-  "Return the twin of the concrete X that has SHAPE.  It must not outlast a run."
+  "Return the twin of the concrete X that has SHAPE, for a single run."
   (let ((buffer (buffer-of x)))
     (make-concrete (dtype-of x) shape (peek-storage buffer)
                    (buffer-offset buffer)
@@ -56,7 +56,8 @@ be told from the other terms."
   (define (symbolic? home)
     (if (eq? (home-kind home) 'input)
         (let ((x (vector-ref frame (1- (home-place home)))))
-          (and x (concrete? x) (symbolic-shape? (buffer-strides (buffer-of x)))))
+          (and x (concrete? x)
+               (symbolic-shape? (buffer-strides (buffer-of x)))))
         (symbolic-size? (home-count home))))
   (every (lambda (step)
            (every (lambda (access)
@@ -98,15 +99,14 @@ that have twins; or #f if the graph is only right for its present lengths."
         (return #f))
       (let* ((shape (witness-shape node witness))
              (params (resized-params node shape))
-             (primitive (primitive-of node)))
+             (primitive (primitive-of node))
+             (seed (datum-hash (primitive-name primitive) 0)))
         (when (> (shape-size shape) (expt 2 56))
           (return #f))
         (let ((twin (with-origin (origin-of node)
                       (make-node primitive params own-twins argument
                                  (dtype-of node) shape
-                                 (datum-hash params
-                                             (datum-hash (primitive-name primitive)
-                                                         0))))))
+                                 (datum-hash params seed)))))
           (set-mark! twin (mark-of node))
           (set! twins (acons node twin twins))
           twin)))

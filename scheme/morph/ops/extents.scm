@@ -51,8 +51,8 @@ this is an s64 array of rank 0, which has the value of each call."
                          (cons (check-shape shape) walks) starts))))
 
 (define-operation (morph-bound x axis extent)
-  "Return the view of the first entries of @var{x} along @var{axis}, whose length
-is the capacity of @var{extent}: as many as its value is now, or under
+  "Return the view of the first entries of @var{x} along @var{axis}, whose
+length is the capacity of @var{extent}: as many as its value is now, or under
 @code{morph-jit}, at each call."
   (let* ((x (->morphism x))
          (axis (->axis axis (rank-of x))))

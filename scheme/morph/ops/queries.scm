@@ -43,8 +43,8 @@
   (and (morphism? object) (not (stored? object))))
 
 (define-operation (morph-shape x)
-  "Return the extents of @var{x}, as a new vector.  For a bounded axis it has the
-extent itself."
+  "Return the extents of @var{x}, as a new vector.  For a bounded axis it has
+the extent itself."
   (shape-with-extents (->morphism x)))
 
 (define-operation (morph-dtype x)

@@ -93,7 +93,7 @@ along another with a bounded axis of its own only if BOUNDING?."
                 (raise-morph-error
                  'unsupported "under morph-jit, this cannot take an axis that \
 the extent ~a bounds" (extent-name extent)
-                 #:hint "apply it before morph-bound, or outside morph-jit")))))))
+                 #:hint "do it before morph-bound, or outside morph-jit")))))))
   (when (any cdr extents)
     (for-each check roots)))
 
