@@ -9,6 +9,7 @@
              (ice-9 binary-ports)
              (ice-9 format)
              (ice-9 match)
+             (ice-9 regex)
              (ice-9 string-fun)
              (rnrs bytevectors)
              (srfi srfi-11))
@@ -37,6 +38,14 @@
           '("llama" "llama" "none"))
 
 (define tensors (morph-load file))
+
+;; Biases, experts and the like would be left out silently.
+(for-each (match-lambda
+            ((name . _)
+             (unless (string-match "(token_embd|output|_norm|attn_[qkv]|\
+ffn_(gate|up|down))\\.weight$" name)
+               (fail "the tensor ~a is not understood" name))))
+          tensors)
 
 (define (weight name)
   (or (assoc-ref tensors (string-append name ".weight"))
