@@ -10,7 +10,9 @@
 
 (define rows
   (list (row morph-bound
-             (lambda (x) (with-extents ((n 3)) (morph-sin (morph-bound x 1 n))))
+             (lambda (x)
+               (with-extents ((n 3))
+                 (morph-mean (morph-sin (morph-bound x 1 n)) #:axis 1)))
              (reals 2 5))
         (row morph-donate
              (lambda (x) (morph-set (morph-donate (morph-sin x)) 1 0))
