@@ -6,6 +6,7 @@
 #define MORPH_CPU_TILES_H
 
 #include <guile-morph/kernel-set.h>
+#include <stdbool.h>
 
 /* Copy ROWS by COLUMNS elements, both above 0, between memory that does not
    overlap.  FROM's strides may be zero, and any stride negative.  */
@@ -21,6 +22,16 @@ tile_copy_function tile_copy_for (size_t size);
    them after this one has called tile_stream_fence.  */
 void tile_stream (void *to, const void *from, size_t size);
 void tile_stream_fence (void);
+
+/* Whether to write SIZE bytes of LAYOUT that way.  Scratch memory is warm and
+   soon read again.  A result's was last used before a garbage collection, and
+   ordinary stores, which first read it, take longer than streaming it out and
+   reading it back.  */
+static inline bool
+is_worth_streaming (const struct morph_layout *layout, int64_t size)
+{
+  return size >= (layout->is_result ? 16 << 10 : 16 << 20);
+}
 
 enum
 {

@@ -9,10 +9,8 @@ enum
 {
   /* Rows are kept between passes up to this size, and computed again beyond. */
   KEPT_BYTES = 768 << 10,
-  /* Stores bypass the cache from these sizes on.  Scratch memory is warm and
-     soon read again; a result's was last used before a garbage collection.  */
-  STREAM_SCRATCH_BYTES = 16 << 20,
-  STREAM_RESULT_BYTES = 2 << 20,
+  /* The cost of sending four bytes to main memory.  */
+  STREAM_COST = 3,
   /* A smaller operand is likely to be in the second-level cache.  */
   AHEAD_BYTES = 1 << 20
 };
@@ -236,12 +234,12 @@ emit_store (struct compiler *c, int i, int argument)
                    * (c->facts[i].elemental ? geometry->columns.size : 1);
 
   set_operand (c, action, c->instructions[i].detail);
-  int64_t least = c->kernel->layouts[action->operand].is_result
-                      ? STREAM_RESULT_BYTES
-                      : STREAM_SCRATCH_BYTES;
-  action->stream = points >= least / action->size && !action->packed
+  action->stream = is_worth_streaming (&c->kernel->layouts[action->operand],
+                                       points * action->size)
                    && c->kernel->output_count == 0
                    && geometry->serial.size == 1;
+  if (action->stream && (c->facts[i].elemental || c->fused->passes == 0))
+    c->fused->cost += STREAM_COST * action->size / 4;
   c->fused->streams |= action->stream;
   if (action->dense)
     aim (c);
