@@ -137,8 +137,8 @@ one, only its parts."
       (realize-roots! roots))))
 
 (define (realized x)
-  "Make the morphism X concrete, and return it.  It may have any strides.  If X is
-quantized, return a decoded copy instead."
+  "Make the morphism X concrete, and return it.  It may have any strides.  If X
+is quantized, return a decoded copy instead."
   (cond ((concrete? (check-usable x)) x)
         ((quantized? x) (realized (contiguous-copy x)))
         (else (realize-roots! (list x)) x)))
