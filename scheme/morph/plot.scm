@@ -55,7 +55,7 @@ PNG or an SVG, or else shown."
 (define (check-color color series)
   (match series
     (((x _))
-     (unless (equal? (morph-shape color) (morph-shape x))
+     (unless (equal? (shape-list color) (shape-list x))
        (raise-morph-error 'shape "#:color has the shape ~a, for ~a points"
                           (shape-list color) (morph-size x))))
     (_ (raise-morph-error 'shape "#:color is for one series, not ~a"

@@ -3,6 +3,7 @@
 
 (define-module (morph plot marks)
   #:use-module (morph)
+  #:use-module (morph ops support axes)
   #:use-module (morph plot figure)
   #:use-module (morph plot gnuplot)
   #:use-module (morph plot ranges)
@@ -130,7 +131,7 @@ at a list (x y), and whose elements have the positive width and height STEPS."
                 ((wide column-share)
                  (apply fit-pixels (morph-transpose tall)
                         (if (page-text? page) '(160 320) '(400 800)))))
-    (let* ((counts (vector->list (morph-shape wide)))
+    (let* ((counts (shape-list wide))
            (steps (map (compose exact->inexact *) steps
                        (list column-share row-share)))
            (origin (map (lambda (edge step) (+ edge (/ step 2))) corner steps))

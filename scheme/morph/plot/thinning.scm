@@ -3,6 +3,7 @@
 
 (define-module (morph plot thinning)
   #:use-module (morph)
+  #:use-module (morph ops support axes)
   #:use-module (morph plot ranges)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
@@ -70,7 +71,7 @@ points that nearly cover each other."
 (define (fit-pixels matrix least most)
   "Return MATRIX with at most MOST rows, by averaging, and at least LEAST, by
 repeating; and how many of MATRIX's own rows each of them stands for."
-  (let* ((rows (vector-ref (morph-shape matrix) 0))
+  (let* ((rows (car (shape-list matrix)))
          (group (ceiling-quotient rows most))
          (copies (ceiling-quotient least rows)))
     (if (> group 1)
