@@ -215,6 +215,32 @@ a result on the device that is not the SAME? as the CPU's."
                     (samples from))))
  '(bool s8 s32 s64 u64 f16 bf16 f32 f64 c64))
 
+(define narrow '(f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4))
+
+(test "casts to the narrow dtypes round as on the CPU, and are packed"
+  (let ((ladder (append-map (lambda (exponent)
+                              (map (lambda (i)
+                                     (* (/ i 16) (expt 2.0 exponent)))
+                                   (iota 65 -32)))
+                            (iota 12 -18 3))))
+    (for-each (lambda (x)
+                (define (casts x)
+                  (map (lambda (y) (morph->list (morph-cast (from-device y) 'f32)))
+                       (realize (map (lambda (to) (morph-cast x to)) narrow))))
+                (assert-equal (casts x) (casts (on-device x))))
+              (list (morph (append reals ladder)) (morph (iota 601 -300))))))
+
+(test "every narrow value is read, at any stride"
+  (apply assert-agrees 0
+         (lambda xs
+           (map (lambda (x) (morph-cast (morph-index x (slice #f #f -1)) 'f32))
+                xs))
+         (map (lambda (dtype)
+                (if (memq dtype '(f8e4m3fn f8e5m2 f8e8m0))
+                    (morph-bitcast (morph (iota 256) #:dtype 'u8) dtype)
+                    (morph-cast (morph-linspace -32 32 1025) dtype)))
+              narrow)))
+
 (test "a bitcast keeps the bits"
   (assert-agrees 0 (lambda (x)
                      (list (morph-bitcast (morph-negate x) 'u64)

@@ -35,11 +35,11 @@
                                        (morph-index b 0 #t (slice #f #f 9)))))
                  (noise 'f32 2 1 70 37) (noise 'f32 3 37 67)))
 
-(test "it takes integers, 16-bit floats and complex numbers"
+(test "it takes integers, narrow floats and complex numbers"
   (for-each (lambda (a b tolerance)
               (assert-agrees tolerance morph-matmul
                              (noise a 35 19) (noise b 19 40)))
-            '(s8 bf16 c64) '(u8 f32 c64) '(0 1e-5 1e-14)))
+            '(s8 bf16 c64) '(u8 f6e2m3 c64) '(0 1e-2 1e-14)))
 
 (test "a product of no terms is zero"
   (assert-agrees 0 morph-matmul (noise 'f32 3 0) (noise 'f32 0 4)))

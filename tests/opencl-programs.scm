@@ -37,14 +37,15 @@
 (test "a program has any number of operands and scalars"
   (apply assert-agrees 0
          (lambda xs
-           (let sum ((terms (map (lambda (x i) (morph* (reversed x 0) i))
+           (let sum ((terms (map (lambda (x i)
+                                   (morph* (morph-cast (reversed x 0) 'f32) i))
                                  xs (iota 150))))
              (if (null? (cdr terms))
                  (car terms)
                  (let ((half (quotient (length terms) 2)))
                    (morph+ (sum (take terms half)) (sum (drop terms half)))))))
          (map (lambda (i) (morph-cast (morph (iota 5 i))
-                                      (if (odd? i) 'u8 'f32)))
+                                      (list-ref '(u8 f32 f6e3m2) (modulo i 3))))
               (iota 150))))
 
 (test "overlapping windows are added in turn"

@@ -97,6 +97,19 @@ choose_block (const struct product *p, const struct opencl_device *device,
   return block;
 }
 
+static void
+define_factor (struct text *source, const char *name, const char *cast,
+               enum morph_dtype own, enum morph_dtype wanted)
+{
+  opencl_define_type (source, name, own);
+  opencl_define_cast (source, cast, wanted, own);
+  if (dtype_is_packed (own))
+    text_add (source, "#define READ_%s(x, i) packed_ref (x, %d, i)\n", name,
+              dtype_bits (own));
+  else
+    text_add (source, "#define READ_%s(x, i) x[i]\n", name);
+}
+
 /* Write the source for PRODUCT, and make a copy of that the *STATE.  */
 static enum morph_answer
 write_source (const struct opencl_device *device,
@@ -109,10 +122,8 @@ write_source (const struct opencl_device *device,
   product->block = choose_block (product, device, (int64_t)dtype_size (dtype));
   opencl_define_operations (source, device, 1ULL << dtype);
   opencl_define_type (source, "T", dtype);
-  opencl_define_type (source, "A", layouts[0].dtype);
-  opencl_define_type (source, "B", layouts[1].dtype);
-  opencl_define_cast (source, "FROM_A", dtype, layouts[0].dtype);
-  opencl_define_cast (source, "FROM_B", dtype, layouts[1].dtype);
+  define_factor (source, "A", "FROM_A", layouts[0].dtype, dtype);
+  define_factor (source, "B", "FROM_B", layouts[1].dtype, dtype);
   text_add (source,
             "#define BLOCK %d\n#define RAGGED %d\n#define IS_FLOAT %d\n"
             "#include \"opencl/cl/contract.cl\"\n",
@@ -186,7 +197,7 @@ run_contract (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (contract, .name = "contract", .prepare = prepare_contract,
-               .run = run_contract, .has_epilogue = true)
+               .run = run_contract, .has_epilogue = true, .takes_narrow = true)
 
 /* Ragged products.  Their offsets stay on the device, where CLBlast cannot read
    them.  */
@@ -250,4 +261,4 @@ run_ragged (const struct opencl_call *call)
 
 OPENCL_KERNEL (ragged_contract, .name = "ragged-contract",
                .prepare = prepare_ragged, .run = run_ragged,
-               .has_epilogue = true)
+               .has_epilogue = true, .takes_narrow = true)

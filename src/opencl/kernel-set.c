@@ -60,6 +60,9 @@ allocate (int index, size_t size)
   if (!device || size > (size_t)device->block_size)
     return NULL;
 
+  /* Packed elements are written a word at a time.  */
+  size = (size_t)round_up ((int64_t)size, sizeof (cl_uint));
+
   /* Drivers put off finding the memory.  Asking for it now lets the executor
      free some and try again, where a kernel could only fail.  */
   cl_mem memory = clCreateBuffer (device->context, 0, size, NULL, NULL);
@@ -148,12 +151,13 @@ find_definition (const struct opencl_device *device,
 
   while (found && strcmp (found->name, kernel->name) != 0)
     found = found->next;
-  for (int k = 0; k < kernel->layout_count; k++)
-    if (!opencl_has_dtype (device, kernel->layouts[k].dtype))
-      return NULL;
-  if (found && kernel->program && !found->has_epilogue
-      && found->run != fused_run)
+  if (!found
+      || (kernel->program && !found->has_epilogue && found->run != fused_run))
     return NULL;
+  for (int k = 0; k < kernel->input_count + kernel->output_count; k++)
+    if (!opencl_has_dtype (device, kernel->layouts[k].dtype)
+        || (dtype_is_narrow (kernel->layouts[k].dtype) && !found->takes_narrow))
+      return NULL;
   return found;
 }
 

@@ -42,6 +42,8 @@ struct opencl_kernel
   /* Whether the set is to run the kernel's program after it.  Otherwise a
      kernel with a program is declined, and is asked for again without.  */
   bool has_epilogue;
+  /* Whether its inputs may have narrow dtypes.  */
+  bool takes_narrow;
   struct opencl_kernel *next;
 };
 

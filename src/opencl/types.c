@@ -10,9 +10,7 @@
 bool
 opencl_has_dtype (const struct opencl_device *device, enum morph_dtype dtype)
 {
-  if (dtype == MORPH_f64 || dtype == MORPH_c64)
-    return device->has_f64;
-  return dtype <= MORPH_c64;
+  return device->has_f64 || (dtype != MORPH_f64 && dtype != MORPH_c64);
 }
 
 const char *
@@ -27,7 +25,20 @@ part_dtype (enum morph_dtype dtype)
   return dtype == MORPH_c32 ? MORPH_f32 : MORPH_f64;
 }
 
-/* The cast from a real dtype that is not a 16-bit float.  */
+static bool
+is_nibble (enum morph_dtype dtype)
+{
+  return dtype == MORPH_s4 || dtype == MORPH_u4;
+}
+
+/* Whether OpenCL C lacks DTYPE, which is then converted through f32 or s32.  */
+static bool
+is_coded (enum morph_dtype dtype)
+{
+  return dtype_table[dtype].kind == KIND_HALF || dtype_is_narrow (dtype);
+}
+
+/* The cast from a real dtype that is not coded.  */
 static void
 write_real_cast (struct text *source, enum morph_dtype to,
                  enum morph_dtype from, const char *value)
@@ -41,9 +52,11 @@ write_real_cast (struct text *source, enum morph_dtype to,
   else if (kind == KIND_COMPLEX)
     text_add (source, "(%s)((%s)%s, 0)", type, opencl_type (part_dtype (to)),
               value);
-  else if (kind == KIND_HALF && (from == MORPH_f32 || dtype_size (from) < 4))
+  else if (is_nibble (to) && from_kind != KIND_FLOAT)
+    text_add (source, "(%s)(%s & 15)", type, value);
+  else if (is_coded (to) && (from == MORPH_f32 || dtype_size (from) < 4))
     text_add (source, "%s_from_f32 (%s)", type, value);
-  else if (kind == KIND_HALF)
+  else if (is_coded (to))
     text_add (source, "%s_from_f32 (odd_from_%c64 (%s))", type, from_type[0],
               value);
   else if (kind != KIND_FLOAT && from_kind == KIND_FLOAT)
@@ -65,11 +78,12 @@ opencl_write_cast (struct text *source, enum morph_dtype to,
       snprintf (real, sizeof real, "(%s != 0)", value);
       write_real_cast (source, to, MORPH_u8, real);
     }
-  else if (dtype_table[from].kind == KIND_HALF)
+  else if (is_coded (from))
     {
-      snprintf (real, sizeof real, "f32_from_%s (%s)", opencl_type (from),
-                value);
-      write_real_cast (source, to, MORPH_f32, real);
+      enum morph_dtype middle = is_nibble (from) ? MORPH_s32 : MORPH_f32;
+      snprintf (real, sizeof real, "%s_from_%s (%s)", opencl_type (middle),
+                opencl_type (from), value);
+      write_real_cast (source, to, middle, real);
     }
   else if (dtype_table[from].kind != KIND_COMPLEX)
     write_real_cast (source, to, from, value);
@@ -127,6 +141,6 @@ opencl_define_operations (struct text *source,
     instantiate (source, "complex-functions",
                  device->has_f64 ? MORPH_c64 : MORPH_c32);
   for (int dtype = 0; dtype <= MORPH_c64; dtype++)
-    if (dtypes >> dtype & 1 && dtype_table[dtype].kind != KIND_HALF)
+    if (dtypes >> dtype & 1 && !is_coded (dtype))
       instantiate (source, templates[dtype_table[dtype].kind], dtype);
 }

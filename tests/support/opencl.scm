@@ -32,8 +32,9 @@ integers some hundred times that."
     (morph-normal shape #:key (morph-key (apply + seed shape))))
   (realize (morph-cast (case dtype
                          ((c32 c64) (morph-complex (draw 1) (draw 2)))
-                         ((f16 bf16 f32 f64) (draw 1))
-                         (else (morph* 100 (draw 1))))
+                         ((s8 s16 s32 s64 u8 u16 u32 u64)
+                          (morph* 100 (draw 1)))
+                         (else (draw 1)))
                        dtype)))
 
 (define inexact-dtypes '(f16 bf16 f32 f64 c32 c64))

@@ -2,7 +2,8 @@
    rows and columns, and a work-item BLOCK by BLOCK elements of it, SIDE apart.
 
    The host defines BLOCK; RAGGED; T, the type of the arithmetic, and IS_FLOAT;
-   and A and B, the factors' types, with their casts FROM_A and FROM_B.
+   and A and B, the factors' types, with READ_A (memory, index) and READ_B, and
+   the casts FROM_A and FROM_B.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #define EDGE (SIDE * BLOCK)
@@ -17,25 +18,27 @@
 /* SIDE terms of EDGE rows of A, or columns of B.  */
 typedef T panel[SIDE][EDGE + 1];
 
-/* Fill PANEL from LINES lines of TERMS terms at X, and with zeros beyond those.
-   Neighbours read along whichever stride is the shorter.  */
-#define FILL(panel, x, cast, lines, line_stride, terms, term_stride)           \
+/* Fill PANEL from LINES lines of the factor X, of type TYPE, after the terms that
+   are done; and with zeros beyond those.  Neighbours read along whichever stride
+   is the shorter.  */
+#define FILL(panel, x, type, lines, line_stride)                               \
   EACH (i)                                                                     \
   {                                                                            \
-    bool along_terms = abs (term_stride) < abs (line_stride);                  \
+    bool along_terms = abs (x##_term) < abs (line_stride);                     \
     int line = (along_terms ? down : across) + i * SIDE;                       \
     int term = along_terms ? across : down;                                    \
+    long at = x##_offset + line * line_stride + (done + term) * x##_term;      \
     panel[term][line] = (T)0;                                                  \
-    if (line < (lines) && term < (terms))                                      \
-      panel[term][line] = cast ((x)[line * line_stride + term * term_stride]); \
+    if (line < lines && done + term < k)                                       \
+      panel[term][line] = FROM_##type (READ_##type (x, at));                   \
   }
 
 #define STRIDES long a_row, long a_term, long b_term, long b_column, long c_row
 
 /* Write the first ROWS and COLUMNS at C, up to EDGE of each, for K terms.  */
 INLINE void
-multiply_square (global const A *a, global const B *b, global T *c, long rows,
-                 long columns, long k, STRIDES, local panel *panels)
+multiply_square (OPERAND (const A, a), OPERAND (const B, b), global T *c,
+                 long rows, long columns, long k, STRIDES, local panel *panels)
 {
   int down = get_local_id (0) / SIDE, across = get_local_id (0) % SIDE;
   T sums[BLOCK][BLOCK];
@@ -43,9 +46,8 @@ multiply_square (global const A *a, global const B *b, global T *c, long rows,
   EACH (i) EACH (j) sums[i][j] = (T)0;
   FOR_STEPS (done, k, SIDE)
     {
-      FILL (panels[0], a + done * a_term, FROM_A, rows, a_row, k - done, a_term)
-      FILL (panels[1], b + done * b_term, FROM_B, columns, b_column, k - done,
-            b_term)
+      FILL (panels[0], a, A, rows, a_row)
+      FILL (panels[1], b, B, columns, b_column)
       barrier (CLK_LOCAL_MEM_FENCE);
 
       /* Summing each panel apart loses fewer digits.  */
@@ -70,8 +72,7 @@ multiply_square (global const A *a, global const B *b, global T *c, long rows,
   long tall = (m + EDGE - 1) / EDGE, wide = (n + EDGE - 1) / EDGE;             \
   long group = get_group_id (0), matrix = group / wide / tall;                 \
   long top = group / wide % tall * EDGE, left = group % wide * EDGE;           \
-  a += a_offset;                                                               \
-  b += b_offset + left * b_column;                                             \
+  b_offset += left * b_column;                                                 \
   c += c_offset + matrix * m * n + left
 
 #define FACTORS                                                                \
@@ -87,10 +88,10 @@ contract (FACTORS, TABLE batch)
   FIND_SQUARE;
   int rank = batch[0];
 
-  a += position_offset (matrix, rank, batch + 1, batch + 1 + rank);
-  b += position_offset (matrix, rank, batch + 1, batch + 1 + 2 * rank);
-  multiply_square (a + top * a_row, b, c + top * n, m - top, n - left, k, a_row,
-                   a_term, b_term, b_column, n, panels);
+  a_offset += position_offset (matrix, rank, batch + 1, batch + 1 + rank);
+  b_offset += position_offset (matrix, rank, batch + 1, batch + 1 + 2 * rank);
+  multiply_square (a, a_offset + top * a_row, b, b_offset, c + top * n, m - top,
+                   n - left, k, a_row, a_term, b_term, b_column, n, panels);
 }
 
 #else
@@ -133,10 +134,10 @@ contract (FACTORS, OPERAND (const long, offsets), long step, long count,
       long rows = (by_rows ? min (end, bottom) : bottom) - row;
       long terms = !by_rows ? end - start : e >= 0 && e < count ? k : 0;
 
-      multiply_square (a + row * a_row + term * a_term,
-                       b + e * b_matrix + term * b_term, c + row * n, rows,
-                       n - left, rows > 0 ? terms : 0, a_row, a_term, b_term,
-                       b_column, n, panels);
+      multiply_square (a, a_offset + row * a_row + term * a_term, b,
+                       b_offset + e * b_matrix + term * b_term, c + row * n,
+                       rows, n - left, rows > 0 ? terms : 0, a_row, a_term,
+                       b_term, b_column, n, panels);
     }
 }
 

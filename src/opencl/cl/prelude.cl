@@ -78,3 +78,4 @@ position_offset (long position, int rank, global const long *shape,
 }
 
 #include "opencl/cl/casts.cl"
+#include "opencl/cl/narrow.cl"

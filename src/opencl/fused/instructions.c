@@ -42,8 +42,16 @@ write_offset (struct writer *w, int k)
 static void
 write_element (struct writer *w, int k)
 {
+  enum morph_dtype dtype = w->instructions[k].dtype;
+
   if (w->facts[k].staged)
     text_add (&w->body, "t%d[column][line]", k);
+  else if (dtype_is_packed (dtype))
+    {
+      text_add (&w->body, "packed_ref (p%d, %d, ", k, dtype_bits (dtype));
+      write_offset (w, k);
+      text_add (&w->body, ")");
+    }
   else
     {
       text_add (&w->body, "p%d[", k);
@@ -114,7 +122,14 @@ write_instruction (struct writer *w, int k, const char *live)
 {
   const struct morph_instruction *each = &w->instructions[k];
 
-  if (each->code == MORPH_STORE)
+  if (each->code == MORPH_STORE && dtype_is_packed (each->dtype))
+    {
+      text_add (&w->body, "if (%s) packed_set (p%d, %d, ", live, k,
+                dtype_bits (each->dtype));
+      write_offset (w, k);
+      text_add (&w->body, ", v%d);\n", each->arguments[0]);
+    }
+  else if (each->code == MORPH_STORE)
     {
       text_add (&w->body, "if (%s) ", live);
       write_element (w, k);

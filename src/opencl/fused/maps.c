@@ -52,6 +52,7 @@ declare_tiles (struct writer *w)
       const struct morph_instruction *each = &w->instructions[k];
       int64_t size = side * (side + 1) * (int64_t)dtype_size (each->dtype);
       if (each->code == MORPH_LOAD && size <= room
+          && !dtype_is_packed (each->dtype)
           && geometry_crosses (&w->fused->geometry,
                                &w->kernel->layouts[each->detail]))
         {

@@ -13,8 +13,8 @@ enum
   /* The serial iterations of such a launch, which must end before a display
      driver's watchdog stops it.  */
   TURNS_A_LAUNCH = 4096,
-  /* That of the widest dtype.  */
-  COPY_ALIGNMENT = 16
+  /* These bytes hold a whole number of elements of any dtype.  */
+  COPY_ALIGNMENT = 48
 };
 
 static void
@@ -54,22 +54,26 @@ copy_loads (const struct opencl_call *call, cl_mem block, int64_t *offsets)
       const struct morph_instruction *each
           = instruction (call, fused->operands[i]);
       const struct morph_binding *binding = &call->bindings[each->detail];
-      int64_t size = (int64_t)dtype_size (each->dtype), low, high;
+      int64_t low, high;
 
       if (each->code != MORPH_LOAD)
         continue;
       layout_span (&call->kernel->layouts[each->detail], &low, &high);
-      offsets[i] = end / size - low;
+
+      /* Every fourth element starts a byte, even if they are packed.  */
+      int64_t first = (binding->offset + low) / 4 * 4;
+      int64_t size = dtype_bytes (each->dtype, binding->offset + high - first);
+      offsets[i] = dtype_capacity (each->dtype, end) + binding->offset - first;
       if (block
           && opencl_check (
                  call->device,
                  clEnqueueCopyBuffer (call->device->queue, binding->memory,
-                                      block, (binding->offset + low) * size,
-                                      end, (high - low) * size, 0, NULL, NULL),
+                                      block, dtype_bytes (each->dtype, first),
+                                      end, size, 0, NULL, NULL),
                  "copy an operand", call->run)
                  != MORPH_DONE)
         return -1;
-      end += round_up ((high - low) * size, COPY_ALIGNMENT);
+      end += round_up (size, COPY_ALIGNMENT);
     }
   return end;
 }
