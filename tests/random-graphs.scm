@@ -5,19 +5,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support graphs check)
              (support graphs generate)
              (support graphs programs)
              (ice-9 match)
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define (seeds default-seed)
-  "Return the first seed and the count."
-  (match (map string->number
-              (string-split (or (getenv "TEST_GRAPHS") "128") #\:))
-    (((? integer? count)) (values default-seed count))
-    (((? integer? count) (? integer? seed)) (values seed count))
-    (_ (error "TEST_GRAPHS must be COUNT or COUNT:SEED"))))
 
 (define (show-failure status output)
   (let-values (((begun reports)
@@ -41,7 +34,7 @@
       (when (and (member chosen '("baseline" "avx2"))
                  (not (string=? chosen variant)))
         (skip "this processor lacks the instructions")))
-    (let*-values (((seed count) (seeds default-seed))
+    (let*-values (((seed count) (seeds-to-check default-seed 128))
                   ((status output)
                    (run `(exit ((@ (support graphs check) check-seeds)
                                 ,seed ,count)))))

@@ -49,7 +49,7 @@
 
 (define (export-value x versioned?)
   (define-values (base sidecar copied?) (describe x))
-  (unless (or versioned? (zero? (size-of base))
+  (unless (or versioned? (zero? (size-of base)) (not (on-host? base))
               (%storage-writable? (buffer-storage (buffer-of base))))
     (raise-morph-error
      'unsupported "the older managed tensor cannot say that this memory is \

@@ -5,20 +5,11 @@
 #ifndef MORPH_CPU_SCANNERS_H
 #define MORPH_CPU_SCANNERS_H
 
+#include "core/kernels.h"
 #include "cpu/variant.h"
 
 #include <guile-morph/kernel-set.h>
 #include <stdbool.h>
-
-enum scan_op
-{
-  SCAN_SUM,
-  SCAN_PROD,
-  SCAN_MAX,
-  SCAN_MIN,
-  SCAN_LOGSUMEXP,
-  SCAN_OP_COUNT
-};
 
 /* ROWS by WIDTH elements, both above 0, to be scanned down each column.  From
    one row to the next is STRIDE elements, and WIDE_STRIDE partial results; both

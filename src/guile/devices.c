@@ -98,6 +98,20 @@ device_storage_binding (SCM storage, const struct device *device)
                                  .size = (int64_t)block->size };
 }
 
+void *
+device_storage_share (SCM storage, int32_t *type, int32_t *id)
+{
+  const struct device_block *block = scm_to_pointer (storage);
+  const struct device *device = block->device;
+
+  if (!device->set->share)
+    raise_error (MORPH_ERROR_DEVICE,
+                 "the device %s %d does not share its memory\n"
+                 "hint: move the array to the CPU with morph-place",
+                 device->set->name, device->index);
+  return device->set->share (device->index, block->memory, type, id);
+}
+
 static struct device *
 new_device (const struct morph_kernel_set *set, int index)
 {

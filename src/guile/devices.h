@@ -17,4 +17,8 @@ SCM device_storage_try (struct device *device, enum morph_dtype dtype,
 struct morph_binding device_storage_binding (SCM storage,
                                              const struct device *device);
 
+/* Return the data of a DLPack tensor over STORAGE, and set the TYPE and the ID
+   of its device.  Raises an error if its kernel set shares no memory.  */
+void *device_storage_share (SCM storage, int32_t *type, int32_t *id);
+
 #endif

@@ -1,6 +1,7 @@
 /* Tensors and sidecars, from their descriptions in Scheme.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "guile/devices.h"
 #include "guile/dlpack.h"
 
 #include <stdlib.h>
@@ -100,13 +101,19 @@ text_field (SCM alist, const char *key)
 struct morph_dl_tensor
 scm_to_tensor (SCM array)
 {
-  if (scm_ilength (array) != 5 || !scm_is_bytevector (SCM_CAR (array)))
+  if (scm_ilength (array) != 5
+      || !(scm_is_bytevector (SCM_CAR (array))
+           || SCM_POINTER_P (SCM_CAR (array))))
     refuse ("array", "a morphism");
 
   struct morph_dl_tensor tensor
-      = { .data = SCM_BYTEVECTOR_CONTENTS (SCM_CAR (array)),
-          .device = { MORPH_DL_CPU, 0 },
+      = { .device = { MORPH_DL_CPU, 0 },
           .dtype = dlpack_dtype (text (scm_cadr (array), "dtype")) };
+  tensor.data
+      = SCM_POINTER_P (SCM_CAR (array))
+            ? device_storage_share (SCM_CAR (array), &tensor.device.device_type,
+                                    &tensor.device.device_id)
+            : SCM_BYTEVECTOR_CONTENTS (SCM_CAR (array));
   tensor.strides = integers (scm_cadddr (array), "strides", &tensor.ndim);
   tensor.shape = integers (scm_caddr (array), "shape", &tensor.ndim);
   tensor.byte_offset = (uint64_t)dlpack_bytes (

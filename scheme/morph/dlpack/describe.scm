@@ -5,9 +5,12 @@
 (define-module (morph dlpack describe)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core quantized)
+  #:use-module (morph core shapes)
   #:use-module (morph engine realize)
   #:use-module (morph ops support bundle)
   #:use-module (morph ops support capacity)
@@ -27,14 +30,14 @@
   ;; The base starts with an element that starts a byte.
   (define first (- low (remainder low (denominator size))))
   (define extents (vector->list (shape-of x)))
-  (values (make-concrete 'u8
-                         (if (and (contiguous? x) (= first low) (pair? extents)
-                                  (integer? (* size (last extents))))
-                             (list->vector
-                              (append (drop-right extents 1)
-                                      (list (* size (last extents)))))
-                             (vector (dtype-bytes dtype (- high first))))
-                         (buffer-storage buffer) (* size first))
+  (define shape
+    (if (and (contiguous? x) (= first low) (pair? extents)
+             (integer? (* size (last extents))))
+        (list->vector (append (drop-right extents 1)
+                              (list (* size (last extents)))))
+        (vector (dtype-bytes dtype (- high first)))))
+  (values (make-concrete 'u8 shape (buffer-storage buffer) (* size first)
+                         (contiguous-strides shape) (placement-of x))
           `((dtype (name . ,dtype)
                    (bits . ,(dtype-bits dtype))
                    (packing . low-bits-first)
@@ -95,7 +98,8 @@
         (else (values (realized x) #f))))
 
 (define (describe-array x)
-  (define wide (if (bounds-of x) (widened-to-capacity (realized x)) x))
+  (define wide
+    (if (bounds-of x) (and (on-host? x) (widened-to-capacity (realized x))) x))
   (define-values (base sidecar)
     (describe-unbounded (or wide (padded-to-capacity x))))
   (values base
@@ -104,10 +108,16 @@
               sidecar)
           (not wide)))
 
+(define (check-on-one-device x)
+  (unless (device? (device-of x))
+    (raise-morph-error 'device "the array is spread over a mesh"
+                       #:hint "export the shards that morph-local gives"))
+  x)
+
 (define (describe object)
   "Return the base of OBJECT, a bundle or an array; its sidecar, or #f; and
 whether the base had to be a copy."
   (cond ((not (is-bundle? object))
-         (describe-array (check-on-cpu (->morphism object))))
+         (describe-array (check-on-one-device (->morphism object))))
         ((bundle-bytes object) (describe-bundle object))
         (else (describe-bundle (lay-out (bundle-members object))))))

@@ -4,18 +4,9 @@
 #ifndef MORPH_CPU_GATHER_MOVES_H
 #define MORPH_CPU_GATHER_MOVES_H
 
+#include "core/kernels.h"
 #include "cpu/gather/walk.h"
 #include "cpu/variant.h"
-
-enum combine
-{
-  COMBINE_SET,
-  COMBINE_ADD,
-  COMBINE_MUL,
-  COMBINE_MAX,
-  COMBINE_MIN,
-  COMBINE_COUNT
-};
 
 /* COUNT rows of LENGTH elements.  Offsets and steps count elements, and what is
    written does not overlap what is read.  */

@@ -5,7 +5,6 @@
 #include "cpu/gather/moves.h"
 #include "cpu/gather/routes.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -31,42 +30,23 @@ read_float (const struct index_array *index, int64_t offset)
     }
 }
 
-static bool
-refuse_float (struct morph_run *run, enum morph_dtype dtype, double value,
-              int digits)
-{
-  if (isnan (value))
-    morph_refuse (run, MORPH_ERROR_VALUE, "an index is NaN");
-  else if (isinf (value) || value != floor (value))
-    morph_refuse (run, MORPH_ERROR_VALUE,
-                  "the index %.*g is not an integer\n"
-                  "hint: round it with morph-floor or morph-round",
-                  dtype == MORPH_f64 ? 17 : 9, value);
-  else
-    morph_refuse (run, MORPH_ERROR_VALUE,
-                  "the index %.17g is beyond 2^%d, where %s no longer holds "
-                  "every integer\nhint: keep indices in an integer dtype",
-                  value, digits, dtype_table[dtype].name);
-  return false;
-}
-
 /* Replace COUNT offsets in VALUES by the floats there, which must be exact.  */
 static bool
 read_floats (struct morph_run *run, const struct index_array *index,
              int64_t count, int64_t *values)
 {
-  int digits = index->dtype == MORPH_f64   ? 53
-               : index->dtype == MORPH_f32 ? 24
-               : index->dtype == MORPH_f16 ? 11
-                                           : 8;
-  double limit = (double)((int64_t)1 << digits);
+  double limit = (double)((int64_t)1 << index_digits (index->dtype));
 
   for (int64_t i = 0; i < count; i++)
     {
       double value = read_float (index, values[i]);
 
       if (!(fabs (value) <= limit) || (double)(int64_t)value != value)
-        return refuse_float (run, index->dtype, value, digits);
+        {
+          refuse_float_index (run, morph_run_position (run), index->dtype,
+                              value);
+          return false;
+        }
       values[i] = (int64_t)value;
     }
   return true;
@@ -110,19 +90,11 @@ read_indices (struct morph_run *run, const struct index_array *index,
 }
 
 static bool
-refuse_index (const struct routes *routes, const struct index_array *index,
-              int64_t value)
+refuse (const struct routes *routes, const struct index_array *index,
+        int64_t value)
 {
-  bool negative = value < 0 && index->dtype != MORPH_u64;
-
-  morph_refuse (routes->run, MORPH_ERROR_INDEX,
-                "the index %s%" PRIu64
-                " is out of range for an axis of extent %" PRId64 "%s",
-                negative ? "-" : "",
-                negative ? -(uint64_t)value : (uint64_t)value, index->extent,
-                negative && routes->mode == MODE_STRICT
-                    ? "\nhint: these indices do not count from the end"
-                    : "");
+  refuse_index (routes->run, morph_run_position (routes->run), index->dtype,
+                value, index->extent, routes->mode);
   return false;
 }
 
@@ -144,7 +116,7 @@ mend_indices (const struct routes *routes, const struct index_array *index,
         values[i] = outside ? 0 : values[i];
       }
   else if (last < 0)
-    return refuse_index (routes, index, values[0]);
+    return refuse (routes, index, values[0]);
   else if (routes->mode == MODE_CLAMP)
     for (int64_t i = 0, low = is_signed ? 0 : last; i < count; i++)
       values[i] = values[i] < 0 ? low : min64 (values[i], last);
@@ -166,7 +138,7 @@ mend_indices (const struct routes *routes, const struct index_array *index,
           int64_t value = values[i] + (values[i] < 0 ? end : 0);
 
           if (value < 0 || value > last)
-            return refuse_index (routes, index, values[i]);
+            return refuse (routes, index, values[i]);
           values[i] = value;
         }
     }

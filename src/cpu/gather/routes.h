@@ -9,6 +9,7 @@
 #ifndef MORPH_CPU_GATHER_ROUTES_H
 #define MORPH_CPU_GATHER_ROUTES_H
 
+#include "core/kernels.h"
 #include "cpu/gather/walk.h"
 #include "cpu/kernel.h"
 
@@ -16,24 +17,6 @@ enum
 {
   /* The most routes that are resolved at a time.  */
   ROUTE_CHUNK = 512
-};
-
-/* A kernel's integers.  The table's axis for each index array follows, and then
-   the table's axis that each axis of the slices runs along, or -1.  */
-enum route_integer
-{
-  INTEGER_MODE,
-  INTEGER_COMBINE,
-  INTEGER_AXES
-};
-
-enum index_mode
-{
-  MODE_ERROR,
-  MODE_STRICT,
-  MODE_CLAMP,
-  MODE_WRAP,
-  MODE_SKIP
 };
 
 struct index_array

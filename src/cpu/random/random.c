@@ -15,20 +15,11 @@
    index of the box's first element.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "core/kernels.h"
 #include "cpu/kernel.h"
 #include "cpu/random/samplers.h"
 
 #include <string.h>
-
-/* In the order of distributions, in (morph primitives random).  */
-enum distribution
-{
-  DRAW_BITS,
-  DRAW_KEYS,
-  DRAW_UNIFORM,
-  DRAW_NORMAL,
-  DRAW_BELOW
-};
 
 enum
 {

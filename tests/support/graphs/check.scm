@@ -15,7 +15,8 @@
   #:use-module (support graphs generate)
   #:use-module (support graphs numbers)
   #:use-module (support graphs programs)
-  #:export (check-seeds))
+  #:export (seeds-to-check
+            check-seeds))
 
 (define (fail template . arguments)
   (throw 'mismatch (apply simple-format #f template arguments)))
@@ -193,6 +194,15 @@ the Scheme that shows it."
                      (lambda (text) (report program roots text)))))
            (simplifications program roots))
       (format #f "~a~%~a" text (program->text program roots))))
+
+(define (seeds-to-check seed count)
+  "Return the first seed and the count: these, unless TEST_GRAPHS gives others."
+  (match (map string->number
+              (string-split (or (getenv "TEST_GRAPHS") (number->string count))
+                            #\:))
+    (((? integer? count)) (values seed count))
+    (((? integer? count) (? integer? seed)) (values seed count))
+    (_ (error "TEST_GRAPHS must be COUNT or COUNT:SEED"))))
 
 (define* (check-seeds first-seed count #:key (place identity) fallback)
   "Check the variations of COUNT programs.  Print a line as each begins, so that
