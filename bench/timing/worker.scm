@@ -91,9 +91,14 @@ LIMIT seconds.  The clock is read every STRIDE calls."
     (format #t "~a\tours\t~a~%" name seconds)
     (force-output)))
 
+(define (fill-pool)
+  "Touch the pool's pages, which a process does once, before any row is timed."
+  (repeat (lambda () (realize (morph-ones 1000000))) 64))
+
 (define (main)
   "Obey the command line: @code{FOLDER [ROW BUDGET]...}."
   (load-rows)
+  (fill-pool)
   (match (command-line)
     ((_ folder . rows)
      (let loop ((rows rows))
