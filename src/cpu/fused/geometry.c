@@ -12,8 +12,10 @@ enum
   /* Chains over contiguous operands need few blocks, so those may be long.  */
   LIGHT_BLOCK_BYTES = 8192,
   ROW_BLOCK_BYTES = 4096,
-  /* A transposed tile is about this many bytes along each side.  */
-  TRANSPOSE_BYTES = 256,
+  /* Transposed tiles are wide, since the ends of their lines are written to
+     parts of cache lines.  The operands share this many bytes.  */
+  TRANSPOSE_BYTES = 256 << 10,
+  LEAST_TRANSPOSE_BYTES = 16 << 10,
   /* Vectors run across the rows only where there are this many.  */
   LEAST_ACROSS = 16,
   /* A tile stops at the end of a line this long, rather than be gathered.  */
@@ -228,10 +230,13 @@ cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
       for (int k = 0; k < kernel->layout_count; k++)
         swap (stride_at (geometry, k, axis), stride_at (geometry, k, axis + 1));
     }
-  int64_t side = TRANSPOSE_BYTES / max64 (widest, 4);
-  int64_t width = cut (geometry, last, last + 1,
-                       side * side / min64 (side, geometry->shape[last - 1]));
-  cut (geometry, first, last, side * side / width);
+  int64_t size = max64 (widest, 4);
+  int64_t bytes
+      = max64 (TRANSPOSE_BYTES / kernel->layout_count, LEAST_TRANSPOSE_BYTES);
+  int64_t height = min64 (bytes < TRANSPOSE_BYTES / 2 ? 128 : 256,
+                          geometry->shape[last - 1] * size);
+  int64_t width = cut (geometry, last, last + 1, bytes / height);
+  cut (geometry, first, last, bytes / size / width);
 }
 
 /* Whether every load that moves along a row has unit steps on the last axis. */
