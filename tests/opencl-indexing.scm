@@ -37,6 +37,12 @@
                            (morph-take x floats)))
                  (noise 'u8 7) #u64(3 18446744073709551615) #f32(-7 0 6)))
 
+(test "narrow dtypes are gathered, packed or not"
+  (for-each (lambda (dtype)
+              (assert-agrees 0 (lambda (x i) (morph-cast (morph-take x i) 'f32))
+                             (morph-cast (noise 'f32 9 3) dtype) (indices 0 9 7)))
+            '(f8e4m3fn f4e2m1)))
+
 (test "a bad index is reported as on the CPU"
   (let ((x (on-device (noise 'u8 7))))
     (assert-error 'value 'morph-take

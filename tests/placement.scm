@@ -4,6 +4,7 @@
 
 (use-modules (morph)
              (morph blas)
+             (morph dlpack)
              (morph optim)
              (ice-9 threads)
              (srfi srfi-1)
@@ -157,6 +158,10 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
      (assert-placed cpu '((1 3) (2 4)) (morph-load "x.npy"))
      (assert-placed cpu '((1 3) (2 4)) (morph-read-csv "x.csv")))))
 
+(test "a set that does not share its memory exports nothing"
+  (assert-error 'device 'morph->dlpack (morph->dlpack (on-toy '(1.0)))
+                "morph-place"))
+
 ;;; Constructors
 
 (define constructors
@@ -205,7 +210,25 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   "the device toy 0 has no kernel for sort on (f32)")
     (assert-error 'device 'morph-cumsum (realize (morph-cumsum (morph+ x 1)))
                   "morph-place")
+    (assert-error 'device 'morph-take (realize (morph-take x #s64(0)))
+                  "the device toy 0 has no kernel for gather on (f32)")
+    (assert-error 'device 'morph-put (realize (morph-put x #s64(0) 1))
+                  "the device toy 0 has no kernel for scatter on (f32)")
+    (assert-error 'device 'morph-ragged-matmul
+                  (realize (morph-ragged-matmul (morph-reshape x '(1 2))
+                                                #3f32(((1) (1))) #s64(0 1)))
+                  "the device toy 0 has no kernel for ragged-contract")
     (assert-error 'device 'morph-sin (realize (morph-sin x)) "(fused sin)")))
+
+(test "a device without f64 takes numbers, lists and grids in f32"
+  (in-scratch-folder
+   (let* ((device (car (morph-load-kernel-set
+                        (build-toy-set '("\"toy\"" . "\"single\"")
+                                       '("&& each->dtype != MORPH_f64" . "")))))
+          (x (morph-linspace 1 2 2 #:dtype 'f32 #:placement device)))
+     (assert-placed device '(0.5 1) ((morph-jit morph*) x 0.5))
+     (assert-placed device '(4 6) (morph+ x (morph-cast '(3.0 4.0) 'f32)))
+     (assert-error 'device 'morph-cast (realize (morph-cast x 'f64)) "f64"))))
 
 ;;; Transforms
 

@@ -177,6 +177,8 @@ prepare_gather (const struct opencl_device *device,
   int size = (int)dtype_size (kernel->layouts[0].dtype);
 
   (void)device, (void)state;
+  if (dtype_is_packed (kernel->layouts[0].dtype))
+    return MORPH_DECLINED;
   routes_init (&routes, kernel);
   routes_define (&routes, source);
   /* Dtypes of one width share a build.  */
@@ -206,4 +208,4 @@ run_gather (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (gather, .name = "gather", .prepare = prepare_gather,
-               .run = run_gather)
+               .run = run_gather, .takes_narrow = true)

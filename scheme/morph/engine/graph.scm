@@ -21,6 +21,7 @@
             value-requests set-value-requests!
             value-home set-value-home!
 
+            double?
             import-graph
             graph-values graph-roots graph-frame
             graph-literal! graph-pin! graph-pinned? graph-template
@@ -212,13 +213,21 @@ numbers that happen to be equal stay so."
 (define quantized-form
   (deferred-rule (morph primitives quantized readers) quantized-form))
 
+(define (double? dtype)
+  (memq dtype '(f64 c64)))
+
+(define (leaves-double? node operands)
+  (and (symbol? (dtype-of node))
+       (not (double? (dtype-of node)))
+       (any (lambda (x) (double? (dtype-of x))) operands)))
+
 (define copy-call (kernel-call 'copy #:contiguous '(0)))
 
-(define (import-graph roots declined? bindings)
+(define (import-graph roots declined? single bindings)
   "Return the graph of the list of morphisms ROOTS.  A node gets its composed
-form if (DECLINED? device primitive params).  BINDINGS is an alist from nodes to
-the concrete morphisms to read in their place; these take the frame's first
-slots, in order."
+form if (DECLINED? device primitive params).  For the list of devices SINGLE, the
+host rounds what floats in f64.  BINDINGS is an alist from nodes to the concrete
+morphisms to read in their place; these take the frame's first slots, in order."
   (define graph
     (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
   ;; From each node to an alist from devices to its value there and its slot.
@@ -239,7 +248,9 @@ slots, in order."
                (argument (argument-of node))
                (buffer (buffer-of node))
                (own (or (placement-of node)
-                        (if (or buffer (hashq-ref bound node))
+                        (if (or buffer (hashq-ref bound node)
+                                (and (memq device single)
+                                     (leaves-double? node operands)))
                             cpu-device
                             device))))
           (note! node device

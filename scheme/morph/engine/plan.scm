@@ -22,6 +22,7 @@
   #:use-module (morph engine sizes)
   #:use-module (morph engine steps)
   #:use-module (morph engine waits)
+  #:use-module (morph primitives declined)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (make-plan
@@ -156,23 +157,19 @@ stored")))
                                               (map step-device steps)))
                      eq?))
 
-(define (raise-declined step frame)
+(define (step-dtypes step)
+  (append (map access-dtype (step-accesses step))
+          (if (step-program step)
+              (map instruction-dtype (program-instructions (step-program step)))
+              '())))
+
+(define (refuse-step step frame)
   (blaming frame (step-blame step)
-    (raise-morph-error
-     'device "the device ~a has no kernel for ~a on ~a"
-     (device-title (step-device step))
-     (if (step-call step)
-         (kernel-call-name (step-call step))
-         (cons 'fused (delete-duplicates (step-operations step) eq?)))
-     (delete-duplicates (append (map access-dtype (step-accesses step))
-                                (if (step-program step)
-                                    (map instruction-dtype
-                                         (program-instructions
-                                          (step-program step)))
-                                    '()))
-                        eq?)
-     #:hint "move the operands with morph-place, or convert them with \
-morph-cast")))
+    (raise-declined (if (step-call step)
+                        (kernel-call-name (step-call step))
+                        (cons 'fused
+                              (delete-duplicates (step-operations step) eq?)))
+                    (step-dtypes step) (step-device step))))
 
 (define (raise-failure failure steps homes frame)
   (match failure
@@ -189,7 +186,7 @@ morph-cast")))
                                          (eq? (home-device home) device)))
                                   homes))))
        (raise-no-room home (home-bytes home) frame)))
-    ((index) (raise-declined (list-ref steps index) frame))
+    ((index) (refuse-step (list-ref steps index) frame))
     ((index instruction kind reason)
      (let ((step (list-ref steps index)))
        (blaming frame (if (not (and (step-program step)
@@ -234,18 +231,19 @@ morph-cast")))
               (equal? (cddr other) (cddr key))))
        keys))
 
-(define* (make-plan roots #:key bindings (declined '()) (alone '()))
+(define* (make-plan roots #:key bindings (declined '()) (alone '())
+                    (single '()))
   "Return a plan for the list of morphisms ROOTS, and their frame.  With
 BINDINGS, as import-graph takes them, the plan is for replays, and keeps only
 the roots.  The kernels in DECLINED get their composed form, and those in ALONE
-no prologue or epilogue."
+no prologue or epilogue.  The devices in SINGLE may lack f64."
   (define-values (graph dependencies)
     (call-with-plan-dependencies
      (lambda ()
        (import-graph roots
                      (lambda (device primitive params)
                        (noted? (cons* device primitive params) declined))
-                     (or bindings '())))))
+                     single (or bindings '())))))
   (define results (choose-results! graph (not bindings)))
   (define steps
     (let* ((groups (fuse! graph))
@@ -274,17 +272,21 @@ no prologue or epilogue."
                        (map (lambda (step) (step->list step home-number devices))
                             steps)))))
 
-  (let ((step (match prepared
-                (((? (negate negative?) index))
-                 (let ((step (list-ref steps index)))
-                   (and (step-call step) step)))
-                (_ #f))))
-    (cond ((and step (step-program step))
-           (make-plan roots #:bindings bindings #:declined declined
-                      #:alone (cons (step-key step) alone)))
-          ((and step (primitive-composed (car (step-primitive step))))
-           (make-plan roots #:bindings bindings #:alone alone
-                      #:declined (cons (step-key step) declined)))
+  (define* (again #:key (declined declined) (alone alone) (single single))
+    (make-plan roots #:bindings bindings #:declined declined #:alone alone
+               #:single single))
+
+  (let* ((step (match prepared
+                 (((? (negate negative?) index)) (list-ref steps index))
+                 (_ #f)))
+         (call? (and step (step-call step))))
+    (cond ((and step (not (memq (step-device step) (cons cpu-device single)))
+                (any double? (step-dtypes step)))
+           (again #:single (cons (step-device step) single)))
+          ((and call? (step-program step))
+           (again #:alone (cons (step-key step) alone)))
+          ((and call? (primitive-composed (car (step-primitive step))))
+           (again #:declined (cons (step-key step) declined)))
           ((pair? prepared) (raise-failure prepared steps homes frame))
           (else
            (values (new-plan (graph-template graph frame) dependencies

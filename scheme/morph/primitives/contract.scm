@@ -11,6 +11,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph primitives backend-steps)
   #:use-module (morph primitives contract-rules)
+  #:use-module (morph primitives declined)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
@@ -230,9 +231,8 @@ one axis of terms and one of columns, and loops over rows that do not merge."
 (define (composed operands params)
   (match (cons params operands)
     (((_ _ _ _ (? symbol?)) . _)
-     (raise-morph-error 'unsupported
-                        "this device has no kernel for a ragged product"
-                        #:hint "move the operands with morph-place"))
+     (raise-declined 'ragged-contract
+                     (map (lambda (x) (dtype-of x)) operands)))
     (((dtype contracting batch routine _) a b)
      (cond ((and (not (eq? (dtype-of a) (dtype-of b)))
                  (backend-for-product routine a b))

@@ -35,8 +35,10 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph primitives declined)
   #:use-module ((morph primitives map) #:select (cast bitcast widened))
   #:use-module (srfi srfi-1)
   #:export (gather-primitive
@@ -66,14 +68,27 @@
      'index "every index is out of range for an axis of extent 0, in ~a"
      (vector->list (shape-of table)))))
 
+(define (gather-through-wider operands params)
+  "Gather a packed dtype as its values."
+  (let ((dtype (dtype-of (car operands))))
+    (unless (dtype-packed? dtype)
+      (raise-declined 'gather (list dtype)))
+    (cast (apply-primitive gather-primitive
+                           (cons (widened (car operands)) (cdr operands))
+                           params)
+          dtype)))
+
 ;; Operands: the table, then the index arrays.  Params: (shape along axes mode).
 (define-primitive (gather-primitive gather)
   #:type (lambda (operands params)
            (values (dtype-of (car operands)) (car params)))
   #:lower (match-lambda*
-            ((_ (_ along axes mode))
-             (kernel-call 'gather
-                          #:integers (kernel-integers along axes mode 'set))))
+            (((table . _) (_ along axes mode))
+             (and (or (not (dtype-packed? (dtype-of table)))
+                      (eq? (lowering-device) cpu-device))
+                  (kernel-call
+                   'gather #:integers (kernel-integers along axes mode 'set)))))
+  #:composed gather-through-wider
   #:jvp (deferred-rule (morph primitives gather-rules) gather-jvp)
   #:transpose (deferred-rule (morph primitives gather-rules) gather-transpose)
   #:batch (deferred-rule (morph primitives gather-rules) gather-batch))
@@ -96,9 +111,7 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
                           (cons* (convert table) (convert slices) indices)
                           params))
        (cond ((not (dtype-narrow? dtype))
-              (raise-morph-error 'device "this device has no scatter kernel \
-for ~a" dtype
-                                 #:hint "move the operands with morph-place"))
+              (raise-declined 'scatter (list dtype)))
              ((and (eq? (car params) 'set) (not (dtype-packed? dtype)))
               (bitcast (scatter (lambda (x) (bitcast x 'u8))) dtype))
              (else (cast (scatter widened) dtype)))))))
