@@ -38,6 +38,7 @@
   #:use-module (morph ops jit)
   #:use-module (morph ops extents)
   #:use-module (morph ops placement)
+  #:use-module (morph ops sharding)
   #:re-export (morph-error? morph-error-kind))
 
 (eval-when (expand load eval)

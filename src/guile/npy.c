@@ -41,6 +41,35 @@ PRIMITIVE ("%read-npy", 2, read_npy, (SCM object, SCM threads))
   return describe_array (&header, storage);
 }
 
+/* The list (START SWAPPED? DTYPE SHAPE FORTRAN? #f), where the elements begin at
+   the byte START; or #f if the file holds no numbers.  */
+PRIMITIVE ("%read-npy-header", 1, read_npy_header, (SCM object))
+{
+  struct source source = scm_to_source (object);
+  struct npy_header header;
+  struct morph_run run;
+
+  run_init (&run, 1, poll_guile);
+  npy_read_header (&run, &source, &header);
+  check_file_run (&run, source_name (object));
+  run_release (&run);
+  if (header.foreign)
+    return SCM_BOOL_F;
+  return scm_cons2 (scm_from_int64 (header.size), scm_from_bool (header.swapped),
+                    describe_array (&header, SCM_BOOL_F));
+}
+
+/* Give the elements in STORAGE, as read from a file, their form in memory.  */
+PRIMITIVE ("%decode-npy!", 3, decode_npy, (SCM storage, SCM dtype, SCM swapped))
+{
+  struct npy_header header
+      = { .dtype = scm_to_dtype (dtype), .swapped = scm_is_true (swapped) };
+
+  npy_decode (&header, (char *)SCM_BYTEVECTOR_CONTENTS (storage),
+              (int64_t)scm_c_bytevector_length (storage));
+  return SCM_UNSPECIFIED;
+}
+
 static void
 close_archive (void *archive)
 {

@@ -15,7 +15,8 @@
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
-  #:export (npy-format
+  #:export (npy-header
+            npy-format
             npz-format))
 
 (define magic "\x93NUMPY")
@@ -75,7 +76,7 @@
            'dtype "NumPy's formats have no dtype ~a" dtype
            #:hint "save (morph-cast x 'f32), which has the same values"))))
 
-(define (header x)
+(define (npy-header x)
   "Return the bytes that precede X's elements, in version 1.0."
   (let* ((text (simple-format
                 #f "{'descr': '~a', 'fortran_order': False, 'shape': (~a~a), }"
@@ -103,7 +104,7 @@
           (bytes-of x))))
 
 (define (write-npy file port x metadata)
-  (put-bytevector port (header x))
+  (put-bytevector port (npy-header x))
   (apply put-bytes port (element-bytes x)))
 
 (define (name->member name)
@@ -120,7 +121,8 @@
   (%write-npz file (fileno port)
               (map (match-lambda
                      ((name . x)
-                      (cons* (name->member name) (header x) (element-bytes x))))
+                      (cons* (name->member name) (npy-header x)
+                             (element-bytes x))))
                    arrays)))
 
 (define npy-format

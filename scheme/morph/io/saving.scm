@@ -54,21 +54,24 @@ Ctrl-C is heard."
    (call-with-cleanup (lambda () (open-fdes folder (logior O_RDONLY O_CLOEXEC)))
                       fsync close-fdes)))
 
-(define (replace-file file old write)
+(define (replace-file file old write by-name?)
   "Have WRITE fill a new file, and then rename that to FILE, whose status is OLD
-or #f.  Where the system allows, the new file has no name until it is whole."
+or #f.  Where the system allows, the new file has no name until it is whole,
+unless BY-NAME?."
   (let* ((folder (dirname file))
          (temporary (temporary-name folder))
          (nameless #f))
     (call-with-cleanup
      (lambda ()
-       (set! nameless (%open-nameless folder))
+       (set! nameless (and (not by-name?) (%open-nameless folder)))
        (fdopen (or nameless
                    (open-fdes temporary
                               (logior O_WRONLY O_CREAT O_EXCL O_CLOEXEC)
                               (if old #o600 #o666)))
                "w0"))
      (lambda (port)
+       (when by-name?
+         (set-port-filename! port (canonicalize-path temporary)))
        (when old
          (inherit-permissions port old))
        (write port)
@@ -91,17 +94,20 @@ or for a pipe or device, which cannot be replaced."
            (any (lambda (prefix) (string-prefix? prefix file))
                 '("/dev/std" "/dev/fd/" "/proc/self/fd/")))))
 
-(define (call-with-replacement file write)
-  "Call WRITE on an unbuffered port, whose bytes become FILE's if it returns."
+(define* (call-with-replacement file write #:key by-name?)
+  "Call WRITE on an unbuffered port, whose bytes become FILE's if it returns.
+With BY-NAME?, other processes may write too, by the port's file name."
   (check-file-name file)
   (call-with-io-errors
    file
    (lambda ()
      (let ((old (stat file #f)))
-       (cond ((stream? file old)
+       (cond ((and by-name? (stream? file old))
+              (raise-morph-error 'io "~a: this needs a regular file" file))
+             ((stream? file old)
               (call-with-cleanup (const (open-file file "ab0")) write
                                  close-port))
              ((and old (not (access? file W_OK)))
               (raise-morph-error 'io "~a: ~a" file (strerror EACCES)))
-             (else (replace-file (follow-links file) old write))))))
+             (else (replace-file (follow-links file) old write by-name?))))))
   *unspecified*)

@@ -4,22 +4,37 @@
 (define-module (morph ops files)
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
+  #:use-module (morph core placement)
+  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph io arrays)
   #:use-module (morph io csv read)
   #:use-module (morph io csv write)
+  #:use-module (morph ops support placed)
   #:export (morph-load
             morph-load-metadata
             morph-save
             morph-read-csv
             morph-write-csv))
 
-(define-operation (morph-load file #:key names)
+(define load-shards (deferred-rule (morph mpi files) load-shards))
+(define save-on-ranks (deferred-rule (morph mpi files) save-on-ranks))
+
+(define (place-content content placement)
+  (if (list? content)
+      (map (lambda (entry) (cons (car entry) (moved (cdr entry) placement)))
+           content)
+      (moved content placement)))
+
+(define-operation (morph-load file #:key names placement)
   "Return the contents of @var{file}, whatever its name: a morphism from a
 @file{.npy} file, or an alist with string keys from a @file{.npz},
 @file{.safetensors} or @file{.gguf} file or an index of safetensors shards.
 @var{names} lists the members to load.  One that holds no numbers is left out,
-with a warning.  Safetensors and GGUF files are mapped into memory, not read."
-  (load-arrays file names))
+with a warning.  Safetensors and GGUF files are mapped into memory, not read.
+The arrays go to @var{placement}."
+  (let ((placement (check-placement (or placement (default-placement)))))
+    (or (and (sharding? placement) (not names) (load-shards file placement))
+        (place-content (load-arrays file names) placement))))
 
 (define-operation (morph-load-metadata file)
   "Return the metadata of @var{file} as an alist, which is empty if its format
@@ -31,7 +46,8 @@ holds none."
 @file{.npy}, or an alist of names and arrays as @file{.npz},
 @file{.safetensors} or @file{.gguf}.  The last two hold the alist @var{metadata}
 too.  If saving fails or is interrupted, an older @var{file} stays whole."
-  (save-arrays file x metadata))
+  (unless (and (any-shardings?) (save-on-ranks file x metadata))
+    (save-arrays file x metadata)))
 
 (define-operation (morph-read-csv file #:key columns (dtype 'f64) delimiter
                                   decimal (header? 'detect) (skip-lines 0)

@@ -89,6 +89,7 @@ return true if so."
          (x (cast x (destination-dtype x vector))))
     (unless (or (zero? (size-of x))
                 (and (on-host? x)
+                     (not (on-meshes? (list x)))
                      ;; A kernel would leave the last byte's spare bits alone.
                      (integer? (* (size-of x) (dtype-size (dtype-of x))))
                      (write-directly! (if (concrete? x) (contiguous-copy x) x)

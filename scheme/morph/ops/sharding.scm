@@ -1,0 +1,46 @@
+;;; Public procedures: meshes of devices, and arrays that are spread over them.
+;;; The modules of sharding/ are loaded when the first mesh is made.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops sharding)
+  #:use-module (morph core coerce)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core placement)
+  #:use-module ((morph core primitive) #:select (deferred-rule))
+  #:use-module (morph core trace)
+  #:use-module (morph engine realize)
+  #:use-module (morph primitives alias)
+  #:export (make-mesh
+            sharded
+            replicated
+            morph-local))
+
+(define ->mesh (deferred-rule (morph sharding mesh) ->mesh))
+(define ->sharding (deferred-rule (morph sharding mesh) ->sharding))
+
+(define-operation (make-mesh devices shape names)
+  "Return the mesh that arranges the list @var{devices}, in row-major order, in
+@var{shape}.  @var{names} has a symbol for each of its axes."
+  (->mesh devices shape names))
+
+(define-operation (sharded mesh axes)
+  "Return the placement that cuts an array into blocks over @var{mesh}.  For
+each of the array's first axes, @var{axes} has the name of the mesh axis to cut
+it along, or @code{#f} to keep it whole."
+  (->sharding mesh axes))
+
+(define-operation (replicated mesh)
+  "Return the placement that gives each device of @var{mesh} a whole array."
+  (->sharding mesh '()))
+
+(define-operation (morph-local x)
+  "Realize @var{x}, and return the list of the shards that this process holds,
+each on its device.  An array that is not on a mesh is its own only shard."
+  (let ((x (->morphism x)))
+    (cond ((not (sharding? (placement-of x))) (list (realized x)))
+          ((traced? x)
+           (raise-morph-error 'unsupported "the array depends on a traced \
+argument, and its shards would not"
+                              #:hint "take them outside the traced procedure"))
+          (else (map alias (buffer-storage (buffer-of (realized x))))))))

@@ -1,0 +1,202 @@
+;;; Realizing and replaying graphs that have nodes on meshes.  The storage of a
+;;; concrete morphism on a mesh is the list of this process's shards.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph sharding run)
+  #:use-module (morph core errors)
+  #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
+  #:use-module (morph core shapes)
+  #:use-module (morph core trace)
+  #:use-module ((morph engine graph) #:select (planning?))
+  #:use-module (morph engine realize)
+  #:use-module (morph engine replay)
+  #:use-module (morph mpi collectives)
+  #:use-module (morph mpi job)
+  #:use-module (morph primitives stand-in)
+  #:use-module (morph sharding boxes)
+  #:use-module (morph sharding mesh)
+  #:use-module (morph sharding partition)
+  #:use-module (morph sharding shards)
+  #:use-module (rnrs bytevectors)
+  #:use-module (srfi srfi-1)
+  #:export (make-sharded
+            shards-of
+            reach-meshes?
+            realize-shards
+            realize-on-meshes!
+            local-roots
+            replay-on-meshes))
+
+(define (make-sharded dtype shape sharding shards)
+  "Return the concrete morphism whose own positions hold the concrete SHARDS."
+  (make-concrete dtype shape shards 0 (contiguous-strides shape) sharding))
+
+(define (shards-of x)
+  "Return the list of the shards of the concrete X; on a device, X is the one."
+  (if (mesh-of x) (buffer-storage (buffer-of x)) (list x)))
+
+(define (any-node found? roots)
+  "Return the first true value of FOUND? for ROOTS and the nodes below them."
+  (let ((seen (make-hash-table)))
+    (let search ((nodes roots))
+      (any (lambda (x)
+             (and (not (hashq-ref seen x))
+                  (hashq-set! seen x #t)
+                  (or (found? x) (search (operands-of x)))))
+           nodes))))
+
+(define (reach-meshes? roots)
+  (any-node mesh-of roots))
+
+;;; From images to morphisms
+
+(define (build-locally token thunk)
+  "Like call-with-collectives.  What THUNK builds is not traced, nor realized
+early, since another rank might not."
+  (with-fluids ((planning? #t))
+    (call-without-traces (lambda () (call-with-collectives token thunk)))))
+
+(define (all-shards images)
+  (append-map (lambda (image) (if (list? image) image (list image))) images))
+
+(define (join-shards models shards)
+  "Return concrete morphisms like MODELS, whose SHARDS stand in one list."
+  (if (null? models)
+      '()
+      (let* ((x (car models))
+             (count (if (mesh-of x) (length (own-positions (mesh-of x))) 1)))
+        (cons (if (mesh-of x)
+                  (make-sharded (dtype-of x) (shape-of x) (placement-of x)
+                                (take shards count))
+                  (car shards))
+              (join-shards (cdr models) (drop shards count))))))
+
+(define first-token (make-concrete 'bool #() (make-bytevector 1 0)))
+
+(define (closing roots)
+  "Return #f if each process can compute ROOTS by itself, and fails if the
+others do; or else what the ranks are to agree on afterwards."
+  (and (any-node (lambda (x) (and (split? x) (mesh-rank (mesh-of x)))) roots)
+       (datum-hash (map (lambda (x) (cons (dtype-of x) (shape-of x))) roots)
+                   0)))
+
+(define (in-step collectives closing thunk)
+  "Return the value of THUNK, which runs a number of COLLECTIVES.  Unless
+CLOSING is #f, it fails on all ranks or on none."
+  (if closing
+      (call-with-agreements (1+ collectives)
+                            (lambda ()
+                              (let ((value (thunk)))
+                                (agree closing)
+                                value)))
+      (thunk)))
+
+;;; Realizing
+
+(define (realize-shards closing thunk)
+  "Return the list of morphisms, on devices, that THUNK builds; realized.
+CLOSING is as for in-step."
+  (define-values (shards token collectives) (build-locally first-token thunk))
+  (in-step collectives closing
+           (lambda ()
+             (let ((roots (pending (cons token shards))))
+               (when (pair? roots)
+                 (realize-on-devices! roots)))))
+  shards)
+
+(define (local-roots roots)
+  "Return the morphisms on devices that this process would realize for ROOTS."
+  (define-values (images token collectives)
+    (build-locally first-token (lambda () (partition-graph roots '()))))
+  (pending (cons token (all-shards images))))
+
+(define (work? x)
+  (and (not (concrete? x)) (mesh-of x) (symbol? (dtype-of x))
+       (not (memq (primitive-name (primitive-of x)) '(view reshape)))))
+
+;; As in (morph engine results).
+(define small-enough (* 1024 1024))
+
+(define (worth-keeping roots)
+  "Return the nodes to realize beside ROOTS: the other results of a node that
+has several, and the state of a loop, which was computed before and dropped."
+  (define seen (make-hash-table))
+  (define limit small-enough)
+  (define (visit x kept)
+    (cond ((or (hashq-ref seen x) (concrete? x) (not (placement-of x))) kept)
+          (else
+           (hashq-set! seen x #t)
+           (cond ((and (work? x) (eq? (mark-of x) 'computed)
+                       (<= (size-of x) limit))
+                  (cons x kept))
+                 ((and (mesh-of x) (pair? (mark-of x)))
+                  (fold visit (append (pending (mark-of x)) kept)
+                        (operands-of x)))
+                 (else (fold visit kept (operands-of x)))))))
+  (any-node (lambda (x)
+              (when (concrete? x)
+                (set! limit (max limit (size-of x))))
+              #f)
+            roots)
+  (lset-difference eq? (fold visit '() roots) roots))
+
+(define (as-result image)
+  "Return IMAGE; but if it is a view of another's storage, a copy."
+  (if (and (morphism? image) (concrete? image)
+           (not (and (contiguous? image)
+                     (zero? (buffer-offset (buffer-of image))))))
+      (contiguous-copy image)
+      image))
+
+(define (realize-on-meshes! roots)
+  (let* ((roots (append roots (worth-keeping roots)))
+         (shards (realize-shards
+                  (closing roots)
+                  (lambda ()
+                    (all-shards (map as-result (partition-graph roots '())))))))
+    (any-node (lambda (x)
+                (when (work? x)
+                  (set-mark! x 'computed))
+                #f)
+              roots)
+    (for-each (lambda (root result)
+                (share-buffer! (buffer-of result))
+                (adopt-storage! root (buffer-of result)))
+              roots (join-shards roots shards))))
+
+;;; Replaying
+
+(define (local-stand-ins x)
+  "Return the image of the stand-in X."
+  (let ((mesh (mesh-of x)))
+    (if mesh
+        (map-shards (lambda (position)
+                      (make-stand-in (dtype-of x)
+                                     (box-shape ((own-boxes x) position))
+                                     (position-device mesh position)))
+                    mesh)
+        x)))
+
+(define (replay-on-meshes inputs roots extents)
+  "Return the procedure from a list of values for INPUTS to those of ROOTS."
+  (define locals
+    (if (null? extents)
+        (map local-stand-ins inputs)
+        (raise-morph-error 'unsupported "bounded arrays cannot be traced \
+together with arrays on a mesh"
+                           #:hint "pad them to one length, and mask the rest")))
+  ;; As an input, this keeps collectives from being run once for all calls.
+  (define start (make-stand-in 'bool #() (placement-of first-token)))
+  (define-values (images token collectives)
+    (build-locally start
+                   (lambda ()
+                     (partition-graph roots (map cons inputs locals)))))
+  (define replay
+    (make-replay (cons start (all-shards locals))
+                 (cons token (all-shards images))))
+  (define last-word (closing roots))
+  (lambda (arrays)
+    (define (run)
+      (run-replay replay (cons first-token (append-map shards-of arrays))))
+    (join-shards roots (cdr (in-step collectives last-word run)))))

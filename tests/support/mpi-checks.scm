@@ -1,0 +1,188 @@
+;;; What every rank of an MPI job checks.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (support mpi-checks)
+  #:use-module (ice-9 threads)
+  #:use-module (morph)
+  #:use-module (morph mpi)
+  #:use-module ((morph mpi collectives) #:select (traffic-observer))
+  #:use-module ((morph mpi job) #:select (message-limit))
+  #:use-module (srfi srfi-1)
+  #:use-module (support harness)
+  #:export (test-ranks
+            test-grid))
+
+(define (rows x) (morph-place x (sharded (mpi-mesh) '(x))))
+(define (columns x) (morph-place x (sharded (mpi-mesh) '(#f x))))
+
+(define (counting . shape)
+  (realize (morph-reshape (morph-iota (apply * shape) #:dtype 'f64) shape)))
+
+(define (traffic thunk)
+  "Return the list of the bytes that THUNK hands to each collective."
+  (let ((sizes '()))
+    (parameterize ((traffic-observer
+                    (lambda (bytes) (set! sizes (cons bytes sizes)))))
+      (thunk))
+    (reverse sizes)))
+
+(define (test-traffic)
+  (define inner? (< 0 (mpi-rank) (1- (mpi-size))))
+
+  (test "a stencil sends only a row to each neighbour"
+    (let* ((u (rows (counting 600 10)))
+           (padded (morph-pad u '((1 1) (0 0))))
+           (sent (traffic
+                  (lambda ()
+                    (realize (morph+ (morph-index padded (slice #f -2))
+                                     (morph-index padded (slice 2 #f))))))))
+      ;; Padding may shift the blocks by a row too.
+      (assert-true (<= 80 (apply + sent) (* 80 (if inner? 4 2))))))
+
+  (test "elementwise work and products by rows send nothing"
+    (let ((y (morph-softmax (morph-matmul (rows (counting 9 2))
+                                          '((1 2) (3 4))))))
+      (assert-equal '() (traffic (lambda () (realize y))))))
+
+  (test "a data-parallel gradient sums each weight once"
+    (let ((x (rows (counting 64 30)))
+          (w (morph-place (counting 30 5) (replicated (mpi-mesh)))))
+      (define (loss w) (morph-mean (morph-tanh (morph-matmul x w))))
+      (assert-equal (list (* 8 30 5))
+                    (traffic (lambda () (realize ((morph-grad loss) w)))))))
+
+  (test "messages above the limit are split"
+    (let ((x (counting 12 50)))
+      (define (check procedure)
+        (let* ((result (procedure (morph+ (rows x) 0)))
+               (sizes (parameterize ((message-limit 64))
+                        (traffic (lambda () (realize result))))))
+          (assert-true (> (length sizes) 5))
+          (assert-true (<= (apply max sizes) (* 64 (1- (mpi-size)))))
+          (assert-equal (morph->list (procedure x)) (morph->list result))))
+      (check columns)
+      (check (lambda (x) (morph-sum x #:axis 0)))
+      (check (lambda (x) (morph-max x #:axis 0))))))
+
+(define (peak-bytes)
+  (assq-ref (morph-memory-stats) 'peak-bytes))
+
+(define (test-memory)
+  (test "no rank holds a whole sharded array"
+    ;; Of 48 MB.  The peak so far is that of small arrays.
+    (let* ((before (peak-bytes))
+           (x (realize (morph-normal '(3000 2000) #:placement
+                                     (sharded (mpi-mesh) '(#f x))))))
+      (assert-close 1 (morph->scalar (morph-mean (morph-square x))) #:atol 0.01)
+      (morph-save "large.npy" x)
+      (assert-close (/ 48e6 (mpi-size)) (- (peak-bytes) before) #:rtol 0.2)
+      (let ((y (morph-load "large.npy" #:placement (morph-placement x))))
+        (assert-true (morph->scalar (morph-all (morph= x y))))
+        (assert-close (/ 96e6 (mpi-size)) (- (peak-bytes) before)
+                      #:rtol 0.2)))))
+
+(define (test-local)
+  (test "shards of any lengths make one array"
+    (let* ((rank (mpi-rank))
+           (x (morph-from-local (morph-full (list (* 3 rank) 2) rank)
+                                (sharded (mpi-mesh) '(x)))))
+      (assert-equal (append-map (lambda (rank)
+                                  (make-list (* 3 rank) (list rank rank)))
+                                (iota (mpi-size)))
+                    (morph->list x))
+      (assert-close (* 3/2 (1- (mpi-size)))
+                    (vector-ref (morph-shape (car (morph-local x))) 0)
+                    #:atol 1/2)))
+
+  (test "shards that do not fit together are refused on every rank"
+    (define by-rows (sharded (mpi-mesh) '(x)))
+    (assert-error 'shape 'morph-from-local
+                  (morph-from-local (morph-ones (list 2 (mpi-rank))) by-rows)
+                  "differ along axis 1")
+    (assert-error 'value 'morph-from-local
+                  (morph-from-local (if (zero? (mpi-rank)) '(1) '(1.)) by-rows)
+                  "on rank 0 it is s64")
+    (assert-error 'value 'morph-from-local
+                  (morph-from-local '(1) (morph-device 'cpu)) "mesh of ranks")))
+
+(define (test-files)
+  (define (placements)
+    (map (lambda (axes) (sharded (mpi-mesh) axes)) '((x) (#f x) (#f #f x) ())))
+
+  (test "a saved array is the same, however it was and is sharded"
+    (for-each
+     (lambda (x limit)
+       (for-each (lambda (from to)
+                   (parameterize ((message-limit limit))
+                     (morph-save "a: b.npy" (morph-place x from))
+                     (assert-equal (morph->list x)
+                                   (morph->list (morph-load "a: b.npy")))
+                     (let ((y (morph-load "a: b.npy" #:placement to)))
+                       (assert-equal to (morph-placement y))
+                       (assert-equal (morph->list x) (morph->list y)))))
+                 (placements) (reverse (placements))))
+     (list (counting 5 2 7) (counting 5 2 7) (counting 1 0 2)
+           (morph> (counting 4 3 2) 7))
+     (list (message-limit) 16 64 64)))
+
+  (test "NumPy's other byte order and Fortran's order are read"
+    (for-each (lambda (placement)
+                (assert-equal (morph->list (morph-cast (counting 4 3 5) 's32))
+                              (morph->list (morph-load "fortran.npy"
+                                                       #:placement placement))))
+              (placements)))
+
+  (test "replicated arrays are saved in an archive, and sharded ones are not"
+    (let ((x (counting 5 2)))
+      (morph-save "all.npz" `(("x" . ,(morph-place x (replicated (mpi-mesh))))))
+      (assert-equal (morph->list x)
+                    (morph->list (cdar (morph-load "all.npz" #:placement
+                                                   (car (placements))))))
+      (assert-error 'device 'morph-save
+                    (morph-save "all.npz" `(("x" . ,(rows x))))
+                    "morph-place")))
+
+  (test "a file's fault is an error on every rank"
+    (let ((x (rows (counting 5 2))))
+      (assert-error 'io 'morph-save (morph-save "no/such.npy" x) "no/such.npy")
+      (assert-error 'io 'morph-load
+                    (morph-load "none.npy" #:placement (morph-placement x))
+                    "none.npy")
+      (assert-error 'format 'morph-load
+                    (morph-load "short.npy" #:placement (morph-placement x))))))
+
+(define (test-ranks)
+  "Test (morph mpi), in a folder that has fortran.npy and short.npy."
+  (test-memory)
+  (test "the mesh of ranks gives each its own shard"
+    (assert-equal (list (list (mpi-rank)))
+                  (map morph->list (morph-local (rows (iota (mpi-size))))))
+    (assert-error 'shape 'mpi-mesh (mpi-mesh '(5 7)) "35 ranks"))
+
+  (test "ranks that ask for different values get an error"
+    (let ((x (rows (counting 6 3))))
+      (assert-error 'device 'morph-sum
+                    (realize (morph-sum x #:axis (and (zero? (mpi-rank)) 0)))
+                    "out of step")))
+
+  (test "another thread cannot communicate"
+    (let ((sum (morph-sum (rows '(1 2 3)))))
+      (assert-equal 'device
+                    (join-thread
+                     (begin-thread (with-exception-handler morph-error-kind
+                                     (lambda () (realize sum))
+                                     #:unwind? #t))))))
+  (test-traffic)
+  (test-local)
+  (test-files))
+
+(define (test-grid)
+  "Test a mesh of 2 by 2 ranks."
+  (test "an array moves between two meshes of the same ranks, and to a file"
+    (let* ((x (counting 5 7))
+           (tiled (morph-place (rows x) (sharded (mpi-mesh '(2 2)) '(y x)))))
+      (assert-equal (morph->list x) (morph->list (columns tiled)))
+      (morph-save "tiled.npy" tiled)
+      (morph-save "halved.npy" (morph-place x (sharded (mpi-mesh '(2 2)) '(y))))
+      (assert-equal (morph->list x) (morph->list (morph-load "tiled.npy")))
+      (assert-equal (morph->list x) (morph->list (morph-load "halved.npy"))))))
