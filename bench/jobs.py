@@ -17,7 +17,7 @@ GUILE = os.environ.get("GUILE", "guile")
 
 @dataclass
 class Job:
-    commands: dict[str, list[str]]  # By side: "ours" and a peer.
+    commands: dict[str, list[str]]  # By side: "ours", and a peer or another way.
     runs_a_round: int
     outputs_agree: Callable[[str, str], bool]
     target: float = 1.0
@@ -50,6 +50,25 @@ def accuracies_agree(ours: str, torch: str) -> bool:
     return abs(float(first) - float(second)) < 1
 
 
+def train_on_ranks(count: int) -> list[str]:
+    """Single-threaded ranks, each on its own core, over shared memory."""
+    return [
+        *("env", "MORPH_NUM_THREADS=1", "HWLOC_COMPONENTS=-gl,-opencl"),
+        *("mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-np", str(count)),
+        *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "osc", "sm"),
+        *("--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"),
+        *(GUILE, str(BENCH.parent / "examples/train.scm"), "--mpi"),
+        *("--batch=1024", "--epochs=3"),
+    ]
+
+
+def ranks_agree(two: str, one: str) -> bool:
+    """Two ranks reach the loss of one, and each holds half as many test images."""
+    losses = [float(re.findall(r"loss ([\d.]+)", text)[-1]) for text in (two, one)]
+    held = [int(re.findall(r"holds (\d+)", text)[0]) for text in (two, one)]
+    return abs(losses[0] - losses[1]) < 2e-3 and 2 * held[0] == held[1]
+
+
 JOBS = {
     "train-epoch": Job(
         {
@@ -58,6 +77,13 @@ JOBS = {
         },
         runs_a_round=1,
         outputs_agree=accuracies_agree,
+        reported_seconds=quickest_epoch,
+    ),
+    "train-two-ranks": Job(
+        {"ours": train_on_ranks(2), "one rank": train_on_ranks(1)},
+        runs_a_round=1,
+        outputs_agree=ranks_agree,
+        target=1 / 1.6,
         reported_seconds=quickest_epoch,
     ),
     "start-up": Job(

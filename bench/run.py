@@ -70,7 +70,7 @@ def time_job(name: str, options: argparse.Namespace) -> Row:
     for _ in range(options.rounds * job.runs_a_round):
         outputs = []
         for side in job.commands:
-            if side in options.sides:
+            if (side if side in PEERS else "ours") in options.sides:
                 seconds, output = job.run(side)
                 row.record(side, seconds)
                 outputs.append(output)

@@ -2,9 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile heat.scm [MATRIX.csv|.npy] [PICTURE.png|.svg]
-;;; The matrix holds the first temperatures; by default, two hot patches.
+;;;        mpirun -np N guile heat.scm --mpi ...
+;;; The matrix holds the first temperatures; by default, two hot patches.  With
+;;; --mpi, each rank has a band of the plate's rows.
 
 (use-modules (morph)
+             (morph mpi)
              (morph plot)
              (ice-9 format)
              (srfi srfi-1))
@@ -12,7 +15,7 @@
 (define-values (pictures matrices)
   (partition (lambda (name)
                (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
-             (cdr (command-line))))
+             (delete "--mpi" (cdr (command-line)))))
 
 (define steps 1000)
 
@@ -20,30 +23,43 @@
 ;; the steps are unstable.
 (define rate 1/5)
 
-(define first-temperatures
+(define (first-temperatures placement)
   (cond ((null? matrices)
-         (morph-set (morph-set (morph-zeros '(150 200))
+         (morph-set (morph-set (morph-zeros '(150 200) #:placement placement)
                                100 (slice 40 90) (slice 40 80))
                     60 (slice 80 120) (slice 120 170)))
-        ((string-suffix? ".npy" (car matrices)) (morph-load (car matrices)))
-        (else (morph-read-csv (car matrices)))))
+        ((string-suffix? ".npy" (car matrices))
+         (morph-load (car matrices) #:placement placement))
+        (else (morph-place (morph-read-csv (car matrices)) placement))))
 
-(define (step u)
-  "Move each temperature in U toward those of its four neighbours."
-  (let ((padded (morph-pad u '((1 1) (1 1))))
-        (inside (slice 1 -1)))
-    (realize
-     (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
-                                    (morph-index padded (slice 2 #f) inside)
-                                    (morph-index padded inside (slice #f -2))
-                                    (morph-index padded inside (slice 2 #f))
-                                    (morph* -4 u)))))))
+;; Move each temperature in U toward those of its four neighbours.
+(define step
+  (morph-jit
+   (lambda (u)
+     (let ((padded (morph-pad u '((1 1) (1 1))))
+           (inside (slice 1 -1)))
+       (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
+                                      (morph-index padded (slice 2 #f) inside)
+                                      (morph-index padded inside (slice #f -2))
+                                      (morph-index padded inside (slice 2 #f))
+                                      (morph* -4 u))))))))
 
-(let ((u (call-with-progress steps
-           (lambda (advance)
-             (fold (lambda (_ u) (advance) (step u))
-                   (morph-cast first-temperatures 'f64) (iota steps))))))
-  (format #t "After ~a steps the highest temperature is ~,4f~%"
-          steps (morph->scalar (morph-max u)))
-  (plot-image u #:title "Temperature"
-              #:file (and (pair? pictures) (car pictures))))
+(define (main placement speaking?)
+  (let* ((u (call-with-progress steps
+              (lambda (advance)
+                (fold (lambda (_ u) (advance) (step u))
+                      (morph-cast (first-temperatures placement) 'f64)
+                      (iota steps)))))
+         ;; All ranks take part in these two, even if one alone shows them.
+         (highest (morph->scalar (morph-max u)))
+         (picture (morph-place u (morph-device 'cpu))))
+    (when speaking?
+      (format #t "After ~a steps the highest temperature is ~,4f~%"
+              steps highest)
+      (plot-image picture #:title "Temperature"
+                  #:file (and (pair? pictures) (car pictures))))))
+
+(if (member "--mpi" (command-line))
+    (call-with-mpi
+     (lambda () (main (sharded (mpi-mesh) '(x)) (zero? (mpi-rank)))))
+    (main (morph-device 'cpu) #t))

@@ -1,0 +1,46 @@
+;;; The examples give on several ranks what they give in one process.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (morph)
+             (support files)
+             (support harness)
+             (support meshes)
+             (support pictures)
+             (ice-9 regex))
+
+(define examples (canonicalize-path (source-file "examples")))
+
+(define (figures ranks pattern name . arguments)
+  "Return the numbers that PATTERN finds in the output of the example NAME, on
+RANKS, or for #f without MPI."
+  (define (program . more)
+    `(begin (set-program-arguments ',(cons name (append arguments more)))
+            (primitive-load ,(in-vicinity examples name))))
+  (define-values (status output)
+    (if ranks (run-ranks ranks (program "--mpi")) (run-guile (program))))
+  (assert-equal 0 (if (zero? status) 0 output))
+  (map (lambda (found) (string->number (match:substring found 1)))
+       (list-matches pattern output)))
+
+(test "data-parallel training reaches the loss of one process"
+  (define (losses ranks)
+    (figures ranks "loss ([0-9.]+)" "train.scm" "--epochs=1" "--batch=1024"))
+  (unless (file-exists? "/usr/share/datasets/fashion-mnist")
+    (skip "Debian's dataset-fashion-mnist is not installed"))
+  (in-scratch-folder
+    (let ((alone (losses #f)))
+      (assert-equal 2 (length alone))
+      (assert-close alone (losses 2) #:rtol 1e-3))))
+
+(test "heat on 3 ranks decays at the rate of its slowest mode"
+  (unless (search-path (parse-path (getenv "PATH")) "gnuplot")
+    (skip "gnuplot is not installed"))
+  (in-scratch-folder
+    (let* ((pi (acos -1))
+           (arch (morph-sin (morph* (morph-range 1 50) (/ pi 50)))))
+      (morph-save "plate.npy" (morph* 100 (morph-outer arch arch)))
+      (assert-close (list (* 100 (expt (- 1 (* 4/5 (- 1 (cos (/ pi 50)))))
+                                       1000)))
+                    (figures 3 "is ([0-9.]+)" "heat.scm" "plate.npy" "heat.png")
+                    #:atol 1e-4)
+      (assert-true (png-size "heat.png")))))
