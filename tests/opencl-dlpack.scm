@@ -33,13 +33,14 @@
     (assert-equal 0 ((opencl int "clEnqueueReadBuffer"
                              '* '* int size_t size_t '* int '* '*)
                      queue memory 1 offset (bytevector-length vector)
-                     (bytevector->pointer vector) 0 %null-pointer %null-pointer))
+                     (bytevector->pointer vector)
+                     0 %null-pointer %null-pointer))
     ((opencl int "clReleaseCommandQueue" '*) queue)
     vector))
 
 (define (export-row)
-  (morph->dlpack (morph-index (realize (morph* (on-device #2f32((1 2) (3 4))) 2))
-                              1)))
+  (let ((x (on-device #2f32((1 2) (3 4)))))
+    (morph->dlpack (morph-index (realize (morph* x 2)) 1))))
 
 (test "an export is over the device's memory, which it keeps alive"
   (let* ((managed (export-row))

@@ -8,7 +8,8 @@
              (support opencl))
 
 (define (indices low high . shape)
-  (realize (morph-randint shape low high #:key (morph-key (apply + high shape)))))
+  (realize (morph-randint shape low high
+                          #:key (morph-key (apply + high shape)))))
 
 (define (all-values thunk)
   (call-with-values thunk list))
@@ -40,7 +41,8 @@
 (test "narrow dtypes are gathered, packed or not"
   (for-each (lambda (dtype)
               (assert-agrees 0 (lambda (x i) (morph-cast (morph-take x i) 'f32))
-                             (morph-cast (noise 'f32 9 3) dtype) (indices 0 9 7)))
+                             (morph-cast (noise 'f32 9 3) dtype)
+                             (indices 0 9 7)))
             '(f8e4m3fn f4e2m1)))
 
 (test "a bad index is reported as on the CPU"
@@ -49,7 +51,8 @@
                   (realize (morph-take x (on-device #f32(1 2.5))))
                   "2.5 is not an integer")
     (assert-error 'index 'morph-take
-                  (realize (morph-take x (on-device #u64(18446744073709551615))))
+                  (realize
+                   (morph-take x (on-device #u64(18446744073709551615))))
                   "18446744073709551615 is out of range"))
   (assert-error 'index 'morph-put
                 (realize (morph-put (on-device #f32(1 2)) (on-device #s64(-3))
@@ -100,7 +103,8 @@
 (test "other dtypes sort by their own order"
   (assert-agrees 0 morph-argsort (noise 's64 1100))
   (assert-agrees 0 morph-argsort
-                 (morph-complex (with-ties 1100) (morph-reverse (with-ties 1100)))))
+                 (morph-complex (with-ties 1100)
+                                (morph-reverse (with-ties 1100)))))
 
 (test "a search finds either end of a run of equals"
   (assert-agrees 0 (lambda (sorted x)
@@ -142,8 +146,22 @@
                  (morph-key 5))
   ;; A device need not round quotients and roots correctly.
   (assert-agrees 2e-7 (morph-vmap (lambda (key)
-                                    (morph-normal '(77) #:key key #:dtype 'f32)))
+                                    (morph-normal '(77) #:key key
+                                                  #:dtype 'f32)))
                  #2u32((1 2) (3 4) (5 6))))
+
+(test "a device draws only its shard of the CPU's numbers"
+  (let* ((mesh (make-mesh (list (opencl-device) (morph-device 'cpu)) '(2) '(x)))
+         (columns (sharded mesh '(#f x)))
+         (key (morph-key 7)))
+    (for-each (lambda (draw)
+                (assert-equal (morph->list (draw #f))
+                              (morph->list (from-device (draw columns)))))
+              (list (lambda (placement)
+                      (morph-normal '(3 37) #:key key #:placement placement))
+                    (lambda (placement)
+                      (morph-randint '(3 37) 0 (ash 3 61) #:key key
+                                     #:placement placement))))))
 
 (test "f64 numbers have the CPU's bits"
   (assert-agrees 0 (lambda (key)

@@ -155,7 +155,7 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
     (in-scratch-folder
      (morph-save "x.npy" x)
      (morph-write-csv "x.csv" x)
-     (assert-placed cpu '((1 3) (2 4)) (morph-load "x.npy"))
+     (assert-placed other '((1 3) (2 4)) (morph-load "x.npy" #:placement other))
      (assert-placed cpu '((1 3) (2 4)) (morph-read-csv "x.csv")))))
 
 (test "a set that does not share its memory exports nothing"
@@ -176,12 +176,14 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
 (test "every constructor takes a placement, and has a default"
   (for-each (lambda (call)
               (define (placement . keywords)
-                (morph-placement (apply (car call) (append (cdr call) keywords))))
+                (morph-placement
+                 (apply (car call) (append (cdr call) keywords))))
               (assert-equal (list call cpu toy other cpu)
-                            (cons* call (placement) (placement #:placement toy)
-                                   (parameterize ((morph-default-placement other))
-                                     (list (placement)
-                                           (placement #:placement cpu))))))
+                            (cons*
+                             call (placement) (placement #:placement toy)
+                             (parameterize ((morph-default-placement other))
+                               (list (placement)
+                                     (placement #:placement cpu))))))
             constructors))
 
 (test "a constructor computes on its device, and moves nothing"
@@ -266,7 +268,7 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                          (list (morph* x scale) (morph-ones '(1)))))))
     (for-each (lambda (device scale)
                 (assert-placed device (list scale)
-                               (car (f (morph '(1.0) #:placement device) scale))))
+                               (car (f (morph-place '(1.0) device) scale))))
               (list toy cpu toy other cpu) '(2.0 3.0 4.0 5.0 6.0))
     (assert-equal 3 traces)
     (parameterize ((morph-default-placement other))

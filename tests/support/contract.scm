@@ -9,6 +9,7 @@
   #:use-module (ice-9 ftw)
   #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module ((morph core placement) #:select (device?))
   #:use-module (srfi srfi-1)
   #:use-module (support contract agreements)
   #:use-module (support contract facts)
@@ -46,13 +47,20 @@
                     #:rtol (tolerance x) #:atol (tolerance x))
       (assert-equal expected (morph->list x))))
 
+(define (assert-beside arguments results)
+  "Assert that RESULTS are on the device of ARGUMENTS, if those are on one."
+  (when (and (pair? arguments) (device? (morph-placement (car arguments))))
+    (assert-equal (map (const (morph-placement (car arguments))) results)
+                  (map morph-placement results))))
+
 (define (check-fact fact place)
   (match fact
     ((_ procedure arguments expected . gradients)
-     (define (check expected results)
-       (assert-equal (length expected) (length results))
-       (for-each assert-values expected (realize results)))
      (let ((arguments (map (lambda (x) (place (morph x))) arguments)))
+       (define (check expected results)
+         (assert-equal (length expected) (length results))
+         (assert-beside arguments results)
+         (for-each assert-values expected (realize results)))
        (check expected (results-of procedure arguments))
        (when (pair? gradients)
          (check (car gradients)
@@ -102,15 +110,18 @@ the sum of the squares of its inexact ones."
                         (with-gradients (row-procedure row)))))
     (for-each assert-agreement
               (realize (results-of procedure arguments))
-              (realize (results-of (if replayed? (morph-jit procedure) procedure)
-                                   (map place arguments))))))
+              (realize
+               (results-of (if replayed? (morph-jit procedure) procedure)
+                           (map place arguments))))))
 
 (define (table-of-derivatives)
   (append-map (lambda (file)
-                (module-ref (resolve-interface
-                             `(support derivatives
-                                       ,(string->symbol (basename file ".scm"))))
-                            'rows))
+                (let ((subject (string->symbol (basename file ".scm"))))
+                  ;; Bundles are only for the CPU.
+                  (remove (lambda (row) (memq 'make-bundle (row-names row)))
+                          (module-ref (resolve-interface
+                                       `(support derivatives ,subject))
+                                      'rows))))
               (scandir (source-file "tests/support/derivatives")
                        (lambda (file) (string-suffix? ".scm" file)))))
 

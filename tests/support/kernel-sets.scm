@@ -22,9 +22,11 @@ of EDITS is a pair of a text and what replaces it."
   (set! built (1+ built))
   (let ((library (simple-format #f "toy-~a.so" built)))
     (write-file "toy.c"
-                (fold edited (file-text (source-file "examples/kernel-set/toy.c"))
+                (fold edited
+                      (file-text (source-file "examples/kernel-set/toy.c"))
                       edits))
-    (unless (zero? (system* "cc" "-shared" "-fPIC" "-I" (source-file "src/include")
+    (unless (zero? (system* "cc" "-shared" "-fPIC"
+                            "-I" (source-file "src/include")
                             "toy.c" "-o" library "-lm"))
       (error "the example kernel set does not build"))
     library))

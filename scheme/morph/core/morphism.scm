@@ -239,12 +239,12 @@ Its hash is its own, so that it finds the plans that were made for offers."
 
 (define (refuse-placements operands)
   (raise-morph-error 'device "the operands are on different placements: ~a"
-                     (string-join (map placement-title
-                                       (delete-duplicates
-                                        (filter-map (lambda (x) (placement-of x))
-                                                    operands)
-                                        eq?))
-                                  " and ")
+                     (string-join
+                      (map placement-title
+                           (delete-duplicates
+                            (filter-map (lambda (x) (placement-of x)) operands)
+                            eq?))
+                      " and ")
                      #:hint "move one with morph-place"))
 
 (define placement-on-mesh

@@ -225,9 +225,10 @@ numbers that happen to be equal stay so."
 
 (define (import-graph roots declined? single bindings)
   "Return the graph of the list of morphisms ROOTS.  A node gets its composed
-form if (DECLINED? device primitive params).  For the list of devices SINGLE, the
-host rounds what floats in f64.  BINDINGS is an alist from nodes to the concrete
-morphisms to read in their place; these take the frame's first slots, in order."
+form if (DECLINED? device primitive params).  For the list of devices SINGLE,
+the host rounds what floats in f64.  BINDINGS is an alist from nodes to the
+concrete morphisms to read in their place; these take the frame's first slots,
+in order."
   (define graph
     (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
   ;; From each node to an alist from devices to its value there and its slot.
@@ -385,7 +386,8 @@ morphisms to read in their place; these take the frame's first slots, in order."
               (note! (car binding) (device-of (cdr binding))
                      (import-leaf (cdr binding) (buffer-of (cdr binding)) #f)))
             bindings)
-  (let ((imported (map-in-order (lambda (root) (import root #f (device-of root)))
+  (let ((imported (map-in-order (lambda (root)
+                                  (import root #f (device-of root)))
                                 roots)))
     (set-graph-roots! graph (map (lambda (pair) (cons (cdr pair) (car pair)))
                                  imported))

@@ -5,8 +5,8 @@
 (define-module (morph engine groups)
   #:use-module (morph core records)
   #:export (make-home
-            home-kind set-home-kind! home-device home-dtype home-count home-blame
-            home-place set-home-place! home-alias set-home-alias!
+            home-kind set-home-kind! home-device home-dtype home-count
+            home-blame home-place set-home-place! home-alias set-home-alias!
 
             make-group
             group-number group-role group-nest group-value group-inputs
@@ -17,8 +17,8 @@
             term-code term-detail term-arguments resolve-term!))
 
 ;; A buffer of the plan.  KIND is input, result or scratch; PLACE a slot of the
-;; frame, or an offset into its DEVICE's scratch arena.  BLAME is the slot of the
-;; node to name if there is no room.  ALIAS is another home whose memory it
+;; frame, or an offset into its DEVICE's scratch arena.  BLAME is the slot of
+;; the node to name if there is no room.  ALIAS is another home whose memory it
 ;; shares.
 (define-record-type <home>
   (%make-home kind device dtype count blame place alias)

@@ -281,5 +281,6 @@ axis k; with @code{xy}, the default, the first two axes are exchanged."
                    (iota rank)))
          (shape (shape-select (list->vector (map size-of vectors)) axes)))
     (check-shape shape)
-    (map (lambda (x axis) (placed 'morph-meshgrid placement (along x axis shape)))
+    (map (lambda (x axis)
+           (placed 'morph-meshgrid placement (along x axis shape)))
          vectors axes)))

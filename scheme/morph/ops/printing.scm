@@ -53,7 +53,8 @@
   (simple-format #f "#<morph ~a ~a~a" (dtype-of x) (vector->list (shape-of x))
                  (if (on-host? x)
                      ""
-                     (string-append " on " (placement-title (placement-of x))))))
+                     (string-append " on "
+                                    (placement-title (placement-of x))))))
 
 (define (one-line x table)
   (string-append (heading x) ": " (table-line table) ">"))

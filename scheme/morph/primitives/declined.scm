@@ -1,4 +1,4 @@
-;;; The error for a kernel that a device has declined, and that nothing replaces.
+;;; The error for a kernel that a device declines and nothing replaces.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives declined)

@@ -5,13 +5,11 @@
 (define-module (morph sharding random)
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
-  #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives random)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding labels)
-  #:use-module (morph sharding shards)
   #:use-module (srfi srfi-1)
   #:export (random-rule))
 
@@ -27,22 +25,19 @@
                           #:contiguous (iota (length operands))))))
 
 (define (draw-box distribution dtype whole operands box)
-  "Return the BOX of the numbers of the shape WHOLE.  The CPU draws them."
+  "Return the BOX of the numbers of the shape WHOLE."
   (let* ((key-axes (1- (rank-of (car operands))))
          (inner (drop box key-axes))
-         (whole (drop (whole-box whole) key-axes))
-         (device (any (lambda (x) (placement-of x)) operands)))
+         (whole (drop (whole-box whole) key-axes)))
     (cond ((box-empty? box) (zeros dtype (box-shape box)))
           ((equal? inner whole)
            (apply make-random distribution (car operands) dtype (box-shape box)
                   (cdr operands)))
           (else
-           (let ((x (apply-primitive
-                     random-box-primitive
-                     (map (lambda (x) (at-device x cpu-device)) operands)
-                     (list distribution dtype (box-shape box)
-                           (map range-count whole) (map range-start inner)))))
-             (if device (at-device x device) x))))))
+           (apply-primitive random-box-primitive operands
+                            (list distribution dtype (box-shape box)
+                                  (map range-count whole)
+                                  (map range-start inner)))))))
 
 (define (random-rule mesh node operands argument)
   (match (cons (params-of node) operands)

@@ -1,11 +1,12 @@
-/* Sort keys: unsigned integers that order as the elements of T do.  NaN is above
-   everything, and elements that tie have one key.  The host has defined T, its
-   KIND, and the width of a KEY_BITS: 32, 64 or 128.
+/* Sort keys: unsigned integers that order as the elements of T do.  NaN is
+   above everything, and elements that tie have one key.  The host has defined
+   T, its KIND, and KEY_BITS: 32, 64 or 128.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #if KEY_BITS == 128
 typedef ulong2 key;
-#define BELOW(a, b) (((a).s0 < (b).s0) | (((a).s0 == (b).s0) & ((a).s1 < (b).s1)))
+#define BELOW(a, b)                                                            \
+  (((a).s0 < (b).s0) | (((a).s0 == (b).s0) & ((a).s1 < (b).s1)))
 #elif KEY_BITS == 64
 typedef ulong key;
 #define BELOW(a, b) ((a) < (b))

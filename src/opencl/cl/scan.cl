@@ -80,9 +80,8 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
             running = next;
           }
       /* A single lane keeps the order of its elements.  */
-      before = out && lanes == 1
-                   ? running
-                   : join (before, shared[side][id + (lanes - 1 - lane) * apart]);
+      total whole = shared[side][id + (lanes - 1 - lane) * apart];
+      before = out && lanes == 1 ? running : join (before, whole);
       barrier (CLK_LOCAL_MEM_FENCE);
     }
 

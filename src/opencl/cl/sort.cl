@@ -144,7 +144,7 @@ merge_runs (global const key *keys, global const uint *places,
     }
 }
 
-/* Write COUNT ranks of each row from START, to the outputs that are not null. */
+/* Write COUNT ranks of each row from START, to each output but a null.  */
 KERNEL
 pick_ranks (OPERAND (const T, x), global const uint *places,
             OPERAND (T, elements), OPERAND (long, positions), long rows,

@@ -1,5 +1,5 @@
-;;; The contract's larger cases, which span several tiles or work-groups and have
-;;; odd extents.  They are rows as in the table of derivatives, and are checked
+;;; The contract's larger cases, which span several tiles or work-groups and
+;;; have odd extents.  They are rows as in the table of derivatives, checked
 ;;; against the CPU, whose own tests check it against references.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 

@@ -14,8 +14,8 @@
 
 (define facts
   (cases
-   ("a map broadcasts, and takes numbers and lists"
-    (lambda (x y) (morph+ (morph* x y) 1 '(10 20 30)))
+   ("a map broadcasts, and takes numbers and vectors"
+    (lambda (x y) (morph+ (morph* x y) 1 #f32(10 20 30)))
     (#2f32((1 2 3) (4 5 6)) #2f32((2) (-1)))
     (((13 25 37) (7 16 25)))
     (((2 2 2) (-1 -1 -1)) ((6) (15))))
@@ -119,7 +119,8 @@
     ((0 0.5 -0.5)))
    ;; Random123 publishes #x6627e8d5 and #xe169c58d for a key and counter of 0.
    ("random bits are Philox's"
-    (lambda (key) (morph* (morph-uniform '(2) #:key key #:dtype 'f32) #x1000000))
+    (lambda (key)
+      (morph* (morph-uniform '(2) #:key key #:dtype 'f32) #x1000000))
     (#u32(0 0))
     ((#x6627e8 #xe169c5)))
    ("bytes are read as a wider dtype"

@@ -21,8 +21,8 @@
                (next (1+ axis)))))))
 
 (define (moved x placement)
-  "Return X on PLACEMENT.  It is concrete if X is, unless X is a broadcast, which
-may be too large to store."
+  "Return X on PLACEMENT.  It is concrete if X is, unless X is a broadcast,
+which may be too large to store."
   (cond ((quantized? x)
          (with-parts x (map (lambda (part) (moved part placement))
                             (operands-of x))))
