@@ -136,6 +136,15 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   (assert-placed cpu '(1 1) floating)))
               (iota 3))))
 
+(test "a result that reads no element is still where its operands are"
+  (define (ones . shape) (morph-ones shape #:placement toy))
+  (for-each (lambda (x) (assert-equal toy (morph-placement x)))
+            (list (morph-sum (ones 0)) (morph-prod (ones 2 0) #:axis 1)
+                  (morph-det (ones 0 0)) (morph-matrix-power (ones 2 2) 0)
+                  (morph-conv (ones 0 1 3) (ones 1 1 2))
+                  (morph-overlap-add (ones 0 2) 3)
+                  (morph-linspace (ones) 2 3) (morph-range 0 (ones)))))
+
 (test "a cached plan is not used on another device"
   (for-each (lambda (device)
               (assert-placed device '(3 3)

@@ -15,6 +15,7 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (morph-full
@@ -155,6 +156,12 @@ placement."
   "Return OBJECT at rank 0 if it is an array of one element in a trace, or #f."
   (and (traced? object) (= (size-of object) 1) (reshape object #())))
 
+(define (beside-bounds points . bounds)
+  "Return POINTS on the device of those BOUNDS that are arrays."
+  (fold (lambda (bound points)
+          (if (morphism? bound) (beside bound points) points))
+        points bounds))
+
 (define (varying-with points start step)
   "Return POINTS, which were made from the values of START and STEP, with their
 derivatives by those that are traced."
@@ -179,9 +186,11 @@ integers, and f64 otherwise."
                          (brief bounds)))
     (when (zero? (exact->inexact (third bounds)))
       (raise-morph-error 'value "the step is 0"))
-    (varying-with (range (first bounds) (second bounds) (third bounds)
-                         (and dtype (check-dtype dtype)))
-                  start step)))
+    (beside-bounds (varying-with (range (first bounds) (second bounds)
+                                        (third bounds)
+                                        (and dtype (check-dtype dtype)))
+                                 start step)
+                   start stop step)))
 
 (define (subdivide count start stop gaps dtype)
   "Return the first COUNT points of those that cut START to STOP into GAPS."
@@ -240,8 +249,10 @@ integers, and f64 otherwise."
   "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
 @var{stop}, or to a step short of it unless @var{endpoint?}.  The default
 @var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
-  ((if (or (traced? start) (traced? stop)) traced-linspace linspace)
-   start stop n dtype endpoint?))
+  (beside-bounds
+   ((if (or (traced? start) (traced? stop)) traced-linspace linspace)
+    start stop n dtype endpoint?)
+   start stop))
 
 ;;; Grids
 

@@ -11,6 +11,7 @@
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives convolution)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives pooling)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -175,7 +176,8 @@ in ~a group~a take ~a"
 (define (convolve images w groups slides)
   (let ((dtype (widened-dtype (result-dtype (list images w)))))
     (if (or (zero? (size-of images)) (zero? (size-of w)))
-        (broadcast (cast 0 dtype) (convolution-shape images w slides))
+        (beside images
+                (broadcast (cast 0 dtype) (convolution-shape images w slides)))
         (cast (make-convolution (cast images (compute-dtype dtype))
                                 (cast w (compute-dtype dtype)) groups slides)
               dtype))))

@@ -10,6 +10,7 @@
   #:use-module (morph ops support axes)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -95,7 +96,7 @@ All three may be lists."
       (for-each check-reach (vector->list (shape-select counts axes))
                 (drop (shape-list windows) rank) steps lengths)
       (if (zero? (size-of windows))
-          (broadcast (cast 0 dtype) shape)
+          (beside windows (broadcast (cast 0 dtype) shape))
           (cast (make-fold (cast windows (compute-dtype dtype)) shape
                            (window-walks counts axes steps) (make-list rank 0))
                 dtype)))))

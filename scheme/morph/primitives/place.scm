@@ -10,7 +10,8 @@
   #:use-module (morph primitives results)
   #:export (place-primitive
             make-place
-            settle))
+            settle
+            beside))
 
 (define padded-axes (deferred-rule (morph sharding mesh) padded-axes))
 (define batch-sharding
@@ -49,3 +50,7 @@
 (define (settle x placement)
   "Return X; but on PLACEMENT, unless that is #f, if X floats."
   (if (or (placement-of x) (not placement)) x (make-place x placement)))
+
+(define (beside model x)
+  "Return X, a result that needs no element of the operand MODEL, on its device."
+  (settle x (and (device? (placement-of model)) (placement-of model))))

@@ -14,6 +14,7 @@
   #:use-module (morph ops views)
   #:use-module (morph primitives lapack)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (->matrices
@@ -60,8 +61,9 @@
 
 (define (identity-like a)
   "Return matrices of A's shape and dtype, with ones on the diagonal."
-  (broadcast (morph-eye (rows-of a) (columns-of a) #:dtype (dtype-of a))
-             (shape-of a)))
+  (beside a (broadcast (morph-eye (rows-of a) (columns-of a)
+                                  #:dtype (dtype-of a))
+                       (shape-of a))))
 
 (define (squared-magnitude x)
   (if (dtype-complex? (dtype-of x))
@@ -86,7 +88,8 @@ precision.  Complex numbers have no half precision."
   (define (in-order zeros)
     (broadcast (morph-iota (last (shape-list zeros))) (shape-of zeros)))
   (map (match-lambda*
-         (((dtype . shape) make) (make (morph-zeros shape #:dtype dtype))))
+         (((dtype . shape) make)
+          (beside (first operands) (make (morph-zeros shape #:dtype dtype)))))
        (lapack-result-types operands params)
        (append (case (first params)
                  ((lu) (list identity in-order))

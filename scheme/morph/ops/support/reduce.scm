@@ -8,6 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -41,7 +42,8 @@
 it is.  The reduction of no elements is IDENTITY."
   (cond ((null? axes) x)
         ((zero? (reduced-count x axes))
-         (broadcast (cast identity (dtype-of x)) (reduced-shape x axes)))
+         (beside x (broadcast (cast identity (dtype-of x))
+                              (reduced-shape x axes))))
         (else (make-reduce reducer x axes))))
 
 (define (reduce-elements reducer x axes)
