@@ -29,7 +29,7 @@ typedef struct
 
 /* The route at POSITION among RANK LOOPS, as if its indices were 0.  */
 INLINE route
-locate (COUNTER position, TABLE loops, int rank)
+locate (COUNTER position, global const long *loops, int rank)
 {
   route r = { 0 };
 
@@ -53,7 +53,8 @@ locate (COUNTER position, TABLE loops, int rank)
 
 /* Move R by the VALUE of index array J.  A u64 from 2^63 comes negative.  */
 INLINE void
-follow (route *r, TABLE routes, int j, long value, bool is_signed, FAULTS)
+follow (route *r, global const long *routes, int j, long value, bool is_signed,
+        FAULTS)
 {
   long mode = routes[0], extent = routes[1 + 3 * j], stride = routes[2 + 3 * j];
   long last = extent - routes[3 + 3 * j], start = value;
