@@ -87,7 +87,8 @@
   "Return WEIGHTS and STATE after one pass over DATA, in a random order."
   (define total (morph-size (second data)))
   (define batches (ceiling-quotient total batch-size))
-  (define order (realize (morph-permutation total)))
+  ;; Every rank draws the same order, and slices its own copy.
+  (define order (first (morph-local (morph-permutation total))))
   (define (rows batch)
     (let ((start (* batch batch-size)))
       (morph-index order (slice start (min total (+ start batch-size))))))

@@ -46,8 +46,8 @@
   (assert-true (eq? (sharded line '(#f #f)) (replicated line))))
 
 (test "meshes and placements print their axes"
-  (assert-equal "#<mesh ((y 2) (x 3)) of (cpu)>" (object->string grid))
-  (assert-equal "#<morph s64 (7) on sharded (x) on ((x 3)) of (cpu) abstract>"
+  (assert-equal "#<cpu mesh ((y 2) (x 3))>" (object->string grid))
+  (assert-equal "#<morph s64 (7) on cpu mesh ((x 3)), sharded (x) abstract>"
                 (object->string
                  (morph-iota 7 #:placement (sharded line '(x))))))
 
@@ -106,6 +106,16 @@
       (assert-equal '((0 2) (4 6) (8))
                     (local-lists (morph-load "x.npy" #:placement
                                              (morph-placement x)))))))
+
+(test "narrow dtypes and quantized weights go on a mesh"
+  (let ((x (morph-place (realize (morph-cast '(1 2 3 4 5) 'u4))
+                        (sharded line '(x))))
+        (w (morph-quantize (morph-full '(4 32) 127 #:dtype 'f32) 'q8_0)))
+    (assert-equal '(5 4 3 2 1) (morph->list (morph-reverse x '(0))))
+    (assert-equal (make-list 4 (* 32 127.))
+                  (morph->list
+                   (morph-matmul (morph-place w (sharded line '(x)))
+                                 (make-f32vector 32 1))))))
 
 (test "a traced array has no shards to give"
   (assert-error 'unsupported 'morph-local

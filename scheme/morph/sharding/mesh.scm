@@ -32,24 +32,27 @@
   (shardings mesh-shardings set-mesh-shardings!))
 
 (define (mesh-text mesh)
-  (simple-format #f "~a of ~a" (map list (mesh-names mesh) (mesh-shape mesh))
+  (define (kind device) (symbol->string (kind-of-device device)))
+  (simple-format #f "~a mesh ~a"
                  (if (mesh-rank mesh)
-                     "MPI ranks"
-                     (delete-duplicates
-                      (map kind-of-device
-                           (vector->list (mesh-devices mesh)))))))
+                     "MPI"
+                     (string-join (delete-duplicates
+                                   (map kind
+                                        (vector->list (mesh-devices mesh))))
+                                  "+"))
+                 (map list (mesh-names mesh) (mesh-shape mesh))))
 
 (set-record-type-printer!
- <mesh> (lambda (mesh port) (simple-format port "#<mesh ~a>" (mesh-text mesh))))
+ <mesh> (lambda (mesh port) (simple-format port "#<~a>" (mesh-text mesh))))
 
 (set-record-type-printer!
  <sharding>
  (lambda (sharding port)
    (let ((mesh (mesh-text (sharding-mesh sharding))))
      (if (null? (sharding-axes sharding))
-         (simple-format port "#<replicated on ~a>" mesh)
-         (simple-format port "#<sharded ~a on ~a>" (sharding-axes sharding)
-                        mesh)))))
+         (simple-format port "#<~a, replicated>" mesh)
+         (simple-format port "#<~a, sharded ~a>" mesh
+                        (sharding-axes sharding))))))
 
 ;;; Making meshes and shardings.  Equal ones are eq?, as placements must be.
 

@@ -60,17 +60,22 @@ early, since another rank might not."
 (define (all-shards images)
   (append-map (lambda (image) (if (list? image) image (list image))) images))
 
-(define (join-shards models shards)
-  "Return concrete morphisms like MODELS, whose SHARDS stand in one list."
-  (if (null? models)
+(define (shard-joiner x)
+  "Return the procedure that makes a concrete morphism like X from the start of
+a list of shards, and returns it with the rest of them."
+  (if (mesh-of x)
+      (let ((model (make-sharded (dtype-of x) (shape-of x) (placement-of x) #f))
+            (count (length (own-positions (mesh-of x)))))
+        (lambda (shards)
+          (values (with-storage model (list-head shards count))
+                  (list-tail shards count))))
+      car+cdr))
+
+(define (join-shards joiners shards)
+  (if (null? joiners)
       '()
-      (let* ((x (car models))
-             (count (if (mesh-of x) (length (own-positions (mesh-of x))) 1)))
-        (cons (if (mesh-of x)
-                  (make-sharded (dtype-of x) (shape-of x) (placement-of x)
-                                (take shards count))
-                  (car shards))
-              (join-shards (cdr models) (drop shards count))))))
+      (call-with-values (lambda () ((car joiners) shards))
+        (lambda (x rest) (cons x (join-shards (cdr joiners) rest))))))
 
 (define first-token (make-concrete 'bool #() (make-bytevector 1 0)))
 
@@ -163,7 +168,7 @@ has several, and the state of a loop, which was computed before and dropped."
     (for-each (lambda (root result)
                 (share-buffer! (buffer-of result))
                 (adopt-storage! root (buffer-of result)))
-              roots (join-shards roots shards))))
+              roots (join-shards (map shard-joiner roots) shards))))
 
 ;;; Replaying
 
@@ -196,7 +201,8 @@ together with arrays on a mesh"
     (make-replay (cons start (all-shards locals))
                  (cons token (all-shards images))))
   (define last-word (closing roots))
+  (define joiners (map shard-joiner roots))
   (lambda (arrays)
     (define (run)
       (run-replay replay (cons first-token (append-map shards-of arrays))))
-    (join-shards roots (cdr (in-step collectives last-word run)))))
+    (join-shards joiners (cdr (in-step collectives last-word run)))))
