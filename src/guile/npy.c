@@ -41,8 +41,8 @@ PRIMITIVE ("%read-npy", 2, read_npy, (SCM object, SCM threads))
   return describe_array (&header, storage);
 }
 
-/* The list (START SWAPPED? DTYPE SHAPE FORTRAN? #f), where the elements begin at
-   the byte START; or #f if the file holds no numbers.  */
+/* The list (START SWAPPED? DTYPE SHAPE FORTRAN? #f), where the elements begin
+   at the byte START; or #f if the file holds no numbers.  */
 PRIMITIVE ("%read-npy-header", 1, read_npy_header, (SCM object))
 {
   struct source source = scm_to_source (object);
@@ -55,7 +55,8 @@ PRIMITIVE ("%read-npy-header", 1, read_npy_header, (SCM object))
   run_release (&run);
   if (header.foreign)
     return SCM_BOOL_F;
-  return scm_cons2 (scm_from_int64 (header.size), scm_from_bool (header.swapped),
+  return scm_cons2 (scm_from_int64 (header.size),
+                    scm_from_bool (header.swapped),
                     describe_array (&header, SCM_BOOL_F));
 }
 
