@@ -50,7 +50,8 @@
       (morph-broadcast-to (on-device #f32(1.0)) (list size)))
    '(assert-error 'memory 'morph+ (realize (morph+ (column (ash 1 29)) 1)))
    '(assert-error 'memory 'morph+
-                  (realize (map (lambda (i) (morph+ (column (+ i (ash 1 25))) 1))
+                  (realize (map (lambda (i)
+                                  (morph+ (column (+ i (ash 1 25))) 1))
                                 (iota 9))))
    '(assert-equal '(2.0 2.0) (morph->list (morph+ (column 2) 1)))))
 

@@ -57,7 +57,7 @@ a result on the device that is not the SAME? as the CPU's."
 (for-each
  (lambda (row)
    (define dtype (car row))
-   (test (format #f "operations on ~a wrap, shift and divide as on the CPU" dtype)
+   (test (format #f "operations on ~a wrap and divide as on the CPU" dtype)
      (apply assert-agrees 0
             (lambda (a b divisor exponent)
               (list (morph-xor (morph+ a b) (morph-or (morph-not a) b))
@@ -225,7 +225,8 @@ a result on the device that is not the SAME? as the CPU's."
                             (iota 12 -18 3))))
     (for-each (lambda (x)
                 (define (casts x)
-                  (map (lambda (y) (morph->list (morph-cast (from-device y) 'f32)))
+                  (map (lambda (y)
+                         (morph->list (morph-cast (from-device y) 'f32)))
                        (realize (map (lambda (to) (morph-cast x to)) narrow))))
                 (assert-equal (casts x) (casts (on-device x))))
               (list (morph (append reals ladder)) (morph (iota 601 -300))))))

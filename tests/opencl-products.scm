@@ -10,7 +10,7 @@
 
 ;;; Products
 
-(test "CLBlast multiplies transposed and offset factors, and an epilogue follows"
+(test "CLBlast multiplies transposed and offset factors, before an epilogue"
   (assert-agrees 1e-5
                  (lambda (a b bias)
                    (let ((part (morph-index a (slice 3 #f) (slice 1 #f))))
@@ -83,7 +83,8 @@
                              (with-gradients
                               (lambda (q k v)
                                 (attention-morphism q k v #:causal? causal?)))
-                             (noise 'f32 2 4 queries 19) (noise 'f32 2 2 keys 19)
+                             (noise 'f32 2 4 queries 19)
+                             (noise 'f32 2 2 keys 19)
                              (noise 'f32 2 2 keys 150)))
             '(37 20 45) '(50 45 20) '(#f #t #t)))
 

@@ -233,11 +233,12 @@ static void
 divide_map (struct geometry *g, const struct opencl_device *device,
             const struct morph_kernel *kernel)
 {
-  int64_t last = g->rank > 1 ? g->extents[g->rank - 1] : 0;
   int side = device->side;
 
-  if (g->rows < FEW_POINTS || last < side)
+  if (g->rank < 2 || g->rows < FEW_POINTS || g->extents[g->rank - 1] < side)
     return;
+
+  int64_t last = g->extents[g->rank - 1];
   if (find_crossing (g, kernel, side))
     {
       int64_t before = g->extents[g->rank - 2];
