@@ -18,6 +18,16 @@
                            (morph-matmul (swapped a) a))))
                  (noise 'f32 170 201) (noise 'f32 200 150) (noise 'f32 150)))
 
+(test "CLBlast multiplies batches, and the other dtypes"
+  (unless (equal? (getenv "TEST_CONTRACT") "all")
+    (skip "its builds take a minute; set TEST_CONTRACT=all"))
+  (assert-agrees 1e-5 (lambda (a b) (morph-matmul a (swapped b)))
+                 (noise 'f32 9 70 101) (noise 'f32 9 75 101))
+  (for-each (lambda (dtype tolerance)
+              (assert-agrees tolerance (lambda (a) (morph-matmul (swapped a) a))
+                             (noise dtype 150 171)))
+            '(f64 c32 c64) '(1e-14 1e-5 1e-14)))
+
 (test "a product ignores what its result's memory held"
   (let ((a (on-device (morph-ones '(170 170) #:dtype 'f32))))
     (do ((i 0 (1+ i))) ((= i 4))

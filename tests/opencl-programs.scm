@@ -34,6 +34,14 @@
                       (list (morph-pad x '((1 2) (0 0))) (morph-tril x))))
                  (noise 's32 33 70)))
 
+(test "offsets may need more than 32 bits"
+  (let* ((device (opencl-device))
+         (far (morph-index (morph-iota (ash 1 42) #:placement device)
+                           (slice 5 #f (ash 1 36))))
+         (expected (iota 64 5 (ash 1 36))))
+    (assert-equal (apply + expected) (morph->scalar (morph-sum far)))
+    (assert-equal expected (morph->list far))))
+
 (test "a program has any number of operands and scalars"
   (apply assert-agrees 0
          (lambda xs

@@ -105,11 +105,18 @@ clblast_multiply (const struct opencl_call *call, const struct product *p)
                     (int64_t[]){ p->b_term, p->b_column }, p->b_strides[0]))
     return MORPH_DECLINED;
 
-  pthread_mutex_lock (&call->device->lock);
-  CLBlastStatusCode status = enqueue (call, p, &a, &b, (size_t)count);
-  pthread_mutex_unlock (&call->device->lock);
+  /* It fails where its tuning does not suit the device, which may take seconds
+     to find out, or where there is no room for its padded copies.  Our own
+     kernel needs neither.  */
+  bool *fails = &call->device->clblast_fails[call->kernel->layouts[2].dtype];
+  CLBlastStatusCode status = CLBlastNotImplemented;
 
-  /* It fails, for one, where its tuning does not suit the device, or there is
-     no room for its padded copies.  Our own kernel needs neither.  */
+  pthread_mutex_lock (&call->device->lock);
+  if (!*fails)
+    status = enqueue (call, p, &a, &b, (size_t)count);
+  *fails = status != CLBlastSuccess && status != CLBlastTempBufferAllocFailure
+           && status != CLBlastOpenCLOutOfResources
+           && status != CLBlastOpenCLOutOfHostMemory;
+  pthread_mutex_unlock (&call->device->lock);
   return status == CLBlastSuccess ? MORPH_DONE : MORPH_DECLINED;
 }

@@ -107,6 +107,16 @@ read_limits (struct opencl_device *device)
   device->group = device->side * device->side;
 }
 
+/* A device may claim several types.  */
+static bool
+is_known (cl_device_id id)
+{
+  for (int i = 0; i < device_count; i++)
+    if (devices[i]->id == id)
+      return true;
+  return false;
+}
+
 /* Add those of PLATFORM's devices of TYPE that can build and run kernels.  */
 static void
 add_devices (cl_platform_id platform, cl_device_type type)
@@ -119,7 +129,7 @@ add_devices (cl_platform_id platform, cl_device_type type)
   for (int i = 0; i < min64 (count, MOST_DEVICES); i++)
     {
       struct opencl_device *device;
-      if (device_count == MOST_DEVICES
+      if (device_count == MOST_DEVICES || is_known (ids[i])
           || !property (ids[i], CL_DEVICE_AVAILABLE)
           || !property (ids[i], CL_DEVICE_COMPILER_AVAILABLE)
           || !(device = calloc (1, sizeof *device)))

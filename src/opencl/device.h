@@ -37,6 +37,7 @@ struct opencl_device
   pthread_mutex_t lock;
   struct cache kernels, tables;
   struct fault_log *logs;
+  bool clblast_fails[MORPH_DTYPE_COUNT];
 };
 
 /* Find the devices, and set *COUNT.  */
