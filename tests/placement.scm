@@ -145,6 +145,26 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   (morph-overlap-add (ones 0 2) 3)
                   (morph-linspace (ones) 2 3) (morph-range 0 (ones)))))
 
+(test "a loop does not send or construct an unrealized operand again and again"
+  (for-each (lambda (w)
+              (for-each (lambda (scale)
+                          (assert-placed toy (* 6 scale)
+                                         (morph-sum (morph* w scale))))
+                        '(1 2 3))
+              (assert-true (concrete-array? w)))
+            (list (morph-place (morph* (morph '(1.0 2.0)) 2) toy)
+                  (morph-full '(2) (morph+ '(1.0 3.0) 1) #:placement toy))))
+
+(test "an interrupt leaves a device usable"
+  (let ((x (morph-ones '(100000 100000) #:placement toy))
+        (old (sigaction SIGALRM (lambda (_) (throw 'interrupt)))))
+    (setitimer ITIMER_REAL 0 0 0 50000)
+    (assert-equal 'interrupt
+                  (catch 'interrupt (lambda () (realize (morph-sum x)))
+                    identity))
+    (sigaction SIGALRM (car old) (cdr old)))
+  (assert-placed toy 3 (morph-sum (on-toy '(1.0 2.0)))))
+
 (test "a cached plan is not used on another device"
   (for-each (lambda (device)
               (assert-placed device '(3 3)

@@ -13,6 +13,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
+  #:use-module ((morph primitives place) #:select (place-primitive))
   #:use-module (srfi srfi-1)
   #:export (choose-results!
             result-storage-slot
@@ -40,8 +41,13 @@
 (define small-enough (* 1024 1024))
 
 (define (work? value)
-  (and (memq (value-kind value) '(map reduce assemble fold call))
-       (symbol? (value-dtype value))))
+  (and (symbol? (value-dtype value))
+       (case (value-kind value)
+         ((map reduce assemble fold call) #t)
+         ;; Only a place node can keep a copy, or what floats on a device.
+         ((reshape) (and (eq? (primitive-of (value-node value)) place-primitive)
+                         (work? (car (value-operands value)))))
+         (else #f))))
 
 (define (loop-states graph)
   "Return the values that were computed before, and that new ones read."
