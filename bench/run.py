@@ -15,9 +15,10 @@ import tempfile
 from pathlib import Path
 
 import exchange
+from ceilings import measure_ceilings
 from jobs import BENCH, GUILE, JOBS
 from report import Row, report
-from workload import GROUPS, PEERS, all_workloads
+from workload import GROUPS, HEADLINE, PEERS, all_workloads
 
 OUR_WORKER = [GUILE, "-c", "((@ (timing worker) main))"]
 
@@ -131,7 +132,8 @@ def main() -> int:
     names = [name for name in options.rows if name not in JOBS]
     workloads = time_workloads(names, options) if names else {}
     jobs = {name: time_job(name, options) for name in options.rows if name in JOBS}
-    report(workloads | jobs, options.sides)
+    whole = "ours" in options.sides and set(HEADLINE) <= set(names)
+    report(workloads | jobs, options.sides, measure_ceilings() if whole else None)
     return int(any(row.wrong for row in (workloads | jobs).values()))
 
 
