@@ -28,7 +28,7 @@
 (define (write-part part count)
   "Write COUNT noisy copies of ten patterns, and their classes."
   (let* ((labels (morph-modulo (morph-iota count) 10))
-         (images (morph+ 64 (morph* 8 (morph-take (noise 'f32 10 784) labels))
+         (images (morph+ 64 (morph* 25 (morph-take (noise 'f32 10 784) labels))
                          (morph* 30 (noise 'f32 count 784)))))
     (write-idx (string-append part "-images-idx3-ubyte")
                (morph-cast images 'u8))
