@@ -5,38 +5,7 @@
    The enumerations follow the fields of the Scheme records that they name.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "guile/extension.h"
-
-/* (morph core morphism) */
-enum morphism
-{
-  DTYPE,
-  SHAPE,
-  PLACEMENT,
-  BUFFER,
-  OPERATION,
-  PARAMS,
-  OPERANDS,
-  ARGUMENT,
-  ORIGIN,
-  SEED,
-  HASH,
-  DEPTH,
-  WEIGHT,
-  MARK,
-  READERS,
-  TAG,
-  MORPHISM_FIELDS
-};
-
-enum buffer
-{
-  BUFFER_STORAGE,
-  BUFFER_OFFSET,
-  BUFFER_STRIDES,
-  BUFFER_PRIVATE,
-  BUFFER_FIELDS
-};
+#include "guile/graphs.h"
 
 /* (morph engine template) */
 enum entry
@@ -75,47 +44,28 @@ enum result
   RESULT_PRIVATE
 };
 
-enum
+/* (morph engine plan) */
+enum plan_field
 {
-  HASH_MASK = 0xfffffff
+  PLAN_TEMPLATE,
+  PLAN_DEPENDENCIES,
+  PLAN_RESULTS,
+  PLAN_DROPPED,
+  PLAN_OVERWRITES,
+  PLAN_POINTER,
+  PLAN_HOST
 };
 
-/* Other threads realize nodes meanwhile; see (morph core morphism).  */
-static inline SCM
-field (SCM record, int index)
+enum
 {
-  return __atomic_load_n (&SCM_STRUCT_SLOTS (record)[index], __ATOMIC_ACQUIRE);
-}
-
-static inline void
-set_field (SCM record, int index, SCM value)
-{
-  __atomic_store_n (&SCM_STRUCT_SLOTS (record)[index], value, __ATOMIC_RELEASE);
-}
-
-static inline SCM
-make_record (SCM type, const SCM *fields, int count)
-{
-  SCM record
-      = scm_words (SCM_UNPACK (type) | scm_tc3_struct, (uint32_t)count + 1);
-  for (int i = 0; i < count; i++)
-    SCM_STRUCT_SLOT_SET (record, i, fields[i]);
-  return record;
-}
+  /* A frame with more slots is not put on the stack.  */
+  SMALL_FRAME = 512
+};
 
 static inline SCM *
-slot_in (SCM frame, SCM slot)
+slot_in (SCM *frame, SCM slot)
 {
-  return &SCM_I_VECTOR_WELTS (frame)[SCM_I_INUM (slot)];
-}
-
-/* Threads may lose an update.  That can only cost a copy, or give a pending
-   reader a `donated' error.  */
-static inline void
-add_readers (SCM node, int count)
-{
-  set_field (node, READERS,
-             SCM_I_MAKINUM (SCM_I_INUM (field (node, READERS)) + count));
+  return &frame[SCM_I_INUM (slot)];
 }
 
 /* Return a node of the record TYPE, with the placement #t if those of its
@@ -124,8 +74,6 @@ PRIMITIVE ("%make-node", 9, make_node,
            (SCM type, SCM primitive, SCM params, SCM operands, SCM argument,
             SCM dtype, SCM shape, SCM seed, SCM origin))
 {
-  const int64_t heaviest = (int64_t)1 << 58;
-  int64_t hash = SCM_I_INUM (seed), depth = 0, weight = 0;
   SCM placement = SCM_BOOL_F, tag = SCM_BOOL_F;
 
   for (SCM rest = operands; scm_is_pair (rest); rest = SCM_CDR (rest))
@@ -135,7 +83,7 @@ PRIMITIVE ("%make-node", 9, make_node,
           || !scm_is_eq (SCM_STRUCT_VTABLE (operand), type))
         scm_wrong_type_arg ("make-node", 0, operand);
 
-      SCM own = field (operand, PLACEMENT), bytes = field (operand, WEIGHT);
+      SCM own = field (operand, PLACEMENT);
       if (scm_is_false (placement))
         placement = own;
       else if (scm_is_true (own) && !scm_is_eq (own, placement))
@@ -143,14 +91,6 @@ PRIMITIVE ("%make-node", 9, make_node,
       add_readers (operand, 1);
       if (scm_is_true (field (operand, TAG)))
         tag = SCM_BOOL_T;
-      /* As mix-hash.  */
-      hash = (hash * 33 + (hash >> 19) + SCM_I_INUM (field (operand, HASH)))
-             & HASH_MASK;
-      if (SCM_I_INUM (field (operand, DEPTH)) > depth)
-        depth = SCM_I_INUM (field (operand, DEPTH));
-      weight += SCM_I_INUMP (bytes) ? SCM_I_INUM (bytes) : heaviest;
-      if (weight > heaviest)
-        weight = heaviest;
     }
 
   SCM fields[MORPHISM_FIELDS] = { [DTYPE] = dtype,
@@ -163,12 +103,10 @@ PRIMITIVE ("%make-node", 9, make_node,
                                   [ARGUMENT] = argument,
                                   [ORIGIN] = origin,
                                   [SEED] = seed,
-                                  [HASH] = SCM_I_MAKINUM (hash),
-                                  [DEPTH] = SCM_I_MAKINUM (depth + 1),
-                                  [WEIGHT] = SCM_I_MAKINUM (weight),
                                   [MARK] = SCM_BOOL_F,
                                   [READERS] = SCM_INUM0,
                                   [TAG] = tag };
+  summarize_operands (fields);
   return make_record (type, fields, MORPHISM_FIELDS);
 }
 
@@ -197,7 +135,7 @@ same_extents (SCM a, SCM b)
 
 /* Put NODES in their SLOTS.  One that is already filled is of a shared node. */
 static inline bool
-link_nodes (SCM frame, SCM nodes, SCM slots)
+link_nodes (SCM *frame, SCM nodes, SCM slots)
 {
   for (; scm_is_pair (slots) && scm_is_pair (nodes);
        slots = SCM_CDR (slots), nodes = SCM_CDR (nodes))
@@ -225,8 +163,20 @@ match_leaf (SCM entry, SCM *slot)
                           field (entry, ENTRY_STRIDES));
 }
 
+static inline bool
+match_params (SCM entry, SCM params)
+{
+  if (scm_is_eq (params, field (entry, ENTRY_PARAMS)))
+    return true;
+  if (scm_is_false (scm_equal_p (params, field (entry, ENTRY_PARAMS))))
+    return false;
+  /* A recipe gives these very params to the next node too.  */
+  set_field (entry, ENTRY_PARAMS, params);
+  return true;
+}
+
 static bool
-match_node (SCM entry, SCM *slot, SCM frame)
+match_node (SCM entry, SCM *slot, SCM *frame)
 {
   SCM node = *slot, operands = field (node, OPERANDS);
   SCM argument = field (node, ARGUMENT), params = field (node, PARAMS);
@@ -236,8 +186,7 @@ match_node (SCM entry, SCM *slot, SCM frame)
       || !scm_is_eq (field (node, OPERATION), field (entry, ENTRY_OPERATION))
       || scm_is_eq (field (node, MARK), computed_mark ())
              != scm_is_true (field (entry, ENTRY_COMPUTED))
-      || !(scm_is_eq (params, field (entry, ENTRY_PARAMS))
-           || scm_is_true (scm_equal_p (params, field (entry, ENTRY_PARAMS)))))
+      || !match_params (entry, params))
     return false;
 
   if (scm_is_false (count) && scm_is_true (argument))
@@ -251,15 +200,15 @@ match_node (SCM entry, SCM *slot, SCM frame)
   return link_nodes (frame, operands, field (entry, ENTRY_LINKS));
 }
 
-/* Return the frame for the list of morphisms ROOTS, or #f if they don't fit. */
-PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
+/* Fill FRAME, whose slots hold #f, for the list of morphisms ROOTS, and return
+   whether they fit.  */
+static bool
+fill_frame (SCM template, SCM roots, SCM *frame)
 {
-  SCM frame = scm_c_make_vector (
-      (size_t)SCM_I_INUM (field (template, TEMPLATE_SIZE)), SCM_BOOL_F);
   SCM rest;
 
   if (!link_nodes (frame, roots, field (template, TEMPLATE_ROOTS)))
-    return SCM_BOOL_F;
+    return false;
   for (rest = field (template, TEMPLATE_ENTRIES); scm_is_pair (rest);
        rest = SCM_CDR (rest))
     {
@@ -269,7 +218,7 @@ PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
           || !(scm_is_false (field (entry, ENTRY_OPERATION))
                    ? match_leaf (entry, slot)
                    : match_node (entry, slot, frame)))
-        return SCM_BOOL_F;
+        return false;
     }
 
   for (rest = field (template, TEMPLATE_LITERALS); scm_is_pair (rest);
@@ -278,19 +227,34 @@ PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
   for (rest = field (template, TEMPLATE_PINS); scm_is_pair (rest);
        rest = SCM_CDR (rest))
     if (!scm_is_eq (*slot_in (frame, SCM_CAAR (rest)), SCM_CDAR (rest)))
-      return SCM_BOOL_F;
+      return false;
   for (rest = field (template, TEMPLATE_TIES); scm_is_pair (rest);
        rest = SCM_CDR (rest))
     if (scm_is_false (scm_eqv_p (*slot_in (frame, SCM_CAAR (rest)),
                                  *slot_in (frame, SCM_CDAR (rest)))))
-      return SCM_BOOL_F;
-  return frame;
+      return false;
+  return true;
+}
+
+static inline size_t
+frame_size (SCM template)
+{
+  return (size_t)SCM_I_INUM (field (template, TEMPLATE_SIZE));
+}
+
+/* Return the frame for the list of morphisms ROOTS, or #f if they don't fit. */
+PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
+{
+  SCM frame = scm_c_make_vector (frame_size (template), SCM_BOOL_F);
+
+  return fill_frame (template, roots, SCM_I_VECTOR_WELTS (frame)) ? frame
+                                                                  : SCM_BOOL_F;
 }
 
 /* Give FRAME's nodes their RESULTS, as records of BUFFER_TYPE, and mark those
    in the slots DROPPED as computed.  */
-PRIMITIVE ("%deliver!", 4, deliver,
-           (SCM results, SCM dropped, SCM frame, SCM buffer_type))
+static void
+deliver (SCM results, SCM dropped, SCM *frame, SCM buffer_type)
 {
   for (; scm_is_pair (results); results = SCM_CDR (results))
     {
@@ -321,5 +285,72 @@ PRIMITIVE ("%deliver!", 4, deliver,
     }
   for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
     set_field (*slot_in (frame, SCM_CAR (dropped)), MARK, computed_mark ());
+}
+
+PRIMITIVE ("%deliver!", 4, deliver_results,
+           (SCM results, SCM dropped, SCM frame, SCM buffer_type))
+{
+  deliver (results, dropped, SCM_I_VECTOR_WELTS (frame), buffer_type);
   return SCM_UNSPECIFIED;
+}
+
+/* As plan-valid?.  */
+static inline bool
+is_valid (SCM plan)
+{
+  for (SCM rest = field (plan, PLAN_DEPENDENCIES); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (scm_is_false (
+            scm_eqv_p (scm_call_0 (SCM_CAAR (rest)), SCM_CDAR (rest))))
+      return false;
+  return true;
+}
+
+/* Realize ROOTS by PLAN, if it serves them.  Returns as %realize-cached.  */
+static SCM
+try_plan (SCM plan, SCM roots, SCM threads, SCM buffer_type)
+{
+  SCM template = field (plan, PLAN_TEMPLATE);
+  size_t count = frame_size (template);
+
+  if (count > SMALL_FRAME || scm_is_pair (field (plan, PLAN_OVERWRITES))
+      || !is_valid (plan))
+    return SCM_BOOL_F;
+
+  /* A slot to spare might keep the storage of an earlier run alive.  */
+  SCM *slots = __builtin_alloca (count * sizeof *slots);
+  for (size_t i = 0; i < count; i++)
+    slots[i] = SCM_BOOL_F;
+  if (!fill_frame (template, roots, slots))
+    return SCM_BOOL_F;
+
+  struct slots frame = { slots, count, SCM_BOOL_F };
+  SCM failure = run_plan_on (field (plan, PLAN_POINTER), &frame, threads,
+                             field (plan, PLAN_HOST), SCM_BOOL_F, SCM_EOL);
+  if (scm_is_true (failure))
+    return scm_list_3 (plan, slots_vector (&frame), failure);
+  deliver (field (plan, PLAN_RESULTS), field (plan, PLAN_DROPPED), frame.slots,
+           buffer_type);
+  return SCM_BOOL_T;
+}
+
+/* Find a plan for the list ROOTS in the BUCKETS of (morph engine cache), run it
+   and deliver its results, all without returning to Scheme.  Returns #t; or the
+   list (plan frame failure); or #f if nothing was done, because there is no
+   such plan, or it is large, or it may overwrite an input.  */
+PRIMITIVE ("%realize-cached", 4, realize_cached,
+           (SCM buckets, SCM roots, SCM threads, SCM buffer_type))
+{
+  int64_t hash = SCM_I_INUM (field (SCM_CAR (roots), HASH));
+  SCM outcome = SCM_BOOL_F;
+
+  for (SCM rest = SCM_CDR (roots); scm_is_pair (rest); rest = SCM_CDR (rest))
+    hash = mix_hash (hash, field (SCM_CAR (rest), HASH));
+  for (SCM rest = SCM_SIMPLE_VECTOR_REF (
+           buckets,
+           (uint32_t)hash % (uint32_t)SCM_SIMPLE_VECTOR_LENGTH (buckets));
+       scm_is_pair (rest) && scm_is_false (outcome); rest = SCM_CDR (rest))
+    if (scm_is_eq (SCM_CAAR (rest), SCM_I_MAKINUM (hash)))
+      outcome = try_plan (SCM_CDAR (rest), roots, threads, buffer_type);
+  return outcome;
 }

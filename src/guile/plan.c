@@ -12,7 +12,7 @@
 #include "exec/plan.h"
 
 #include "guile/devices.h"
-#include "guile/extension.h"
+#include "guile/graphs.h"
 
 /* Return the first of *LIST, and leave the rest there.  */
 static SCM
@@ -219,14 +219,14 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
 struct frame
 {
   struct plan_frame methods;
-  SCM vector;
+  struct slots *slots;
   SCM host;
 };
 
 static SCM
 slot_ref (const struct plan_frame *frame, int64_t slot)
 {
-  return SCM_SIMPLE_VECTOR_REF (((const struct frame *)frame)->vector, slot);
+  return ((const struct frame *)frame)->slots->slots[slot];
 }
 
 static struct morph_binding
@@ -257,24 +257,32 @@ frame_scalar (struct plan_frame *frame, const struct plan_scalar *scalar,
   element_from_scm (value, scalar->dtype, slot_ref (frame, scalar->slot));
 }
 
+SCM
+slots_vector (struct slots *frame)
+{
+  if (scm_is_false (frame->vector))
+    {
+      frame->vector = scm_c_make_vector (frame->count, SCM_BOOL_F);
+      for (size_t i = 0; i < frame->count; i++)
+        SCM_SIMPLE_VECTOR_SET (frame->vector, i, frame->slots[i]);
+      frame->slots = SCM_I_VECTOR_WELTS (frame->vector);
+    }
+  return frame->vector;
+}
+
 static void
 frame_host_step (struct plan_frame *methods, int step, struct morph_run *run)
 {
   struct frame *frame = (struct frame *)methods;
 
   guard_run (run);
-  scm_call_2 (frame->host, frame->vector, scm_from_int (step));
+  scm_call_2 (frame->host, slots_vector (frame->slots), scm_from_int (step));
   scm_dynwind_end ();
 }
 
-/* Run the plan at POINTER on the vector of its arguments, in whose empty slots
-   the results' storage is made.  (HOST vector step) does the host's steps.
-   SECONDS is #f, or an f64vector for each step's time.  VALUES is an alist
-   from witnesses to the sizes that they stand for.  Returns #f, a failure,
-   or the number of a buffer that there is no room for.  */
-PRIMITIVE ("%run-plan", 6, run_plan,
-           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds,
-            SCM values))
+SCM
+run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
+             SCM seconds, SCM values)
 {
   const struct plan *plan = SCM_POINTER_VALUE (pointer);
   struct sizes sizes;
@@ -291,7 +299,7 @@ PRIMITIVE ("%run-plan", 6, run_plan,
     {
       const struct plan_buffer *buffer = &plan->buffers[i];
       if (buffer->kind != BUFFER_RESULT
-          || scm_is_true (SCM_SIMPLE_VECTOR_REF (vector, buffer->place)))
+          || scm_is_true (slots->slots[buffer->place]))
         continue;
       int64_t count = sizes.count > 0 ? sizes_apply (&sizes, buffer->count)
                                       : buffer->count;
@@ -301,14 +309,14 @@ PRIMITIVE ("%run-plan", 6, run_plan,
                                               buffer->dtype, count);
       if (scm_is_false (storage))
         return scm_from_int (i);
-      SCM_SIMPLE_VECTOR_SET (vector, buffer->place, storage);
+      slots->slots[buffer->place] = storage;
     }
 
   struct frame frame = {
     { frame_storage, frame_integer, frame_scalar, frame_host_step,
       scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds) : NULL,
       sizes.count > 0 ? &sizes : NULL },
-    vector,
+    slots,
     host
   };
   struct morph_run run;
@@ -316,7 +324,22 @@ PRIMITIVE ("%run-plan", 6, run_plan,
   run_init (&run, (int)SCM_I_INUM (threads), poll_guile);
   enum morph_answer answer = plan_run (plan, &frame.methods, &run, &step);
   run_release (&run);
-  scm_remember_upto_here_2 (pointer, vector);
+  scm_remember_upto_here_2 (pointer, slots->vector);
   scm_remember_upto_here_1 (seconds);
   return answer == MORPH_DONE ? SCM_BOOL_F : failure (&run, answer, step);
+}
+
+/* Run the plan at POINTER on the vector of its arguments, in whose empty slots
+   the results' storage is made.  (HOST vector step) does the host's steps.
+   SECONDS is #f, or an f64vector for each step's time.  VALUES is an alist
+   from witnesses to the sizes that they stand for.  Returns #f, a failure,
+   or the number of a buffer that there is no room for.  */
+PRIMITIVE ("%run-plan", 6, run_plan,
+           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds,
+            SCM values))
+{
+  struct slots frame = { SCM_I_VECTOR_WELTS (vector),
+                         SCM_SIMPLE_VECTOR_LENGTH (vector), vector };
+
+  return run_plan_on (pointer, &frame, threads, host, seconds, values);
 }

@@ -9,6 +9,7 @@
             set-error-observer!
             current-origin
             with-origin
+            check-keywords
             define-operation
             brief))
 

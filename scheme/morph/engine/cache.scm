@@ -8,6 +8,7 @@
   #:use-module (morph engine plan)
   #:use-module (srfi srfi-1)
   #:export (find-plan
+            realize-by-cached-plan!
             plans-made))
 
 (define bucket-count 251)
@@ -16,6 +17,7 @@
 ;; The cache is emptied when the frames of the plans added have this many slots.
 (define greatest-size 400000)
 
+;; Each is an alist from hashes to plans.  src/guile/graphs.c reads them too.
 (define buckets (make-vector bucket-count '()))
 (define size (make-variable 0))
 (define made (make-variable 0))
@@ -82,3 +84,8 @@ stale where an operand has been realized since."
   "Return a plan for the list of morphisms ROOTS, and their frame."
   (look-up roots (roots-hash roots (lambda (x) (hash-of x)))
            (lambda () (find-plan-slowly roots))))
+
+(define (realize-by-cached-plan! roots threads)
+  "Realize the list ROOTS in one call of C, or else return #f."
+  (let ((outcome (%realize-cached buckets roots threads <buffer>)))
+    (if (pair? outcome) (apply raise-plan-failure outcome) outcome)))

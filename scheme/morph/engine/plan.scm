@@ -30,8 +30,10 @@
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped
             plan-overwrites
             plan-valid? plan-infallible?
+            raise-plan-failure
             run-plan))
 
+;; src/guile/graphs.c knows the order of the fields up to HOST.
 (define-record-type <plan>
   (new-plan template dependencies size steps homes scratch-bytes results
               dropped overwrites pointer host)
@@ -39,15 +41,15 @@
   (template plan-template)
   ;; An alist of thunks and the values that they must return.
   (dependencies plan-dependencies)
-  (size plan-size)
-  (steps plan-steps)
-  (homes plan-homes)
-  (scratch-bytes plan-scratch-bytes)
   (results plan-results)
   (dropped plan-dropped)
   (overwrites plan-overwrites)
   (pointer plan-pointer)
-  (host plan-host))
+  (host plan-host)
+  (size plan-size)
+  (steps plan-steps)
+  (homes plan-homes)
+  (scratch-bytes plan-scratch-bytes))
 
 ;; These follow the enumerations of kernel-set.h and exec/plan.h.
 (define codes '(load index constant apply cast bitcast reduce store))
@@ -310,6 +312,10 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
                 (not (and=> (step-program step) program-fallible?))))
          (plan-steps plan)))
 
+(define (raise-plan-failure plan frame failure)
+  "Raise the error for the FAILURE of a run of PLAN on FRAME."
+  (raise-failure failure (plan-steps plan) (plan-homes plan) frame))
+
 (define-inlinable (run-plan plan frame threads seconds sizes)
   "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or
 an f64vector for the time of each step.  SIZES has the witnesses' values."
@@ -320,4 +326,4 @@ an f64vector for the time of each step.  SIZES has the witnesses' values."
                                   ((plan-host plan) frame index sizes)))
                             seconds sizes)))
     (when failure
-      (raise-failure failure (plan-steps plan) (plan-homes plan) frame))))
+      (raise-plan-failure plan frame failure))))

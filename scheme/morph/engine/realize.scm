@@ -101,7 +101,10 @@ with the value of each witness."
 
 (define (realize-on-devices! roots)
   "Realize ROOTS, which are abstract, and depend on nothing that is on a mesh."
-  (unless (and (any-from-bounded? roots) (realize-through-twins! roots))
+  (unless (if (any-from-bounded? roots)
+              (realize-through-twins! roots)
+              (and (not (fluid-ref step-observer))
+                   (realize-by-cached-plan! roots (fluid-ref %thread-count))))
     (call-with-values (lambda () (find-plan roots))
       (lambda (plan frame)
         (execute plan frame)

@@ -6,6 +6,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support fill)
@@ -46,7 +47,7 @@
                          (shape-list (car pieces)) position
                          (shape-list (list-ref pieces position)) requirement))))
 
-(define-operation (morph-concat arrays #:optional along #:key axis)
+(define-pure-operation (morph-concat arrays #:optional along #:key axis)
   "Return the list @var{arrays} joined end to end along an axis, by default 0.
 Their other extents must agree, and their dtypes are promoted."
   (let* ((pieces (->pieces arrays))
@@ -76,7 +77,7 @@ Their other extents must agree, and their dtypes are promoted."
               (else (make-assemble (with-entry (shape-of model) axis position)
                                    #f (reverse placed))))))))
 
-(define-operation (morph-stack arrays #:optional along #:key axis)
+(define-pure-operation (morph-stack arrays #:optional along #:key axis)
   "Return the list @var{arrays} joined along a new axis, by default 0.  They
 must have one shape, and their dtypes are promoted."
   (let* ((pieces (->pieces arrays))
@@ -139,7 +140,8 @@ must have one shape, and their dtypes are promoted."
              padded))
          (shape-list x) padding (iota (rank-of x))))))
 
-(define-operation (morph-pad x padding #:optional (mode 'constant) (value 0))
+(define-pure-operation (morph-pad x padding
+                                  #:optional (mode 'constant) (value 0))
   "Return @var{x} with @var{padding} around it: for each axis, @code{(low high)}
 or @code{(low high interior)}.  A negative width crops.  The @var{mode} is
 @code{constant}, which fills with @var{value}, or @code{edge}, @code{reflect} or
@@ -169,7 +171,7 @@ a value to fill with comes after the mode")))))
 
 ;;; Repeating
 
-(define-operation (morph-tile x counts)
+(define-pure-operation (morph-tile x counts)
   "Return @var{x} repeated whole, @var{counts} times along each axis.  The
 counts line up with the last axes, and any beyond the rank add axes in front."
   (let* ((x (->morphism x))
@@ -206,7 +208,7 @@ counts line up with the last axes, and any beyond the rank add axes in front."
               (stretch shifts) (stretch axes))
     (pad-from-self x (shape-of x) (vector->list totals) 'wrap)))
 
-(define-operation (morph-roll x shift #:key axis)
+(define-pure-operation (morph-roll x shift #:key axis)
   "Return @var{x} with its elements moved @var{shift} positions up @var{axis},
 those past the end coming round to the front.  Both may be lists.  Without
 @var{axis}, the elements move in row-major order."
@@ -234,12 +236,12 @@ those past the end coming round to the front.  Both may be lists.  Without
                   (make-map (scalar-op 'less-equal) boundary column))
               x (make-constant 0 (dtype-of x)))))
 
-(define-operation (morph-tril x #:optional (k 0))
+(define-pure-operation (morph-tril x #:optional (k 0))
   "Return @var{x} with zeros above the diagonal that lies @var{k} above the main
 one, in each matrix of its last two axes."
   (triangle x k #t))
 
-(define-operation (morph-triu x #:optional (k 0))
+(define-pure-operation (morph-triu x #:optional (k 0))
   "Return @var{x} with zeros below the diagonal that lies @var{k} above the main
 one, in each matrix of its last two axes."
   (triangle x k #f))

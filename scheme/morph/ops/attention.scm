@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives attention)
@@ -108,7 +109,8 @@ the keys have, and those within a group, where X has all HEADS."
                               (take-right extents 2)))
                     extents)))))
 
-(define-operation (attention-morphism q k v #:optional scale #:key causal? mask)
+(define-pure-operation (attention-morphism q k v #:optional scale
+                                           #:key causal? mask)
   "Return the softmax of @var{scale} times the products of the queries @var{q}
 with the keys @var{k}, applied to the values @var{v}, without storing the
 scores.  Each is @code{(@dots{} heads positions width)}, from rank 2 up, and the

@@ -8,6 +8,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support products)
   #:use-module (morph primitives backend-steps)
@@ -71,7 +72,7 @@
         (contract (widened a) (widened b) `((,(1+ rank)) (,rank))
                   (list (iota rank) (iota rank)) 'gemm))))
 
-(define-operation (morph-matmul a b)
+(define-pure-operation (morph-matmul a b)
   "Return the matrix product of @var{a} and @var{b}.  The last two axes of each
 hold its matrices, and the others broadcast.  A vector serves as a row on the
 left and as a column on the right, and that axis is dropped from the result."
@@ -81,14 +82,14 @@ left and as a column on the right, and that axis is dropped from the result."
         (make-matrix-product a b)
         (general-matmul a b))))
 
-(define-operation (morph-matvec a v)
+(define-pure-operation (morph-matvec a v)
   "Return the product of the matrix @var{a} and the vector @var{v}."
   (let ((a (->morphism a))
         (v (->morphism v)))
     (check-product a 2 v 1)
     (contract a v '((1) (0)) '(() ()) 'gemv)))
 
-(define-operation (morph-dot u v)
+(define-pure-operation (morph-dot u v)
   "Return the inner product of the vectors @var{u} and @var{v}, at rank 0.
 Neither is conjugated."
   (let ((u (->morphism u))
@@ -96,7 +97,7 @@ Neither is conjugated."
     (check-product u 1 v 1)
     (contract u v '((0) (0)) '(() ()) 'dot)))
 
-(define-operation (morph-outer u v)
+(define-pure-operation (morph-outer u v)
   "Return the matrix of each element of @var{u} times each of @var{v}.  Arrays
 that are not vectors are flattened."
   (define (flat x)
@@ -198,8 +199,8 @@ operand's"))))
        (shape-list init) (shape-list product)))
     (make-map-2 (scalar-op 'add) product init)))
 
-(define-operation (morph-contract a b #:key (contracting '()) (batch '())
-                                  accumulate dtype init a-scale b-scale)
+(define-pure-operation (morph-contract a b #:key (contracting '()) (batch '())
+                                       accumulate dtype init a-scale b-scale)
   "Return the sums of products of @var{a} and @var{b} along the
 @var{contracting} axes, for each position along the @var{batch} axes; each is a
 list of @var{a}'s axes and @var{b}'s.  The result has the batch axes, then the

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support promotion)
   #:use-module (morph primitives callback)
@@ -122,7 +123,7 @@ EXPONENT by a few products or a root, or #f if there is none."
         ((= exponent -1) morph/)
         (else #f)))
 
-(define-operation (morph-pow base exponent)
+(define-pure-operation (morph-pow base exponent)
   "Return @var{base} to the power @var{exponent}.  An integer to a negative
 integer power is an error."
   (let* ((base (->operand base))
@@ -133,7 +134,7 @@ integer power is an error."
         (power (cast base dtype))
         (general-power base exponent))))
 
-(define-operation (morph-clip x low high)
+(define-pure-operation (morph-clip x low high)
   "Return @var{x}, raised to @var{low} and then lowered to @var{high}.  Either
 bound may be @code{#f}, for none."
   (let* ((x (->operand x))
@@ -190,11 +191,11 @@ bound may be @code{#f}, for none."
   "Return the @code{bool} array of where @var{a} is at most @var{b}."
   less-equal)
 
-(define-operation (morph> a b)
+(define-pure-operation (morph> a b)
   "Return the @code{bool} array of where @var{a} is greater than @var{b}."
   (less b a))
 
-(define-operation (morph>= a b)
+(define-pure-operation (morph>= a b)
   "Return the @code{bool} array of where @var{a} is at least @var{b}."
   (less-equal b a))
 
@@ -245,7 +246,7 @@ integers."
 
 (define where (scalar-op 'where))
 
-(define-operation (morph-where mask a b)
+(define-pure-operation (morph-where mask a b)
   "Return @var{a} where @var{mask} is true or not zero, and @var{b} elsewhere."
   (let* ((a (->operand a))
          (b (->operand b))
@@ -403,7 +404,7 @@ integers."
   "Return @code{log(1 + exp(@var{x}))}, without overflow."
   (unary 'softplus inexact-dtype))
 
-(define-operation (morph-relu x)
+(define-pure-operation (morph-relu x)
   "Return @var{x} where it is positive or NaN, and zero elsewhere."
   (let ((x (widened (->morphism x))))
     (when (dtype-complex? (dtype-of x))
@@ -416,14 +417,14 @@ integers."
 (define exact-gelu (unary 'gelu inexact-dtype))
 (define approximate-gelu (unary 'gelu-tanh inexact-dtype))
 
-(define-operation (morph-gelu x #:key approximate?)
+(define-pure-operation (morph-gelu x #:key approximate?)
   "Return @var{x} times the standard normal distribution function at @var{x},
 or with @var{approximate?}, the usual approximation by @code{tanh}."
   ((if approximate? approximate-gelu exact-gelu) (->morphism x)))
 
 ;;; Conversions, and Scheme procedures
 
-(define-operation (morph-cast x dtype)
+(define-pure-operation (morph-cast x dtype)
   "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
 truncating and saturating, with NaN as 0."
   (cast (->morphism x) (check-dtype dtype)))

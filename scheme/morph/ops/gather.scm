@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
@@ -71,33 +72,34 @@
                        (select x (->indices indices) (->axis axis (rank-of x)))
                        updates (if (eq? mode 'drop) 'skip mode))))
 
-(define-operation (morph-take x indices
-                              #:key (axis 0) (out-of-range 'error) fill)
+(define-pure-operation (morph-take x indices
+                                   #:key (axis 0) (out-of-range 'error) fill)
   "Return the parts of @var{x} at @var{indices} along @var{axis}, which the
 shape of @var{indices} replaces.  @var{out-of-range} is @code{error},
 @code{clamp}, @code{wrap} or @code{fill}; @var{fill} is by default NaN for
 floats, else 0."
   (take-by select-axis x indices axis out-of-range fill))
 
-(define-operation (morph-take-along x indices
-                                    #:key (axis -1) (out-of-range 'error) fill)
+(define-pure-operation (morph-take-along x indices
+                                         #:key (axis -1)
+                                         (out-of-range 'error) fill)
   "Return, from each line of @var{x} along @var{axis}, the elements that the
 same line of @var{indices} names.  The other keywords are those of
 @code{morph-take}."
   (take-by select-along x indices axis out-of-range fill))
 
-(define-operation (morph-put x indices updates
-                             #:key (axis 0) (combine 'set)
-                             (out-of-range 'error))
+(define-pure-operation (morph-put x indices updates
+                                  #:key (axis 0) (combine 'set)
+                                  (out-of-range 'error))
   "Return an array like @var{x}, but with @var{updates} where @code{morph-take}
 would read, in the order of @var{indices}.  @var{combine} is @code{set},
 @code{add}, @code{mul}, @code{max} or @code{min}; @var{out-of-range} is
 @code{error}, @code{clamp}, @code{wrap} or @code{drop}."
   (put-by select-axis x indices updates axis combine out-of-range))
 
-(define-operation (morph-put-along x indices updates
-                                   #:key (axis -1) (combine 'set)
-                                   (out-of-range 'error))
+(define-pure-operation (morph-put-along x indices updates
+                                        #:key (axis -1) (combine 'set)
+                                        (out-of-range 'error))
   "Return an array like @var{x}, but with @var{updates} where
 @code{morph-take-along} would read.  The other keywords are those of
 @code{morph-put}."
@@ -253,8 +255,8 @@ this realizes.  Without @var{axis}, @var{x} is flattened first."
 
 ;;; Labels
 
-(define-operation (morph-one-hot indices n
-                                 #:key (dtype 'f32) (out-of-range 'error))
+(define-pure-operation (morph-one-hot indices n
+                                      #:key (dtype 'f32) (out-of-range 'error))
   "Return @var{indices} with a new last axis of extent @var{n}, which has 1 at
 each index and 0 elsewhere.  An index below 0 or from @var{n} up is an error, or
 gives zeros if @var{out-of-range} is @code{drop}."
@@ -265,7 +267,7 @@ gives zeros if @var{out-of-range} is @code{drop}."
     (mark-indices (reshape indices (with-last 1)) n (check-dtype dtype)
                   (label-mode out-of-range))))
 
-(define-operation (morph-segment-sum x ids n #:key (out-of-range 'error))
+(define-pure-operation (morph-segment-sum x ids n #:key (out-of-range 'error))
   "Return @var{n} sums, of the parts of @var{x} that have each id.  @var{ids}
 has the shape of the first axes of @var{x}.  An id below 0 or from @var{n} up is
 an error, or is left out if @var{out-of-range} is @code{drop}."

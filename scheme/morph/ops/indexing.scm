@@ -5,6 +5,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support array-specs)
   #:use-module (morph ops support axes)
@@ -25,7 +26,7 @@
   (check-slice start stop (or step 1))
   (if step (list 'slice start stop step) (list 'slice start stop)))
 
-(define-operation (morph-slice x starts ends #:optional steps)
+(define-pure-operation (morph-slice x starts ends #:optional steps)
   "Return the view of @var{x} from @var{starts} up to, and without, @var{ends},
 which have an entry for each axis.  So has @var{steps}, unless it is one step
 for all.  Negative bounds count from the end, @code{#f} is an open end, and a
@@ -57,7 +58,7 @@ bound out of range is an error."
   (and (pair? specs)
        (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
 
-(define-operation (morph-index x . specs)
+(define-pure-operation (morph-index x . specs)
   "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
 an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
 axis, @code{'...} for all the axes that the others leave, an array of indices,
@@ -68,7 +69,7 @@ or a @code{bool} array."
                          specs))
       (index-window (->morphism x) specs)))
 
-(define-operation (morph-set x value . specs)
+(define-pure-operation (morph-set x value . specs)
   "Return an array like @var{x}, but with @var{value} in the part that
 @var{specs} select, as in @code{morph-index}.  @var{value} is converted to the
 dtype of @var{x}, and broadcast to that part."

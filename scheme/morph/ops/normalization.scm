@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops reductions)
@@ -31,7 +32,7 @@
     (morph- x (keep-axes (stop-gradient (reduce-from -inf.0 'max x axes))
                          x axes))))
 
-(define-operation (morph-softmax x #:key (axis -1))
+(define-pure-operation (morph-softmax x #:key (axis -1))
   "Return the exponentials of @var{x}, scaled to sum to one along @var{axis}."
   (call-in-floats
    (->real-morphism x)
@@ -39,7 +40,7 @@
      (let ((e (morph-exp (less-maximum x axis))))
        (morph* e (morph/ 1 (morph-sum e #:axis axis #:keepdims? #t)))))))
 
-(define-operation (morph-log-softmax x #:key (axis -1))
+(define-pure-operation (morph-log-softmax x #:key (axis -1))
   "Return the logarithm of the softmax of @var{x} along @var{axis}.  It stays
 finite where the softmax itself underflows to zero."
   (call-in-floats
@@ -75,13 +76,14 @@ times WEIGHT and plus BIAS."
          (y (if weight (morph* y weight) y)))
     (cast (if bias (morph+ y bias) y) dtype)))
 
-(define-operation (morph-layer-norm x #:key weight bias (eps 1e-5) (axis -1))
+(define-pure-operation (morph-layer-norm x
+                                         #:key weight bias (eps 1e-5) (axis -1))
   "Return @var{x} less its mean along @var{axis}, divided by the root of its
 variance plus @var{eps}; then times @var{weight} and plus @var{bias}, if given."
   (normalize (lambda (x) (morph- x (morph-mean x #:axis axis #:keepdims? #t)))
              x axis weight bias eps))
 
-(define-operation (morph-rms-norm x #:key weight bias (eps 1e-5) (axis -1))
+(define-pure-operation (morph-rms-norm x #:key weight bias (eps 1e-5) (axis -1))
   "Return @var{x} divided by the root of its mean square along @var{axis} plus
 @var{eps}; then times @var{weight} and plus @var{bias}, if given."
   (normalize identity x axis weight bias eps))

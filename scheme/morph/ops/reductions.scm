@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support reduce)
@@ -135,7 +136,7 @@
     (if keepdims? (keep-axes result x axes) result)))
 
 (define-syntax-rule (define-reduction (name x axis keepdims?) over docstring)
-  (define-operation (name x #:key axis keepdims?)
+  (define-pure-operation (name x #:key axis keepdims?)
     docstring
     (apply-reduction over x axis keepdims?)))
 
@@ -188,13 +189,13 @@ zero.")
 (define-reduction (morph-nanmean x axis keepdims?) nanmean-over
   "Return the mean of @var{x}'s elements along @var{axis} that are not NaN.")
 
-(define-operation (morph-var x #:key axis keepdims? (ddof 0))
+(define-pure-operation (morph-var x #:key axis keepdims? (ddof 0))
   "Return the variance of @var{x} along @var{axis}: the sum of the squared
 distances from the mean, divided by their count less @var{ddof}."
   (apply-reduction (lambda (x axes) (variance-over x axes ddof))
                    x axis keepdims?))
 
-(define-operation (morph-std x #:key axis keepdims? (ddof 0))
+(define-pure-operation (morph-std x #:key axis keepdims? (ddof 0))
   "Return the standard deviation of @var{x} along @var{axis}: the square root of
 @code{morph-var} with the same arguments."
   (call-in-floats (->morphism x)
@@ -209,8 +210,8 @@ Realized together, they take one pass over @var{x}."
     (values (morph-mean x #:axis axis #:keepdims? keepdims?)
             (morph-var x #:axis axis #:keepdims? keepdims? #:ddof ddof))))
 
-(define-operation (morph-reduce op x #:optional axes keep?
-                                #:key axis (keepdims? keep?))
+(define-pure-operation (morph-reduce op x #:optional axes keep?
+                                     #:key axis (keepdims? keep?))
   "Reduce @var{x} by @var{op}, one of the symbols @code{sum}, @code{prod},
 @code{mean}, @code{max}, @code{min}, @code{any} and @code{all}.  If the list
 @var{axes} is missing or empty, all axes are reduced.  The keywords of

@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives map)
@@ -43,7 +44,8 @@
        #:hint "give it the array's shape, without that axis"))
     (reshape (broadcast carry target) shape)))
 
-(define-operation (morph-scan op x #:key (axis -1) carry reverse? exclusive?)
+(define-pure-operation (morph-scan op x
+                                   #:key (axis -1) carry reverse? exclusive?)
   "Return the running totals of @var{x} along @var{axis}, by @var{op}:
 @code{sum}, @code{prod}, @code{max}, @code{min} or @code{logsumexp}.  With
 @var{reverse?} they run from the end, and with @var{exclusive?} each leaves out
@@ -69,19 +71,21 @@ sum prod max min logsumexp"))
                      #:exclusive? exclusive?)
           dtype)))
 
-(define-operation (morph-cumsum x #:key (axis -1) carry reverse? exclusive?)
+(define-pure-operation (morph-cumsum x
+                                     #:key (axis -1) carry reverse? exclusive?)
   "Return the running sums of @var{x} along @var{axis}, as @code{morph-scan}
 does."
   (morph-scan 'sum x #:axis axis #:carry carry #:reverse? reverse?
               #:exclusive? exclusive?))
 
-(define-operation (morph-cumprod x #:key (axis -1) carry reverse? exclusive?)
+(define-pure-operation (morph-cumprod x
+                                      #:key (axis -1) carry reverse? exclusive?)
   "Return the running products of @var{x} along @var{axis}, as @code{morph-scan}
 does."
   (morph-scan 'prod x #:axis axis #:carry carry #:reverse? reverse?
               #:exclusive? exclusive?))
 
-(define-operation (morph-diff x #:key (axis -1) (n 1))
+(define-pure-operation (morph-diff x #:key (axis -1) (n 1))
   "Return each element of @var{x} less the one before it along @var{axis}, and
 repeat that @var{n} times in all.  Of booleans, return whether the two differ."
   (let* ((x (widened (->morphism x)))

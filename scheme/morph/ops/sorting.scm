@@ -5,6 +5,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops quantiles)
   #:use-module (morph ops support axes)
@@ -30,12 +31,12 @@
                                    #:descending? descending?)
                         axis)))
 
-(define-operation (morph-sort x #:key (axis -1) descending?)
+(define-pure-operation (morph-sort x #:key (axis -1) descending?)
   "Return the elements of @var{x} in order along @var{axis}.  NaN is above
 everything, and equal elements keep their order in either direction."
   (sort-along x axis 'elements descending?))
 
-(define-operation (morph-argsort x #:key (axis -1) descending?)
+(define-pure-operation (morph-argsort x #:key (axis -1) descending?)
   "Return the indices along @var{axis} of the elements of @var{x}, in the order
 that @code{morph-sort} gives them."
   (sort-along x axis 'positions descending?))
@@ -68,7 +69,7 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
           (shape-list sorted) (shape-list sought)
           #:hint "give one sorted vector, or a row of values for each row"))))
 
-(define-operation (morph-searchsorted sorted sought #:key (side 'left))
+(define-pure-operation (morph-searchsorted sorted sought #:key (side 'left))
   "Return the index at which each element of @var{sought} would go into the
 ascending vector @var{sorted}: before its equals if @var{side} is @code{left},
 and after them if it is @code{right}.  If @var{sorted} has several rows, then

@@ -5,6 +5,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives view)
@@ -39,7 +40,7 @@
              (if (eqv? extent -1) (quotient (size-of x) known) extent))
            extents))))
 
-(define-operation (morph-reshape x shape)
+(define-pure-operation (morph-reshape x shape)
   "Return the elements of @var{x}, in row-major order, in @var{shape}.  One
 extent may be -1, and is then inferred."
   (let* ((x (->morphism x))
@@ -53,12 +54,12 @@ extent may be -1, and is then inferred."
        (shape-list x) extents (size-of x) (shape-size shape)))
     (reshape x shape)))
 
-(define-operation (morph-flatten x)
+(define-pure-operation (morph-flatten x)
   "Return the vector of the elements of @var{x}, in row-major order."
   (let ((x (->morphism x)))
     (reshape x (vector (size-of x)))))
 
-(define-operation (morph-squeeze x #:optional axes #:key axis)
+(define-pure-operation (morph-squeeze x #:optional axes #:key axis)
   "Return @var{x} without @var{axes}, whose extents must be 1; by default,
 without every axis of extent 1."
   (let* ((x (->morphism x))
@@ -81,7 +82,7 @@ without every axis of extent 1."
               (append entries others))
     (vector->list result)))
 
-(define-operation (morph-unsqueeze x #:optional axes #:key axis)
+(define-pure-operation (morph-unsqueeze x #:optional axes #:key axis)
   "Return @var{x} with a new axis of extent 1 at each of @var{axes}, an integer
 or a list of positions in the result."
   (let* ((x (->morphism x))
@@ -95,7 +96,7 @@ or a list of positions in the result."
 
 ;;; Reordering
 
-(define-operation (morph-transpose x #:optional permutation)
+(define-pure-operation (morph-transpose x #:optional permutation)
   "Return the view of @var{x} whose axis @var{i} is axis
 @code{(list-ref @var{permutation} @var{i})} of @var{x}.  By default, the axes
 are reversed."
@@ -110,7 +111,7 @@ are reversed."
                          #:hint "morph-swap-axes exchanges two axes"))
     (permute x axes)))
 
-(define-operation (morph-swap-axes x i j)
+(define-pure-operation (morph-swap-axes x i j)
   "Return the view of @var{x} with the axes @var{i} and @var{j} exchanged."
   (let* ((x (->morphism x))
          (i (->axis i (rank-of x)))
@@ -119,7 +120,7 @@ are reversed."
                       (cond ((= axis i) j) ((= axis j) i) (else axis)))
                     (iota (rank-of x))))))
 
-(define-operation (morph-move-axis x from to)
+(define-pure-operation (morph-move-axis x from to)
   "Return the view of @var{x} whose axis @var{to} is the axis @var{from} of
 @var{x}, with the others in their order.  Both may be lists."
   (let* ((x (->morphism x))
@@ -131,7 +132,7 @@ are reversed."
                          (length from) from (length to) to))
     (permute x (interleave rank to from (other-axes from rank)))))
 
-(define-operation (morph-reverse x #:optional axes #:key axis)
+(define-pure-operation (morph-reverse x #:optional axes #:key axis)
   "Return the view of @var{x} that runs backwards along @var{axes}, by default
 along all."
   (let* ((x (->morphism x))
@@ -145,7 +146,7 @@ along all."
                       (if (memv axis axes) (max 0 (1- (extent-of x axis))) 0))
                     all))))
 
-(define-operation (morph-broadcast-to x shape)
+(define-pure-operation (morph-broadcast-to x shape)
   "Return the view of @var{x} that repeats it to @var{shape}."
   (let ((x (->morphism x))
         (shape (->shape (->entries shape))))
@@ -158,7 +159,7 @@ an extent of 1 is repeated"))
 
 ;;; Parts
 
-(define-operation (morph-diagonal x #:key (offset 0) (axes '(0 1)))
+(define-pure-operation (morph-diagonal x #:key (offset 0) (axes '(0 1)))
   "Return the view of the diagonal of @var{x} that lies @var{offset} above the
 main one.  The two @var{axes} of its rows and columns are removed, and the
 diagonal is the last axis."

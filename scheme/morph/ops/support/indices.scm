@@ -8,6 +8,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module ((morph ops realization) #:select (realize))
@@ -143,5 +144,6 @@ along theirs, and 0 elsewhere."
 (define (true-positions mask)
   "Return the row-major positions of the true elements of the bool array MASK,
 which this realizes."
+  (note-values-read!)
   (let ((mask (realize (flatten mask))))
     (make-nonzero mask (morph->scalar (morph-count-nonzero mask)))))

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core recipes)
   #:use-module (morph core weak)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
@@ -101,7 +102,7 @@ exact between any two arrays of integers, even where no dtype holds both."
 (define-syntax-rule (define-unary (name x) docstring procedure)
   (define name
     (let ((apply-to procedure))
-      (define-operation (name x)
+      (define-pure-operation (name x)
         docstring
         (apply-to (widened (->morphism x))))
       name)))
@@ -109,7 +110,7 @@ exact between any two arrays of integers, even where no dtype holds both."
 (define-syntax-rule (define-binary (name a b) docstring procedure)
   (define name
     (let ((combine procedure))
-      (define-operation (name a b) docstring (combine a b))
+      (define-pure-operation (name a b) docstring (combine a b))
       name)))
 
 (define-syntax-rule (define-variadic name docstring procedure rule
@@ -118,13 +119,12 @@ exact between any two arrays of integers, even where no dtype holds both."
 gives the result for as many as its FORMALS."
   (define name
     (let ((combine procedure))
-      (define-syntax-rule (as-operation expression)
-        (with-origin (or (current-origin) 'name) expression))
       (define name
         (case-lambda
           docstring
-          ((a b) (as-operation (combine a b)))
-          (formals (as-operation body))
+          ((a b) (by-recipe name (a b) (combine a b)))
+          (formals (with-origin (or (current-origin) 'name) body))
           ...
-          (operands (as-operation (fold-operands combine rule operands)))))
+          (operands (by-recipe name (operands)
+                      (fold-operands combine rule operands)))))
       name)))

@@ -1,0 +1,98 @@
+;;; Recipes: the nodes that an operation built, kept to be copied.
+;;;
+;;; Checking a call's arguments and working out its nodes takes several times as
+;;; long as running them on small arrays, and a loop gets the same answer every
+;;; time.  So the second call with a key leaves a recipe, which later calls
+;;; follow.  The key is the arguments, with each morphism's dtype, layout and
+;;; placement in its stead.  src/guile/recipes.c has the table.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core recipes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core morphism)
+  #:use-module (morph core placement)
+  #:use-module (morph core trace)
+  #:export (define-pure-operation
+            by-recipe
+            note-values-read!
+            follow-recipe
+            build-without-recipe))
+
+(%set-up-recipes! <morphism> depth-limit weight-limit)
+
+;; While a call is watched for its recipe, true until it reads an element.
+(define %pure? (make-thread-local-fluid #f))
+
+(define (note-values-read!)
+  "Say that what the operation in progress builds depends on its operands'
+elements, so that it leaves no recipe."
+  (fluid-set! %pure? #f))
+
+(define (follow-recipe name a b c)
+  "Return the result of the operation NAME on the arguments A, B and C; or if it
+has no recipe, #f; or the hash of its key, if it is time to make one."
+  (and (not (recording?))
+       (not (any-shardings?))
+       (%follow-recipe name (current-origin) a b c)))
+
+(define (build-without-recipe hash name a b c thunk)
+  "Return THUNK's value, for which follow-recipe gave HASH."
+  (define (watch)
+    (with-fluids ((%pure? #t))
+      (let ((result (thunk)))
+        (values result (fluid-ref %pure?)))))
+  (with-origin (or (current-origin) name)
+    (if hash
+        (call-with-values watch
+          (lambda (result pure?)
+            (unless pure?
+              (note-values-read!))
+            (%keep-recipe! hash name a b c (and pure? result))
+            result))
+        (thunk))))
+
+(define-syntax by-recipe
+  (syntax-rules ()
+    "Evaluate BODY as the operation NAME of the variables ARGUMENT ..., unless
+a recipe gives its value."
+    ((_ name (a b c) body ...)
+     (let* ((others c)
+            (found (follow-recipe 'name a b others)))
+       (if (struct? found)
+           found
+           (build-without-recipe found 'name a b others (lambda () body ...)))))
+    ((_ name (a b c ...) body ...)
+     (by-recipe name (a b (list c ...)) body ...))
+    ((_ name (a) body ...) (by-recipe name (a #f #f) body ...))))
+
+(define-syntax define-pure-operation
+  (lambda (form)
+    "Like define-operation, for a procedure that returns one morphism, whose
+nodes follow from its arguments alone: not from their elements, unless it calls
+note-values-read!, nor from any parameter."
+    (define (variable-of formal)
+      (syntax-case formal () ((variable default) #'variable) (_ formal)))
+    (define (keyword-of formal)
+      (symbol->keyword (syntax->datum (variable-of formal))))
+    (syntax-case form ()
+      ((_ (name . formals) docstring body ...)
+       (let next ((rest #'formals) (arguments '()))
+         (define (definition formals arguments check)
+           #`(define* (name . #,formals)
+               docstring
+               (by-recipe name #,(reverse arguments)
+                 #,check
+                 (let () body ...))))
+         (syntax-case rest ()
+           (() (definition #'formals arguments #t))
+           ((#:optional . rest) (next #'rest arguments))
+           ((#:key key ...)
+            (with-syntax (((formal ...) #'formals))
+              (definition #'(formal ... #:allow-other-keys . keywords)
+                          (cons #'keywords arguments)
+                          #`(check-keywords
+                             keywords '#,(map keyword-of #'(key ...))))))
+           ((formal . rest)
+            (next #'rest (cons (variable-of #'formal) arguments)))
+           (others (definition #'formals (cons #'others arguments) #t))))))))

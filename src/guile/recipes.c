@@ -1,0 +1,407 @@
+/* The table of recipes; see (morph core recipes).  It needs no lock: a recipe
+   never changes, and an update that is lost only costs making it again.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "guile/graphs.h"
+
+#include <string.h>
+
+enum
+{
+  /* Powers of two.  Every garbage collection marks the recipes.  */
+  TABLE_SIZE = 512,
+  MISSES_KEPT = 1024,
+  /* A call beyond either limit has no recipe.  */
+  LONGEST_KEY = 128,
+  MOST_NODES = 64
+};
+
+/* The parts of a key that are not Scheme values, which are all even.  */
+enum token
+{
+  TOKEN_PAIR = 1,
+  TOKEN_VECTOR = 3,
+  TOKEN_REAL = 5,
+  TOKEN_REPEATED = 7,
+  TOKEN_ABSTRACT = 9,
+  TOKEN_CONCRETE = 11
+};
+
+struct call
+{
+  int length;
+  /* The distinct morphisms among the arguments, and then those that are made.
+   */
+  int node_count;
+  scm_t_bits key[LONGEST_KEY];
+  SCM nodes[MOST_NODES];
+};
+
+/* Each of the list MODELS is like the node that is made from it, but its
+   operands, or its buffer's storage, are places among the call's nodes, and its
+   offset counts from that node's.  */
+struct recipe
+{
+  SCM models;
+  int result; /* A place; or -1 if such calls must be made in full.  */
+  int length;
+  uint32_t hash;
+  scm_t_bits key[];
+};
+
+static struct recipe *table[TABLE_SIZE];
+/* The hashes of keys that were not found.  */
+static uint32_t misses[MISSES_KEPT];
+static SCM morphism_type, quantized_symbol;
+static int64_t depth_limit, weight_limit;
+
+PRIMITIVE ("%set-up-recipes!", 3, set_up_recipes,
+           (SCM type, SCM depth, SCM weight))
+{
+  morphism_type = type;
+  quantized_symbol = scm_from_utf8_symbol ("quantized");
+  depth_limit = scm_to_int64 (depth);
+  weight_limit = scm_to_int64 (weight);
+  return SCM_UNSPECIFIED;
+}
+
+static inline bool
+is_morphism (SCM object)
+{
+  return SCM_STRUCTP (object)
+         && scm_is_eq (SCM_STRUCT_VTABLE (object), morphism_type);
+}
+
+static inline int
+place_of (const struct call *call, SCM node)
+{
+  for (int i = 0; i < call->node_count; i++)
+    if (scm_is_eq (call->nodes[i], node))
+      return i;
+  return -1;
+}
+
+/* Keys.  Each procedure adds to CALL's, and returns false if there is none.  */
+
+static inline bool
+add_morphism (struct call *call, SCM node)
+{
+  SCM shape = field (node, SHAPE), buffer = field (node, BUFFER);
+  SCM primitive = field (node, OPERATION), params = field (node, PARAMS);
+  int rank = (int)SCM_SIMPLE_VECTOR_LENGTH (shape);
+  int place = place_of (call, node);
+  scm_t_bits *word = call->key + call->length;
+
+  if (call->length + 5 + 2 * rank > LONGEST_KEY
+      || call->node_count == MOST_NODES || scm_is_true (field (node, TAG))
+      || (scm_is_false (buffer)
+          && scm_is_eq (field (primitive, 0), quantized_symbol)))
+    return false;
+  if (place >= 0)
+    {
+      *word = TOKEN_REPEATED | place << 8;
+      call->length++;
+      return true;
+    }
+
+  call->nodes[call->node_count++] = node;
+  *word++
+      = (scm_is_true (buffer) ? TOKEN_CONCRETE : TOKEN_ABSTRACT) | rank << 8;
+  *word++ = SCM_UNPACK (field (node, DTYPE));
+  *word++ = SCM_UNPACK (field (node, PLACEMENT));
+  /* This tells weak morphisms from others.  */
+  *word++ = scm_is_symbol (params) ? SCM_UNPACK (params) : 0;
+  for (int axis = 0; axis < rank; axis++)
+    {
+      *word++ = SCM_UNPACK (SCM_SIMPLE_VECTOR_REF (shape, axis));
+      if (scm_is_true (buffer))
+        *word++ = SCM_UNPACK (
+            SCM_SIMPLE_VECTOR_REF (field (buffer, BUFFER_STRIDES), axis));
+    }
+  call->length = (int)(word - call->key);
+  return true;
+}
+
+static bool add_compound (struct call *call, SCM object);
+
+static inline bool
+add_argument (struct call *call, SCM object)
+{
+  if (call->length + 2 > LONGEST_KEY)
+    return false;
+  if (is_morphism (object))
+    return add_morphism (call, object);
+  if (!SCM_IMP (object) && !scm_is_symbol (object)
+      && !SCM_HAS_TYP7 (object, scm_tc7_keyword))
+    return add_compound (call, object);
+  call->key[call->length++] = SCM_UNPACK (object);
+  return true;
+}
+
+static bool
+add_compound (struct call *call, SCM object)
+{
+  if (scm_is_pair (object))
+    {
+      call->key[call->length++] = TOKEN_PAIR;
+      return add_argument (call, SCM_CAR (object))
+             && add_argument (call, SCM_CDR (object));
+    }
+  if (SCM_REALP (object))
+    {
+      call->key[call->length++] = TOKEN_REAL;
+      memcpy (&call->key[call->length++], &SCM_REAL_VALUE (object),
+              sizeof (double));
+      return true;
+    }
+  if (!SCM_I_IS_VECTOR (object))
+    return false;
+  call->key[call->length++]
+      = TOKEN_VECTOR | SCM_SIMPLE_VECTOR_LENGTH (object) << 8;
+  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (object); i++)
+    if (!add_argument (call, SCM_SIMPLE_VECTOR_REF (object, i)))
+      return false;
+  return true;
+}
+
+/* Describe a call in CALL, and return the hash of its key, or 0 for none.  */
+static inline uint32_t
+describe (struct call *call, SCM name, SCM a, SCM b, SCM c)
+{
+  uint64_t hash = 0;
+
+  call->key[0] = SCM_UNPACK (name);
+  call->length = 1;
+  call->node_count = 0;
+  if (!add_argument (call, a) || !add_argument (call, b)
+      || !add_argument (call, c))
+    return 0;
+  for (int i = 0; i < call->length; i++)
+    hash = (hash << 7 | hash >> 57) + call->key[i];
+  hash = (hash ^ hash >> 29) * UINT64_C (0x9e3779b97f4a7c15);
+  return (uint32_t)(hash >> 32) | UINT32_C (1) << 31;
+}
+
+/* A key's recipe is in one of two places, for WAY 0 or 1.  */
+static inline struct recipe **
+table_place (uint32_t hash, uint32_t way)
+{
+  return &table[(hash ^ way) % TABLE_SIZE];
+}
+
+static inline const struct recipe *
+look_up (const struct call *call, uint32_t hash)
+{
+  for (uint32_t way = 0; way < 2; way++)
+    {
+      const struct recipe *recipe
+          = __atomic_load_n (table_place (hash, way), __ATOMIC_ACQUIRE);
+      if (!recipe || recipe->hash != hash || recipe->length != call->length)
+        continue;
+
+      scm_t_bits differences = 0;
+      for (int i = 0; i < call->length; i++)
+        differences |= recipe->key[i] ^ call->key[i];
+      if (!differences)
+        return recipe;
+    }
+  return NULL;
+}
+
+/* Following a recipe.  */
+
+static inline SCM
+copy_record (SCM record, int count)
+{
+  return make_record (SCM_STRUCT_VTABLE (record), SCM_STRUCT_SLOTS (record),
+                      count);
+}
+
+static inline SCM
+nodes_at (const struct call *call, SCM places)
+{
+  SCM list = SCM_EOL;
+
+  for (SCM *end = &list; scm_is_pair (places);
+       end = SCM_CDRLOC (*end), places = SCM_CDR (places))
+    *end = scm_cons (call->nodes[SCM_I_INUM (SCM_CAR (places))], SCM_EOL);
+  return list;
+}
+
+/* Return the node for MODEL, or #f if another thread has donated its storage.
+ */
+static inline SCM
+make_from_model (const struct call *call, SCM model, SCM origin)
+{
+  SCM node = copy_record (model, MORPHISM_FIELDS);
+  SCM *fields = SCM_STRUCT_SLOTS (node);
+
+  if (scm_is_false (fields[BUFFER]))
+    {
+      fields[OPERANDS] = nodes_at (call, fields[OPERANDS]);
+      fields[ORIGIN] = origin;
+      summarize_operands (fields);
+      return node;
+    }
+
+  fields[BUFFER] = copy_record (fields[BUFFER], BUFFER_FIELDS);
+  SCM *view = SCM_STRUCT_SLOTS (fields[BUFFER]);
+  SCM whole = field (call->nodes[SCM_I_INUM (view[BUFFER_STORAGE])], BUFFER);
+  if (scm_is_false (whole))
+    return SCM_BOOL_F;
+  set_field (whole, BUFFER_PRIVATE, SCM_BOOL_F);
+  view[BUFFER_STORAGE] = field (whole, BUFFER_STORAGE);
+  view[BUFFER_OFFSET] = SCM_I_MAKINUM (SCM_I_INUM (field (whole, BUFFER_OFFSET))
+                                       + SCM_I_INUM (view[BUFFER_OFFSET]));
+  return node;
+}
+
+/* Whether make-node would have shown NODE to the engine.  */
+static inline bool
+is_overgrown (SCM node)
+{
+  return scm_is_false (field (node, BUFFER))
+         && (SCM_I_INUM (field (node, DEPTH)) > depth_limit
+             || SCM_I_INUM (field (node, WEIGHT)) > weight_limit);
+}
+
+static inline SCM
+follow (const struct recipe *recipe, struct call *call, SCM origin)
+{
+  int first = call->node_count;
+
+  for (SCM rest = recipe->models; scm_is_pair (rest); rest = SCM_CDR (rest))
+    {
+      SCM node = make_from_model (call, SCM_CAR (rest), origin);
+      if (scm_is_false (node) || is_overgrown (node))
+        return SCM_BOOL_F;
+      call->nodes[call->node_count++] = node;
+    }
+  for (int i = first; i < call->node_count; i++)
+    for (SCM rest = field (call->nodes[i], OPERANDS); scm_is_pair (rest);
+         rest = SCM_CDR (rest))
+      add_readers (SCM_CAR (rest), 1);
+  return call->nodes[recipe->result];
+}
+
+/* As follow-recipe.  ORIGIN is that of the operation in progress, or #f.  */
+PRIMITIVE ("%follow-recipe", 5, follow_recipe,
+           (SCM name, SCM origin, SCM a, SCM b, SCM c))
+{
+  struct call call;
+  uint32_t hash = describe (&call, name, a, b, c);
+  if (!hash)
+    return SCM_BOOL_F;
+
+  const struct recipe *recipe = look_up (&call, hash);
+  if (recipe)
+    return recipe->result < 0
+               ? SCM_BOOL_F
+               : follow (recipe, &call, scm_is_true (origin) ? origin : name);
+  /* A key with a loop's counter in it may never come again.  */
+  return __atomic_exchange_n (&misses[hash % MISSES_KEPT], hash,
+                              __ATOMIC_RELAXED)
+                 == hash
+             ? SCM_I_MAKINUM (hash)
+             : SCM_BOOL_F;
+}
+
+/* Making a recipe.  */
+
+struct draft
+{
+  struct call call;
+  int argument_count;
+  SCM models; /* The latest first.  */
+};
+
+/* Return the model of VIEW, a buffer, or #f unless just one of the arguments
+   has its storage.  */
+static SCM
+view_model (const struct draft *draft, SCM view)
+{
+  SCM model = SCM_BOOL_F;
+
+  for (int i = 0; i < draft->argument_count; i++)
+    {
+      SCM whole = field (draft->call.nodes[i], BUFFER);
+      if (scm_is_false (whole)
+          || !scm_is_eq (field (whole, BUFFER_STORAGE),
+                         field (view, BUFFER_STORAGE)))
+        continue;
+      if (scm_is_true (model))
+        return SCM_BOOL_F;
+      model = copy_record (view, BUFFER_FIELDS);
+      set_field (model, BUFFER_STORAGE, SCM_I_MAKINUM (i));
+      set_field (model, BUFFER_OFFSET,
+                 scm_difference (field (view, BUFFER_OFFSET),
+                                 field (whole, BUFFER_OFFSET)));
+    }
+  return model;
+}
+
+/* Add the models of NODE and of what it is made from to DRAFT, and return its
+   place; or -1 if copying cannot make it.  */
+static int
+add_models (struct draft *draft, SCM node, int depth)
+{
+  int place = place_of (&draft->call, node);
+  if (place >= 0)
+    return place;
+  /* Nodes with several results have marks.  */
+  if (depth > MOST_NODES || scm_is_true (field (node, TAG))
+      || scm_is_true (field (node, MARK)))
+    return -1;
+
+  SCM model = copy_record (node, MORPHISM_FIELDS), places = SCM_EOL;
+  if (scm_is_true (field (model, BUFFER)))
+    {
+      SCM view = view_model (draft, field (model, BUFFER));
+      /* The offset of an empty view is always 0.  */
+      if (scm_is_false (view) || scm_is_eq (field (model, WEIGHT), SCM_INUM0))
+        return -1;
+      set_field (model, BUFFER, view);
+    }
+  for (SCM rest = field (model, OPERANDS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    {
+      place = add_models (draft, SCM_CAR (rest), depth + 1);
+      if (place < 0)
+        return -1;
+      places = scm_cons (SCM_I_MAKINUM (place), places);
+    }
+  if (draft->call.node_count == MOST_NODES)
+    return -1;
+
+  set_field (model, OPERANDS, scm_reverse_x (places, SCM_EOL));
+  set_field (model, READERS, SCM_INUM0);
+  draft->models = scm_cons (model, draft->models);
+  draft->call.nodes[draft->call.node_count] = node;
+  return draft->call.node_count++;
+}
+
+/* Keep the recipe for the RESULT of a call, or #f if it must have none.  HASH
+   is that of its key before the call, which may have realized an argument.  */
+PRIMITIVE ("%keep-recipe!", 6, keep_recipe,
+           (SCM hash, SCM name, SCM a, SCM b, SCM c, SCM result))
+{
+  struct draft draft = { .models = SCM_EOL };
+  uint32_t now = describe (&draft.call, name, a, b, c);
+  if (!scm_is_eq (hash, SCM_I_MAKINUM (now)))
+    return SCM_UNSPECIFIED;
+
+  size_t size = (size_t)draft.call.length * sizeof (scm_t_bits);
+  struct recipe *recipe = scm_gc_malloc (sizeof *recipe + size, "recipe");
+  memcpy (recipe->key, draft.call.key, size);
+  recipe->length = draft.call.length;
+  recipe->hash = now;
+  draft.argument_count = draft.call.node_count;
+  recipe->result = is_morphism (result) ? add_models (&draft, result, 0) : -1;
+  recipe->models = scm_reverse_x (draft.models, SCM_EOL);
+
+  struct recipe *older
+      = __atomic_exchange_n (table_place (now, 0), recipe, __ATOMIC_ACQ_REL);
+  if (older)
+    __atomic_store_n (table_place (now, 1), older, __ATOMIC_RELEASE);
+  return SCM_UNSPECIFIED;
+}
