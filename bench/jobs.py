@@ -58,7 +58,7 @@ def train_on_ranks(count: int) -> list[str]:
         *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "osc", "sm"),
         *("--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"),
         *(GUILE, str(BENCH.parent / "examples/train.scm"), "--mpi"),
-        *("--batch=1024", "--epochs=3"),
+        *("--batch=1024", "--epochs=10"),
     ]
 
 
