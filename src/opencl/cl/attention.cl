@@ -7,7 +7,7 @@
 
    The host defines SPREAD; BACKWARD; T, the type of the arithmetic; X, that of
    the queries, keys, values and result, with FROM_X and TO_X; G, that of the
-   cotangent, with FROM_G; and M, that of the mask, with MASKED (score, element).
+   cotangent, with FROM_G; and M, that of the mask, with MASKED (score, m).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #define EACH(i) _Pragma ("unroll") for (int i = 0; i < SPREAD; i++)
@@ -115,7 +115,8 @@ find_matrix (TABLE table, int rank, int operand, long offset, int shape,
       if (tiles[2][DOWN][j] != HIDDEN && columns > 0)                          \
         EACH (i)                                                               \
         {                                                                      \
-          long at = AT (x##_at, left + j, min (column + i * SIDE, columns - 1)); \
+          long at                                                              \
+              = AT (x##_at, left + j, min (column + i * SIDE, columns - 1));   \
           parts[i] = fma (tiles[3][DOWN][j], from_x (x[at]), parts[i]);        \
         }                                                                      \
     EACH (i) sums[i] = MERGE (SUM) (sums[i], OF (SUM) (parts[i], 0));          \
@@ -125,7 +126,7 @@ find_matrix (TABLE table, int rank, int operand, long offset, int shape,
   STATE (SUM) sums[SPREAD];                                                    \
   EACH (i) sums[i] = BEGIN (SUM) ()
 
-/* Write VALUE, of I, to the work-item's part of a result of ROWS by COLUMNS.  */
+/* Write VALUE, of I, to the work-item's part of a ROWS by COLUMNS result.  */
 #define WRITE(result, rows, columns, value)                                    \
   EACH (i)                                                                     \
   if (row < rows && column + i * SIDE < columns)                               \
@@ -168,7 +169,8 @@ absorb (softmax *state, T score, local tile *tiles)
     part += tiles[3][DOWN][j];
 
   T shrink = weight_of (before, state->highest);
-  state->total = MERGE (SUM) (scaled (state->total, shrink), OF (SUM) (part, 0));
+  state->total
+      = MERGE (SUM) (scaled (state->total, shrink), OF (SUM) (part, 0));
   return shrink;
 }
 

@@ -18,9 +18,9 @@
 /* SIDE terms of EDGE rows of A, or columns of B.  */
 typedef T panel[SIDE][EDGE + 1];
 
-/* Fill PANEL from LINES lines of the factor X, of type TYPE, after the terms that
-   are done; and with zeros beyond those.  Neighbours read along whichever stride
-   is the shorter.  */
+/* Fill PANEL from LINES lines of the factor X, of type TYPE, after the terms
+   that are done; and with zeros beyond those.  Neighbours read along whichever
+   stride is the shorter.  */
 #define FILL(panel, x, type, lines, line_stride)                               \
   EACH (i)                                                                     \
   {                                                                            \
@@ -96,13 +96,13 @@ contract (FACTORS, TABLE batch)
 
 #else
 
-/* Offset number E, within the range up to LIMIT even if it is bad.  The segments
-   -1 and COUNT are what lies before and after the others.  */
+/* Offset number E, within the range up to LIMIT even if it is bad.  The
+   segments -1 and COUNT are what lies before and after the others.  */
 #define BOUND(e)                                                               \
   ((e) < 0 ? 0 : (e) > count ? limit : clamp (offsets[(e) * step], 0L, limit))
 
-/* There are COUNT segments.  If BY_ROWS, each has its own matrix of B, and those
-   are B_MATRIX apart; otherwise they divide the terms.  */
+/* There are COUNT segments.  If BY_ROWS, each has its own matrix of B, and
+   those are B_MATRIX apart; otherwise they divide the terms.  */
 KERNEL
 contract (FACTORS, OPERAND (const long, offsets), long step, long count,
           long by_rows, long b_matrix, FAULTS)

@@ -15,8 +15,8 @@ packed_ref (global const uchar *memory, int bits, long index)
   return window >> shift & ((1 << bits) - 1);
 }
 
-/* Set that code, while other work-items set its neighbours.  Nobody else changes
-   its bits, so it is enough to flip those that are wrong.  */
+/* Set that code, while other work-items set its neighbours.  Nobody else
+   changes its bits, so it is enough to flip those that are wrong.  */
 INLINE void
 packed_set (global uchar *memory, int bits, long index, uchar code)
 {
