@@ -13,6 +13,7 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:export (morph-reduce
@@ -71,7 +72,7 @@
 (define (extreme-position reducer x axes)
   (let ((dtype (dtype-of x)))
     (if (null? axes)
-        (broadcast (cast 0 's64) (shape-of x))
+        (beside x (broadcast (cast 0 's64) (shape-of x)))
         (reduce-elements
          reducer (cast x (if (eq? dtype 'bool) 'u8 (compute-dtype dtype)))
          axes))))

@@ -52,5 +52,5 @@
   (if (or (placement-of x) (not placement)) x (make-place x placement)))
 
 (define (beside model x)
-  "Return X, a result that needs no element of the operand MODEL, on its device."
+  "Return X, which needs no element of the operand MODEL, on the same device."
   (settle x (and (device? (placement-of model)) (placement-of model))))
