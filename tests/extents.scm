@@ -29,7 +29,7 @@
 (define table (noise 1 4 capacity 6))
 (define queries (noise 2 4 3 6))
 
-(define (check-against-slices f)
+(define* (check-against-slices f #:optional (expected-traces 1))
   "Check F of axis 1 of a table, bounded, eagerly and under morph-jit."
   (define traces 0)
   (define (bounded x) (f (morph-bound x 1 n)))
@@ -41,7 +41,7 @@
                   (check-same expected (bounded x))
                   (check-same expected (jitted x)))))
             (list 5 1 2 6 33 capacity))
-  (assert-equal 1 traces))
+  (assert-equal expected-traces traces))
 
 (define-syntax-rule (test-against-slices name (x) expression ...)
   (test name
@@ -51,7 +51,7 @@
 (test-against-slices "elementwise operations and views take a bounded axis" (x)
   x
   (morph* (morph-tanh x) (morph+ x (morph-index queries 0 0)))
-  (morph-where (morph> x 0) x (morph-zeros-like x))
+  (morph-where (morph> x 0) x 0.0)
   (morph-map 1+ x)
   (morph-transpose (morph-exp x) '(2 0 1))
   (morph-index (morph-softmax x) 2 #t (slice 1 4))
@@ -60,6 +60,11 @@
   (morph-unsqueeze x 1)
   (morph-concat (list x (morph-negate x)) 2)
   (morph-take x '(3 0)))
+
+(test "a new array of a bounded length takes a second trace, once"
+  (check-against-slices
+   (lambda (x) (morph-where (morph> x 0) x (morph-zeros-like x)))
+   2))
 
 (test-against-slices "reductions take a bounded axis" (x)
   (morph-sum x)
@@ -240,7 +245,55 @@
   (refuse 'morph-rfft
           (morph-grad (lambda (x)
                         (morph-sum (morph-real (morph-rfft x #:axis 1))))))
-  (refuse 'morph-size morph-size))
+  (refuse 'morph-size morph-size)
+  (refuse 'morph-nbytes morph-nbytes))
+
+;; The first two of the primes that stand for extents while morph-jit traces.
+(define prime 118147)
+(define next-prime 118163)
+
+(test "a plain length, step or stride is never taken for an extent"
+  (define long (realize (pending (counting (* 3 prime)))))
+  (define (check f x)
+    (define (total head) (morph+ (morph-sum head) (morph-sum (f x))))
+    (define (bounded x)
+      (morph+ (morph-sum (morph-bound (counting capacity) 0 n))
+              (morph-sum (f x))))
+    (with-extents ((n 4))
+      (let ((expected (morph->scalar (total (counting 4)))))
+        (assert-equal expected (morph->scalar ((morph-jit bounded) x)))
+        (assert-equal expected
+                      (morph->scalar ((morph-jit (lambda () (bounded x))))))
+        (assert-equal expected (morph->scalar (bounded (pending x)))))))
+  (for-each
+   (lambda (f) (check f (counting (* 4 118146))))
+   (list (lambda (x) (morph-ones prime #:dtype 's64))
+         (lambda (x)
+           (morph+ (morph-sum (morph-iota (* 2 prime) #:dtype 's64))
+                   (morph-sum (morph-iota next-prime #:dtype 's64))))
+         (lambda (x) (morph-zeros-like long))
+         (lambda (x) (morph-index x (slice 0 prime)))
+         (lambda (x) (morph-index x (slice 0 #f prime)))
+         (lambda (x) (morph-set x 1 (slice 0 #f prime)))
+         (lambda (x)
+           (morph-concat (list (morph-index x (slice 0 (- prime 5)))
+                               (morph-index x (slice 0 5)))))
+         (lambda (x)
+           (morph-cast ((morph-grad morph-sum) (morph-zeros prime)) 's64))))
+  (for-each (lambda (x) (check identity x))
+            (list long
+                  (morph-reshape long (list 3 prime))
+                  (morph-index long (slice 0 #f prime)))))
+
+(test "a diagonal's stride is not taken for an extent"
+  (define wide (realize (pending (counting 3 (1- prime)))))
+  (define (total x)
+    (morph+ (morph-sum (morph-bound (counting capacity) 0 n))
+            (morph-sum (morph-diagonal x))))
+  (with-extents ((n 4))
+    (assert-equal (+ 6 (* 3 prime)) (morph->scalar (total (pending wide))))
+    (assert-equal (+ 6 (* 3 prime))
+                  (morph->scalar ((morph-jit total) wide)))))
 
 (test "a mismatch under morph-jit names the extent"
   (with-extents ((n capacity))
@@ -251,6 +304,17 @@
           ((morph-jit (lambda (x) (morph+ x (morph-bound x 1 n)))) table))
         #:unwind? #t)
       "(4 70 6) with (4 n 6)"))))
+
+(test "a profile shows a bounded length as a star"
+  (with-extents ((n 4))
+    (assert-true
+     (string-contains
+      (call-with-output-string
+       (lambda (port)
+         (morph-profile
+          (lambda () (realize (morph-exp (morph-bound table 1 n))))
+          port)))
+      "*"))))
 
 (test "bad extents and values are errors"
   (let ((m (make-extent 'm #:min 2 #:capacity capacity))

@@ -19,6 +19,7 @@
             bound-value
 
             unused-witness
+            witnesses-dividing
             symbolic-size?
             symbolic-shape?
             actual-size
@@ -119,6 +120,13 @@ be any integer from @var{min} to @var{capacity}."
           (and (> witness (extent-capacity extent)) (not (memv witness used))))
         witnesses))
 
+(define (witnesses-dividing sizes)
+  "Return the witnesses that some of the list SIZES, but 0, are multiples of."
+  (let ((long (filter symbolic-size? sizes)))
+    (filter (lambda (witness)
+              (any (lambda (size) (zero? (remainder size witness))) long))
+            witnesses)))
+
 (define (symbolic-size? size)
   "Return true if SIZE may depend on an extent, and so must not be taken for a
 number."
@@ -126,7 +134,9 @@ number."
        (any (lambda (witness) (zero? (remainder size witness))) witnesses)))
 
 (define (symbolic-shape? shape)
-  (any symbolic-size? (vector->list shape)))
+  (let next ((axis 0))
+    (and (< axis (vector-length shape))
+         (or (symbolic-size? (vector-ref shape axis)) (next (1+ axis))))))
 
 (define (actual-size size sizes)
   "Return SIZE with the values of SIZES in place of their witnesses."
@@ -147,10 +157,15 @@ number."
   (counts tracing-counts set-tracing-counts!)
   (make-count tracing-make-count))
 
-(define (call-with-symbolic-extents make-count thunk)
+;; The witnesses that plain lengths of this trace are multiples of.
+(define %avoided (make-fluid '()))
+
+(define (call-with-symbolic-extents make-count avoided thunk)
   "Call THUNK, in which the extents that have values now have witnesses for
-sizes.  (MAKE-COUNT extent) returns a stand-in for a value."
-  (with-fluids ((%tracing (make-tracing '() '() make-count)))
+sizes, none in the list AVOIDED.  (MAKE-COUNT extent) returns a stand-in for a
+value."
+  (with-fluids ((%tracing (make-tracing '() '() make-count))
+                (%avoided avoided))
     (thunk)))
 
 (define (symbolic-extents)
@@ -161,7 +176,9 @@ witnesses, or #f for one that is 0."
 (define (add-witness! tracing extent)
   (let* ((known (tracing-extents tracing))
          (witness (and (positive? (bound-value extent))
-                       (or (unused-witness extent (map cdr known))
+                       (or (unused-witness extent
+                                           (append (map cdr known)
+                                                   (fluid-ref %avoided)))
                            (raise-morph-error
                             'unsupported "too many extents for one jitted \
 procedure: ~a" (map extent-name (cons extent (map car known))))))))

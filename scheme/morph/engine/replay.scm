@@ -133,7 +133,8 @@ Their shapes may hold the witnesses of the alist EXTENTS."
   (unless (or (null? (replay-extents replay))
               (fixed-offsets? (plan-steps plan) frame (present-sizes replay)))
     (raise-morph-error
-     'unsupported "cannot reverse or reshape a part of a bounded array"
+     'unsupported "cannot take a reversed, reshaped or diagonal part of an \
+array at every value of an extent"
      #:hint "do that before morph-bound, or outside morph-jit"))
   ;; The cache must not keep these arguments alive.
   (for-each (lambda (input slot)

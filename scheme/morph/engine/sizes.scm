@@ -49,9 +49,26 @@
                        (buffer-strides buffer))
                    (placement-of x))))
 
+(define (explained-strides? access witness)
+  "Return true if each stride of ACCESS that is a multiple of WITNESS steps over
+an axis that is as well.  That of a diagonal may be one by chance."
+  (define (multiple? size)
+    (and (not (zero? size)) (zero? (remainder size witness))))
+  (let ((axes (map (lambda (extent stride) (cons extent (abs stride)))
+                   (vector->list (access-shape access))
+                   (vector->list (access-strides access)))))
+    (every (lambda (axis)
+             (or (= (car axis) 1)
+                 (not (multiple? (cdr axis)))
+                 (any (lambda (inner)
+                        (and (multiple? (car inner))
+                             (< 0 (cdr inner) (cdr axis))))
+                      axes)))
+           axes)))
+
 (define (fixed-offsets? steps frame sizes)
   "Return true if no offset in STEPS has a witness for a term, which could not
-be told from the other terms."
+be told from the other terms, and no stride has one for a factor by chance."
   (define least (apply min (map car sizes)))
   (define (symbolic? home)
     (if (eq? (home-kind home) 'input)
@@ -61,9 +78,12 @@ be told from the other terms."
         (symbolic-size? (home-count home))))
   (every (lambda (step)
            (every (lambda (access)
-                    (or (< (access-offset access) least)
-                        (not (access-home access))
-                        (not (symbolic? (real-home (access-home access))))))
+                    (and (or (< (access-offset access) least)
+                             (not (access-home access))
+                             (not (symbolic? (real-home (access-home access)))))
+                         (every (lambda (size)
+                                  (explained-strides? access (car size)))
+                                sizes)))
                   (step-accesses step)))
          steps))
 

@@ -63,6 +63,7 @@ the extent itself."
   "Return the bytes that the elements of @var{x} take when they are stored one
 after another; for a quantized array, those of its blocks and its scale."
   (let ((x (->morphism x)))
+    (known-size x)
     (if (quantized? x)
         (apply + (map bytes-of (operands-of x)))
         (bytes-of x))))

@@ -3,6 +3,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms jit)
+  #:use-module (ice-9 control)
   #:use-module (morph core borrow)
   #:use-module (morph core donation)
   #:use-module (morph core errors)
@@ -167,12 +168,25 @@ key"))))
   (and (any identity flags) flags))
 
 (define (record procedure signature)
-  (call-with-symbolic-extents
-   count-input
-   (lambda ()
-     (call-naming-extents (lambda () (record-trace procedure signature))))))
+  (define-values (types structure) (flatten-tree signature type?))
+  (define taken
+    (witnesses-dividing
+     (append-map (lambda (type) (vector->list (type-shape type))) types)))
+  (define (attempt avoided check-witnesses)
+    (call-with-symbolic-extents
+     count-input (append avoided taken)
+     (lambda ()
+       (call-naming-extents
+        (lambda () (record-trace procedure signature check-witnesses))))))
+  (let/ec return
+    (attempt (let/ec retry
+               (return (attempt '()
+                                (lambda (nodes extents)
+                                  (and=> (doubtful-witnesses nodes extents)
+                                         retry)))))
+             (const #f))))
 
-(define (record-trace procedure signature)
+(define (record-trace procedure signature check-witnesses)
   (define-values (types structure) (flatten-tree signature type?))
   (define inputs
     (map (lambda (type)
@@ -212,9 +226,9 @@ key"))))
   (define numbers (map (lambda (x) (weak? x)) roots))
   (define extents (symbolic-extents))
   ;; A step that no result needs may have shaped a derivative.
-  (check-bounded-graph (append (reverse (map entry-node (trace-entries trace)))
-                               roots)
-                       extents)
+  (define nodes (append (reverse (map entry-node (trace-entries trace))) roots))
+  (check-witnesses nodes extents)
+  (check-bounded-graph nodes extents)
   (make-recording signature (default-placement)
                   (map (lambda (pair) (cons (car pair) (not (cdr pair))))
                        extents)
@@ -243,11 +257,21 @@ key"))))
                   (if (and donate? (not (repeated? x))) (donate! x) x))
                 arrays donations))
 
+(define (with-plain-strides x)
+  "Return X, or a copy if its strides might be taken for multiples of extents."
+  (if (and (symbolic-shape? (buffer-strides (buffer-of x)))
+           (not (and (contiguous? x) (symbolic-size? (size-of x)))))
+      (realized (contiguous-copy x))
+      x))
+
 (define (as-inputs recording arrays)
   "Return the concrete ARRAYS as the replay of RECORDING takes them."
-  (let ((arrays (if (recording-donations recording)
-                    (donate-some arrays (recording-donations recording))
-                    arrays)))
+  (let* ((arrays (if (null? (recording-empty recording))
+                     arrays
+                     (map with-plain-strides arrays)))
+         (arrays (if (recording-donations recording)
+                     (donate-some arrays (recording-donations recording))
+                     arrays)))
     (if (recording-shapes recording)
         (map (lambda (x shape) (if shape (concrete-twin x shape) x))
              arrays (recording-shapes recording))
