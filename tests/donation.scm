@@ -3,6 +3,10 @@
 
 (use-modules (morph)
              ((morph core morphism) #:select (buffer-of peek-storage))
+             ((morph engine describe) #:select (step-bytes))
+             ((morph engine overwrite) #:select (overwriting-step?))
+             ((morph engine plan) #:select (plan-overwrites plan-steps))
+             ((morph engine realize) #:select (step-observer))
              (srfi srfi-1)
              (srfi srfi-4)
              (support counting)
@@ -236,3 +240,44 @@ to a jitted procedure, and donated inside one."
                     (map morph->list
                          (realize ((if (even? i) (morph-jit f) f)
                                    (morph-donate (fresh 12 12)))))))))
+
+(test "an interrupted update leaves the donor intact or unusable"
+  (define (slow x)
+    (fold (lambda (_ x) (morph+ 1.0 (morph-sin x))) x (iota 40)))
+  (define outcomes
+    (map (lambda (microseconds)
+           (let ((x (realize (morph-zeros 1000000))))
+             (catch 'stop
+               (lambda ()
+                 (let ((y (slow (morph-donate x))))
+                   (sigaction SIGALRM (lambda (signal) (throw 'stop)))
+                   (setitimer ITIMER_REAL 0 0 0 microseconds)
+                   (realize y)
+                   (let wait () (usleep 1000) (wait))))
+               (const #f))
+             (catch 'morph-error
+               (lambda () (morph-all? (morph= x 0)))
+               (lambda (key origin template messages kinds) (car kinds)))))
+         '(100 1000 5000 20000)))
+  (assert-equal '() (lset-difference eq? outcomes '(#t donated))))
+
+(test "a profile counts the rows that an update in place moves, not the table"
+  (for-each
+   (lambda (update)
+     (let* ((x (morph-donate (fresh 100000 8)))
+            (bytes 0))
+       (with-fluids ((step-observer
+                      (lambda (plan seconds sizes)
+                        (for-each
+                         (lambda (step)
+                           (define in-place?
+                             (overwriting-step? step (plan-overwrites plan)))
+                           (set! bytes
+                                 (+ bytes (step-bytes step sizes in-place?))))
+                         (plan-steps plan)))))
+         (realize (update x)))
+       (assert-true (<= 64 bytes 512))))
+   (list (lambda (x) (morph-put x '(7) (counting 1 8)))
+         (lambda (x) (morph-set x (counting 8) 7))
+         (lambda (x) (morph-dynamic-update-slice x (counting 1 8) '(7 0)))
+         (lambda (x) (morph-take x '(7))))))

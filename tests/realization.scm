@@ -155,3 +155,12 @@
                 (realize (morph-flatten
                           (morph-broadcast-to '(1. 2.) (list (expt 2 40) 2))))
                 "(2199023255552)"))
+
+(test "an index error leaves the vector of realize-into! as it was"
+  (for-each (lambda (origin x)
+              (let ((vector (f64vector 7 7 7)))
+                (assert-error 'index origin (realize-into! x vector))
+                (assert-equal #f64(7 7 7) vector)))
+            '(morph-put morph-take)
+            (list (morph-put (morph-ones 3) (morph '(0 9)) 2.0)
+                  (morph-take (morph-ones 3) (morph '(0 1 9))))))

@@ -22,9 +22,9 @@ undo (void *data)
       SCM_SIMPLE_VECTOR_SET (attempt->storages, i, SCM_BOOL_F);
 }
 
-/* Call THUNK, which may overwrite the bytevectors in the vector STORAGES.  If
-   it does not return, each is restored, or else replaced in the vector by #f.
- */
+/* Call THUNK, which may overwrite the bytevectors in the vector STORAGES.  Each
+   is replaced in the vector by #f, unless THUNK does not return and it has been
+   restored.  */
 PRIMITIVE ("%call-with-journal", 2, call_with_journal,
            (SCM storages, SCM thunk))
 {
@@ -45,5 +45,7 @@ PRIMITIVE ("%call-with-journal", 2, call_with_journal,
   SCM value = scm_call_0 (thunk);
   scm_dynwind_end ();
   journal_end (&attempt.journal, false);
+  /* An interrupt may come before the caller has seen this return.  */
+  scm_vector_fill_x (storages, SCM_BOOL_F);
   return value;
 }

@@ -6,6 +6,8 @@
   #:use-module (morph core extents)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph engine buffers)
+  #:use-module (morph engine groups)
   #:use-module (morph engine steps)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
@@ -36,9 +38,11 @@
                    (iota (vector-length (program-shape program))))))
        (program-accesses program)))
 
-(define (step-title step)
+(define* (step-title step #:optional (sizes '()))
   "Return a few words on STEP: its kind, and the dtype and shape that it
-covers."
+covers, with * for a length that follows a witness of SIZES."
+  (define (shown size)
+    (if (= size (actual-size size sizes)) size '*))
   (let* ((call (step-call step))
          (program (step-program step))
          (access (find access-written? (step-accesses step))))
@@ -49,7 +53,7 @@ covers."
            (else "reduction"))
      (if access
          (simple-format #f " ~a ~a" (access-dtype access)
-                        (vector->list (access-shape access)))
+                        (map shown (vector->list (access-shape access))))
          ""))))
 
 (define (step-operations step)
@@ -62,8 +66,20 @@ covers."
            (else (instruction-code each))))
        (computing-instructions step)))
 
-(define* (step-bytes step #:optional (sizes '()))
-  "Return the bytes that STEP reads and writes, broadcasts counted once."
+(define (copies-onto-itself? step)
+  "Return true if STEP, which runs in place, only copies a whole input."
+  (and (not (step-call step))
+       (null? (computing-instructions step))
+       (every (lambda (access)
+                (and (access-home access)
+                     (or (not (access-written? access))
+                         (= (shape-size (access-shape access))
+                            (home-count (real-home (access-home access)))))))
+              (step-accesses step))))
+
+(define* (step-bytes step #:optional (sizes '()) in-place?)
+  "Return the bytes that STEP reads and writes, broadcasts counted once.  With
+IN-PLACE?, its result has the storage of its first operand."
   (define (bytes access)
     (fold (lambda (extent stride bytes)
             (* bytes (if (zero? stride)
@@ -72,7 +88,20 @@ covers."
           (dtype-size (access-dtype access))
           (vector->list (access-shape access))
           (vector->list (access-strides access))))
-  (ceiling (apply + (map bytes (filter access-home (step-accesses step))))))
+  (define (total accesses)
+    (apply + (map bytes (filter access-home accesses))))
+  (define whole (total (step-accesses step)))
+  (define (table) (bytes (first (step-inputs step))))
+  (define (written) (total (filter access-written? (step-accesses step))))
+  (ceiling
+   (case (and=> (step-call step) kernel-call-name)
+     ;; These touch only the slices of the table that the indices pick.
+     ((gather) (+ (- whole (table)) (min (table) (written))))
+     ((scatter) (if in-place?
+                    (+ (- whole (table) (written))
+                       (bytes (second (step-inputs step))))
+                    whole))
+     (else (if (and in-place? (copies-onto-itself? step)) 0 whole)))))
 
 (define* (step-flops step #:optional (sizes '()))
   "Return STEP's operations, a function of one element counting as one."

@@ -21,6 +21,8 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (program-fallible?
+            step-infallible?
+            overwriting-step?
             choose-overwrites!
             call-overwriting))
 
@@ -45,9 +47,12 @@
 (define (step-kernel step)
   (if (step-call step) (kernel-call-name (step-call step)) 'fused))
 
-(define (infallible? step)
+(define (step-infallible? step)
+  "Return true if no values can make STEP fail."
   (and (not (step-on-host? step))
-       (memq (step-kernel step) '(fused contract scan attention))
+       (memq (step-kernel step)
+             '(fused contract scaled-contract quantized-product dequantize
+               convolution scan attention random))
        (not (and=> (step-program step) program-fallible?))))
 
 (define (home-of access)
@@ -142,7 +147,7 @@ memory one after another, up to one that is a result; or #f."
                       (and (copy? step) (update? step source target))))
                 (cdr earlier))
          (or (undoable? (car earlier) target)
-             (every infallible? (cons (car earlier) later)))))
+             (every step-infallible? (cons (car earlier) later)))))
   (and (pair? earlier)
        (any (lambda (target)
               (and (successor? target)
@@ -186,6 +191,16 @@ if STEPS cannot use it.  Scratch homes that may share its memory get slots."
                   (pair? (value-slots value))))
            (graph-values graph))))
 
+(define (overwriting-step? step overwrites)
+  "Return true if STEP writes in the storage of an offer of OVERWRITES."
+  (any (lambda (access)
+         (let ((home (home-of access)))
+           (and home (access-written? access) (eq? (home-kind home) 'result)
+                (any (lambda (each)
+                       (memv (home-place home) (overwrite-targets each)))
+                     overwrites))))
+       (step-accesses step)))
+
 (define (call-overwriting overwrites frame run)
   "Call the thunk RUN, with those of OVERWRITES that FRAME's offers allow."
   (define (offer-of overwrite)
@@ -206,7 +221,7 @@ if STEPS cannot use it.  Scratch homes that may share its memory get slots."
     (define (restore!)
       (unless ended?
         (set! ended? #t)
-        ;; The journal has cleared the storages that it could not restore.
+        ;; The journal has cleared the storages that it has not restored.
         (for-each (lambda (each state storage)
                     (when storage
                       (reinstate! (offer-of each) state)))

@@ -12,6 +12,7 @@
   #:use-module (morph engine cache)
   #:use-module (morph engine describe)
   #:use-module (morph engine groups)
+  #:use-module (morph engine overwrite)
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
   #:use-module (morph engine steps)
@@ -152,27 +153,33 @@ kernels, what is fused into each, who runs it, and its buffers."
   (report port "~10,3f in all, of which ~,3f outside kernels~%" (* 1e3 seconds)
           (* 1e3 (max 0 (- seconds (apply + (map third totals)))))))
 
-(define (step-description step)
+(define* (step-description step #:optional (sizes '()))
   (let ((names (delete-duplicates (step-operations step) eq?)))
-    (report #f "~a~:[~;:~]~{ ~a~}" (step-title step) (pair? names) names)))
+    (report #f "~a~:[~;:~]~{ ~a~}" (step-title step sizes) (pair? names)
+            names)))
 
 (define* (morph-profile thunk #:optional (port (current-output-port)))
   "Call @var{thunk} and return its values.  Print on @var{port} the time, GB/s
 and GFLOP/s of each kernel that it has run."
   ;; From each step to its runs, and their time, bytes and operations.
   (define times (make-hash-table))
+  (define sizes-of (make-hash-table))
   (define (observe plan seconds sizes)
     (for-each (lambda (step seconds)
+                (define in-place?
+                  (overwriting-step? step (plan-overwrites plan)))
+                (hashq-set! sizes-of step sizes)
                 (hashq-set! times step
                             (map + (hashq-ref times step '(0 0 0 0))
-                                 (list 1 seconds (step-bytes step sizes)
+                                 (list 1 seconds
+                                       (step-bytes step sizes in-place?)
                                        (step-flops step sizes)))))
               (plan-steps plan) (f64vector->list seconds)))
   (define (totals)
     (let ((rows (make-hash-table)))
       (hash-for-each
        (lambda (step sum)
-         (let ((key (step-description step)))
+         (let ((key (step-description step (hashq-ref sizes-of step))))
            (hash-set! rows key (map + (hash-ref rows key '(0 0 0 0)) sum))))
        times)
       (hash-map->list cons rows)))

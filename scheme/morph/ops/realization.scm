@@ -14,6 +14,7 @@
   #:use-module (morph core trees)
   #:use-module (morph engine cache)
   #:use-module (morph engine groups)
+  #:use-module (morph engine overwrite)
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
   #:use-module (morph engine results)
@@ -68,7 +69,7 @@ They are concrete from then on, and hold no history.  While @code{morph-jit} or
 return true if so."
   (define-values (plan frame) (find-plan (list x)))
   (define slot (result-storage-slot (car (plan-results plan))))
-  (and (plan-infallible? plan)
+  (and (every step-infallible? (plan-steps plan))
        ;; The vector must not become the storage of a value that is kept.
        (not (any (lambda (result) (= (result-storage-slot result) slot))
                  (cdr (plan-results plan))))
