@@ -268,10 +268,11 @@ trial_passes (const struct trial *t, const struct reducer *reducer)
 static bool
 reducer_passes (enum morph_reducer kind, enum morph_dtype dtype)
 {
-  static const int shapes[][2] = { { 1, 1 },   { 1, 5 },   { 530, 2 },
-                                   { 17, 3 },  { 16, 8 },  { 135, 13 },
-                                   { 2, 31 },  { 3, 32 },  { 33, 64 },
-                                   { 5, 101 }, { 2, 257 }, { 1, 1031 } };
+  static const int shapes[][2]
+      = { { 1, 1 },    { 1, 5 },    { 530, 2 }, { 17, 3 },  { 16, 8 },
+          { 135, 13 }, { 2, 31 },   { 3, 32 },  { 33, 64 }, { 5, 101 },
+          { 2, 257 },  { 1, 1031 }, { 35, 5 },  { 19, 16 }, { 18, 17 },
+          { 67, 67 },  { 17, 131 } };
   const struct reducer *reducer = reducer_for (kind, dtype);
   bool passes = true;
 
@@ -299,13 +300,15 @@ reducer_passes (enum morph_reducer kind, enum morph_dtype dtype)
 static bool
 is_promised (enum morph_reducer kind, enum morph_dtype dtype)
 {
+  if (dtype_is_narrow (dtype))
+    return false;
   if (kind == MORPH_REDUCE_DEVIATION)
     return dtype_table[dtype].kind == KIND_FLOAT;
   if (kind == MORPH_REDUCE_SUM || kind == MORPH_REDUCE_PROD)
     return is_inexact (dtype) || dtype == MORPH_s64 || dtype == MORPH_u64;
   if (dtype == MORPH_bool)
     return kind == MORPH_REDUCE_MAX || kind == MORPH_REDUCE_MIN;
-  return dtype_table[dtype].kind != KIND_HALF && !dtype_is_narrow (dtype);
+  return dtype_table[dtype].kind != KIND_HALF;
 }
 
 int

@@ -37,47 +37,78 @@ open_spreads (const struct fold *f, int64_t step, size_t size)
           s.origin[r] = real_at (t.tile, r * step, size);
           s.mean[r] = s.squares[r] = 0;
         }
+      for (int64_t r = t.rows; r % F64_LANES != 0; r++)
+        s.origin[r] = s.mean[r] = s.squares[r] = 0;
     }
   return s;
 }
 
-/* Join to row R, of SEEN elements, a piece with MEAN and SQUARES that makes up
+/* Join to the MEAN and SQUARES of SEEN elements those of a piece that makes up
    SHARE of the two together.  */
+#define JOIN(mean, squares, piece_mean, piece_squares, share, seen)            \
+  do                                                                           \
+    {                                                                          \
+      __typeof__ (mean) distance = (piece_mean) - (mean);                      \
+      (mean) += distance * (share);                                            \
+      (squares)                                                                \
+          += (piece_squares) + distance * (distance * ((share) * (seen)));     \
+    }                                                                          \
+  while (0)
+
 static inline void
 join (struct spreads s, int64_t r, double mean, double squares, double share,
       double seen)
 {
-  double distance = mean - s.mean[r];
+  JOIN (s.mean[r], s.squares[r], mean, squares, share, seen);
+}
 
-  s.mean[r] += distance * share;
-  s.squares[r] += squares + distance * (distance * (share * seen));
+/* The elements at X that fill BYTES as doubles.  */
+SPECIALIZED f64_lanes
+load_reals (const char *x, int64_t bytes, size_t size)
+{
+  if (size == sizeof (double))
+    return (f64_lanes)load_first (x, bytes);
+  if (__builtin_constant_p (bytes))
+    return load_widened (x);
+  return widen_half ((f32_lanes)load_first (x, bytes / 2), 0);
+}
+
+/* Join LENGTH lines, STEP bytes apart, to the BYTES from AT of each field.  */
+SPECIALIZED void
+join_run (struct spreads s, const char *line, int64_t step, size_t size,
+          int length, double share, double seen, int64_t at, int64_t bytes)
+{
+  int64_t r = at >> 3;
+  f64_lanes origin = load_f64 (s.origin + r), x[8];
+  f64_lanes mean = { 0 }, squares = { 0 };
+
+  UNROLLED
+  for (int k = 0; k < length; k++)
+    {
+      x[k] = load_reals (line + k * step + r * size, bytes, size) - origin;
+      mean = k == 0 ? x[0] : mean + x[k];
+    }
+  mean /= (double)length;
+  UNROLLED
+  for (int k = 0; k < length; k++)
+    squares += (x[k] - mean) * (x[k] - mean);
+
+  f64_lanes all_mean = load_f64 (s.mean + r);
+  f64_lanes all_squares = load_f64 (s.squares + r);
+  JOIN (all_mean, all_squares, mean, squares, share, seen);
+  memcpy (s.mean + r, &all_mean, sizeof mean);
+  memcpy (s.squares + r, &all_squares, sizeof squares);
 }
 
 SPECIALIZED void
 join_run_across (struct spreads s, const struct fold *f, int64_t start,
                  size_t size, int length)
 {
-  const struct fold t = *f;
-  double seen = t.seen + start, share = length / (seen + length);
+  double seen = f->seen + start, share = length / (seen + length);
+  int64_t step = f->stride * (int64_t)size;
+  const char *line = (const char *)f->tile + start * step;
 
-  INDEPENDENT
-  for (int64_t r = 0; r < t.rows; r++)
-    {
-      double x[8], mean = 0, squares = 0;
-
-      UNROLLED
-      for (int k = 0; k < length; k++)
-        {
-          x[k] = real_at (t.tile, (start + k) * t.stride + r, size)
-                 - s.origin[r];
-          mean += x[k];
-        }
-      mean /= length;
-      UNROLLED
-      for (int k = 0; k < length; k++)
-        squares += (x[k] - mean) * (x[k] - mean);
-      join (s, r, mean, squares, share, seen);
-    }
+  EACH_VECTOR (f->rows * 8, join_run, s, line, step, size, length, share, seen);
 }
 
 SPECIALIZED void

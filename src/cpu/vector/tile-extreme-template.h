@@ -1,12 +1,19 @@
 /* A template: the greatest key of each row, and its place.  The includer
    defines KIND, a name; KEY, the keys' type; BITS, the signed integer type as
-   wide; and for floats LANES and SUFFIX, that of their x86 instructions.
+   wide; LANES for keys of 4 bytes or more; and for floats SUFFIX, that of their
+   x86 instructions.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #define NAME(name) PASTE (name##_, KIND)
 #define ELEMENT NAME (element)
+#define VECTOR NAME (keys)
+#define MASK NAME (mask)
+#define BETTER NAME (better)
+#define KEY_LANES (VECTOR_BYTES / (int)sizeof (KEY))
 
 typedef KEY ELEMENT UNALIGNED;
+typedef KEY VECTOR __attribute__ ((vector_size (VECTOR_BYTES)));
+typedef BITS MASK __attribute__ ((vector_size (VECTOR_BYTES)));
 
 static inline BITS
 NAME (bits) (KEY key)
@@ -25,160 +32,6 @@ NAME (flipped) (KEY value, BITS flip)
   return value;
 }
 
-/* Whether KEY displaces an earlier BEST.  */
-static inline bool
-NAME (beats) (KEY key, KEY best)
-{
-#ifdef LANES
-  return !(key <= best) & (bool)!isnan (best);
-#else
-  return key > best;
-#endif
-}
-
-/* The one of KEY and BEST that wins.  Choices here and below are made with
-   masks where a condition would keep GCC from vectorizing a loop.  */
-static inline KEY
-NAME (better) (KEY key, KEY best)
-{
-  KEY greater = key > best ? key : best;
-
-#ifdef LANES
-  BITS nan = -(BITS)isunordered (key, key);
-  return NAME (flipped) (greater, ~NAME (bits) (greater) & nan);
-#else
-  return greater;
-#endif
-}
-
-#ifdef LANES
-
-#define VECTOR PASTE (KIND, _lanes)
-
-/* The greater in each lane; anything where one is NaN.  */
-static inline VECTOR
-NAME (greater_lanes) (VECTOR a, VECTOR b)
-{
-#ifdef __SSE2__
-  return PASTE (INTRINSIC (max_), SUFFIX) (a, b);
-#else
-  s32_lanes first = (s32_lanes)(a > b);
-  return (VECTOR)(((s32_lanes)a & first) | ((s32_lanes)b & ~first));
-#endif
-}
-
-/* The greatest key of a long row.  */
-static inline KEY
-NAME (greatest) (const ELEMENT *x, int64_t count, BITS flip)
-{
-  typedef BITS mask __attribute__ ((vector_size (VECTOR_BYTES)));
-#define KEYS(i) ((VECTOR)((mask)NAME (load) (x + (i)) ^ flip))
-#define GREATER NAME (greater_lanes)
-  /* The keys' sum is NaN if one of them is, and is quicker than a test.  */
-  VECTOR best = KEYS (count - LANES), sum = best;
-  int64_t i = 0;
-
-  for (; i + 4 * LANES <= count; i += 4 * LANES)
-    {
-      VECTOR a = KEYS (i), b = KEYS (i + LANES);
-      VECTOR c = KEYS (i + 2 * LANES), d = KEYS (i + 3 * LANES);
-
-      best = GREATER (best, GREATER (GREATER (a, b), GREATER (c, d)));
-      sum += (a + b) + (c + d);
-    }
-  for (; i + LANES < count; i += LANES)
-    {
-      best = GREATER (best, KEYS (i));
-      sum += KEYS (i);
-    }
-#define FOLD_LANES(distance)                                                   \
-  if (LANES > distance)                                                        \
-    {                                                                          \
-      best = GREATER (best, SWAP_LANES (best, LANES, distance));               \
-      sum += SWAP_LANES (sum, LANES, distance);                                \
-    }
-  FOLD_LANES (8)
-  FOLD_LANES (4)
-  FOLD_LANES (2)
-  FOLD_LANES (1)
-#undef FOLD_LANES
-#undef GREATER
-#undef KEYS
-
-  /* Infinities of both signs also sum to NaN.  */
-  if (isnan (sum[0]))
-    {
-      BITS unordered = 0;
-
-      for (i = 0; i < count; i++)
-        unordered |= isnan (x[i]) ? 1 : 0;
-      if (unordered)
-        return NAME (flipped) (NAN, flip);
-    }
-  return best[0];
-}
-
-#undef VECTOR
-
-#else
-
-static inline KEY
-NAME (greatest) (const ELEMENT *x, int64_t count, BITS flip)
-{
-  KEY best = x[0] ^ flip;
-
-  for (int64_t i = 0; i < count; i++)
-    {
-      KEY key = x[i] ^ flip;
-      best = key > best ? key : best;
-    }
-  return best;
-}
-
-#endif
-
-/* The first place of VALUE, which may be NaN, in a row that has it.  */
-static inline int64_t
-NAME (find) (const ELEMENT *x, int64_t count, KEY value)
-{
-  for (int64_t start = 0;; start += SEARCH_LENGTH)
-    {
-      int length
-          = count - start < SEARCH_LENGTH ? count - start : SEARCH_LENGTH;
-      uint32_t first = UINT32_MAX;
-
-      for (int i = 0; i < length; i++)
-        {
-#ifdef LANES
-          bool found = (x[start + i] == value)
-                       | isunordered (x[start + i], x[start + i]);
-#else
-          bool found = x[start + i] == value;
-#endif
-          uint32_t place = i | ((uint32_t)found - 1);
-          first = place < first ? place : first;
-        }
-      /* The row's end also stops a search in memory that its owner changed.  */
-      if (first != UINT32_MAX || start + length == count)
-        return start + (first != UINT32_MAX ? first : 0);
-    }
-}
-
-/* The state of an extreme is the best key.  */
-
-static void
-NAME (best_along) (const struct fold *f)
-{
-  KEY *best = f->state;
-
-  for (int64_t r = 0; r < f->rows; r++)
-    {
-      KEY key = NAME (greatest) ((const ELEMENT *)f->tile + r * f->stride,
-                                 f->count, f->option);
-      best[r] = f->seen > 0 ? NAME (better) (key, best[r]) : key;
-    }
-}
-
 static void
 NAME (flip_all) (ELEMENT *restrict to, const ELEMENT *restrict from,
                  int64_t count, BITS flip)
@@ -187,38 +40,211 @@ NAME (flip_all) (ELEMENT *restrict to, const ELEMENT *restrict from,
     to[i] = NAME (flipped) (from[i], flip);
 }
 
-SPECIALIZED void
-NAME (best_of_run) (const struct fold *f, int64_t start, int length)
+/* Whether KEY displaces an earlier BEST.  */
+static inline bool
+NAME (beats) (KEY key, KEY best)
 {
-  KEY *best = fold_field (f, 0, sizeof *best);
-  int64_t rows = f->rows, stride = f->stride;
-  const ELEMENT *x = (const ELEMENT *)f->tile + start * stride;
-  BITS flip = f->option;
+#ifdef SUFFIX
+  return !(key <= best) & (bool)!isnan (best);
+#else
+  return key > best;
+#endif
+}
 
-  INDEPENDENT
-  for (int64_t r = 0; r < rows; r++)
+/* NOLINTBEGIN(misc-redundant-expression): NaN differs from itself.  */
+
+static inline MASK
+NAME (lanes_beat) (VECTOR key, VECTOR best)
+{
+#ifdef SUFFIX
+  return (MASK)(~(key <= best) & (best == best));
+#else
+  return (MASK)(key > best);
+#endif
+}
+
+/* The winner in each lane.  */
+static inline VECTOR
+BETTER (VECTOR key, VECTOR best)
+{
+#if defined SUFFIX && VECTOR_BYTES == 64
+  return PASTE (_mm512_mask_max_, SUFFIX) (
+      key, PASTE (PASTE (_mm512_cmp_, SUFFIX), _mask) (key, key, _CMP_ORD_Q),
+      key, best);
+#elif defined SUFFIX && defined __SSE2__
+  return (VECTOR)((MASK)PASTE (INTRINSIC (max_), SUFFIX) (key, best)
+                  | (MASK)(key != key));
+#elif defined SUFFIX
+  MASK wins = NAME (lanes_beat) (key, best);
+  return (VECTOR)(((MASK)key & wins) | ((MASK)best & ~wins));
+#else
+  _Pragma ("GCC unroll 1") for (int i = 0; i < KEY_LANES; i++) best[i]
+      = key[i] > best[i] ? key[i] : best[i];
+  return best;
+#endif
+}
+
+/* The first place of VALUE, which may be NaN, in a row that has it.  */
+static inline int64_t
+NAME (find) (const ELEMENT *x, int64_t count, KEY value)
+{
+  int64_t bytes = count * (int64_t)sizeof (KEY), at = 0;
+  VECTOR v, wanted = value - (VECTOR){ 0 };
+
+#ifdef SUFFIX
+#define FIRST_FOUND first_set_byte ((s32_lanes)((v == wanted) | (v != v)))
+#else
+#define FIRST_FOUND first_set_byte ((s32_lanes)(v == wanted))
+#endif
+  for (; at + VECTOR_BYTES < bytes; at += VECTOR_BYTES)
     {
-      KEY key = best[r];
+      v = (VECTOR)load_f32 ((const char *)x + at);
+      if (FIRST_FOUND < VECTOR_BYTES)
+        return (at + FIRST_FOUND) / sizeof (KEY);
+    }
+  v = (VECTOR)load_first_over ((const char *)x + at, bytes - at, sizeof (KEY),
+                               (s32_lanes)wanted);
+  /* The row's owner may have changed it meanwhile.  */
+  at += FIRST_FOUND;
+  return at < bytes ? at / sizeof (KEY) : 0;
+#undef FIRST_FOUND
+}
 
-      UNROLLED
-      for (int k = 0; k < length; k++)
-        key = NAME (better) (NAME (flipped) (x[k * stride + r], flip), key);
-      best[r] = key;
+/* NOLINTEND(misc-redundant-expression) */
+
+/* The keys of the BYTES at X, and then the least key.  */
+SPECIALIZED VECTOR
+NAME (load_keys) (const char *x, int64_t bytes, BITS flip)
+{
+#ifdef SUFFIX
+  const VECTOR least = -(KEY)INFINITY - (VECTOR){ 0 };
+#else
+  const VECTOR least
+      = (KEY)(UINT64_MAX << (8 * sizeof (KEY) - 1)) + (MASK){ 0 };
+#endif
+
+  return (VECTOR)((MASK)load_first_over (x, bytes, sizeof (KEY),
+                                         (s32_lanes)((MASK)least ^ flip))
+                  ^ flip);
+}
+
+/* Keys among which is the greatest of the BYTES from X.  */
+SPECIALIZED VECTOR
+NAME (contenders) (const char *x, int64_t bytes, BITS flip)
+{
+#define KEYS(k) NAME (load_keys) (x + at + (k)*VECTOR_BYTES, VECTOR_BYTES, flip)
+  if (bytes <= VECTOR_BYTES)
+    return NAME (load_keys) (x, bytes, flip);
+
+  int64_t at = 0;
+  VECTOR best = KEYS (0);
+  for (at = VECTOR_BYTES; at + 4 * VECTOR_BYTES < bytes; at += 4 * VECTOR_BYTES)
+    best = BETTER (
+        BETTER (BETTER (KEYS (3), KEYS (2)), BETTER (KEYS (1), KEYS (0))),
+        best);
+  for (; at + VECTOR_BYTES < bytes; at += VECTOR_BYTES)
+    best = BETTER (KEYS (0), best);
+  at = bytes - VECTOR_BYTES;
+  return BETTER (KEYS (0), best);
+#undef KEYS
+}
+
+/* Set KEYS to the greatest of each of F's rows from R, as many as fill a vector
+   or else just one, and return how many.  */
+SPECIALIZED int
+NAME (greatest) (VECTOR *keys, const struct fold *f, int64_t r)
+{
+  int64_t step = f->stride * (int64_t)sizeof (KEY);
+  int64_t bytes = f->count * (int64_t)sizeof (KEY);
+  const char *x = (const char *)f->tile + r * step;
+
+#ifdef LANES
+  if (r + LANES <= f->rows)
+    {
+      VECTOR each[LANES];
+
+      if (bytes <= VECTOR_BYTES)
+        UNROLLED for (int k = 0; k < LANES; k++) each[k]
+            = NAME (load_keys) (x + k * step, bytes, f->option);
+      else
+        for (int k = 0; k < LANES; k++)
+          each[k] = NAME (contenders) (x + k * step, bytes, f->option);
+      FOLD_VECTORS (each, LANES, 1, BETTER);
+      *keys = each[0];
+      return LANES;
+    }
+#endif
+
+  VECTOR v = NAME (contenders) (x, bytes, f->option);
+#ifdef LANES
+  FOLD_LANES (v, LANES, 1, BETTER);
+  *keys = v;
+#else
+  KEY best = v[0];
+  for (int i = 0; i < KEY_LANES; i++)
+    best = v[i] > best ? v[i] : best;
+  *keys = best + (VECTOR){ 0 };
+#endif
+  return 1;
+}
+
+/* The state of an extreme is the best key.  */
+
+static void
+NAME (best_along) (const struct fold *given)
+{
+  const struct fold f = *given;
+  KEY *best = f.state;
+
+  for (int64_t r = 0, done; r < f.rows; r += done)
+    {
+      VECTOR keys;
+
+      done = NAME (greatest) (&keys, &f, r);
+      if (done > 1)
+        {
+          if (f.seen > 0)
+            keys = BETTER (keys, (VECTOR)load_f32 (best + r));
+          memcpy (best + r, &keys, sizeof keys);
+        }
+      else if (f.seen == 0 || NAME (beats) (keys[0], best[r]))
+        best[r] = keys[0];
     }
 }
 
-static void
-NAME (best_across) (const struct fold *f)
+/* Fold BYTES from AT of LENGTH lines that are STEP bytes apart.  They are the
+   first if FRESH.  */
+SPECIALIZED void
+NAME (best_of_run) (char *best, const char *line, int64_t step, int length,
+                    BITS flip, bool fresh, int64_t at, int64_t bytes)
 {
-  int64_t i = f->seen == 0;
+  VECTOR keys = NAME (load_keys) (line + at, bytes, flip);
 
-  if (f->seen == 0)
-    NAME (flip_all)
-  (fold_field (f, 0, sizeof (KEY)), f->tile, f->rows, f->option);
-  for (; i + 4 <= f->count; i += 4)
-    NAME (best_of_run) (f, i, 4);
-  for (; i < f->count; i++)
-    NAME (best_of_run) (f, i, 1);
+  UNROLLED
+  for (int k = 1; k < length; k++)
+    keys = BETTER (NAME (load_keys) (line + k * step + at, bytes, flip), keys);
+  if (!fresh)
+    keys = BETTER (keys, (VECTOR)load_f32 (best + at));
+  memcpy (best + at, &keys, sizeof keys);
+}
+
+static void
+NAME (best_across) (const struct fold *given)
+{
+  const struct fold f = *given;
+  char *best = fold_field (&f, 0, sizeof (KEY));
+  int64_t step = f.stride * (int64_t)sizeof (KEY), i = 0;
+  int64_t width = f.rows * (int64_t)sizeof (KEY);
+
+#define FOLD_RUNS(length)                                                      \
+  for (; i + (length) <= f.count; i += (length))                               \
+  EACH_VECTOR (width, NAME (best_of_run), best,                                \
+               (const char *)f.tile + i * step, step, length, f.option,        \
+               f.seen + i == 0)
+  FOLD_RUNS (8);
+  FOLD_RUNS (2);
+  FOLD_RUNS (1);
+#undef FOLD_RUNS
 }
 
 static void
@@ -233,70 +259,80 @@ NAME (merge_best) (void *state, const void *later, int64_t rows, int64_t count,
 /* The state of an extreme's place is that place, and then the best key.  */
 
 static void
-NAME (place_along) (const struct fold *f)
+NAME (place_along) (const struct fold *given)
 {
-  int64_t *place = f->state;
-  KEY *best = fold_field (f, sizeof *place, sizeof *best);
+  const struct fold f = *given;
+  int64_t *place = f.state;
+  KEY *best = fold_field (&f, sizeof *place, sizeof *best);
 
-  for (int64_t r = 0; r < f->rows; r++)
+  for (int64_t r = 0; r < f.rows;)
     {
-      const ELEMENT *x = (const ELEMENT *)f->tile + r * f->stride;
-      KEY key = NAME (greatest) (x, f->count, f->option);
+      VECTOR keys;
+      int done = NAME (greatest) (&keys, &f, r);
 
-      if (f->seen == 0 || NAME (beats) (key, best[r]))
-        {
-          best[r] = key;
-          place[r]
-              = f->seen
-                + NAME (find) (x, f->count, NAME (flipped) (key, f->option));
-        }
+      for (int k = 0; k < done; k++, r++)
+        if (f.seen == 0 || NAME (beats) (keys[k], best[r]))
+          {
+            best[r] = keys[k];
+            place[r]
+                = f.seen
+                  + NAME (find) ((const ELEMENT *)f.tile + r * f.stride,
+                                 f.count, NAME (flipped) (keys[k], f.option));
+          }
     }
 }
 
+/* Fold BYTES from AT of F's lines from START below END, at most PLACE_RUN.  */
 SPECIALIZED void
-NAME (place_in_run) (const struct fold *f, int64_t start, int length)
+NAME (place_in_run) (const struct fold *f, int64_t start, int64_t end,
+                     int64_t at, int64_t bytes)
 {
-  int64_t *place = fold_field (f, 0, sizeof *place);
-  KEY *best = fold_field (f, sizeof *place, sizeof *best);
-  int64_t rows = f->rows, stride = f->stride, base = f->seen + start;
-  const ELEMENT *x = (const ELEMENT *)f->tile + start * stride;
-  BITS flip = f->option;
+  typedef BITS some __attribute__ ((vector_size (F64_LANES * sizeof (BITS))));
+  int64_t step = f->stride * (int64_t)sizeof (KEY), base = f->seen + start;
+  int64_t *place = (int64_t *)fold_field (f, 0, 8) + at / sizeof (KEY);
+  char *best = (char *)fold_field (f, 8, sizeof (KEY)) + at;
+  const char *x = (const char *)f->tile + at;
+  bool fresh = base == 0;
+  VECTOR leader = fresh ? NAME (load_keys) (x, bytes, f->option)
+                        : (VECTOR)load_f32 (best);
+  /* Lines are counted from 1, and 0 is the leader so far.  */
+  MASK line = (BITS)fresh + (MASK){ 0 }, winner = line;
 
-  INDEPENDENT
-  for (int64_t r = 0; r < rows; r++)
+  for (int64_t i = start + fresh; i < end; i++)
     {
-      KEY leader = best[r];
-      BITS winner = 0; /* Counted from 1.  */
+      VECTOR keys = NAME (load_keys) (x + i * step, bytes, f->option);
+      MASK wins = NAME (lanes_beat) (keys, leader);
 
-      UNROLLED
-      for (int k = 0; k < length; k++)
-        {
-          KEY key = NAME (flipped) (x[k * stride + r], flip);
-          BITS mark = -(BITS)NAME (beats) (key, leader) & (k + 1);
-
-          winner = mark > winner ? mark : winner;
-          leader = NAME (better) (key, leader);
-        }
-      best[r] = leader;
-      place[r] += (base + winner - 1 - place[r]) & (-(int64_t)winner >> 63);
+      line += 1;
+      winner = (line & wins) | (winner & ~wins);
+      leader = BETTER (keys, leader);
     }
+  memcpy (best, &leader, sizeof leader);
+
+  UNROLLED
+  for (int k = 0; k < KEY_LANES; k += F64_LANES)
+    if (k * (int64_t)sizeof (KEY) < bytes)
+      {
+        some narrow;
+        memcpy (&narrow, (const BITS *)&winner + k, sizeof narrow);
+        s64_lanes lines = __builtin_convertvector(narrow, s64_lanes);
+        s64_lanes places = lines + (base - 1), stays = lines == 0;
+
+        if (!fresh)
+          places
+              = (places & ~stays) | ((s64_lanes)load_f64 (place + k) & stays);
+        memcpy (place + k, &places, sizeof places);
+      }
 }
 
 static void
-NAME (place_across) (const struct fold *f)
+NAME (place_across) (const struct fold *given)
 {
-  int64_t i = f->seen == 0;
+  const struct fold f = *given;
 
-  if (f->seen == 0)
-    {
-      memset (fold_field (f, 0, 8), 0, f->rows * 8);
-      NAME (flip_all)
-      (fold_field (f, 8, sizeof (KEY)), f->tile, f->rows, f->option);
-    }
-  for (; i + 4 <= f->count; i += 4)
-    NAME (place_in_run) (f, i, 4);
-  for (; i < f->count; i++)
-    NAME (place_in_run) (f, i, 1);
+  for (int64_t i = 0; i < f.count; i += PLACE_RUN)
+    EACH_VECTOR (f.rows * (int64_t)sizeof (KEY), NAME (place_in_run), &f, i,
+                 f.count - i < PLACE_RUN ? f.count : i + PLACE_RUN);
 }
 
 static void
@@ -317,6 +353,10 @@ NAME (merge_place) (void *state, const void *later, int64_t rows, int64_t count,
       }
 }
 
+#undef KEY_LANES
+#undef BETTER
+#undef MASK
+#undef VECTOR
 #undef ELEMENT
 #undef NAME
 #undef SUFFIX

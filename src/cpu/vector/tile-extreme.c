@@ -12,9 +12,30 @@
 
 enum
 {
-  /* The elements searched for a place between looks at whether it is found.  */
-  SEARCH_LENGTH = 256
+  /* The lines searched between updates of the places.  */
+  PLACE_RUN = 16
 };
+
+/* The number of the first byte of MASK, a comparison's result, that is set; or
+   VECTOR_BYTES.  */
+static inline int
+first_set_byte (s32_lanes mask)
+{
+#if VECTOR_BYTES == 64
+  uint64_t bits = _mm512_movepi8_mask ((__m512i)mask);
+  return bits ? __builtin_ctzll (bits) : 64;
+#elif VECTOR_BYTES == 32
+  return __builtin_ctzll ((uint32_t)_mm256_movemask_epi8 ((__m256i)mask)
+                          | UINT64_C (1) << 32);
+#elif defined __SSE2__
+  return __builtin_ctz (_mm_movemask_epi8 ((__m128i)mask) | 1 << 16);
+#else
+  int i = 0;
+  while (i < VECTOR_BYTES && !((const char *)&mask)[i])
+    i++;
+  return i;
+#endif
+}
 
 #define KIND s8
 #define KEY int8_t
@@ -29,11 +50,13 @@ enum
 #define KIND s32
 #define KEY int32_t
 #define BITS int32_t
+#define LANES F32_LANES
 #include "cpu/vector/tile-extreme-template.h"
 
 #define KIND s64
 #define KEY int64_t
 #define BITS int64_t
+#define LANES F64_LANES
 #include "cpu/vector/tile-extreme-template.h"
 
 #define KIND f32
@@ -64,9 +87,11 @@ enum
   X (f64, f64, 8, 0, INT64_MIN)
 
 #define DEFINE_DIRECTION(name, kind, size, flip)                               \
-  DEFINE_FOLDS (name, size, best_along_##kind, best_across_##kind, flip)       \
+  DEFINE_FOLDS_FROM (size < 4 ? LONG_ROW : RAGGED_ROW, name, size,             \
+                     best_along_##kind, best_across_##kind, flip)              \
   DEFINE_FINISH (name##_finish, flip_all_##kind, flip)                         \
-  DEFINE_FOLDS (arg##name, size, place_along_##kind, place_across_##kind, flip)
+  DEFINE_FOLDS_FROM (size < 4 ? LONG_ROW : 2 * RAGGED_ROW - 1, arg##name,      \
+                     size, place_along_##kind, place_across_##kind, flip)
 
 #define DEFINE_EXTREMES(dtype, kind, size, greatest, least)                    \
   DEFINE_DIRECTION (max_##dtype, kind, size, greatest)                         \
@@ -86,13 +111,16 @@ finish_booleans (uint8_t *restrict out, const int8_t *restrict best,
 DEFINE_FINISH (finish_any, finish_booleans, INT8_MIN)
 DEFINE_FINISH (finish_all, finish_booleans, INT8_MAX)
 
+/* The state of 16 rows has room for a whole vector of keys.  */
+#define KEY_ROOM(size) ((size) < 4 ? 4 : (size))
 #define BEST(name, kind, size, finish)                                         \
   {                                                                            \
-    size, name##_along, name##_across, merge_best_##kind, finish               \
+    KEY_ROOM (size), name##_along, name##_across, merge_best_##kind, finish    \
   }
 #define PLACE(name, kind, size)                                                \
   {                                                                            \
-    8 + size, name##_along, name##_across, merge_place_##kind, finish_words    \
+    8 + KEY_ROOM (size), name##_along, name##_across, merge_place_##kind,      \
+        finish_words                                                           \
   }
 #define ENTRIES(dtype, kind, size, greatest, least)                            \
   [MORPH_REDUCE_MAX][MORPH_##dtype] = BEST (max_##dtype, kind, size,           \

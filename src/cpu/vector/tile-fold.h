@@ -2,20 +2,22 @@
 
    A state is a few arrays, its fields, with an entry for each row.  A reducer
    folds a tile into it in two ways: ACROSS, with a row in each vector lane, and
-   ALONG rows that are long enough to fill vectors.  Short rows are transposed
-   and folded across.  No bit of a row's result depends on the other rows.
+   ALONG rows that are long enough to repay it.  Short rows are transposed and
+   folded across.  No bit of a row's result depends on the other rows.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_VECTOR_TILE_FOLD_H
 #define MORPH_CPU_VECTOR_TILE_FOLD_H
 
-#include "cpu/vector/tile-lanes.h"
+#include "cpu/vector/tile-ragged.h"
 #include "cpu/vector/tile-tables.h"
 
 enum
 {
-  /* The least count that is folded along.  */
-  LONG_ROW = 32
+  /* The least count that is folded along; and the same for a reducer that reads
+     parts of vectors and finishes several rows together.  */
+  LONG_ROW = 32,
+  RAGGED_ROW = HAS_PARTIAL_LOADS ? 5 : 16
 };
 
 /* The arguments of a reduce_function.  The tile's rows are those from FIRST of
@@ -44,6 +46,13 @@ fold_field (const struct fold *f, size_t before, size_t size)
 {
   return (char *)state_field (f->state, f->state_rows, before)
          + f->first * size;
+}
+
+/* F's rows and the padding after them, which whole vectors may work on.  */
+static inline int64_t
+padded_rows (const struct fold *f)
+{
+  return (f->rows + 15) & -16;
 }
 
 /* Element I of floats or doubles, as SIZE says.  */
@@ -94,14 +103,17 @@ finish_words (void *out, const void *state, int64_t rows, int64_t seen)
 }
 
 /* Define the reduce_functions NAME_along and NAME_across, for elements of SIZE
-   bytes, from the fold_functions ALONG and ACROSS.  */
+   bytes, from the fold_functions ALONG and ACROSS.  ALONG is given rows of
+   LONG_ROW elements or more, or of LEAST.  */
 #define DEFINE_FOLDS(name, size, along, across, option)                        \
+  DEFINE_FOLDS_FROM (LONG_ROW, name, size, along, across, option)
+#define DEFINE_FOLDS_FROM(least, name, size, along, across, option)            \
   static void name##_along (void *state, const void *tile, int64_t stride,     \
                             int64_t rows, int64_t count, int64_t seen)         \
   {                                                                            \
     struct fold f                                                              \
         = { state, rows, 0, tile, stride, rows, count, seen, option };         \
-    if (count < LONG_ROW)                                                      \
+    if (count < (least))                                                       \
       fold_short_rows (&f, size, across);                                      \
     else                                                                       \
       along (&f);                                                              \

@@ -7,6 +7,11 @@
 
 #include <math.h>
 
+enum
+{
+  RUN_BYTES = 8 * VECTOR_BYTES
+};
+
 /* The sums of 2, 4 and 8 terms, in pairs.  */
 #define ADD_1(term, k) term (k)
 #define ADD_2(term, k) (term (k) + term ((k) + 1))
@@ -46,25 +51,45 @@ open_sums (const struct fold *f, size_t size, int parts)
     s.error = fold_field (f, entry, entry);
   if (f->seen == 0)
     {
-      memset (s.sum, 0, f->rows * entry);
+      memset (s.sum, 0, padded_rows (f) * entry);
       if (s.error)
-        memset (s.error, 0, f->rows * entry);
+        memset (s.error, 0, padded_rows (f) * entry);
     }
   return s;
 }
 
+/* Add TERMS to the sums from the Ith on.  */
 SPECIALIZED void
-add_run_across (struct sums s, const void *tile, int64_t stride, int64_t width,
-                size_t size, int length)
+add_vector (struct sums s, int64_t i, f64_lanes terms, size_t size)
 {
-#define F32_TERM(k) ((const any_f32 *)tile)[(k)*stride + r]
-#define F64_TERM(k) ((const any_f64 *)tile)[(k)*stride + r]
-  INDEPENDENT
-  for (int64_t r = 0; r < width; r++)
-    if (size == sizeof (float))
-      s.sum[r] += ADD_RUN (F32_TERM, length);
-    else
-      CARRY (s.sum[r], s.error[r], ADD_RUN (F64_TERM, length));
+  f64_lanes sum = load_f64 (s.sum + i);
+
+  if (size == sizeof (float))
+    sum += terms;
+  else
+    {
+      f64_lanes error = load_f64 (s.error + i);
+      CARRY (sum, error, terms);
+      memcpy (s.error + i, &error, sizeof error);
+    }
+  memcpy (s.sum + i, &sum, sizeof sum);
+}
+
+/* Add BYTES from AT of LENGTH lines that are STEP bytes apart.  */
+SPECIALIZED void
+add_run_across (struct sums s, const char *line, int64_t step, size_t size,
+                int length, int64_t at, int64_t bytes)
+{
+#define F32_TERM(k) (f32_lanes) load_first (line + (k)*step + at, bytes)
+#define F64_TERM(k) (f64_lanes) load_first (line + (k)*step + at, bytes)
+  if (size == sizeof (float))
+    {
+      f32_lanes run = ADD_RUN (F32_TERM, length);
+      add_vector (s, at >> 2, widen_half (run, 0), size);
+      add_vector (s, (at >> 2) + F64_LANES, widen_half (run, 1), size);
+    }
+  else
+    add_vector (s, at >> 3, ADD_RUN (F64_TERM, length), size);
 }
 
 SPECIALIZED void
@@ -72,18 +97,18 @@ add_across (const struct fold *f, size_t size)
 {
   int parts = f->option;
   struct sums s = open_sums (f, size, parts);
-  int64_t stride = f->stride * parts, width = f->rows * parts;
-  int64_t step = stride * (int64_t)size, i = 0;
+  int64_t step = f->stride * parts * (int64_t)size, count = f->count, i = 0;
+  int64_t width = f->rows * parts * (int64_t)size;
   const char *tile = f->tile;
 
-  for (; i + 8 <= f->count; i += 8)
-    add_run_across (s, tile + i * step, stride, width, size, 8);
+  for (; i + 8 <= count; i += 8)
+    EACH_VECTOR (width, add_run_across, s, tile + i * step, step, size, 8);
   UNROLLED
   for (int log_length = 2; log_length >= 0; log_length--)
-    if (f->count & (1 << log_length))
+    if (count & (1 << log_length))
       {
-        add_run_across (s, tile + i * step, stride, width, size,
-                        1 << log_length);
+        EACH_VECTOR (width, add_run_across, s, tile + i * step, step, size,
+                     1 << log_length);
         i += 1 << log_length;
       }
 }
@@ -100,89 +125,120 @@ add_f64_across (const struct fold *f)
   add_across (f, sizeof (double));
 }
 
+/* A row's sum, spread over the lanes.  */
+struct partial
+{
+  f64_lanes sum, error;
+};
+
+/* How long a row is: at most a vector, less than a run of them, or any.  */
+enum span
+{
+  ONE_VECTOR,
+  ONE_RUN,
+  MANY_RUNS
+};
+
 static inline f64_lanes
-add_halves_widened (f32_lanes v)
+add_halves (f32_lanes v)
 {
-  return load_widened (&v) + load_widened ((const char *)&v + sizeof v / 2);
+  return widen_half (v, 0) + widen_half (v, 1);
 }
 
-static void
-add_f32_along (const struct fold *f)
+/* Sum the BYTES of a row from X.  */
+SPECIALIZED struct partial
+add_row (const char *x, int64_t bytes, size_t size, enum span span)
 {
-  int parts = f->option;
-  struct sums s = open_sums (f, sizeof (float), parts);
-  int64_t count = f->count * parts;
+#define F32_VECTOR(k) load_f32 (x + at + (k)*VECTOR_BYTES)
+#define F64_VECTOR(k) load_f64 (x + at + (k)*VECTOR_BYTES)
+  struct partial p = { { 0 }, { 0 } };
+  int64_t at = 0, whole = span == ONE_VECTOR ? 0 : bytes & -VECTOR_BYTES;
 
-  for (int64_t r = 0; r < f->rows; r++)
+  for (; span == MANY_RUNS && at + RUN_BYTES <= bytes; at += RUN_BYTES)
+    if (size == sizeof (float))
+      p.sum += add_halves (ADD_8 (F32_VECTOR, 0));
+    else
+      CARRY (p.sum, p.error, ADD_8 (F64_VECTOR, 0));
+
+  f32_lanes singles = (f32_lanes)load_first (x + whole, bytes - whole);
+  f64_lanes run = (f64_lanes)singles;
+  for (; at < whole; at += VECTOR_BYTES)
+    if (size == sizeof (float))
+      singles += F32_VECTOR (0);
+    else
+      run += F64_VECTOR (0);
+
+  if (size == sizeof (float))
+    run = add_halves (singles);
+  if (span != MANY_RUNS)
+    p.sum = run;
+  else if (size == sizeof (float))
+    p.sum += run;
+  else
+    CARRY (p.sum, p.error, run);
+  return p;
+}
+
+#define PLUS(a, b) ((a) + (b))
+
+SPECIALIZED void
+add_rows (const struct fold *f, size_t size, int parts, enum span span)
+{
+  struct sums s = open_sums (f, size, parts);
+  int64_t step = f->stride * parts * (int64_t)size, rows = f->rows, r = 0;
+  int64_t bytes = f->count * parts * (int64_t)size;
+  const int group = F64_LANES / parts;
+  const char *tile = f->tile;
+  bool errs = size == sizeof (double) && span == MANY_RUNS;
+
+  for (; r + group <= rows; r += group)
     {
-      const any_f32 *x = (const any_f32 *)f->tile + r * f->stride * parts;
-      f64_lanes sum = { 0 };
-      int64_t i = 0;
+      f64_lanes sums[F64_LANES], errors[F64_LANES];
 
-#define F32_VECTOR(k) load_f32 (x + i + (k)*F32_LANES)
-      for (; i + 8 * F32_LANES <= count; i += 8 * F32_LANES)
-        sum += add_halves_widened (ADD_8 (F32_VECTOR, 0));
-      if (i < count)
+      UNROLLED
+      for (int k = 0; k < group; k++)
         {
-          f32_lanes run = (f32_lanes)keep_last (
-              (s32_lanes)load_f32 (x + count - F32_LANES),
-              count % F32_LANES * sizeof *x);
-
-          for (; i + F32_LANES <= count; i += F32_LANES)
-            run += F32_VECTOR (0);
-          sum += add_halves_widened (run);
+          struct partial p = add_row (tile + (r + k) * step, bytes, size, span);
+          sums[k] = p.sum;
+          errors[k] = p.error;
         }
-      sum = add_lane_pairs (sum);
-      if (parts == 1)
-        s.sum[r] += sum[0] + sum[1];
-      else
+      if (errs)
         {
-          s.sum[2 * r] += sum[0];
-          s.sum[2 * r + 1] += sum[1];
+          FOLD_VECTORS (errors, F64_LANES, parts, PLUS);
+          errors[0] += load_f64 (s.error + r * parts);
+          memcpy (s.error + r * parts, errors, sizeof *errors);
         }
+      FOLD_VECTORS (sums, F64_LANES, parts, PLUS);
+      add_vector (s, r * parts, sums[0], size);
     }
-}
-
-static void
-add_f64_along (const struct fold *f)
-{
-  int parts = f->option;
-  struct sums s = open_sums (f, sizeof (double), parts);
-  int64_t count = f->count * parts;
-
-  for (int64_t r = 0; r < f->rows; r++)
+  for (; r < rows; r++)
     {
-      const any_f64 *x = (const any_f64 *)f->tile + r * f->stride * parts;
-      f64_lanes sum = { 0 }, error = { 0 };
-      int64_t i = 0;
+      struct partial p = add_row (tile + r * step, bytes, size, span);
 
-#define F64_VECTOR(k) load_f64 (x + i + (k)*F64_LANES)
-      for (; i + 8 * F64_LANES <= count; i += 8 * F64_LANES)
-        CARRY (sum, error, ADD_8 (F64_VECTOR, 0));
-      if (i < count)
-        {
-          f64_lanes run = (f64_lanes)keep_last (
-              (s32_lanes)load_f64 (x + count - F64_LANES),
-              count % F64_LANES * sizeof *x);
-
-          for (; i + F64_LANES <= count; i += F64_LANES)
-            run += F64_VECTOR (0);
-          CARRY (sum, error, run);
-        }
-      sum = add_lane_pairs (sum);
-      error = add_lane_pairs (error);
-      if (parts == 1)
-        {
-          s.error[r] += error[0] + error[1];
-          CARRY (s.sum[r], s.error[r], sum[0] + sum[1]);
-        }
-      else
-        for (int k = 0; k < 2; k++)
+      FOLD_LANES (p.sum, F64_LANES, parts, PLUS);
+      FOLD_LANES (p.error, F64_LANES, parts, PLUS);
+      for (int k = 0; k < parts; k++)
+        if (size == sizeof (float))
+          s.sum[r * parts + k] += p.sum[k];
+        else
           {
-            s.error[2 * r + k] += error[k];
-            CARRY (s.sum[2 * r + k], s.error[2 * r + k], sum[k]);
+            s.error[r * parts + k] += p.error[k];
+            CARRY (s.sum[r * parts + k], s.error[r * parts + k], p.sum[k]);
           }
     }
+}
+
+SPECIALIZED void
+add_along (const struct fold *f, size_t size, int parts)
+{
+  int64_t bytes = f->count * parts * (int64_t)size;
+
+  if (bytes <= VECTOR_BYTES)
+    add_rows (f, size, parts, ONE_VECTOR);
+  else if (bytes < RUN_BYTES)
+    add_rows (f, size, parts, ONE_RUN);
+  else
+    add_rows (f, size, parts, MANY_RUNS);
 }
 
 SPECIALIZED void
@@ -218,8 +274,12 @@ finish_sums (void *restrict out, const double *restrict sum, int64_t rows,
 }
 
 #define DEFINE_SUM(dtype, real, size, parts)                                   \
-  DEFINE_FOLDS (dtype, size *parts, add_##real##_along, add_##real##_across,   \
-                parts)                                                         \
+  static void add_##dtype##_along (const struct fold *f)                       \
+  {                                                                            \
+    add_along (f, size, parts);                                                \
+  }                                                                            \
+  DEFINE_FOLDS_FROM (RAGGED_ROW, dtype, (size) * (parts), add_##dtype##_along, \
+                     add_##real##_across, parts)                               \
   DEFINE_MERGE (dtype##_merge, merge_sums, size, parts)                        \
   DEFINE_FINISH (dtype##_finish, finish_sums, size, parts)
 
