@@ -54,6 +54,28 @@ total of nothing."
    '((1 1 1) (1 37 1) (5 1 3) (5000 4 1) (3 9 11)
      (1 33001 1) (2 5500 3) (1 17 1030) (2 33 1025))))
 
+(test "sums are right where rows and columns end within a vector"
+  (for-each
+   (lambda (dtype)
+     (for-each (lambda (shape)
+                 (check-scan 'sum + (drawn shape dtype small-integer) 1 0))
+               '((37 2 1) (37 3 1) (37 4 1) (3 5 1) (3 13 1) (3 16 1) (2 67 1)
+                 (2 19 2) (2 19 7) (2 19 13))))
+   '(f32 f64 s64))
+  (check-scan 'sum + (drawn '(1 17003 1) 'f64 small-integer) 1 0))
+
+(test "a running sum never falls at a term that is not negative"
+  (let ((sums (morph->list
+               (morph-cumsum
+                (drawn '(1001) 'f64
+                       (lambda (state)
+                         (* (random 2 state) (expt 0.1 (random 18 state)))))))))
+    (assert-true (every <= sums (cdr sums)))))
+
+(test "a running sum of negative zeros stays negative"
+  (assert-equal (make-list 19 -0.0)
+                (morph->list (morph-cumsum (make-list 19 -0.0)))))
+
 (test "sums and products are right in each dtype that holds them"
   (for-each
    (lambda (dtype)

@@ -12,6 +12,7 @@
 
 #include "cpu/kernel.h"
 #include "cpu/scanners.h"
+#include "cpu/tiles.h"
 
 #include <sched.h>
 #include <string.h>
@@ -21,8 +22,8 @@ enum
   TILE_SIZE = 1 << 14,
   /* The most columns of a tile.  */
   STRIP_WIDTH = 1024,
-  /* Totals are repeated to about this length, for the vector loops.  */
-  PATTERN_SIZE = 512
+  /* Results are finished this many at a time.  */
+  PIECE_SIZE = 512
 };
 
 /* The array is OUTER planes of LENGTH rows by INNER columns.  A tile is BATCH
@@ -31,7 +32,7 @@ struct scan
 {
   const struct scanner *scanner;
   int64_t size, wide_size;
-  bool reverse, exclusive;
+  bool reverse, exclusive, stream;
   int64_t outer, length, inner;
   int64_t batch, segments, height, strips, width;
 
@@ -57,7 +58,7 @@ struct tile
   _Atomic int64_t *progress;
 
   char *wide;  /* With a spare row on each side.  */
-  char *start; /* Wide: room for a row, or a pattern.  */
+  char *start; /* Wide: room for a row, repeated for a piece more.  */
 };
 
 static struct tile
@@ -156,23 +157,55 @@ scan_planes (const struct scan *s, const struct tile *tile)
   return totals;
 }
 
+/* Write the COUNT results at OUT from WIDE, which begins a row of WIDTH.  They
+   go on from the repeated row START unless that is null.  */
+static void
+finish_run (const struct scan *s, char *out, const char *wide,
+            const char *start, int64_t width, int64_t count)
+{
+  _Alignas(64) char piece[PIECE_SIZE * sizeof (double _Complex)];
+
+  if (s->stream && !start && s->size == s->wide_size)
+    {
+      tile_stream (out, wide, (size_t)(count * s->size));
+      return;
+    }
+  for (int64_t i = 0, length; i < count; i += length)
+    {
+      char *to = out + i * s->size;
+
+      /* Pieces end where cache lines do.  */
+      length = min64 (count - i,
+                      PIECE_SIZE - (int64_t)((uintptr_t)to % 64) / s->size);
+      s->scanner->finish (s->stream ? piece : to, wide + i * s->wide_size,
+                          start ? start + i % width * s->wide_size : NULL,
+                          length);
+      if (s->stream)
+        tile_stream (to, piece, (size_t)(length * s->size));
+    }
+}
+
 /* Write TILE's results, going on from its start row if CONTINUING.  */
 static void
 finish_tile (const struct scan *s, const struct tile *tile, bool continuing)
 {
-  int64_t width = tile->shape.width;
-  int64_t count = tile->planes * tile->shape.rows * width;
-  int64_t piece
-      = s->strips > 1 ? width : max64 (PATTERN_SIZE / width, 1) * width;
-  int64_t stride = s->strips > 1 ? s->inner : piece;
+  int64_t width = tile->shape.width, rows = tile->planes * tile->shape.rows;
+  const char *start = continuing ? tile->start : NULL;
   char *out = s->out + tile->first * s->size;
 
-  if (continuing)
-    repeat (tile->start, width * s->wide_size, piece * s->wide_size);
-  for (int64_t i = 0; i * piece < count; i++)
-    s->scanner->finish (
-        out + i * stride * s->size, tile->wide + i * piece * s->wide_size,
-        continuing ? tile->start : NULL, min64 (piece, count - i * piece));
+  if (s->strips > 1)
+    for (int64_t r = 0; r < rows; r++)
+      finish_run (s, out + r * s->inner * s->size,
+                  tile->wide + r * width * s->wide_size, start, width, width);
+  else
+    {
+      if (continuing)
+        repeat (tile->start, width * s->wide_size,
+                (width + PIECE_SIZE) * s->wide_size);
+      finish_run (s, out, tile->wide, start, width, rows * width);
+    }
+  if (s->stream)
+    tile_stream_fence ();
 }
 
 /* Tasks start in order and each passes its totals on, so this wait ends.  */
@@ -239,8 +272,8 @@ allocate_work (struct scan *s, struct morph_run *run, int workers)
 {
   int64_t rows = s->batch * s->height + 2;
 
-  s->scratch_size = round_up (
-      (max64 (s->width, PATTERN_SIZE) + rows * s->width) * s->wide_size, 64);
+  s->scratch_size
+      = round_up ((s->width + PIECE_SIZE + rows * s->width) * s->wide_size, 64);
   s->scratch = morph_run_allocate (run, (size_t)(workers * s->scratch_size));
   if (s->segments > 1)
     {
@@ -290,6 +323,7 @@ run_scan (const struct cpu_call *call)
     .out = cpu_operand (call, kernel->input_count),
   };
 
+  s.stream = is_worth_streaming (out, s.outer * s.length * s.inner * s.size);
   cut_tiles (&s);
   int64_t tasks = ceiling_quotient (s.outer, s.batch) * s.segments * s.strips;
   int workers = parallel_workers (call->run, tasks);

@@ -3,12 +3,10 @@
 
 #include "cpu/scanners.h"
 
+#include "cpu/vector/scan-sums.h"
+
 #include <complex.h>
 #include <math.h>
-
-#if VECTOR_BYTES > 16
-#include <immintrin.h>
-#endif
 
 enum
 {
@@ -76,8 +74,7 @@ enum
         rows_##name (out + i, in + i, start, t);                               \
   }
 
-#define DEFINE_SCANNER(name, type, wide_type, op, identity, in_order)          \
-  DEFINE_PREFIX (name, type, wide_type, op)                                    \
+#define DEFINE_SCANNER(name, type, wide_type, op, identity, in_order, prefix)  \
   static void finish_##name (void *restrict elements, const void *wide,        \
                              const void *earlier, int64_t count)               \
   {                                                                            \
@@ -100,7 +97,7 @@ enum
   }                                                                            \
   static const wide_type identity_##name = identity;                           \
   static const struct scanner name                                             \
-      = { sizeof (wide_type), in_order,       &identity_##name, prefix_##name, \
+      = { sizeof (wide_type), in_order,       &identity_##name, prefix,        \
           finish_##name,      combine_##name, widen_##name };
 
 #define DEFINE_WIDEN(name, type, wide_type)                                    \
@@ -114,7 +111,8 @@ enum
 #define SCANNER(name, type, wide_type, op, identity, in_order)                 \
   DEFINE_WIDEN (name, type, wide_type)                                         \
   DEFINE_COLUMN (name, type, wide_type, op)                                    \
-  DEFINE_SCANNER (name, type, wide_type, op, identity, in_order)
+  DEFINE_PREFIX (name, type, wide_type, op)                                    \
+  DEFINE_SCANNER (name, type, wide_type, op, identity, in_order, prefix_##name)
 
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
@@ -150,106 +148,22 @@ complex_product (double complex a, double complex b)
                             creal (a) * cimag (b) + cimag (a) * creal (b));
 }
 
-/* Sums of f32 that lie side by side are scanned within a register, because one
-   addition after another would not keep up with memory.  SUM_LANES is how many
-   doubles a register holds.  */
-#if VECTOR_BYTES == 64
-#define SUM_LANES 8
-typedef __m512d doubles;
+#define REAL_SUM(name, type, wide_type, addend)                                \
+  DEFINE_WIDEN (name, type, wide_type)                                         \
+  DEFINE_COLUMN (name, type, wide_type, ADD)                                   \
+  DEFINE_PREFIX (name, type, wide_type, ADD)                                   \
+  static void vector_prefix_##name (void *wide, const void *in,                \
+                                    const void *start,                         \
+                                    const struct scan_tile *tile)              \
+  {                                                                            \
+    if (!sum_prefix (wide, in, start, *tile, addend))                          \
+      prefix_##name (wide, in, start, tile);                                   \
+  }                                                                            \
+  DEFINE_SCANNER (name, type, wide_type, ADD, 0, false, vector_prefix_##name)
 
-static inline doubles
-load_floats (const float *in)
-{
-  return _mm512_cvtps_pd (_mm256_loadu_ps (in));
-}
-
-/* Scan V, from its last lane if BACKWARD, and set *TOTAL to its sum.  */
-static inline doubles
-sum_lanes (doubles v, bool backward, doubles *total)
-{
-  v = _mm512_mask_add_pd (v, backward ? 0x55 : 0xaa, v,
-                          _mm512_permute_pd (v, 0x55));
-  v = _mm512_mask_add_pd (v, backward ? 0x33 : 0xcc, v,
-                          backward ? _mm512_permutex_pd (v, 0xaa)
-                                   : _mm512_permutex_pd (v, 0x55));
-  v = _mm512_mask_add_pd (
-      v, backward ? 0x0f : 0xf0, v,
-      _mm512_permutexvar_pd (_mm512_set1_epi64 (backward ? 4 : 3), v));
-  *total = _mm512_permutexvar_pd (_mm512_set1_epi64 (backward ? 0 : 7), v);
-  return v;
-}
-#define splat_doubles _mm512_set1_pd
-#define store_doubles _mm512_storeu_pd
-
-#elif VECTOR_BYTES == 32
-#define SUM_LANES 4
-typedef __m256d doubles;
-
-static inline doubles
-load_floats (const float *in)
-{
-  return _mm256_cvtps_pd (_mm_loadu_ps (in));
-}
-
-static inline doubles
-sum_lanes (doubles v, bool backward, doubles *total)
-{
-  doubles pairs = v + _mm256_permute_pd (v, 0x5);
-  doubles other = _mm256_permute2f128_pd (pairs, pairs, 1);
-  *total = pairs + other;
-  if (backward)
-    {
-      v = _mm256_blend_pd (v, pairs, 0x5);
-      return _mm256_blend_pd (v, v + other, 0x3);
-    }
-  v = _mm256_blend_pd (v, pairs, 0xa);
-  return _mm256_blend_pd (v, v + other, 0xc);
-}
-#define splat_doubles _mm256_set1_pd
-#define store_doubles _mm256_storeu_pd
-#endif
-
-DEFINE_WIDEN (sum_f32, float, double)
-DEFINE_COLUMN (strided_sum, float, double, ADD)
-
-#ifdef SUM_LANES
-static inline void
-sum_adjacent (double *out, const float *in, int64_t step, int64_t count,
-              double start)
-{
-  doubles before = splat_doubles (start), total;
-  int64_t done = 0;
-
-  for (; done + SUM_LANES <= count; done += SUM_LANES)
-    {
-      int64_t i = step > 0 ? done : -done - (SUM_LANES - 1);
-      doubles v = sum_lanes (load_floats (in + i), step < 0, &total);
-      store_doubles (out + i, before + v);
-      before += total;
-    }
-  if (done < count)
-    column_strided_sum (out + done * step, step, in + done * step, step,
-                        count - done, before[0]);
-}
-#endif
-
-static inline void
-column_sum_f32 (double *out, int64_t out_stride, const float *in,
-                int64_t stride, int64_t count, double total)
-{
-#ifdef SUM_LANES
-  if (stride == 1)
-    sum_adjacent (out, in, 1, count, total);
-  else if (stride == -1)
-    sum_adjacent (out, in, -1, count, total);
-  else
-#endif
-    column_strided_sum (out, out_stride, in, stride, count, total);
-}
-
-DEFINE_SCANNER (sum_f32, float, double, ADD, 0, false)
-SCANNER (sum_f64, double, double, ADD, 0, false)
-SCANNER (sum_u64, uint64_t, uint64_t, ADD, 0, false)
+REAL_SUM (sum_f32, float, double, ADD_F32)
+REAL_SUM (sum_f64, double, double, ADD_F64)
+REAL_SUM (sum_u64, uint64_t, uint64_t, ADD_U64)
 SCANNER (sum_c32, float complex, double complex, ADD, 0, false)
 SCANNER (sum_c64, double complex, double complex, ADD, 0, false)
 
