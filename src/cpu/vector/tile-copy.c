@@ -74,28 +74,10 @@ copy_rows_by (const struct copy *c, int64_t size, int64_t length, int64_t piece)
     }
 }
 
-/* Fill TOTAL bytes with copies of the LENGTH at FROM.  */
 static void
-repeat_row (char *to, const void *from, int64_t length, int64_t total)
+copy_short_rows (const struct copy *c, int64_t size, int64_t length)
 {
-  memcpy (to, from, length);
-  for (int64_t done = length; done < total; done *= 2)
-    memcpy (to + done, to, done < total - done ? done : total - done);
-}
-
-/* Copy rows that are contiguous on both sides.  */
-static void
-copy_rows (const struct copy *c, int64_t size)
-{
-  int64_t length = c->columns * size;
-
-  if (length > 2048)
-    for (int64_t r = 0; r < c->rows; r++)
-      memcpy ((char *)c->to + r * c->to_row * size,
-              (const char *)c->from + r * c->from_row * size, length);
-  else if (c->from_row == 0 && c->to_row == c->columns && c->rows > 64)
-    repeat_row (c->to, c->from, length, length * c->rows);
-  else if (length >= VECTOR_BYTES)
+  if (length >= VECTOR_BYTES)
     copy_rows_by (c, size, length, VECTOR_BYTES);
   else if (length >= 32)
     copy_rows_by (c, size, length, 32);
@@ -109,6 +91,47 @@ copy_rows (const struct copy *c, int64_t size)
     copy_rows_by (c, size, length, 2);
   else
     copy_rows_by (c, size, length, 1);
+}
+
+/* Fill C's rows, which adjoin, with copies of one of LENGTH bytes.  Once the
+   copies make a whole number of vectors, those are copied instead.  */
+static void
+repeat_row (const struct copy *c, int64_t size, int64_t length)
+{
+  struct copy first = *c;
+  int64_t unit = length & -length, total = length * c->rows;
+
+  first.rows = unit < VECTOR_BYTES ? VECTOR_BYTES / unit : 1;
+  copy_short_rows (&first, size, length);
+
+  char *to = c->to;
+  int64_t period = length * first.rows;
+  for (int64_t i = 0; i < period; i += VECTOR_BYTES)
+    {
+      f32_lanes v = load_f32 (to + i);
+      int64_t at = period + i;
+
+      for (; at + VECTOR_BYTES <= total; at += period)
+        memcpy (to + at, &v, sizeof v);
+      if (at < total)
+        memcpy (to + at, to + i, total - at);
+    }
+}
+
+/* Copy rows that are contiguous on both sides.  */
+static void
+copy_rows (const struct copy *c, int64_t size)
+{
+  int64_t length = c->columns * size;
+
+  if (length > 16384)
+    for (int64_t r = 0; r < c->rows; r++)
+      memcpy ((char *)c->to + r * c->to_row * size,
+              (const char *)c->from + r * c->from_row * size, length);
+  else if (c->from_row == 0 && c->to_row == c->columns && c->rows > 64)
+    repeat_row (c, size, length);
+  else
+    copy_short_rows (c, size, length);
 }
 
 enum
@@ -139,32 +162,46 @@ prefetch_lines (const void *first, uintptr_t step, int count)
 #define BITS 128
 #include "cpu/vector/tile-copy-template.h"
 
+/* Write part of a cache line.  An ordinary store would wait for the rest of it,
+   and hold up all later stores meanwhile.  */
+static inline void
+stream_edge (char *to, const char *from, size_t size)
+{
+#ifdef __SSE2__
+  if (((uintptr_t)to | size) % sizeof (int) == 0)
+    {
+      for (size_t done = 0; done < size; done += sizeof (int))
+        _mm_stream_si32 ((int *)(to + done),
+                         (int)*(const bits_32 *)(from + done));
+      return;
+    }
+#endif
+  memcpy (to, from, size);
+}
+
 static void
 stream (void *to, const void *from, size_t size)
 {
   size_t done = 0;
 
 #ifdef __SSE2__
-  /* Only whole cache lines gain by going past the cache.  */
   enum
   {
     LINE = 64
   };
   size_t head = -(uintptr_t)to % LINE;
 
-  if (size >= head + LINE)
+  if (size >= head)
     {
       size_t end = size - (size - head) % LINE;
 
-      if (head > 0)
-        memcpy (to, from, head);
+      stream_edge (to, from, head);
       for (done = head; done < end; done += VECTOR_BYTES)
         INTRINSIC (stream_ps)
       ((float *)((char *)to + done), load_f32 ((const char *)from + done));
     }
 #endif
-  if (done < size)
-    memcpy ((char *)to + done, (const char *)from + done, size - done);
+  stream_edge ((char *)to + done, (const char *)from + done, size - done);
 }
 
 static void

@@ -1,4 +1,4 @@
-/* Sums of tiles.  Runs of up to eight numbers are added in their own precision,
+/* Sums of tiles.  Runs of up to 16 numbers are added in their own precision,
    and then carried wider: f32 in f64, and f64 as a sum and its rounding error.
    A complex number is two PARTS, which are summed apart.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
@@ -125,106 +125,124 @@ add_f64_across (const struct fold *f)
   add_across (f, sizeof (double));
 }
 
-/* A row's sum, spread over the lanes.  */
-struct partial
-{
-  f64_lanes sum, error;
-};
-
-/* How long a row is: at most a vector, less than a run of them, or any.  */
-enum span
-{
-  ONE_VECTOR,
-  ONE_RUN,
-  MANY_RUNS
-};
-
-static inline f64_lanes
-add_halves (f32_lanes v)
-{
-  return widen_half (v, 0) + widen_half (v, 1);
-}
-
-/* Sum the BYTES of a row from X.  */
-SPECIALIZED struct partial
-add_row (const char *x, int64_t bytes, size_t size, enum span span)
-{
-#define F32_VECTOR(k) load_f32 (x + at + (k)*VECTOR_BYTES)
-#define F64_VECTOR(k) load_f64 (x + at + (k)*VECTOR_BYTES)
-  struct partial p = { { 0 }, { 0 } };
-  int64_t at = 0, whole = span == ONE_VECTOR ? 0 : bytes & -VECTOR_BYTES;
-
-  for (; span == MANY_RUNS && at + RUN_BYTES <= bytes; at += RUN_BYTES)
-    if (size == sizeof (float))
-      p.sum += add_halves (ADD_8 (F32_VECTOR, 0));
-    else
-      CARRY (p.sum, p.error, ADD_8 (F64_VECTOR, 0));
-
-  f32_lanes singles = (f32_lanes)load_first (x + whole, bytes - whole);
-  f64_lanes run = (f64_lanes)singles;
-  for (; at < whole; at += VECTOR_BYTES)
-    if (size == sizeof (float))
-      singles += F32_VECTOR (0);
-    else
-      run += F64_VECTOR (0);
-
-  if (size == sizeof (float))
-    run = add_halves (singles);
-  if (span != MANY_RUNS)
-    p.sum = run;
-  else if (size == sizeof (float))
-    p.sum += run;
-  else
-    CARRY (p.sum, p.error, run);
-  return p;
-}
-
 #define PLUS(a, b) ((a) + (b))
 
+/* Add RUN, a vector of elements of SIZE, to the lanes of SUM and ERROR.  */
 SPECIALIZED void
-add_rows (const struct fold *f, size_t size, int parts, enum span span)
+carry_run (f64_lanes *sum, f64_lanes *error, s32_lanes run, size_t size,
+           bool first)
+{
+  f64_lanes terms
+      = size == sizeof (float)
+            ? widen_half ((f32_lanes)run, 0) + widen_half ((f32_lanes)run, 1)
+            : (f64_lanes)run;
+
+  if (first)
+    *sum = terms;
+  else if (size == sizeof (float))
+    *sum += terms;
+  else
+    CARRY (*sum, *error, terms);
+}
+
+/* Sum each of GROUP rows of BYTES, which are STEP apart from X, into the lanes
+   of its SUMS and ERRORS.  If BRIEF, they are shorter than a run.  */
+SPECIALIZED void
+add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
+                   int64_t step, int64_t bytes, int group, size_t size,
+                   bool brief)
+{
+#define EACH_ROW UNROLLED for (int k = 0; k < group; k++)
+#define F32_VECTOR(i) load_f32 (x + k * step + at + (i)*VECTOR_BYTES)
+#define F64_VECTOR(i) load_f64 (x + k * step + at + (i)*VECTOR_BYTES)
+  int64_t at = 0, whole = bytes & -VECTOR_BYTES;
+  s32_lanes runs[F64_LANES];
+
+  EACH_ROW sums[k] = errors[k] = (f64_lanes){ 0 };
+  for (; !brief && at + RUN_BYTES <= bytes; at += RUN_BYTES)
+    EACH_ROW carry_run (&sums[k], &errors[k],
+                        size == sizeof (float)
+                            ? (s32_lanes)ADD_8 (F32_VECTOR, 0)
+                            : (s32_lanes)ADD_8 (F64_VECTOR, 0),
+                        size, false);
+
+  EACH_ROW runs[k] = load_first (x + k * step + whole, bytes - whole);
+  for (; at < whole; at += VECTOR_BYTES)
+    EACH_ROW runs[k] = size == sizeof (float)
+                           ? (s32_lanes)((f32_lanes)runs[k] + F32_VECTOR (0))
+                           : (s32_lanes)((f64_lanes)runs[k] + F64_VECTOR (0));
+  EACH_ROW carry_run (&sums[k], &errors[k], runs[k], size, brief);
+}
+
+/* Add F's rows, side by side if they are short.  */
+SPECIALIZED void
+add_rows (const struct fold *f, size_t size, int parts, bool brief)
 {
   struct sums s = open_sums (f, size, parts);
   int64_t step = f->stride * parts * (int64_t)size, rows = f->rows, r = 0;
   int64_t bytes = f->count * parts * (int64_t)size;
   const int group = F64_LANES / parts;
   const char *tile = f->tile;
-  bool errs = size == sizeof (double) && span == MANY_RUNS;
+  f64_lanes sums[F64_LANES], errors[F64_LANES];
 
-  for (; r + group <= rows; r += group)
+  for (; r + group <= rows && bytes < 4 * RUN_BYTES; r += group)
     {
-      f64_lanes sums[F64_LANES], errors[F64_LANES];
-
-      UNROLLED
-      for (int k = 0; k < group; k++)
-        {
-          struct partial p = add_row (tile + (r + k) * step, bytes, size, span);
-          sums[k] = p.sum;
-          errors[k] = p.error;
-        }
-      if (errs)
+      add_lanes_of_rows (sums, errors, tile + r * step, step, bytes, group,
+                         size, brief);
+      if (size == sizeof (double) && !brief)
         {
           FOLD_VECTORS (errors, F64_LANES, parts, PLUS);
-          errors[0] += load_f64 (s.error + r * parts);
-          memcpy (s.error + r * parts, errors, sizeof *errors);
+          f64_lanes error = errors[0] + load_f64 (s.error + r * parts);
+          memcpy (s.error + r * parts, &error, sizeof error);
         }
       FOLD_VECTORS (sums, F64_LANES, parts, PLUS);
       add_vector (s, r * parts, sums[0], size);
     }
   for (; r < rows; r++)
     {
-      struct partial p = add_row (tile + r * step, bytes, size, span);
+      f64_lanes sum, error;
 
-      FOLD_LANES (p.sum, F64_LANES, parts, PLUS);
-      FOLD_LANES (p.error, F64_LANES, parts, PLUS);
+      add_lanes_of_rows (&sum, &error, tile + r * step, 0, bytes, 1, size,
+                         brief);
+      FOLD_LANES (sum, F64_LANES, parts, PLUS);
+      FOLD_LANES (error, F64_LANES, parts, PLUS);
       for (int k = 0; k < parts; k++)
         if (size == sizeof (float))
-          s.sum[r * parts + k] += p.sum[k];
+          s.sum[r * parts + k] += sum[k];
         else
           {
-            s.error[r * parts + k] += p.error[k];
-            CARRY (s.sum[r * parts + k], s.error[r * parts + k], p.sum[k]);
+            s.error[r * parts + k] += error[k];
+            CARRY (s.sum[r * parts + k], s.error[r * parts + k], sum[k]);
           }
+    }
+}
+
+/* Add F's rows of f32, each of which fits in a vector and so is one run.  */
+SPECIALIZED void
+add_f32_vectors (const struct fold *f, int parts)
+{
+  struct sums s = open_sums (f, sizeof (float), parts);
+  int64_t step = f->stride * parts * 4, bytes = f->count * parts * 4, r = 0;
+  const int group = F32_LANES / parts;
+  const char *tile = f->tile;
+
+  for (int64_t rows = f->rows; r + group <= rows; r += group)
+    {
+      f32_lanes runs[F32_LANES];
+
+      EACH_ROW runs[k] = (f32_lanes)load_first (tile + (r + k) * step, bytes);
+      FOLD_VECTORS (runs, F32_LANES, parts, PLUS);
+      add_vector (s, r * parts, widen_half (runs[0], 0), sizeof (float));
+      add_vector (s, r * parts + F64_LANES, widen_half (runs[0], 1),
+                  sizeof (float));
+    }
+  for (; r < f->rows; r++)
+    {
+      f32_lanes run = (f32_lanes)load_first (tile + r * step, bytes);
+
+      FOLD_LANES (run, F32_LANES, parts, PLUS);
+      for (int k = 0; k < parts; k++)
+        s.sum[r * parts + k] += run[k];
     }
 }
 
@@ -233,12 +251,12 @@ add_along (const struct fold *f, size_t size, int parts)
 {
   int64_t bytes = f->count * parts * (int64_t)size;
 
-  if (bytes <= VECTOR_BYTES)
-    add_rows (f, size, parts, ONE_VECTOR);
+  if (size == sizeof (float) && bytes <= VECTOR_BYTES)
+    add_f32_vectors (f, parts);
   else if (bytes < RUN_BYTES)
-    add_rows (f, size, parts, ONE_RUN);
+    add_rows (f, size, parts, true);
   else
-    add_rows (f, size, parts, MANY_RUNS);
+    add_rows (f, size, parts, false);
 }
 
 SPECIALIZED void
