@@ -41,7 +41,10 @@ find_lives (const struct fused *fused, struct life *lives)
       const struct action *action = &fused->actions[i];
       while (fused->sections[section] > i)
         section--;
-      if (section == 0 || (action->code == ACTION_LOAD && action->repeats))
+      if (section == 0
+          || (action->repeats
+              && (action->code == ACTION_LOAD
+                  || action->code == ACTION_SPREAD)))
         lives[i].end = INT_MAX;
 
       for (int k = 0; k < action->arity; k++)

@@ -176,7 +176,7 @@ set_operand (struct compiler *c, struct action *action, int operand)
   else
     action->dense = geometry_is_dense (geometry, operand, first, end);
   for (int axis = first; axis < end; axis++)
-    action->repeats |= !action->dense && action->strides[axis] == 0;
+    action->repeats |= action->strides[axis] == 0;
 }
 
 /* Let the action that computes what the last one writes, write it itself.  */
@@ -301,7 +301,7 @@ consider_keeping (struct compiler *c, int i)
   enum morph_code code = c->instructions[i].code;
 
   if (fact->last_pass <= c->section / 2 - 1
-      || fused->geometry.columns.tiles == 1
+      || fused->geometry.columns.tiles == 1 || fused->geometry.swept
       || (code != MORPH_APPLY && code != MORPH_CAST)
       || fused->workspace_size + kept_row_size (c, i) > KEPT_BYTES)
     return;
@@ -327,7 +327,7 @@ tile_value (struct compiler *c, int i)
     {
       if (fact->spread < 0 || !(lasting || fact->spread_section == c->section))
         {
-          emit (c, ACTION_SPREAD, i, fact->action);
+          emit (c, ACTION_SPREAD, i, fact->action)->repeats = !lasting;
           fact->spread = last_action (c);
           fact->spread_section = c->section;
         }
@@ -353,10 +353,7 @@ emit_accumulate (struct compiler *c, int i)
   action->reducer = reducer_of (c, i);
   action->saved = c->facts[i].saved = fused->states_size;
   if (action->reducer)
-    fused->states_size += (size_t)round_up (
-        (int64_t)action->reducer->state_size
-            * round_up (fused->geometry.rows.tile_size, 16),
-        64);
+    fused->states_size += state_size (fused, action->reducer);
 }
 
 /* Whether instruction I's elements are to be had without computing them.  */
@@ -466,6 +463,19 @@ compile_sections (struct compiler *c, bool *needed)
     }
 }
 
+/* The bytes from most of the tiles that ACTION loads to the one after.  */
+static int64_t
+tile_step (const struct geometry *geometry, const struct action *action)
+{
+  const struct axes *axes
+      = geometry->columns.tiles > 1 ? &geometry->columns : &geometry->rows;
+
+  for (int axis = axes->end - 1; axis >= axes->first; axis--)
+    if (geometry->tile[axis] < geometry->shape[axis])
+      return geometry->tile[axis] * action->strides[axis] * action->size;
+  return 0;
+}
+
 /* Choose the loads whose next tiles are fetched ahead.  */
 static void
 plan_fetching (struct fused *fused)
@@ -492,6 +502,7 @@ plan_fetching (struct fused *fused)
         bytes *= action->strides[axis] ? geometry->shape[axis] : 1;
       if (bytes >= AHEAD_BYTES)
         {
+          action->next = tile_step (geometry, action);
           action->ahead = ++fused->ahead_count;
           widest = max64 (widest, action->size);
         }

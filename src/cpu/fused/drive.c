@@ -145,18 +145,35 @@ run_rows (const struct cpu_call *call)
   return MORPH_DONE;
 }
 
-/* Tasks that each reduce one segment of some long rows.  They run in waves, and
-   their states are merged in order, whatever the number of threads.  */
+/* Tasks that each make a pass over one segment of some long rows.  They run in
+   waves, and their states are merged in order, whatever the number of threads.
+ */
 struct segment_tasks
 {
   struct machine *machines;
   int64_t tiles_each;
   int64_t segments; /* Of a row.  */
+  int64_t wave;     /* The most tasks in one.  */
+  int pass;
   int64_t first;    /* The number of the wave's first task.  */
-  char *states;     /* For each task of the wave, and then the merged one.  */
+  char *states;     /* For each task of the wave.  */
   int64_t *lengths; /* Of the wave's segments.  */
+  char *merged;     /* The states of the rows so far, in all passes.  */
   int64_t merged_length;
 };
+
+/* Move to the rows of the task with this NUMBER, and compute their values that
+   are known after PASSES passes.  */
+static void
+resume_rows (const struct segment_tasks *tasks, struct machine *machine,
+             int64_t number, int passes)
+{
+  machine_start (machine);
+  machine->states = tasks->merged;
+  begin_rows (machine, number / tasks->segments);
+  for (int pass = 0; pass < passes; pass++)
+    machine_perform (machine, 2 * pass + 3);
+}
 
 static void
 segment_task (void *data, int64_t index, int worker)
@@ -167,51 +184,64 @@ segment_task (void *data, int64_t index, int worker)
   int64_t number = tasks->first + index;
   int64_t first = number % tasks->segments * tasks->tiles_each;
 
-  machine_start (machine);
+  resume_rows (tasks, machine, number, tasks->pass);
   machine->states = tasks->states + (size_t)index * fused->states_size;
-  begin_rows (machine, number / tasks->segments);
-  make_pass (machine, 0, first,
+  make_pass (machine, tasks->pass, first,
              min64 (first + tasks->tiles_each, fused->geometry.columns.tiles));
   tasks->lengths[index] = machine->seen;
   if (fused->streams)
     tile_stream_fence ();
 }
 
-/* Merge the state of the wave's task INDEX into MERGED, and finish the rows if
-   it was their last.  */
+/* Merge the state of the wave's task INDEX, and finish the rows if it was their
+   last.  */
 static void
-merge_segment (struct segment_tasks *tasks, int64_t index, char *merged)
+merge_segment (struct segment_tasks *tasks, int64_t index)
 {
   struct machine *machine = tasks->machines;
   const struct fused *fused = machine->fused;
   const char *state = tasks->states + (size_t)index * fused->states_size;
+  const int *section = &fused->sections[2 * tasks->pass + 3];
   int64_t number = tasks->first + index;
   int64_t rows
       = seek (machine, &fused->geometry.rows, number / tasks->segments);
 
   if (number % tasks->segments == 0)
+    tasks->merged_length = 0;
+  for (int i = section[0]; i < section[1]; i++)
     {
-      memcpy (merged, state, fused->states_size);
-      tasks->merged_length = 0;
+      const struct action *action = &fused->actions[i];
+      char *merged = tasks->merged + action->saved;
+
+      if (action->code != ACTION_FINISH)
+        continue;
+      if (tasks->merged_length == 0)
+        memcpy (merged, state + action->saved,
+                state_size (fused, action->reducer));
+      else
+        action->reducer->merge (merged, state + action->saved, rows,
+                                tasks->lengths[index], tasks->merged_length);
     }
-  else
-    for (int i = fused->sections[3]; i < fused->sections[4]; i++)
-      {
-        const struct action *action = &fused->actions[i];
-        if (action->code == ACTION_FINISH)
-          action->reducer->merge (merged + action->saved, state + action->saved,
-                                  rows, tasks->lengths[index],
-                                  tasks->merged_length);
-      }
   tasks->merged_length += tasks->lengths[index];
 
-  if ((number + 1) % tasks->segments == 0)
+  if ((number + 1) % tasks->segments == 0 && tasks->pass == fused->passes - 1)
+    resume_rows (tasks, machine, number, fused->passes);
+}
+
+/* Run the tasks from FIRST below END.  */
+static bool
+run_waves (struct morph_run *run, struct segment_tasks *tasks, int64_t first,
+           int64_t end)
+{
+  for (tasks->first = first; tasks->first < end; tasks->first += tasks->wave)
     {
-      machine_start (machine);
-      machine->states = merged;
-      begin_rows (machine, number / tasks->segments);
-      machine_perform (machine, 3);
+      int64_t size = min64 (tasks->wave, end - tasks->first);
+      if (parallel_for (run, size, segment_task, tasks) != MORPH_DONE)
+        return false;
+      for (int64_t index = 0; index < size; index++)
+        merge_segment (tasks, index);
     }
+  return true;
 }
 
 static enum morph_answer
@@ -223,28 +253,26 @@ run_segments (const struct cpu_call *call, int64_t tiles_each)
           .segments
           = ceiling_quotient (fused->geometry.columns.tiles, tiles_each) };
   int64_t count = tasks.segments * fused->geometry.rows.tiles;
-  int workers = parallel_workers (call->run, count);
-  int64_t wave = min64 (
-      count,
-      workers * max64 (WAVE_BYTES / ((int64_t)fused->states_size + 64), 2));
+  /* One tile of rows goes through all its passes before the next begins.  */
+  int64_t together = fused->passes > 1 ? tasks.segments : count;
+  int workers = parallel_workers (call->run, together);
 
+  tasks.wave = min64 (
+      together,
+      workers * max64 (WAVE_BYTES / ((int64_t)fused->states_size + 64), 2));
   tasks.machines = machines_make (call, workers);
-  tasks.states
-      = morph_run_allocate (call->run, (size_t)(wave + 1) * fused->states_size);
+  tasks.states = morph_run_allocate (call->run, (size_t)(tasks.wave + 1)
+                                                    * fused->states_size);
   tasks.lengths
-      = morph_run_allocate (call->run, (size_t)wave * sizeof (int64_t));
+      = morph_run_allocate (call->run, (size_t)tasks.wave * sizeof (int64_t));
   if (run_failed (call->run))
     return MORPH_REFUSED;
+  tasks.merged = tasks.states + (size_t)tasks.wave * fused->states_size;
 
-  for (; tasks.first < count; tasks.first += wave)
-    {
-      int64_t size = min64 (wave, count - tasks.first);
-      if (parallel_for (call->run, size, segment_task, &tasks) != MORPH_DONE)
+  for (int64_t first = 0; first < count; first += together)
+    for (tasks.pass = 0; tasks.pass < fused->passes; tasks.pass++)
+      if (!run_waves (call->run, &tasks, first, first + together))
         return MORPH_REFUSED;
-      for (int64_t index = 0; index < size; index++)
-        merge_segment (&tasks, index,
-                       tasks.states + (size_t)wave * fused->states_size);
-    }
   tile_stream_fence ();
   return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
 }
@@ -253,15 +281,16 @@ static enum morph_answer
 run_fused (const struct cpu_call *call)
 {
   const struct fused *fused = call->program;
-  const struct axes *columns = &fused->geometry.columns;
+  const struct geometry *geometry = &fused->geometry;
+  const struct axes *columns = &geometry->columns;
 
   if (!journal_program (call))
     return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
-  if (fused->passes == 1 && columns->tiles > 1)
+  if ((fused->passes == 1 || geometry->swept) && columns->tiles > 1)
     {
+      int64_t together = geometry->swept ? 1 : geometry->rows.tiles;
       int64_t tiles
-          = max64 (units_a_task (columns->tiles * fused->geometry.rows.tiles,
-                                 tile_work (fused)),
+          = max64 (units_a_task (columns->tiles * together, tile_work (fused)),
                    ceiling_quotient (LEAST_SEGMENT, columns->tile_size));
       if (2 * tiles <= columns->tiles)
         return run_segments (call, tiles);

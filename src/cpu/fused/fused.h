@@ -37,6 +37,9 @@ struct geometry
   bool across;
   /* The only work on elements is to reduce them where they lie.  */
   bool bare;
+  /* The rows are few, and too long for the cache.  So the threads share each
+     pass over them, and nothing is kept for the next.  */
+  bool swept;
   /* MORPH_MAX_LOOPS or fewer for each of the kernel's layouts.  */
   int64_t *strides;
   int pitch;
@@ -62,6 +65,13 @@ static inline const int64_t *
 geometry_strides (const struct geometry *geometry, int operand)
 {
   return geometry->strides + (ptrdiff_t)operand * geometry->pitch;
+}
+
+/* The rows or the columns, whichever come first.  */
+static inline const struct axes *
+major_axes (const struct geometry *geometry)
+{
+  return geometry->across ? &geometry->columns : &geometry->rows;
 }
 
 /* Whether OPERAND's part of every tile is contiguous along AXES.  */
@@ -113,10 +123,11 @@ struct action
   size_t saved; /* Where a kept row or a reducer's state is.  */
   int packed;   /* The bits of the operand's elements if below 8, or 0.  */
   bool dense;   /* The operand's tiles are contiguous.  */
-  bool repeats; /* The same tile may be loaded many times running.  */
+  bool repeats; /* The same tile may be wanted many times running.  */
   bool stream;  /* The store bypasses the cache.  */
   bool shared;  /* More than one action reads this chain's result.  */
   int ahead;    /* A load's place among those fetched ahead, plus 1.  */
+  int64_t next; /* The usual bytes from its tile to the next.  */
   int length;   /* Of the chain that ends here.  */
   struct link_source link;
   chain_function chain;
@@ -155,6 +166,15 @@ struct fused
   int64_t ahead_share;
 };
 
+/* The bytes of REDUCER's state for a tile of FUSED's rows.  */
+static inline size_t
+state_size (const struct fused *fused, const struct reducer *reducer)
+{
+  return (size_t)round_up ((int64_t)reducer->state_size
+                               * round_up (fused->geometry.rows.tile_size, 16),
+                           64);
+}
+
 enum morph_answer fused_prepare (const struct morph_kernel *kernel,
                                  struct fused **result, struct morph_run *run);
 void fused_discard (struct fused *fused);
@@ -174,9 +194,9 @@ struct value
 {
   const char *data;
   unsigned uniform;
-  /* What a repeating load left in its block.  */
+  /* What a repeating action left in its block.  */
   const char *source;
-  int64_t count, rows, width;
+  int64_t count, line, width;
 };
 
 /* One worker's state.  */

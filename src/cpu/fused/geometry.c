@@ -11,7 +11,7 @@ enum
   MAP_BLOCK_BYTES = 2048,
   /* Chains over contiguous operands need few blocks, so those may be long.  */
   LIGHT_BLOCK_BYTES = 8192,
-  ROW_BLOCK_BYTES = 4096,
+  ROW_BLOCK_BYTES = 8192,
   /* Transposed tiles are wide, since the ends of their lines are written to
      parts of cache lines.  The operands share this many bytes.  */
   TRANSPOSE_BYTES = 256 << 10,
@@ -22,7 +22,11 @@ enum
   LONG_LINE = 256,
   BARE_ACROSS = 4096,
   /* The rows of a tile that is passed over several times should fit in this. */
-  ROW_CACHE_BYTES = 256 << 10
+  ROW_CACHE_BYTES = 256 << 10,
+  /* Memory is slow to yield lines shorter than this.  */
+  LEAST_LINE_BYTES = 2048,
+  /* Threads take whole tiles of long rows if there are this many.  */
+  MANY_ROW_TILES = 16
 };
 
 /* Loops of the program, outermost first.  */
@@ -244,9 +248,11 @@ static bool
 loads_are_lines (struct geometry *geometry, const struct morph_kernel *kernel)
 {
   for (int k = 0; k < kernel->layout_count; k++)
-    if (*stride_at (geometry, k, geometry->columns.first) != 0
-        && *stride_at (geometry, k, geometry->rank - 1) != 1)
-      return false;
+    for (int axis = geometry->columns.first; axis < geometry->columns.end;
+         axis++)
+      if (*stride_at (geometry, k, axis) != 0
+          && *stride_at (geometry, k, geometry->rank - 1) != 1)
+        return false;
   return true;
 }
 
@@ -263,45 +269,110 @@ vote_axes (struct geometry *geometry, const struct morph_kernel *kernel, int a,
   return total;
 }
 
+static int64_t
+last_extent (const struct geometry *geometry, const struct axes *axes)
+{
+  return axes->end > axes->first ? geometry->shape[axes->end - 1] : 1;
+}
+
+/* Cut a program that only reduces its loads into tiles that are reduced where
+   they lie: a part of the last axis of the rows, by one of the columns. Returns
+   false if such tiles will not do.  */
+static bool
+cut_bare (struct geometry *geometry, const struct morph_kernel *kernel,
+          int64_t budget)
+{
+  const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
+  const struct axes *major = major_axes (geometry);
+  int64_t plane
+      = last_extent (geometry, rows) * last_extent (geometry, columns);
+
+  if (columns->end == columns->first || !loads_are_lines (geometry, kernel)
+      || (plane < rows->size * columns->size && plane < LONG_LINE))
+    return false;
+
+  int64_t line = cut (geometry, geometry->rank - 1, geometry->rank,
+                      geometry->across ? BARE_ACROSS : TILE_MAX_COUNT);
+  int64_t lines = min64 (TILE_MAX_COUNT / line, budget);
+  if (major->end > major->first)
+    cut (geometry, major->end - 1, major->end,
+         geometry->across ? max64 (lines, 8) : lines);
+  return true;
+}
+
+/* Like cut, but exceed BUDGET by half rather than leave a short last tile.  */
+static int64_t
+cut_loosely (struct geometry *geometry, int first, int end, int64_t budget)
+{
+  int64_t points = extents_product (geometry->shape + first, end - first);
+
+  return cut (geometry, first, end, points <= budget * 3 / 2 ? points : budget);
+}
+
+/* Cut tiles of BUDGET points, with vectors along the rows.  */
+static void
+cut_along (struct geometry *geometry, const struct morph_kernel *kernel,
+           int64_t budget)
+{
+  const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
+  int64_t most = budget;
+
+  /* A few interleaved rows are read together, so that memory is read once.  */
+  if (rows->size > 1 && columns->size > 1
+      && vote_axes (geometry, kernel, rows->end - 1, geometry->rank - 1) > 0)
+    most = budget / min64 (geometry->shape[rows->end - 1], LEAST_ACROSS);
+
+  int64_t line = cut_loosely (geometry, columns->first, columns->end, most);
+  if (line == columns->size || most < budget)
+    cut (geometry, rows->first, rows->end, budget / line);
+}
+
+/* Cut tiles of BUDGET points, of SIZE bytes, with vectors across the rows.  */
+static void
+cut_across (struct geometry *geometry, const struct morph_kernel *kernel,
+            int passes, int64_t budget, int64_t size)
+{
+  const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
+  int64_t most = budget, inner = last_extent (geometry, rows);
+  int first = rows->end - 1;
+
+  /* A tile is contiguous if it has only the rows that lie within a column's
+     step, so the others join it only if it would be small.  */
+  while (first > rows->first
+         && (inner * columns->size < LONG_LINE
+             || vote_axes (geometry, kernel, first - 1, columns->end - 1) >= 0))
+    inner *= geometry->shape[--first];
+
+  /* Narrow tiles stay in the cache between passes.  */
+  int64_t cached = ROW_CACHE_BYTES / size / columns->size;
+  if (passes > 1 && cached * size >= LEAST_LINE_BYTES)
+    most = min64 (budget, cached);
+  int64_t line = cut_loosely (geometry, first, rows->end, most);
+  cut_loosely (geometry, columns->first, columns->end, budget / line);
+}
+
 static void
 cut_rows (struct geometry *geometry, const struct morph_kernel *kernel,
           const struct traits *traits)
 {
-  const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
-  const struct axes *minor = geometry->across ? rows : columns;
-  const struct axes *major = geometry->across ? columns : rows;
-  int64_t widest = min64 ((int64_t)traits->widest, 8);
-  int64_t budget = ROW_BLOCK_BYTES / widest;
+  int64_t size = min64 ((int64_t)traits->widest, 8);
+  int64_t budget = ROW_BLOCK_BYTES / size;
 
-  geometry->bare = traits->bare && columns->end - columns->first == 1
-                   && rows->end - rows->first <= 1
-                   && loads_are_lines (geometry, kernel);
-  if (geometry->bare)
-    {
-      int64_t line = cut (geometry, minor->first, minor->end,
-                          geometry->across ? BARE_ACROSS : TILE_MAX_COUNT);
-      int64_t lines = min64 (TILE_MAX_COUNT / line, budget);
-      cut (geometry, major->first, major->end,
-           geometry->across ? max64 (lines, 8) : lines);
-      return;
-    }
+  geometry->bare = traits->bare && cut_bare (geometry, kernel, budget);
+  if (!geometry->bare && geometry->across)
+    cut_across (geometry, kernel, traits->passes, budget, size);
+  else if (!geometry->bare)
+    cut_along (geometry, kernel, budget);
 
-  int64_t most = budget;
-  if (geometry->across && traits->passes > 1)
-    most = min64 (
-        budget, max64 (ROW_CACHE_BYTES / widest / columns->size, LOOP_PADDING));
-  /* A few interleaved rows are read together, so that memory is read once.  */
-  if (!geometry->across && rows->size > 1 && columns->size > 1
-      && vote_axes (geometry, kernel, rows->end - 1, geometry->rank - 1) > 0)
-    most = budget / min64 (geometry->shape[rows->end - 1], LEAST_ACROSS);
-  int64_t line = cut (geometry, minor->first, minor->end, most);
-  if (line == minor->size || most < budget)
-    cut (geometry, major->first, major->end, budget / line);
+  count_tiles (geometry, &geometry->rows);
+  geometry->swept = traits->passes > 1 && geometry->rows.tiles < MANY_ROW_TILES
+                    && geometry->columns.size
+                           > ROW_CACHE_BYTES / size / geometry->rows.tile_size;
 }
 
 static bool
 runs_across (const struct morph_kernel *kernel, const struct order *rows,
-             const struct order *columns)
+             const struct order *columns, int passes)
 {
   if (rows->count == 0 || columns->count == 0)
     return rows->count > 0;
@@ -324,7 +395,11 @@ runs_across (const struct morph_kernel *kernel, const struct order *rows,
         break;
       inner_rows *= kernel->program->shape[rows->loops[i]];
     }
-  return inner_rows >= LEAST_ACROSS;
+  /* Even a few rows go across, if they would be gathered and scattered again
+     and again, or are nearly enough.  */
+  return inner_rows >= LEAST_ACROSS
+         || (kernel->program->shape[column] >= LONG_LINE
+             && inner_rows >= (passes > 1 ? 2 : LEAST_ACROSS / 2));
 }
 
 bool
@@ -347,8 +422,8 @@ geometry_init (struct geometry *geometry, const struct morph_kernel *kernel,
     sort_loops (&rows, kernel, traits->passes == 0);
   if (!traits->positions)
     sort_loops (&columns, kernel, false);
-  geometry->across
-      = traits->passes > 0 && runs_across (kernel, &rows, &columns);
+  geometry->across = traits->passes > 0
+                     && runs_across (kernel, &rows, &columns, traits->passes);
 
   geometry->rank = 0;
   geometry->serial = append_axes (geometry, kernel, &serial);

@@ -193,9 +193,16 @@ load_line (const struct machine *machine, const struct action *action,
           + round_up (count, LOOP_PADDING) * action->size
       > binding->size)
     {
-      from = memcpy (machine->workspace + action->block, from,
-                     (size_t)(count * action->size));
-      value->source = NULL;
+      char *block = machine->workspace + action->block;
+
+      /* A line of 0 marks a block that was copied, not gathered.  */
+      if (!action->repeats || value->source != from || value->line != 0
+          || value->count < count)
+        {
+          action->copy (block, 0, 1, from, 0, 1, 1, count);
+          *value = (struct value){ .source = from, .count = count };
+        }
+      from = block;
     }
   set_value (value, from, false);
 }
@@ -209,9 +216,10 @@ load_dense (struct machine *machine, const struct action *action,
   load_line (machine, action, value, from, count);
   if (action->ahead)
     {
-      /* The next tile usually follows this one; a wrong guess is harmless.  */
-      machine->ahead[action->ahead - 1].next = from + count * action->size;
-      machine->ahead[action->ahead - 1].end = from + 2 * count * action->size;
+      /* A wrong guess is harmless.  */
+      from += action->next;
+      machine->ahead[action->ahead - 1].next = from;
+      machine->ahead[action->ahead - 1].end = from + count * action->size;
     }
 }
 
@@ -224,7 +232,7 @@ fetch_ahead (struct machine *machine)
       int64_t size
           = min64 (machine->ahead[k].end - next, machine->fused->ahead_share);
       for (int64_t done = 0; done < size; done += 64)
-        __builtin_prefetch (next + done, 0, 2);
+        __builtin_prefetch (next + done, 0, 3);
       machine->ahead[k].next = next + size;
     }
 }
@@ -244,19 +252,21 @@ load_strided (const struct machine *machine, const struct action *action,
       return;
     }
 
-  set_value (value, block, is_line (&walk, 0));
-  if (action->repeats && value->source == from && value->count == box->count
-      && value->rows == machine->rows
-      && value->width == machine->extent[box->end - 1])
+  /* A tile that is cut short at its outer end is the start of the whole.  */
+  bool uniform = is_line (&walk, 0);
+  int64_t width = machine->extent[box->end - 1];
+  int64_t line
+      = machine->fused->geometry.across ? machine->rows : machine->columns;
+  if (action->repeats && value->source == from && value->count >= box->count
+      && value->line == line && value->width == width && value->data == block
+      && value->uniform == uniform)
     return;
-  if (value->uniform)
+
+  if (uniform)
     repeat (block, from, action, LOOP_PADDING);
   else
     gather (block, from, &walk, action, box->count);
-  value->source = from;
-  value->count = box->count;
-  value->rows = machine->rows;
-  value->width = machine->extent[box->end - 1];
+  *value = (struct value){ block, uniform, from, box->count, line, width };
 }
 
 /* Unpack the tile of a load, or pack that of a store, whose VALUE it is.  In
@@ -425,6 +435,10 @@ spread (const struct machine *machine, const struct action *action,
 {
   char *block = machine->workspace + action->block;
 
+  /* The pass's previous tile may have left the very same.  */
+  if (action->repeats && machine->seen > 0 && value->count == machine->columns)
+    return;
+  value->count = machine->columns;
   if (rows->uniform || machine->columns == 1)
     {
       set_value (value, rows->data, rows->uniform);
@@ -492,7 +506,7 @@ perform_rare (struct machine *machine, const struct action *action,
       break;
     case ACTION_ACCUMULATE_BARE:
       accumulate (machine, action, tile_address (machine, action),
-                  action->strides[0]);
+                  action->strides[max64 (major_axes (geometry)->end - 1, 0)]);
       break;
     case ACTION_FINISH:
       action->reducer->finish (block, machine->states + action->saved,

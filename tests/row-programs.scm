@@ -1,0 +1,86 @@
+;;; Programs that reduce rows and use the results, in every way of cutting them
+;;; into tiles.  The elements are small integers, so sums are exact.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (morph)
+             (srfi srfi-1)
+             (support harness)
+             (support ordering))
+
+(define (drawn shape dtype)
+  (realize (morph-from-list (random-elements (apply * shape) 1
+                                             (lambda (state) (random 7 state)))
+                            shape dtype)))
+
+(define (total row) (fold + 0 row))
+(define (greatest row) (reduce max #f row))
+(define (flat x) (morph->list (morph-flatten x)))
+
+(define (check-three-passes shape dtype)
+  "Check elements and totals along axis 1 that depend on two reductions."
+  (let* ((x (drawn shape dtype))
+         (below (morph- (morph-max x #:axis 1 #:keepdims? #t) x))
+         (sum (morph-sum below #:axis 1 #:keepdims? #t))
+         (results (list (morph+ below sum) sum))
+         (belows (map (lambda (row)
+                        (let ((top (greatest row)))
+                          (map (lambda (x) (- top x)) row)))
+                      (rows-along x 1)))
+         (sums (map total belows)))
+    (realize results)
+    (assert-equal (cons shape sums) (cons shape (flat sum)))
+    (assert-equal (cons shape (map (lambda (row sum)
+                                     (map (lambda (x) (+ x sum)) row))
+                                   belows sums))
+                  (cons shape (rows-along (first results) 1)))))
+
+(test "several passes are right over short rows, and over rows that interleave"
+  (for-each (lambda (shape) (check-three-passes shape 'f32))
+            '((301 13 1) (70 67 1) (2 2500 1) (3 131 67) (2 300 3) (40 3 17)
+              (1 100 700))))
+
+(test "several passes are right over rows too long for the cache"
+  (for-each check-three-passes
+            '((1 40001 1) (1 17001 3) (1 701 101) (2 3001 13) (1 70 1601))
+            '(f64 f64 f32 s64 f64)))
+
+(test "no bit of passes over long rows depends on the number of threads"
+  (let ((x (realize (morph-sin (morph-reshape (morph-iota 505000 #:dtype 'f32)
+                                              '(5000 101))))))
+    (define (result threads)
+      (parameterize ((morph-threads threads))
+        (morph->srfi-4 (morph-softmax x #:axis 0))))
+    (assert-true (equal? (result 1) (result 2)))))
+
+(test "a middle axis, or the two around it, is reduced where it lies"
+  (for-each
+   (lambda (shape dtype)
+     (let* ((x (drawn shape dtype))
+            (middles (rows-along x 1))
+            (outers (morph->list
+                     (morph-reshape (morph-swap-axes x 0 1)
+                                    (list (second shape) -1)))))
+       (define (place row)
+         (let ((top (greatest row)))
+           (list-index (lambda (x) (= x top)) row)))
+       (assert-equal (map total middles) (flat (morph-sum x #:axis 1)))
+       (assert-equal (map place middles) (flat (morph-argmax x #:axis 1)))
+       (assert-equal (map total outers) (flat (morph-sum x #:axis '(0 2))))))
+   '((5 31 67) (3 300 9) (7 40 13))
+   '(f32 f64 s64)))
+
+(test "a reduction over a broadcast is right in tiles that end raggedly"
+  (for-each
+   (lambda (count width)
+     (let ((a (drawn (list 3 width) 'f32))
+           (b (morph-reverse (drawn (list count width) 'f32) '(0))))
+       (assert-equal
+        (map (lambda (p)
+               (map (lambda (q) (total (map (lambda (x y) (* x y)) p q)))
+                    (morph->list b)))
+             (morph->list a))
+        (morph->list (morph-sum (morph+ (morph* (morph-unsqueeze a 1) b) 0)
+                                #:axis -1)))))
+   '(2500 251 41 10 2) '(3 13 101 13 1531)))
+
+(test-on-lesser-variants "tests/row-programs.scm")
