@@ -245,6 +245,7 @@
   (refuse 'morph-rfft
           (morph-grad (lambda (x)
                         (morph-sum (morph-real (morph-rfft x #:axis 1))))))
+  (refuse 'morph-unstack (lambda (x) (morph-unstack x 1)))
   (refuse 'morph-size morph-size)
   (refuse 'morph-nbytes morph-nbytes))
 

@@ -2,8 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops views)
+  #:use-module ((morph core bounds) #:select (dividing-extent))
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
+  #:use-module ((morph core extents) #:select (extent-name symbolic-extents))
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
@@ -233,6 +235,11 @@ default 0, which they lack."
          (others (other-axes (list axis) rank))
          (shape (shape-select (shape-of x) others))
          (walks (identity-walks others)))
+    (and=> (dividing-extent (extent-of x axis) (symbolic-extents))
+           (lambda (extent)
+             (raise-morph-error
+              'unsupported "under morph-jit, this cannot take an axis that the \
+extent ~a bounds" (extent-name extent))))
     (list-tabulate (check-parts (extent-of x axis))
                    (lambda (position)
                      (make-view x shape walks (start-at rank axis position))))))
