@@ -48,6 +48,52 @@
    '(1 3 201 40001)
    '(100003 50000 21000 110)))
 
+(test "take collects short rows of every size, by either width of index"
+  (for-each
+   (lambda (dtype width index-dtype)
+     (let ((indices (scrambled 17001 0 90))
+           (entry (lambda (row)
+                    (morph-cast (morph-modulo (morph+ (column (morph* row 7))
+                                                      (morph-iota width))
+                                              251)
+                                dtype))))
+       (assert-on-any-threads
+        (entry indices)
+        (lambda ()
+          (morph-take (realize (entry (morph-iota 90)))
+                      (realize (morph-cast indices index-dtype)))))))
+   '(u8 u8 u8 s16 f32 f64 f32 f32 f64 c64 u8 u8)
+   '(1 2 3 3 1 1 3 5 5 5 255 256)
+   '(s64 s32 s64 s32 s32 s64 s64 s32 s64 s64 s32 s64)))
+
+(test "take reads along the lines of a large table, from either end"
+  (let ((x (positions 1100 500))
+        (indices (morph-set (scrambled 131 0 500) -1 77))
+        (rows (column (morph* (morph-iota 1100) 500))))
+    (for-each (lambda (indices)
+                (assert-on-any-threads
+                 (morph+ rows (morph-modulo indices 500))
+                 (lambda () (morph-take x indices #:axis 1))))
+              (list indices (morph-abs indices)))))
+
+(test "integers that workers add apart give the sums of a plain loop"
+  (let* ((count 100003)
+         (cycle (morph-modulo (morph-iota count) 12))
+         (indices (realize (morph- cycle 1)))
+         ;; Each index from -1 to 10 comes 8333 times, and 7 of them once more.
+         (times (morph+ 8333 (morph< (morph-iota 10) 6))))
+    (for-each
+     (lambda (dtype)
+       (assert-on-any-threads
+        (morph-cast (column (morph+ (morph-iota 10) (morph* 3 times))) dtype)
+        (lambda ()
+          (morph-put (morph-cast (column (morph-iota 10)) dtype) indices 3
+                     #:combine 'add #:out-of-range 'drop))))
+     '(u8 s32 s64))
+    (assert-error 'index 'morph-bincount
+                  (realize (morph-bincount cycle #:length 11))
+                  "11")))
+
 (test "take and take-along reach along the other axes"
   (let ((x (positions 300 500))
         (indices (scrambled 701 0 300))

@@ -9,10 +9,13 @@
 
 enum
 {
+  CACHE_LINE = 64,
   TASK_BYTES = 1 << 19,
-  /* A result goes past the cache if it, and its rows, have this many bytes. */
-  STREAMED_BYTES = 1 << 24,
-  STREAMED_ROW_BYTES = 256,
+  MOST_LINE_BYTES = 1 << 16,
+  /* Short rows are collected this many at a time, which make whole cache lines,
+     or in as many such groups as fill STAGE_BYTES.  */
+  ROW_GROUP = 64,
+  STAGE_BYTES = 1024,
   PACKED_PIECE = 8192
 };
 
@@ -22,7 +25,13 @@ struct gather_job
   char *slices;
   int64_t size; /* Of an element.  */
   move_function copy;
-  bool far, streamed;
+  bool far;
+  /* Unless 0, each run of this many routes reads all over one line of the
+     table, of LINE_BYTES, which is better fetched whole.  */
+  int64_t routes_a_line, line_bytes;
+  /* Whether rows are short, contiguous and consecutive in the slices; and
+     whether those are written past the cache.  */
+  bool collected, streamed;
   /* The call, if its dtype is packed and so has no addresses; or null.  */
   const struct cpu_call *packed;
   int64_t routes_a_task, pieces, piece;
@@ -75,6 +84,52 @@ move_packed (const struct gather_job *job, const struct chunk *chunk,
     }
 }
 
+/* Do MOVE, whose rows are to be collected.  */
+static void
+collect_rows (const struct gather_job *job, struct move move)
+{
+  const struct move_table *vector = SELECT_VARIANT (moves);
+  _Alignas(64) char stage[ROW_GROUP * SHORT_ROW_BYTES];
+  char *to = job->slices + move.to_offsets[0] * job->size;
+  int64_t bytes = move.length * job->size, left = move.count;
+  /* Rows that are far away are fetched ahead only within one move.  */
+  int64_t room = job->far ? (int64_t)sizeof stage : STAGE_BYTES;
+  int64_t step = max64 (room / bytes & -ROW_GROUP, ROW_GROUP);
+
+  if (!job->streamed)
+    {
+      move.to = to;
+      vector->collect (&move, job->size);
+      return;
+    }
+  for (move.to = stage; left > 0; left -= step, to += step * bytes)
+    {
+      move.count = min64 (step, left);
+      vector->collect (&move, job->size);
+      tile_stream (to, stage, (size_t)(move.count * bytes));
+      move.from_offsets += move.count;
+    }
+}
+
+/* Fetch the lines of the table that begin in the chunk of routes at FIRST.  */
+static void
+fetch_lines (const struct gather_job *job, int64_t first)
+{
+  const struct walk *walk = &job->routes.table;
+  int64_t end = min64 (first + ROUTE_CHUNK, job->routes.count);
+
+  for (first = round_up (first, job->routes_a_line); first < end;
+       first += job->routes_a_line)
+    {
+      const char *line
+          = job->table
+            + position_offset (first, walk->rank, walk->shape, walk->strides)
+                  * job->size;
+      for (int64_t i = 0; i < job->line_bytes; i += CACHE_LINE)
+        __builtin_prefetch (line + i, 0, 2);
+    }
+}
+
 static void
 gather_task (void *data, int64_t index, int worker)
 {
@@ -102,9 +157,13 @@ gather_task (void *data, int64_t index, int worker)
        first += ROUTE_CHUNK)
     {
       move.count = chunk.count;
+      if (job->routes_a_line > 0)
+        fetch_lines (job, first + ROUTE_CHUNK);
       if (job->packed)
         move_packed (job, &chunk, column, move.length);
-      else if (job->streamed)
+      else if (job->collected && chunk.skipped_count == 0)
+        collect_rows (job, move);
+      else if (job->streamed && !job->collected)
         SELECT_VARIANT (moves)->stream (&move, job->size);
       else
         job->copy (&move);
@@ -113,6 +172,46 @@ gather_task (void *data, int64_t index, int worker)
     }
   if (job->streamed)
     tile_stream_fence ();
+}
+
+/* Choose how JOB fetches from TABLE.  */
+static void
+choose_fetches (struct gather_job *job, const struct morph_layout *table)
+{
+  const struct routes *routes = &job->routes;
+  const struct index_array *index = routes->indices;
+  int last = routes->table.rank - 1;
+  int64_t run = routes->table.shape[last];
+
+  job->far
+      = extents_product (table->shape, table->rank) * job->size >= FAR_BYTES;
+  job->routes_a_line = 0;
+  if (!job->far || job->packed || routes->index_count != 1 || last == 0
+      || routes->table.strides[last] != 0 || index->stride != routes->length
+      || routes->table_step != 1)
+    return;
+  job->line_bytes = index->extent * index->stride * job->size;
+  if (job->line_bytes <= min64 (run * CACHE_LINE, MOST_LINE_BYTES))
+    {
+      job->far = false;
+      job->routes_a_line = run >= ROW_GROUP ? run : 0;
+    }
+}
+
+/* Choose how JOB writes SLICES.  */
+static void
+choose_stores (struct gather_job *job, const struct morph_layout *slices)
+{
+  const struct routes *routes = &job->routes;
+  int64_t bytes = routes->length * job->size;
+  bool has_rows
+      = !job->packed && routes->table_step == 1 && routes->slices_step == 1;
+
+  job->collected = has_rows && bytes < SHORT_ROW_BYTES
+                   && routes->slices.rank == 1
+                   && routes->slices.strides[0] == routes->length;
+  job->streamed = (job->collected || (has_rows && bytes >= SHORT_ROW_BYTES))
+                  && is_worth_streaming (slices, routes->count * bytes);
 }
 
 static enum morph_answer
@@ -135,11 +234,11 @@ run_gather (const struct cpu_call *call)
                      [COMBINE_SET];
   job.packed = dtype_is_packed (table->dtype) ? call : NULL;
   job.piece = job.packed ? PACKED_PIECE : piece_length (job.size);
-  job.far = extents_product (table->shape, table->rank) * job.size >= FAR_BYTES;
-  job.streamed = routes->table_step == 1
-                 && routes->length * job.size >= STREAMED_ROW_BYTES
-                 && routes->count * routes->length * job.size >= STREAMED_BYTES;
+  choose_fetches (&job, table);
+  choose_stores (&job, &kernel->layouts[kernel->input_count]);
   job.routes_a_task = routes_within (routes, job.size, TASK_BYTES);
+  if (job.collected)
+    job.routes_a_task = round_up (job.routes_a_task, ROW_GROUP);
   job.pieces = ceiling_quotient (routes->length, job.piece);
   return parallel_for (call->run,
                        ceiling_quotient (routes->count, job.routes_a_task)

@@ -33,6 +33,14 @@ struct move_table
      entry in OFFSETS, and return true.  */
   bool (*advance) (int64_t *offsets, const int64_t *indices, int64_t count,
                    int64_t last, int64_t stride);
+  /* Set COUNT OFFSETS to START + i * STEP + INDICES[i] * STRIDE, for indices of
+     s32 if NARROW and otherwise s64.  Return whether all were in [0, LAST].  */
+  bool (*locate) (int64_t *offsets, int64_t start, int64_t step,
+                  const void *indices, bool narrow, int64_t count, int64_t last,
+                  int64_t stride);
+  /* Copy contiguous rows of elements of SIZE bytes, each shorter than
+     SHORT_ROW_BYTES, to lie one after another from MOVE's `to'.  */
+  void (*collect) (const struct move *move, int64_t size);
   /* Copy contiguous rows of elements of SIZE bytes past the cache.  */
   void (*stream) (const struct move *move, int64_t size);
   move_function of[MORPH_DTYPE_COUNT][COMBINE_COUNT];
@@ -43,7 +51,8 @@ DECLARE_VARIANTS (const struct move_table, moves);
 enum
 {
   /* An array of this many bytes is taken to be out of the cache.  */
-  FAR_BYTES = 1 << 21
+  FAR_BYTES = 1 << 21,
+  SHORT_ROW_BYTES = 256
 };
 
 #endif

@@ -8,6 +8,12 @@
 #include <math.h>
 #include <string.h>
 
+enum
+{
+  /* Shorter loops are not worth a call each.  */
+  LEAST_RUN = 32
+};
+
 /* Shared memory need not be aligned.  */
 #define READ(type, elements, offset)                                           \
   (((const struct __attribute__ ((packed)) {                                   \
@@ -173,6 +179,59 @@ set_aside (struct chunk *chunk, const bool *skipped)
   chunk->count = kept;
 }
 
+/* Whether a single array, of s32 or s64, gives the indices in long runs.  */
+static bool
+has_plain_indices (const struct routes *routes)
+{
+  const struct index_array *index = routes->indices;
+  const struct walk *walk = &index->walk, *table = &routes->table;
+
+  return routes->index_count == 1
+         && (index->dtype == MORPH_s32 || index->dtype == MORPH_s64)
+         && walk_stands_still (&index->shift)
+         && walk->strides[walk->rank - 1] == 1
+         && walk->shape[walk->rank - 1] >= LEAST_RUN
+         && table->shape[table->rank - 1] >= LEAST_RUN;
+}
+
+/* Return WALK's offset number FIRST, and lower *COUNT to the number from there
+   on that are in one innermost loop.  */
+static int64_t
+start_run (const struct walk *walk, int64_t first, int64_t *count)
+{
+  int64_t width = walk->shape[walk->rank - 1];
+
+  if (walk->rank == 1)
+    return first * walk->strides[0];
+  *count = min64 (*count, width - first % width);
+  return position_offset (first, walk->rank, walk->shape, walk->strides);
+}
+
+/* Set the table's OFFSETS for COUNT routes from FIRST, which have plain
+   indices, in one pass.  Returns false if an index needs mending.  */
+static bool
+locate_plainly (const struct routes *routes, int64_t first, int64_t count,
+                int64_t *offsets)
+{
+  const struct index_array *index = routes->indices;
+  bool narrow = index->dtype == MORPH_s32;
+
+  for (int64_t done = 0, run; done < count; done += run)
+    {
+      run = count - done;
+      int64_t start = start_run (&routes->table, first + done, &run);
+      int64_t entry = start_run (&index->walk, first + done, &run);
+
+      if (!SELECT_VARIANT (moves)->locate (
+              offsets + done, start,
+              routes->table.strides[routes->table.rank - 1],
+              (const char *)index->elements + entry * (narrow ? 4 : 8), narrow,
+              run, index->extent - index->window, index->stride))
+        return false;
+    }
+  return true;
+}
+
 bool
 routes_resolve (const struct routes *routes, int64_t first, int64_t count,
                 struct chunk *chunk)
@@ -184,8 +243,11 @@ routes_resolve (const struct routes *routes, int64_t first, int64_t count,
 
   chunk->count = count;
   chunk->skipped_count = 0;
-  vector->offsets (&routes->table, first, count, chunk->table);
   vector->offsets (&routes->slices, first, count, chunk->slices);
+  if (has_plain_indices (routes)
+      && locate_plainly (routes, first, count, chunk->table))
+    return true;
+  vector->offsets (&routes->table, first, count, chunk->table);
   for (int i = 0; i < routes->index_count; i++)
     {
       const struct index_array *index = &routes->indices[i];

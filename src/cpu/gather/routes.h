@@ -51,8 +51,9 @@ struct routes
    MODE_SKIP are only in SKIPPED, by their offset in the slices.  */
 struct chunk
 {
+  _Alignas(64) int64_t table[ROUTE_CHUNK];
+  int64_t slices[ROUTE_CHUNK], skipped[ROUTE_CHUNK];
   int64_t count, skipped_count;
-  int64_t table[ROUTE_CHUNK], slices[ROUTE_CHUNK], skipped[ROUTE_CHUNK];
 };
 
 /* Describe the routes of CALL, whose last inputs are the index arrays, from

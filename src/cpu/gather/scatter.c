@@ -4,6 +4,7 @@
 
    However the work is divided, an element of the table gets its updates one
    after another, in index order, so no bit depends on the number of threads.
+   Only sums of integers, which any order gives alike, are taken apart.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/gather/moves.h"
@@ -25,7 +26,11 @@ enum
   TILES_A_THREAD = 8,
   /* Shorter rows move in less time than it takes to sort them.  */
   SORTED_ROW_BYTES = 128,
-  ROUTES_A_SORTING_TASK = 8 * ROUTE_CHUNK
+  ROUTES_A_SORTING_TASK = 8 * ROUTE_CHUNK,
+  /* A worker's own table is cleared and merged, which this many updates for
+     each of its elements repay.  */
+  TALLY_UPDATES = 4,
+  TALLY_BYTES = 1 << 20
 };
 
 struct scatter_job
@@ -166,6 +171,86 @@ scatter_in_order (const struct scatter_job *job)
         return MORPH_REFUSED;
     }
   return MORPH_DONE;
+}
+
+/* Tallying.  Each worker adds integers into a small table of its own.  */
+
+struct tally
+{
+  const struct scatter_job *job;
+  int64_t routes_a_task;
+  char *tables;
+  int64_t pitch; /* The bytes between them.  */
+};
+
+static void
+tally_task (void *data, int64_t index, int worker)
+{
+  const struct tally *tally = data;
+  const struct routes *routes = &tally->job->routes;
+  int64_t end = min64 ((index + 1) * tally->routes_a_task, routes->count);
+  struct move move = piece_move (tally->job, 0);
+  struct chunk chunk;
+
+  move.to = tally->tables + worker * tally->pitch;
+  move.to_offsets = chunk.table;
+  move.from_offsets = chunk.slices;
+  for (int64_t first = index * tally->routes_a_task;
+       first < end
+       && routes_resolve (routes, first, min64 (ROUTE_CHUNK, end - first),
+                          &chunk);
+       first += ROUTE_CHUNK)
+    {
+      move.count = chunk.count;
+      tally->job->combine (&move);
+    }
+}
+
+static enum morph_answer
+scatter_by_tally (const struct scatter_job *job)
+{
+  const struct routes *routes = &job->routes;
+  struct tally tally
+      = { .job = job,
+          .routes_a_task = routes_within (routes, job->size, TASK_BYTES),
+          .pitch = round_up (job->table_length * job->size, 4096) };
+  int64_t tasks = ceiling_quotient (routes->count, tally.routes_a_task);
+  int workers = parallel_workers (routes->run, tasks);
+  const int64_t origin = 0;
+
+  tally.tables = morph_run_allocate (routes->run, workers * tally.pitch);
+  if (!tally.tables)
+    return MORPH_REFUSED;
+  memset (tally.tables, 0, workers * tally.pitch);
+  if (parallel_for (routes->run, tasks, tally_task, &tally) != MORPH_DONE)
+    return MORPH_REFUSED;
+  for (int i = 0; i < workers; i++)
+    job->combine (&(struct move){ .to = job->table,
+                                  .from = tally.tables + i * tally.pitch,
+                                  .to_offsets = &origin,
+                                  .from_offsets = &origin,
+                                  .to_step = 1,
+                                  .from_step = 1,
+                                  .count = 1,
+                                  .length = job->table_length });
+  return MORPH_DONE;
+}
+
+/* Whether JOB adds integers to a small table, in one long run.  */
+static bool
+suits_tally (const struct scatter_job *job, const struct morph_kernel *kernel)
+{
+  const struct routes *routes = &job->routes;
+  enum dtype_kind kind = dtype_table[kernel->layouts[0].dtype].kind;
+  int threads = routes->run->threads;
+
+  return (kind == KIND_SIGNED || kind == KIND_UNSIGNED)
+         && kernel->integers[INTEGER_COMBINE] == COMBINE_ADD && threads > 1
+         && routes->run_length
+                > 2 * routes_within (routes, job->size, TASK_BYTES)
+         && routes->length <= piece_length (job->size)
+         && job->table_length * job->size <= TALLY_BYTES
+         && job->table_length * threads * TALLY_UPDATES <= routes->count;
 }
 
 /* Scattering by tile.  A wave of routes is sorted, stably, by the tile of the
@@ -369,7 +454,8 @@ run_scatter (const struct cpu_call *call)
   if ((job.prologue || job.base != job.table)
       && parallel_for (call->run, job.tiles, start_tile, &job) != MORPH_DONE)
     return MORPH_REFUSED;
-  return scatter_in_order (&job);
+  return suits_tally (&job, kernel) ? scatter_by_tally (&job)
+                                    : scatter_in_order (&job);
 }
 
 CPU_KERNEL (scatter, .name = "scatter", .run = run_scatter)

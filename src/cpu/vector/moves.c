@@ -74,6 +74,39 @@ advance (int64_t *restrict offsets, const int64_t *restrict indices,
   return true;
 }
 
+typedef int32_t any_s32 UNALIGNED;
+
+SPECIALIZED bool
+locate_by (int64_t *offsets, uint64_t start, uint64_t step, const void *indices,
+           bool narrow, int64_t count, uint64_t last, uint64_t stride)
+{
+  uint64_t signs = 0;
+
+  for (int64_t i = 0; i < count; i++)
+    offsets[i] = narrow ? ((const any_s32 *)indices)[i]
+                        : (int64_t)((const any_u64 *)indices)[i];
+  /* What is checked must be what is used, even if the indices are changing.  */
+  __asm__ volatile("" : : "r"(offsets) : "memory");
+  for (int64_t i = 0; i < count; i++, start += step)
+    {
+      uint64_t index = (uint64_t)offsets[i];
+      signs |= index | (last - index);
+      offsets[i] = (int64_t)(start + index * stride);
+    }
+  return signs >> 63 == 0;
+}
+
+static bool
+locate (int64_t *offsets, int64_t start, int64_t step, const void *indices,
+        bool narrow, int64_t count, int64_t last, int64_t stride)
+{
+  if (narrow)
+    return locate_by (offsets, start, step, indices, true, count, last, stride);
+  if (stride == 1)
+    return locate_by (offsets, start, step, indices, false, count, last, 1);
+  return locate_by (offsets, start, step, indices, false, count, last, stride);
+}
+
 /* Fetching rows before they are moved.  */
 
 struct lookahead
@@ -120,6 +153,58 @@ stream (const struct move *move, int64_t size)
                    (const char *)move->from + move->from_offsets[row] * size,
                    (size_t)(move->length * size));
     }
+}
+
+/* Collect rows of BYTES in moves of PIECE, of which the last overlaps the one
+   before.  Unless PIECE is a whole vector, two are enough.  */
+SPECIALIZED void
+collect_by (const struct move *move, int64_t size, int64_t bytes, int64_t piece)
+{
+  const int64_t *offsets = move->from_offsets, count = move->count;
+  const int64_t fetched = move->from_is_far ? count - AHEAD_ROWS : 0;
+  const char *table = move->from;
+  char *to = move->to;
+
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < count; row++, to += bytes)
+    {
+      const char *from = table + offsets[row] * size;
+
+      if (row < fetched)
+        for (int64_t i = 0; i < bytes; i += LINE)
+          __builtin_prefetch (table + offsets[row + AHEAD_ROWS] * size + i);
+      memcpy (to, from, piece);
+      if (piece == VECTOR_BYTES)
+        for (int64_t i = piece; i < bytes - piece; i += piece)
+          memcpy (to + i, from + i, piece);
+      if (bytes > piece)
+        memcpy (to + bytes - piece, from + bytes - piece, piece);
+    }
+}
+
+static void
+collect (const struct move *move, int64_t size)
+{
+  int64_t bytes = move->length * size;
+
+  if (bytes == 4 && size == 4)
+    collect_by (move, 4, 4, 4);
+  else if (bytes == 8 && size == 8)
+    collect_by (move, 8, 8, 8);
+  else if (bytes >= VECTOR_BYTES)
+    collect_by (move, size, bytes, VECTOR_BYTES);
+  else if (bytes >= 32)
+    collect_by (move, size, bytes, 32);
+  else if (bytes >= 16)
+    collect_by (move, size, bytes, 16);
+  else if (bytes >= 8)
+    collect_by (move, size, bytes, 8);
+  else if (bytes >= 4)
+    collect_by (move, size, bytes, 4);
+  else if (bytes >= 2)
+    collect_by (move, size, bytes, 2);
+  else
+    collect_by (move, 1, 1, 1);
 }
 
 /* Moving rows.  */
@@ -277,6 +362,8 @@ MOVE (both, uint8_t, (a != 0) & (b != 0))
 const struct move_table VARIANT (moves) = {
   .offsets = walk_offsets,
   .advance = advance,
+  .locate = locate,
+  .collect = collect,
   .stream = stream,
   .of = { [MORPH_bool] = { set_8, either, both, either, both },
           ROW (s8, 8, 8), ROW (s16, 16, 16), ROW (s32, 32, 32),
