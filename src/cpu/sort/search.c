@@ -15,7 +15,11 @@ enum
 {
   /* This many searches go in step, so that their cache misses overlap.  */
   BLOCK_SIZE = 256,
-  TASK_SIZE = 16 * BLOCK_SIZE
+  TASK_SIZE = 16 * BLOCK_SIZE,
+  /* The keys of a row this short are worked out once for many values, of which
+     a GROUP is then searched for in registers.  */
+  SHORT_ROW = TASK_SIZE,
+  GROUP = 8
 };
 
 struct search
@@ -69,6 +73,57 @@ search_block (const struct search *s, int64_t first, int64_t count)
     }
 }
 
+/* Set PLACES to how many of the LENGTH KNOTS are below each of a GROUP of
+   KEYS, or also equal to it if OR_EQUAL.  */
+static inline __attribute__ ((always_inline)) void
+search_group (int64_t *places, const int64_t *knots, int64_t length,
+              const int64_t *keys, bool or_equal)
+{
+  const int64_t *at[GROUP];
+
+#pragma GCC unroll 8
+  for (int i = 0; i < GROUP; i++)
+    at[i] = knots;
+  for (int64_t open = length + 1; open > 1; open -= open / 2)
+    {
+#pragma GCC unroll 8
+      for (int i = 0; i < GROUP; i++)
+        {
+          const int64_t *next = at[i] + open / 2;
+          bool passes = or_equal ? next[-1] <= keys[i] : next[-1] < keys[i];
+          at[i] = __builtin_expect_with_probability (passes, 1, 0.5) ? next
+                                                                     : at[i];
+        }
+    }
+#pragma GCC unroll 8
+  for (int i = 0; i < GROUP; i++)
+    places[i] = at[i] - knots;
+}
+
+/* Place COUNT values from FIRST, all of one short row, whose elements have one
+   key each.  */
+static void
+search_short_row (const struct search *s, int64_t first, int64_t count)
+{
+  int64_t knots[SHORT_ROW], keys[BLOCK_SIZE] = { 0 }, places[BLOCK_SIZE];
+  const struct selection row
+      = { NULL, 0, first / s->values_per_row * s->length, s->length };
+
+  s->codec->select (knots, s->sorted, &row, 0, 0);
+  for (int64_t end = first + count; first < end; first += count)
+    {
+      count = min64 (BLOCK_SIZE, end - first);
+      s->codec->select (keys, s->values,
+                        &(struct selection){ NULL, 0, first, count }, 0, 0);
+      for (int64_t i = 0; i < count; i += GROUP)
+        if (s->or_equal)
+          search_group (places + i, knots, s->length, keys + i, true);
+        else
+          search_group (places + i, knots, s->length, keys + i, false);
+      memcpy (s->places + first, places, count * sizeof *places);
+    }
+}
+
 static void
 search_span (void *data, int64_t first, int64_t count, int worker)
 {
@@ -77,9 +132,12 @@ search_span (void *data, int64_t first, int64_t count, int worker)
   (void)worker;
   for (int64_t end = first + count; first < end; first += count)
     {
-      count = min64 (min64 (BLOCK_SIZE, end - first),
-                     s->values_per_row - first % s->values_per_row);
-      search_block (s, first, count);
+      count
+          = min64 (end - first, s->values_per_row - first % s->values_per_row);
+      if (s->codec->words == 1 && s->length <= min64 (count, SHORT_ROW))
+        search_short_row (s, first, count);
+      else
+        search_block (s, first, count = min64 (count, BLOCK_SIZE));
     }
 }
 
