@@ -150,6 +150,19 @@
     (assert-same (on 1) (on 3))
     (assert-true (morph-close? x (on 3) #:rtol 0 #:atol 1e-13))))
 
+(test-transform "lines that are streamed out have the bits of single ones"
+  (for-each
+   (lambda (transform dtype length)
+     (let* ((x (noise (list 17 length) dtype))
+            (all (realize (transform x))))
+       (for-each (lambda (i)
+                   (assert-true (morph-equal? (transform (morph-index x i))
+                                              (morph-index all i))))
+                 '(0 7 16))))
+   (list morph-rfft morph-rfft morph-rfft morph-irfft morph-ifft)
+   '(f32 f64 f32 c32 c64)
+   '(512 262 301 201 100)))
+
 (test-transform "threads may plan at once"
   (assert-equal
    (iota 60 20.0)

@@ -25,7 +25,10 @@ enum
   /* Strided lines share cache lines, so several go together even if long.  */
   STRIDED_LINES = 16,
   STRIDED_BLOCK_BYTES = 8 << 20,
-  TASK_ELEMENTS = 16384
+  TASK_ELEMENTS = 16384,
+  /* Lines between these sizes may be written past the cache from a spare.  */
+  LEAST_STREAMED = 1 << 10,
+  MOST_STREAMED = 256 << 10
 };
 
 /* The input or the output.  Strides count elements.  */
@@ -45,6 +48,7 @@ struct fourier
   int rank;
   int64_t shape[MORPH_MAX_RANK];
   int64_t block_lines, blocks_per_row, blocks, blocks_per_task;
+  bool streams;
 };
 
 struct job
@@ -129,6 +133,11 @@ prepare_fourier (const struct morph_kernel *kernel, void **state,
   };
   merge_other_axes (f, in, out, axis);
   choose_blocks (f);
+  f->streams
+      = f->out.stride == 1 && f->line.out_bytes >= LEAST_STREAMED
+        && f->line.out_bytes <= MOST_STREAMED
+        && is_worth_streaming (out, extents_product (out->shape, out->rank)
+                                        * f->out.element_size);
   return f->blocks == 0 ? MORPH_DONE : line_transform_create (&f->line, run);
 }
 
@@ -147,6 +156,18 @@ static int64_t
 side_bytes (const struct fourier *f, const struct side *side)
 {
   return side->pitch * (side->stride == 1 ? 1 : 1 + f->block_lines);
+}
+
+/* Like transform_line, writing OUT past the cache.  */
+static void
+stream_line (const struct line_transform *line, void *in, void *out,
+             void *const spares[2])
+{
+  /* The ends share cache lines with other lines, and get ordinary stores.  */
+  __builtin_prefetch (out, 1);
+  __builtin_prefetch ((char *)out + line->out_bytes - 1, 1);
+  transform_line (line, in, spares[1], spares);
+  tile_stream (out, spares[1], (size_t)line->out_bytes);
 }
 
 /* Transform COUNT lines of one row, from number FIRST.  */
@@ -173,12 +194,13 @@ transform_block (const struct job *job, int64_t first, int64_t count,
                                       1, from, in_step, in->stride, count,
                                       in->length);
   for (int64_t i = 0; i < count; i++)
-    transform_line (&f->line,
-                    in->stride != 1 ? in_buffer + i * in->pitch
-                                    : from + i * in_step * in->element_size,
-                    out->stride != 1 ? out_buffer + i * out->pitch
-                                     : to + i * out_step * out->element_size,
-                    spares);
+    (f->streams ? stream_line : transform_line) (
+        &f->line,
+        in->stride != 1 ? in_buffer + i * in->pitch
+                        : from + i * in_step * in->element_size,
+        out->stride != 1 ? out_buffer + i * out->pitch
+                         : to + i * out_step * out->element_size,
+        spares);
   if (out->stride != 1)
     tile_copy_for (out->element_size) (to, out_step, out->stride, out_buffer,
                                        out->pitch / out->element_size, 1, count,
@@ -206,6 +228,8 @@ transform_blocks (void *data, int64_t task, int worker)
                        min64 (f->block_lines, row - column),
                        job->buffers + worker * buffer_bytes (f));
     }
+  if (f->streams)
+    tile_stream_fence ();
 }
 
 static enum morph_answer

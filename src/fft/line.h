@@ -23,7 +23,7 @@ enum morph_answer line_transform_create (struct line_transform *line,
 void line_transform_destroy (struct line_transform *line);
 
 /* Transform IN, which is only read, to OUT.  The two SPARES are aligned, and
-   have room for an input and for an output.  */
+   have room for an input and for an output.  OUT may be the second.  */
 void transform_line (const struct line_transform *line, void *in, void *out,
                      void *const spares[2]);
 

@@ -16,7 +16,8 @@ struct spectrum_passes
   /* For each k from 1 to HALF / 2, with the complex numbers
        A = FACTOR IN[k]  and  B = FACTOR conj IN[HALF - k],
      set OUT[k] and conj OUT[HALF - k] to (A + B) +- T[k] (A - B).
-     TWIDDLES holds (re T[k], re T[k]) for each k, then (-im T[k], im T[k]).  */
+     TWIDDLES holds (re T[k], re T[k]) for each k, then (-im T[k], im T[k]).
+     OUT may be IN.  */
   void (*mirror) (void *out, const void *in, const void *twiddles, int64_t half,
                   double factor);
 };
