@@ -69,6 +69,45 @@
             '(f32 c32 bf16 s32))
   (check-sizes 'f64 '((1 1 140000) (2 4200 70))))
 
+(test "tall products of every width up to a vector are right"
+  (for-each (lambda (dtype)
+              (do ((n 1 (1+ n)))
+                  ((> n 9))
+                (check-sizes dtype `((,(+ 64 n) ,n ,(* 13 n))
+                                     (,(+ 2100 n) ,n ,(- 10 n))))))
+            '(f32 f64))
+  (for-each (lambda (dtype)
+              (check-sizes dtype '((131 2 32) (67 3 4500) (700 4 3))))
+            '(f32 f64 s32 s64)))
+
+(test "a matrix's transpose times itself is right"
+  (for-each (match-lambda
+              ((dtype . shape)
+               (let ((x (random-array shape dtype)))
+                 (check-product (morph-transpose x) x)
+                 (check-product (morph-transpose (morph-reverse x)) x))))
+            '((f64 9000 13) (f32 2100 70) (s32 700 5))))
+
+(test "complex products of several packed blocks are right"
+  (check-sizes 'c32 '((14 270 130)))
+  (check-sizes 'c64 '((14 135 260))))
+
+(test "a result of few terms is the same streamed out as kept in scratch"
+  (for-each
+   (match-lambda
+     ((a-shape b-shape dtype)
+      (let ((a (random-array a-shape dtype))
+            (b (random-array b-shape dtype)))
+        (check-product a b)
+        (let* ((a (realize (morph/ a 3)))
+               (streamed (realize (morph-matmul a b)))
+               (kept (morph-reverse (morph-matmul (morph-reverse a -2) b) -2)))
+          (assert-true (morph-equal? streamed kept))))))
+   '(((53 2) (2 2301) f32)
+     ((301 11) (11 37) f64)
+     ((7 61 3) (7 3 45) f32)
+     ((1001 3 3) (1001 3 3) f64))))
+
 (test "many small matrices are right"
   (check-product (random-array '(3001 8 8) 'f32)
                  (random-array '(3001 8 8) 'f32))

@@ -27,11 +27,20 @@ enum
   BLOCK_ROWS = 8 * GEMM_TILE_ROWS,
   /* An operand that spans no more than this is read in place.  */
   NEAR_BYTES = 32 * 1024,
-  /* Inner products serve results this narrow, with so many terms a column.  */
+  /* Inner products serve results this narrow, or half a vector wide.  B is
+     transposed for them so many terms at a time.  */
   DOT_WIDTH = 4,
-  DOT_DEPTH = 12,
-  /* A B that is used once is streamed this many rows at a time.  */
-  STREAM_ROWS = 16,
+  DOT_SLAB = 2048,
+  /* A result with this many rows repays a copy that fills the vectors.  It is
+     transposed in blocks of about so many bytes.  */
+  TALL_ROWS = 64,
+  TALL_BYTES = 8 * 1024,
+  /* Terms this close together are read in place, in slabs of this size.  */
+  COMPACT_BYTES = 1024,
+  SLAB_BYTES = 128 * 1024,
+  /* The rows of B that are packed at a time, or streamed if it is used once. */
+  PACK_ROWS = 16,
+  STREAM_ROWS = 32,
   /* The elements of an f32 vector whose sums are carried in f64 together.  */
   CARRY_WIDTH = 2048
 };
@@ -69,6 +78,15 @@ gemm_kernels_for (enum morph_dtype dtype)
     }
 }
 
+/* Fetch ROWS rows of BYTES, which are PITCH apart from FIRST.  */
+static void
+fetch_rows (const char *first, int64_t pitch, int64_t rows, int64_t bytes)
+{
+  for (int64_t i = 0; i < rows; i++)
+    for (int64_t j = 0; j < bytes; j += 64)
+      __builtin_prefetch (first + i * pitch + j, 0, 2);
+}
+
 void
 gemm_pack (const struct gemm_kernels *kernels, void *packed,
            struct gemm_matrix b, int64_t k, int64_t n)
@@ -76,13 +94,21 @@ gemm_pack (const struct gemm_kernels *kernels, void *packed,
   int64_t size = kernels->size, panel = kernels->panel;
   tile_copy_function copy = tile_copy_for (size);
   /* Either way, B is read in the order of its memory.  */
-  int64_t step = b.column == 1 ? STREAM_ROWS : k;
+  int64_t step = b.column == 1 ? PACK_ROWS : k;
 
   for (int64_t p = 0; p < k; p += step)
     for (int64_t j = 0; j < n; j += panel)
-      copy ((char *)packed + (j * k + p * panel) * size, panel, 1,
-            (const char *)b.data + (p * b.row + j * b.column) * size, b.row,
-            b.column, min64 (step, k - p), min64 (panel, n - j));
+      {
+        const char *from
+            = (const char *)b.data + (p * b.row + j * b.column) * size;
+        int64_t columns = min64 (panel, n - j);
+
+        if (p + step < k)
+          fetch_rows (from + step * b.row * size, b.row * size,
+                      min64 (step, k - p - step), columns * size);
+        copy ((char *)packed + (j * k + p * panel) * size, panel, 1, from,
+              b.row, b.column, min64 (step, k - p), columns);
+      }
 }
 
 /* The length of the fewest equal parts of EXTENT that are at most LIMIT, which
@@ -191,6 +217,85 @@ multiply_streaming (const struct gemm_kernels *kernels,
       }
 }
 
+/* The bytes from one term of PRODUCT to the next, in the factor where they are
+   further apart.  */
+static int64_t
+term_bytes (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  return max64 (llabs (product->a.column), llabs (product->b.row))
+         * kernels->size;
+}
+
+/* Do PRODUCT, of few rows and columns, in place, in slabs that stay in the
+   cache.  */
+static void
+multiply_slabs (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  int64_t depth = min64 (SLAB_BYTES / max64 (term_bytes (kernels, product), 1),
+                         BLOCK_DEPTH);
+
+  for (int64_t p = 0; p < product->k; p += depth)
+    {
+      struct gemm part
+          = gemm_part (product, kernels->size, 0, product->m, 0, product->n, p,
+                       min64 (depth, product->k - p));
+      kernels->multiply (&part, kernels->panel);
+    }
+}
+
+/* Do PRODUCT as inner products with copies of B's columns.  */
+static void
+dot_copying (const struct gemm_kernels *kernels, const struct gemm *product,
+             void *workspace)
+{
+  int64_t depth = even_part (product->k, DOT_SLAB, 16);
+
+  for (int64_t p = 0; p < product->k; p += depth)
+    {
+      struct gemm part
+          = gemm_part (product, kernels->size, 0, product->m, 0, product->n, p,
+                       min64 (depth, product->k - p));
+      tile_copy_for (kernels->size) (workspace, padded_row (depth), 1,
+                                     part.b.data, part.b.column, part.b.row,
+                                     part.n, part.k);
+      part.b = (struct gemm_matrix){ workspace, 1, padded_row (depth) };
+      kernels->dots (&part, 1);
+    }
+}
+
+/* Do PRODUCT, whose rows would leave most of a vector empty, as its transpose:
+   the vectors then run down the columns of A and of C.  */
+static void
+multiply_tall (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  _Alignas(64) char a[TALL_BYTES], c[TALL_BYTES];
+  tile_copy_function copy = tile_copy_for (kernels->size);
+  int64_t size = kernels->size, n = product->n, k = product->k;
+  int64_t height = TALL_BYTES / size / max64 (n, k) & -kernels->panel;
+
+  for (int64_t i = 0; i < product->m; i += height)
+    {
+      struct gemm part = gemm_part (product, size, i,
+                                    min64 (height, product->m - i), 0, n, 0, k);
+      struct gemm other = { .m = n,
+                            .n = part.m,
+                            .k = k,
+                            .a = { part.b.data, part.b.column, part.b.row },
+                            .b = { part.a.data, part.a.column, 1 },
+                            .c = c,
+                            .c_row = height };
+
+      if (part.a.row != 1)
+        {
+          copy (a, height, 1, part.a.data, part.a.column, part.a.row, k,
+                part.m);
+          other.b = (struct gemm_matrix){ a, height, 1 };
+        }
+      kernels->multiply (&other, kernels->panel);
+      copy (part.c, part.c_row, 1, c, 1, height, part.m, n);
+    }
+}
+
 /* Do PRODUCT, whose result is a vector of f32, in short sums that
    are added up in f64.  */
 static void
@@ -249,12 +354,47 @@ has_rows (const struct gemm *product)
   return product->b.column == 1 || product->n == 1;
 }
 
-/* Whether inner products suit PRODUCT, whose result is WIDTH wide.  */
+/* Whether inner products suit a result that is WIDTH wide, with K terms.  */
 static bool
-suits_dots (const struct gemm *product, int64_t width)
+is_deep (const struct gemm_kernels *kernels, int64_t width, int64_t k)
 {
-  return product->a.column == 1 && product->b.row == 1 && width <= DOT_WIDTH
-         && product->k >= DOT_DEPTH * width;
+  return width <= max64 (DOT_WIDTH, kernels->lanes / 2)
+         && k >= GEMM_DOT_DEPTH * width;
+}
+
+/* Whether they suit PRODUCT as it stands, if its result is WIDTH wide.  */
+static bool
+suits_dots (const struct gemm_kernels *kernels, const struct gemm *product,
+            int64_t width)
+{
+  return product->a.column == 1 && product->b.row == 1
+         && is_deep (kernels, width, product->k);
+}
+
+static bool
+suits_copied_dots (const struct gemm_kernels *kernels,
+                   const struct gemm *product)
+{
+  int64_t m = product->m, n = product->n, k = product->k;
+
+  return product->a.column == 1 && n < kernels->lanes && is_deep (kernels, n, k)
+         && (m >= TALL_ROWS || (m >= n && k > BLOCK_DEPTH))
+         && (n > 1 || k <= DOT_SLAB);
+}
+
+static bool
+suits_tall (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  return product->m >= TALL_ROWS && 2 * product->n <= kernels->lanes
+         && product->k * kernels->panel * kernels->size <= TALL_BYTES
+         && !product->accumulate;
+}
+
+static bool
+suits_slabs (const struct gemm_kernels *kernels, const struct gemm *product)
+{
+  return has_rows (product) && llabs (product->a.row) == 1
+         && term_bytes (kernels, product) <= COMPACT_BYTES;
 }
 
 bool
@@ -264,7 +404,9 @@ gemm_is_small (const struct gemm_kernels *kernels, const struct gemm *product)
 
   return k == 0
          || (has_rows (product) && k <= BLOCK_DEPTH
-             && !suits_dots (product, min64 (m, n))
+             && !suits_dots (kernels, product, min64 (m, n))
+             && !suits_tall (kernels, product)
+             && !suits_copied_dots (kernels, product)
              && is_near (product->b, k, n, kernels->size)
              && (product->a.column == 1
                  || is_near (product->a, m, k, kernels->size)));
@@ -285,17 +427,23 @@ gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
     }
   else if (gemm_is_small (kernels, product))
     kernels->multiply (product, kernels->panel);
-  else if (n <= m && suits_dots (product, n))
+  else if (n <= m && suits_dots (kernels, product, n))
     kernels->dots (product, 1);
-  else if (suits_dots (product, m))
+  else if (suits_dots (kernels, product, m))
     {
       struct gemm other = transposed (product, 1);
       kernels->dots (&other, product->c_row);
     }
+  else if (suits_tall (kernels, product))
+    multiply_tall (kernels, product);
+  else if (suits_copied_dots (kernels, product))
+    dot_copying (kernels, product, workspace);
   else if (kernels->dtype == MORPH_f32 && (m == 1 || n == 1) && k > BLOCK_DEPTH)
     multiply_carrying (kernels, product, workspace);
   else if (has_rows (product) && m <= 2 * GEMM_TILE_ROWS)
     multiply_streaming (kernels, product);
+  else if (suits_slabs (kernels, product))
+    multiply_slabs (kernels, product);
   else
     multiply_packing (kernels, product, workspace);
 }

@@ -31,6 +31,8 @@ enum
 {
   /* The rows of a register tile.  Multiples of it are the most efficient.  */
   GEMM_TILE_ROWS = 6,
+  /* The fewest terms, for each column of the result, that suit `dots'.  */
+  GEMM_DOT_DEPTH = 12,
   /* The most bytes that gemm_workspace asks for.  */
   GEMM_MAX_WORKSPACE = 768 * 1024
 };
@@ -40,6 +42,7 @@ struct gemm_kernels
 {
   enum morph_dtype dtype;
   int64_t size;  /* Of an element, in bytes.  */
+  int64_t lanes; /* The elements of a vector.  */
   int64_t panel; /* The columns of a register tile; a divisor of 64.  */
 
   /* Do PRODUCT in register tiles, with no copy and no blocking for the cache.
@@ -51,8 +54,14 @@ struct gemm_kernels
 
   /* Do PRODUCT, whose a.column and b.row are 1, as inner products, carrying
      long sums wider.  Element (i, j) of C is at i * c_row + j * C_COLUMN.  This
-     is the quickest way when N is at most about 4.  */
+     is the quickest way when N is at most about half of a vector.  */
   void (*dots) (const struct gemm *product, int64_t c_column);
+
+  /* Pack, for `multiply', the K by N matrix B of complex numbers x + iy as the
+     real one of blocks (x y; -y x).  A row of complex numbers, read as twice as
+     many reals, times that matrix is the complex product.  b.column is 1.  */
+  void (*pack_complex) (void *packed, struct gemm_matrix b, int64_t k,
+                        int64_t n);
 };
 
 /* The kernels for DTYPE on this processor, or null.  */

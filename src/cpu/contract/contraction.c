@@ -3,6 +3,8 @@
 
 #include "cpu/contract/contraction.h"
 
+#include "cpu/tiles.h"
+
 enum
 {
   PREFETCH_DISTANCE = 2048,
@@ -89,7 +91,8 @@ multiply_along (const struct contraction *contraction, struct gemm *part,
     }
 }
 
-/* Do PART, which lies in the first matrix, for each of TILE's matrices.  */
+/* Do PART for each of TILE's matrices.  Its factors lie in the first of the
+   batch, and its result in the first of TILE.  */
 static void
 multiply_matrices (const struct contraction *contraction,
                    const struct gemm *part, const struct tile *tile,
@@ -109,7 +112,7 @@ multiply_matrices (const struct contraction *contraction,
     {
       int64_t a = position_offset (i, rank, shape, contraction->a_strides);
       int64_t b = position_offset (i, rank, shape, contraction->b_strides);
-      int64_t c = i * contraction->product.m * part->c_row;
+      int64_t c = (i - tile->matrix) * contraction->product.m * part->c_row;
       struct gemm first = *part;
 
       first.a.data = (const char *)part->a.data + a * method->a_size;
@@ -120,7 +123,57 @@ multiply_matrices (const struct contraction *contraction,
     }
 }
 
-/* The same for a method that decodes.  PART begins at TILE and at TERM.  */
+/* Stream ROWS rows of BYTES from STAGE to C, where they are PITCH apart.  */
+static void
+stream_rows (char *c, int64_t pitch, const char *stage, int64_t rows,
+             int64_t bytes)
+{
+  if (pitch == bytes)
+    tile_stream (c, stage, rows * bytes);
+  else
+    for (int64_t i = 0; i < rows; i++)
+      tile_stream (c + i * pitch, stage + i * bytes, bytes);
+}
+
+/* Like multiply_matrices, in pieces that are written past the cache.  */
+static void
+multiply_staging (const struct contraction *contraction,
+                  const struct gemm *part, const struct tile *tile,
+                  char *workspace)
+{
+  const struct tiling *tiling = &contraction->tiling;
+  int64_t size = contraction->method.size, pitch = part->c_row * size;
+
+  for (int64_t i = 0; i < tile->matrices; i += tiling->stage_matrices)
+    for (int64_t row = 0; row < part->m; row += tiling->stage_rows)
+      {
+        struct tile some = { .matrix = tile->matrix + i,
+                             .matrices = min64 (tiling->stage_matrices,
+                                                tile->matrices - i) };
+        struct gemm piece = gemm_part (
+            part, size, row, min64 (tiling->stage_rows, part->m - row), 0,
+            part->n, 0, part->k);
+        char *c = (char *)piece.c + i * contraction->product.m * pitch;
+        int64_t rows = some.matrices * piece.m, bytes = piece.n * size;
+
+        /* The lines that a piece shares with others get ordinary stores.  */
+        for (int64_t edge = 0; pitch != bytes && edge < rows; edge++)
+          {
+            __builtin_prefetch (c + edge * pitch, 1);
+            __builtin_prefetch (c + edge * pitch + bytes - 1, 1);
+          }
+        if (((uintptr_t)c + rows * bytes) % 64 != 0 && pitch == bytes)
+          __builtin_prefetch (c + rows * bytes, 1);
+        piece.c = workspace + tiling->stage;
+        piece.c_row = piece.n;
+        multiply_matrices (contraction, &piece, &some, workspace);
+        stream_rows (c, pitch, piece.c, rows, bytes);
+      }
+  tile_stream_fence ();
+}
+
+/* Like multiply_matrices, for a method that decodes.  PART begins at TILE and
+ * at TERM.  */
 static void
 decode_matrices (const struct round *round, const struct gemm *part,
                  const struct tile *tile, int64_t term, void *workspace)
@@ -139,7 +192,9 @@ decode_matrices (const struct round *round, const struct gemm *part,
                                    contraction->a_strides);
       b.offset += position_offset (i, contraction->rank, contraction->shape,
                                    contraction->b_strides);
-      own.c = (char *)own.c + corner.first_row * own.c_row * method->size;
+      own.c = (char *)own.c
+              + (i - tile->matrix) * contraction->product.m * own.c_row
+                    * method->size;
       multiply_decoding (method, &own, &a, &b, corner, workspace);
     }
 }
@@ -188,10 +243,15 @@ multiply_task (void *argument, int64_t index, int worker)
   struct gemm part = method_part (&contraction->method, &whole, tile.row,
                                   tile.rows, tile.column, tile.columns, term,
                                   min64 (tiling->depth, whole.k - term));
+  part.c = (char *)part.c
+           + tile.matrix * whole.m * whole.c_row * contraction->method.size;
   part.accumulate = slab > 0 && !round->partials;
   char *workspace = round->workspace + worker * tiling->workspace;
   if (contraction->method.decodes && part.k > 0)
     decode_matrices (round, &part, &tile, term, workspace);
+  else if (round->data->is_cold && !round->data->epilogue
+           && tiling->stage_rows > 0)
+    multiply_staging (contraction, &part, &tile, workspace);
   else
     multiply_matrices (contraction, &part, &tile, workspace);
   if (round->data->epilogue && !round->partials && slab == tiling->slabs - 1)

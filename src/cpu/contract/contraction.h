@@ -28,6 +28,10 @@ struct tiling
      a wider type; or 0 if each in turn is added to the result.  */
   int64_t partials;
   size_t workspace; /* For each worker.  */
+  /* A result that is streamed out is computed so many matrices and rows at a
+     time, at offset STAGE in the workspace.  They are 0 if it does not pay.  */
+  int64_t stage_matrices, stage_rows;
+  size_t stage;
 };
 
 /* The results lie one after another.  No extent is 0, but perhaps K.  */
@@ -54,6 +58,7 @@ struct contraction_data
   /* Instead of those, if the method decodes.  */
   struct factor factors[2];
   void *c;
+  bool is_cold; /* C is worth streaming.  */
   struct attached *epilogue;
   int64_t first;
 };

@@ -4,6 +4,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/contract/contraction.h"
+#include "cpu/tiles.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -200,6 +201,8 @@ static bool
 bind (const struct cpu_call *call, int workers, struct contraction_data *data)
 {
   const struct morph_binding *bindings = call->bindings;
+  const struct morph_layout *c
+      = &call->kernel->layouts[call->kernel->input_count];
 
   *data = (struct contraction_data){
     .a = cpu_operand (call, 0),
@@ -208,6 +211,8 @@ bind (const struct cpu_call *call, int workers, struct contraction_data *data)
     = { { .memory = bindings[0].memory, .offset = bindings[0].offset },
         { .memory = bindings[1].memory, .offset = bindings[1].offset } },
     .c = cpu_operand (call, call->kernel->input_count),
+    .is_cold = is_worth_streaming (c, extents_product (c->shape, c->rank)
+                                          * (int64_t)dtype_size (c->dtype)),
     .epilogue = call->program ? attached_begin (call, workers) : NULL
   };
   return data->epilogue || !call->program;

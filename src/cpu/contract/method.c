@@ -17,6 +17,9 @@ enum
 {
   /* The bytes of a converted block's least depth.  */
   DEPTH_BYTES = 1024,
+  /* The most terms, and bytes, of a packed block of complex numbers.  */
+  COMPLEX_DEPTH = 128,
+  COMPLEX_BYTES = 256 * 1024,
   /* What a loop may touch after a block.  */
   BLOCK_PADDING = LOOP_PADDING * 16
 };
@@ -107,47 +110,39 @@ convert (const struct method *method, struct gemm_matrix from,
   return copy;
 }
 
-/* Write each element x + iy of the complex K by N matrix B as the real block
-   (x y; -y x).  A row of complex numbers, read as twice as many reals, times
-   that matrix is the complex product.  */
-#define DEFINE_EXPAND(name, real)                                              \
-  static void name (real *restrict to, struct gemm_matrix b, int64_t k,        \
-                    int64_t n)                                                 \
-  {                                                                            \
-    for (int64_t p = 0; p < k; p++, to += 4 * n)                               \
-      for (int64_t j = 0; j < n; j++)                                          \
-        {                                                                      \
-          real z[2];                                                           \
-          memcpy (z, (const real *)b.data + 2 * (p * b.row + j * b.column),    \
-                  sizeof z);                                                   \
-          to[2 * j] = to[2 * (n + j) + 1] = z[0];                              \
-          to[2 * j + 1] = z[1];                                                \
-          to[2 * (n + j)] = -z[1];                                             \
-        }                                                                      \
-  }
-
-DEFINE_EXPAND (expand_c32, float)
-DEFINE_EXPAND (expand_c64, double)
-
-/* Do the complex BLOCK, whose A has contiguous rows, as a real product.  */
+/* Do the complex BLOCK, whose A has contiguous rows, as a real product, with a
+   strip of B at a time packed in WORKSPACE.  TEMPORARY has room for B, unless
+   its rows are contiguous too.  */
 static void
 multiply_complex (const struct method *method, const struct gemm *block,
-                  void *expanded, void *workspace)
+                  void *temporary, void *workspace)
 {
-  struct gemm real = { .m = block->m,
-                       .n = 2 * block->n,
-                       .k = 2 * block->k,
-                       .a = { block->a.data, 2 * block->a.row, 1 },
-                       .b = { expanded, 2 * block->n, 1 },
-                       .c = block->c,
-                       .c_row = 2 * block->c_row,
-                       .accumulate = block->accumulate };
+  const struct gemm_kernels *kernels = method->kernels;
+  struct gemm whole = *block;
+  int64_t depth
+      = ceiling_quotient (block->k, ceiling_quotient (block->k, COMPLEX_DEPTH));
+  int64_t width = COMPLEX_BYTES / (2 * depth * method->size) & -kernels->panel;
 
-  if (method->dtype == MORPH_c32)
-    expand_c32 (expanded, block->b, block->k, block->n);
-  else
-    expand_c64 (expanded, block->b, block->k, block->n);
-  gemm_run (method->kernels, &real, workspace);
+  whole.b = convert (method, block->b, method->dtype, block->k, block->n, true,
+                     temporary, NULL);
+  for (int64_t j = 0; j < block->n; j += width)
+    for (int64_t p = 0; p < block->k; p += depth)
+      {
+        struct gemm part = gemm_part (&whole, method->size, 0, whole.m, j,
+                                      min64 (width, whole.n - j), p,
+                                      min64 (depth, whole.k - p));
+        struct gemm real = { .m = part.m,
+                             .n = 2 * part.n,
+                             .k = 2 * part.k,
+                             .a = { part.a.data, 2 * part.a.row, 1 },
+                             .b = { workspace, kernels->panel, 1 },
+                             .c = part.c,
+                             .c_row = 2 * part.c_row,
+                             .accumulate = part.accumulate };
+
+        kernels->pack_complex (workspace, part.b, part.k, part.n);
+        kernels->multiply (&real, real.k * kernels->panel);
+      }
 }
 
 void
@@ -209,6 +204,9 @@ method_run (const struct method *method, const struct gemm *product,
     multiply_converting (method, product, workspace);
   else if (method->uses_blas && blas_multiply (method->dtype, product))
     return;
+  else if (method->is_complex && product->a.column == 1
+           && product->b.column == 1)
+    multiply_complex (method, product, NULL, workspace);
   else if (method->is_complex)
     multiply_converting (method, product, workspace);
   else

@@ -6,9 +6,9 @@
 
 enum
 {
-  /* In multiply-adds: what is worth a second thread, and a further task; and
-     what it costs to read an element, and to start a product.  */
-  SHARED_WORK = 1 << 18,
+  /* In multiply-adds of f32: what is worth a second thread, and a further task;
+     and what it costs to read an element, and to start a product.  */
+  SHARED_WORK = 1 << 20,
   TASK_WORK = 1 << 20,
   ELEMENT_WORK = 8,
   CALL_WORK = 1024,
@@ -25,11 +25,17 @@ enum
   COLUMN_UNIT = 64,
   FEW_TERMS = 256,
   /* A result this small is shared out by its terms, in slabs within bounds.  */
-  SMALL_RESULT = 4096,
+  SMALL_VECTOR = 4096,
+  SMALL_MATRIX = 128 * 128,
   MATRIX_SLAB = 1024,
   VECTOR_SLAB = 64,
   MOST_SLAB = 1 << 17,
   MOST_PARTIALS = 64,
+  /* With fewer terms than this, a product takes about as long as writing its
+     result, and has the same bits however it is divided.  So many bytes of it
+     are best computed at a time.  */
+  STAGED_TERMS = GEMM_DOT_DEPTH,
+  STAGE_BYTES = 4096,
   /* OpenBLAS takes longer to start than a smaller product takes.  */
   BLAS_WORK = 32 * 32 * 32
 };
@@ -61,7 +67,8 @@ prefers_blas (const struct contraction *contraction, enum engine engine)
     return false;
   if (engine == ENGINE_OPENBLAS)
     return true;
-  if (method->is_complex)
+  /* A complex B is packed at twice its size, which takes rows to repay.  */
+  if (method->is_complex && min64 (product->m, product->n) <= ROW_UNIT)
     return is_large;
   /* Our kernels keep up with OpenBLAS's where they have fused multiply-adds,
      and are quicker and more accurate on narrow results.  */
@@ -98,20 +105,24 @@ static bool
 halve_tiles (struct contraction *contraction)
 {
   struct tiling *tiling = &contraction->tiling;
-  int64_t tallness = contraction->method.uses_blas ? 1 : 4;
+  const struct method *method = &contraction->method;
+  /* A complex column is packed as four real ones.  */
+  bool expands = method->is_complex && !method->uses_blas;
+  int64_t unit = expands ? COLUMN_UNIT * 4 / method->size : COLUMN_UNIT;
+  int64_t tallness = method->uses_blas ? 1 : 4;
   bool has_rows = tiling->rows > 2 * ROW_UNIT;
-  bool has_columns = tiling->columns > COLUMN_UNIT;
+  bool has_columns = tiling->columns > unit;
   bool keeps_width
       = !has_columns
         || (contraction->product.k < min64 (FEW_TERMS, tiling->rows)
-            && !contraction->method.uses_blas);
+            && !method->uses_blas && !expands);
 
   if (has_rows && (keeps_width || tiling->rows > tallness * tiling->columns))
     tiling->rows = part_length (contraction->product.m, (tiling->rows + 1) / 2,
                                 ROW_UNIT);
   else if (has_columns)
-    tiling->columns = part_length (contraction->product.n,
-                                   (tiling->columns + 1) / 2, COLUMN_UNIT);
+    tiling->columns
+        = part_length (contraction->product.n, (tiling->columns + 1) / 2, unit);
   count_tiles (contraction);
   return has_rows || has_columns;
 }
@@ -166,8 +177,8 @@ least_slab (const struct gemm *product, int64_t results)
   int64_t slab = is_long && min64 (product->m, product->n) == 1 ? VECTOR_SLAB
                                                                 : MATRIX_SLAB;
 
-  if (results > SMALL_RESULT || product->k < 2 * slab
-      || (is_long && has_long_terms (product)))
+  if (results > (slab == MATRIX_SLAB ? SMALL_MATRIX : SMALL_VECTOR)
+      || product->k < 2 * slab || (is_long && has_long_terms (product)))
     return 0;
   return slab;
 }
@@ -207,6 +218,27 @@ choose_slabs (struct contraction *contraction, int64_t wanted, int64_t least)
         = clamp (TILE_AREA / results, 1, min64 (tiling->slabs, MOST_PARTIALS));
 }
 
+/* Choose the pieces in which tasks compute a result that they stream out.  */
+static void
+choose_stage (struct contraction *contraction)
+{
+  struct tiling *tiling = &contraction->tiling;
+  int64_t row_bytes = tiling->columns * contraction->method.size;
+  int64_t rows = STAGE_BYTES / row_bytes;
+
+  tiling->stage_rows = tiling->stage_matrices = 0;
+  if (!method_is_plain (&contraction->method) || tiling->slabs > 1
+      || contraction->product.k >= STAGED_TERMS)
+    return;
+  /* Many short rows make whole cache lines; a few, whole register tiles.  */
+  rows = rows >= 64 ? rows & -64 : round_up (max64 (rows, 1), GEMM_TILE_ROWS);
+  tiling->stage_rows = min64 (rows, tiling->rows);
+  tiling->stage_matrices = clamp (rows / tiling->rows, 1, tiling->matrices);
+  tiling->stage = tiling->workspace;
+  tiling->workspace
+      += round_up (tiling->stage_matrices * tiling->stage_rows * row_bytes, 64);
+}
+
 static int64_t
 wanted_tasks (double work)
 {
@@ -224,8 +256,12 @@ contraction_plan (struct contraction *contraction, enum engine engine)
   int64_t m = contraction->product.m, n = contraction->product.n;
   int64_t k = contraction->product.k;
   int64_t matrices = extents_product (contraction->shape, contraction->rank);
-  double matrix_work = (double)m * n * (k + ELEMENT_WORK)
-                       + (double)(m + n) * k * ELEMENT_WORK + CALL_WORK;
+  double weight
+      = contraction->method.size / (contraction->method.is_complex ? 2.0 : 4.0);
+  double matrix_work = weight
+                           * ((double)m * n * (k + ELEMENT_WORK)
+                              + (double)(m + n) * k * ELEMENT_WORK)
+                       + CALL_WORK;
   int64_t wanted = wanted_tasks (matrix_work * matrices);
   int64_t least = least_slab (&contraction->product, matrices * m * n);
 
@@ -243,4 +279,5 @@ contraction_plan (struct contraction *contraction, enum engine engine)
     }
   tiling->workspace = method_workspace (&contraction->method, tiling->rows,
                                         tiling->columns, tiling->depth);
+  choose_stage (contraction);
 }

@@ -5,6 +5,7 @@ typedef float element;
 typedef double wide;
 
 #define ELEMENT_DTYPE MORPH_f32
+#define LANES F32_LANES
 #define KERNELS gemm_f32
 
 #if defined __AVX512F__

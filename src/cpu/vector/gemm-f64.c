@@ -5,6 +5,7 @@ typedef double element;
 typedef double wide;
 
 #define ELEMENT_DTYPE MORPH_f64
+#define LANES F64_LANES
 #define KERNELS gemm_f64
 
 #if defined __AVX512F__

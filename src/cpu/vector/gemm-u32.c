@@ -7,6 +7,7 @@ typedef uint32_t element;
 typedef uint32_t wide;
 
 #define ELEMENT_DTYPE MORPH_u32
+#define LANES F32_LANES
 #define KERNELS gemm_u32
 
 #include "cpu/vector/gemm-kernels.h"

@@ -7,6 +7,7 @@ typedef uint64_t element;
 typedef uint64_t wide;
 
 #define ELEMENT_DTYPE MORPH_u64
+#define LANES F64_LANES
 #define KERNELS gemm_u64
 
 #include "cpu/vector/gemm-kernels.h"
