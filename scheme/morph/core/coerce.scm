@@ -11,11 +11,11 @@
             ->operand
             result-dtype))
 
-(define-inlinable (->morphism object)
+(define (->morphism object)
   "Return OBJECT, anything that `morph' accepts, as a morphism."
   (if (morphism? object) (check-usable object) (data->morphism object #f)))
 
-(define-inlinable (->operand object)
+(define (->operand object)
   "Like ->morphism, but leave a Scheme number or boolean as it is, weak."
   (if (or (morphism? object) (scalar? object))
       object

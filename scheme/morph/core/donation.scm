@@ -35,7 +35,7 @@
   #:transpose (lambda (cotangent . _) (list cotangent))
   #:batch (lambda (operands . _) (car operands)))
 
-(define-inlinable (offer? x)
+(define (offer? x)
   (eq? (params-of x) 'offer))
 
 (define (overwritable? x readers)

@@ -166,7 +166,7 @@ f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
     (case a ((u8) (wider 's16 b)) ((u16) (wider 's32 b)) ((u32) 's64)
       (else 'f64)))))
 
-(define-inlinable (scalar? object)
+(define (scalar? object)
   (or (number? object) (boolean? object)))
 
 (define (scalar-dtype scalar)

@@ -24,7 +24,7 @@
 ;; The symbol of the outermost public operation in progress, or #f.
 (define %origin (make-thread-local-fluid #f))
 
-(define-inlinable (current-origin)
+(define (current-origin)
   (fluid-ref %origin))
 
 (define-syntax-rule (with-origin origin body ...)

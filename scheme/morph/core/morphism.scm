@@ -8,10 +8,10 @@
   #:use-module (morph core extension)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module ((srfi srfi-1) #:select (any delete-duplicates filter-map))
-  #:use-module (srfi srfi-9)
   #:export (<morphism>
             morphism?
             dtype-of shape-of rank-of size-of extent-of bytes-of
@@ -54,10 +54,10 @@
   (strides buffer-strides)
   (private? buffer-private? set-buffer-private?!))
 
-(define-inlinable (share-buffer! buffer)
+(define (share-buffer! buffer)
   (set-buffer-private?! buffer #f))
 
-(define-inlinable (buffer-storage buffer)
+(define (buffer-storage buffer)
   "Return BUFFER's storage, which no donation may overwrite from now on."
   (share-buffer! buffer)
   (peek-storage buffer))
@@ -101,18 +101,18 @@
   ;; if it has no bounded axis, but is computed from one.
   (tag tag-of set-tag!))
 
-(define-inlinable (bounds-of x)
+(define (bounds-of x)
   (let ((tag (tag-of x)))
     (and (vector? tag) tag)))
 
-(define-inlinable (donated? x)
+(define (donated? x)
   (eq? (tag-of x) 'donated))
 
 (define (refuse-donated)
   (raise-morph-error 'donated "the array has been donated"
                      #:hint "use the result of the operation that took it"))
 
-(define-inlinable (check-usable x)
+(define (check-usable x)
   "Return the morphism X, unless it has been donated."
   (when (donated? x)
     (refuse-donated))
@@ -121,13 +121,13 @@
 (define (add-readers! operands count)
   (for-each (lambda (x) (set-readers! x (+ (readers-of x) count))) operands))
 
-(define-inlinable (rank-of x) (vector-length (shape-of x)))
-(define-inlinable (size-of x) (shape-size (shape-of x)))
-(define-inlinable (extent-of x axis) (vector-ref (shape-of x) axis))
-(define-inlinable (concrete? x) (and (buffer-of x) #t))
+(define (rank-of x) (vector-length (shape-of x)))
+(define (size-of x) (shape-size (shape-of x)))
+(define (extent-of x axis) (vector-ref (shape-of x) axis))
+(define (concrete? x) (and (buffer-of x) #t))
 
-(define-inlinable (device-of x) (or (placement-of x) cpu-device))
-(define-inlinable (on-host? x) (eq? (device-of x) cpu-device))
+(define (device-of x) (or (placement-of x) cpu-device))
+(define (on-host? x) (eq? (device-of x) cpu-device))
 
 (define (bytes-of x)
   (let ((dtype (dtype-of x)))
@@ -142,7 +142,7 @@
   (let ((buffer (buffer-of x)))
     (and buffer (contiguous-layout? (shape-of x) (buffer-strides buffer)))))
 
-(define-inlinable (mix-hash hash number)
+(define (mix-hash hash number)
   ;; The masks let the compiler keep all of this in machine integers.
   (let ((hash (logand hash #xfffffff)))
     (logand (+ (ash hash 5) hash (ash hash -19) (logand number #xfffffff))

@@ -67,7 +67,7 @@
   (variable-set! shardings-made #t)
   (new-sharding mesh axes))
 
-(define-inlinable (any-shardings?)
+(define (any-shardings?)
   "Return false if no graph can have a node on a mesh."
   (variable-ref shardings-made))
 

@@ -72,7 +72,7 @@
   "Define VARIABLE as the primitive called NAME, with keywords for its rules."
   (define variable (make-primitive 'name rule ...)))
 
-(define-inlinable (deferred module name)
+(define (deferred module name)
   (let ((rule (delay (module-ref (resolve-interface module) name))))
     (lambda arguments (apply (force rule) arguments))))
 

@@ -42,7 +42,7 @@
 (define (separate-scale? scheme)
   (eq? scheme 'nf4))
 
-(define-inlinable (quantized? x)
+(define (quantized? x)
   (let ((primitive (primitive-of x)))
     (and primitive (eq? (primitive-name primitive) 'quantized))))
 

@@ -63,7 +63,7 @@ and as a new vector."
         size
         (loop (1- axis) (* size (vector-ref shape (1- axis)))))))
 
-(define-inlinable (shape=? a b)
+(define (shape=? a b)
   (or (eq? a b)
       (let ((rank (vector-length a)))
         (and (= rank (vector-length b))

@@ -71,14 +71,14 @@ that were made for the purpose."
 (define (open-trace-has? trace x)
   (with-mutex (trace-mutex trace) (trace-has? trace x)))
 
-(define-inlinable (tracing?)
+(define (tracing?)
   "Return true if this thread is inside call-with-trace."
   (pair? (fluid-ref %own)))
 
 (define (trace-depth)
   (length (fluid-ref %own)))
 
-(define-inlinable (recording?)
+(define (recording?)
   "Return true if any thread is."
   (pair? (variable-ref all-open)))
 
@@ -88,7 +88,7 @@ that were made for the purpose."
 (define (in-open-trace? x)
   (any (lambda (trace) (open-trace-has? trace x)) (variable-ref all-open)))
 
-(define-inlinable (traced? x)
+(define (traced? x)
   "Return true if an open trace has X.  An operation must then build a node on X
 even if X is concrete, instead of going to its storage."
   (and (recording?) (in-open-trace? x)))

@@ -8,10 +8,10 @@
   #:export (weak?
             promoted-as))
 
-(define-inlinable (weak? x)
+(define (weak? x)
   (eq? (params-of x) 'weak))
 
-(define-inlinable (promoted-as operand)
+(define (promoted-as operand)
   "Return OPERAND, a morphism or a scalar; but a number for a weak morphism."
   (if (and (morphism? operand) (weak? operand))
       (if (dtype-complex? (dtype-of operand)) +i 1.0)

@@ -26,16 +26,16 @@
   "Return the number of plans made so far."
   (variable-ref made))
 
-(define-inlinable (roots-hash roots hash-one)
+(define (roots-hash roots hash-one)
   (let next ((roots (cdr roots)) (hash (hash-one (car roots))))
     (if (null? roots)
         hash
         (next (cdr roots) (mix-hash hash (hash-one (car roots)))))))
 
-(define-inlinable (bucket-index hash)
+(define (bucket-index hash)
   (remainder hash bucket-count))
 
-(define-inlinable (look-up roots hash otherwise)
+(define (look-up roots hash otherwise)
   (let next ((entries (vector-ref buckets (bucket-index hash))))
     (if (null? entries)
         (otherwise)

@@ -8,10 +8,10 @@
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module ((morph core quantized) #:select (quantized? with-parts))
+  #:use-module (morph core records)
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (value-id value-kind value-device value-node value-params
             value-operands
             value-dtype value-shape value-size value-strides

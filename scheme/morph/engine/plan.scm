@@ -297,7 +297,7 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
                              prepared (host-procedure steps))
                    frame)))))
 
-(define-inlinable (plan-valid? plan)
+(define (plan-valid? plan)
   "Return true if what PLAN depends on, such as the BLAS backend, is unchanged."
   (let next ((dependencies (plan-dependencies plan)))
     (or (null? dependencies)
@@ -316,7 +316,7 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
   "Raise the error for the FAILURE of a run of PLAN on FRAME."
   (raise-failure failure (plan-steps plan) (plan-homes plan) frame))
 
-(define-inlinable (run-plan plan frame threads seconds sizes)
+(define (run-plan plan frame threads seconds sizes)
   "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or
 an f64vector for the time of each step.  SIZES has the witnesses' values."
   (let ((failure (%run-plan (plan-pointer plan) frame threads

@@ -95,7 +95,7 @@ with the value of each witness."
                      (deliver-twins! twins)
                      #t)))))))
 
-(define-inlinable (any-from-bounded? roots)
+(define (any-from-bounded? roots)
   (let next ((roots roots))
     (and (pair? roots) (or (from-bounded? (car roots)) (next (cdr roots))))))
 
@@ -114,11 +114,11 @@ with the value of each witness."
 (define realize-on-meshes!
   (deferred-rule (morph sharding run) realize-on-meshes!))
 
-(define-inlinable (on-meshes? morphisms)
+(define (on-meshes? morphisms)
   "Return true if any of MORPHISMS is on a mesh, or depends on what is."
   (and (any-shardings?) (reach-meshes? morphisms)))
 
-(define-inlinable (realize-roots! roots)
+(define (realize-roots! roots)
   (if (on-meshes? roots)
       (realize-on-meshes! roots)
       (realize-on-devices! roots)))

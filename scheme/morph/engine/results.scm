@@ -143,6 +143,6 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
     (remove (lambda (slot) (hashv-ref kept slot))
             (append-map value-slots (filter work? (graph-values graph))))))
 
-(define-inlinable (deliver! results dropped frame)
+(define (deliver! results dropped frame)
   "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
   (%deliver! results dropped frame <buffer>))

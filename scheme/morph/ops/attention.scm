@@ -10,11 +10,11 @@
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
-  #:use-module (morph primitives attention)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives attention) (make-attention)
   #:export (attention-morphism))
 
 (define (extent-from-end x place)

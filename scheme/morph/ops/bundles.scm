@@ -6,8 +6,9 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core trace)
-  #:use-module (morph ops support bundle)
   #:use-module (srfi srfi-1)
+  #:autoload (morph ops support bundle)
+             (new-bundle is-bundle? bundle-members lay-out)
   #:export (make-bundle
             bundle?
             bundle-ref

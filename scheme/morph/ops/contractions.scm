@@ -14,9 +14,9 @@
   #:use-module (morph primitives backend-steps)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
-  #:use-module (morph primitives scaled-contract)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives scaled-contract) (make-scaled-contract)
   #:export (morph-matmul
             morph-matvec
             morph-dot

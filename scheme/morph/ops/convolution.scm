@@ -9,12 +9,15 @@
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives assemble)
-  #:use-module (morph primitives convolution)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
-  #:use-module (morph primitives pooling)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives convolution)
+             (make-slide slide-low slide-high slide-span slide-count
+              last-extents padded-shape window-walks sliding-windows
+              convolution-shape make-convolution)
+  #:autoload (morph primitives pooling) (window-sums window-maxima)
   #:export (im2col-morph
             col2im-morph
             morph-conv

@@ -7,14 +7,14 @@
   #:use-module ((morph core dtypes) #:select (widened-dtype))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module (morph ops support einsum-order)
-  #:use-module (morph ops support einsum-spec)
   #:use-module (morph ops support products)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
+  #:autoload (morph ops support einsum-order) (cheapest-pair)
+  #:autoload (morph ops support einsum-spec) (parse-einsum)
   #:export (morph-einsum))
 
 ;; A term is (labels . morphism), with a different label for each axis.

@@ -10,11 +10,11 @@
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph ops support promotion)
-  #:use-module (morph primitives callback)
   #:use-module (morph primitives map)
-  #:use-module (morph primitives reinterpret)
   #:use-module ((morph primitives view) #:select (broadcast))
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives callback) (make-callback)
+  #:autoload (morph primitives reinterpret) (reinterpret)
   #:export (morph+ morph- morph* morph/ morph-maximum morph-minimum
             morph-negate morph-abs morph-sign morph-square morph-copysign
             morph-floor-quotient morph-modulo morph-remainder morph-pow

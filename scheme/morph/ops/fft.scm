@@ -13,9 +13,9 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support floats)
   #:use-module (morph ops support placed)
-  #:use-module (morph primitives fourier)
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives fourier) (half-spectrum-length make-fourier)
   #:export (morph-fft morph-ifft morph-rfft morph-irfft
             morph-fftn morph-ifftn morph-rfftn morph-irfftn
             morph-fftshift morph-ifftshift

@@ -6,10 +6,10 @@
   #:use-module (morph core errors)
   #:use-module (morph core placement)
   #:use-module ((morph core primitive) #:select (deferred-rule))
-  #:use-module (morph io arrays)
-  #:use-module (morph io csv read)
-  #:use-module (morph io csv write)
   #:use-module (morph ops support placed)
+  #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
+  #:autoload (morph io csv read) (read-csv)
+  #:autoload (morph io csv write) (write-csv)
   #:export (morph-load
             morph-load-metadata
             morph-save

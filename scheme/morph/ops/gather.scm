@@ -15,7 +15,6 @@
   #:use-module ((morph ops reductions) #:select (morph-min morph-sum))
   #:use-module ((morph ops scans) #:select (morph-cumsum))
   #:use-module (morph ops support axes)
-  #:use-module (morph ops support dimension-numbers)
   #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
   #:use-module ((morph primitives gather) #:select (combiners))
@@ -23,6 +22,8 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph ops support dimension-numbers)
+             (gather-numbers->selection scatter-numbers->selection)
   #:export (morph-take
             morph-take-along
             morph-put

@@ -3,7 +3,7 @@
 
 (define-module (morph ops jit)
   #:use-module (morph core errors)
-  #:use-module (morph transforms jit)
+  #:autoload (morph transforms jit) (jit)
   #:export (morph-jit))
 
 (define-operation (morph-jit f)

@@ -6,9 +6,10 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph engine kernel-sets)
   #:use-module (morph ops support placed)
   #:use-module (srfi srfi-1)
+  #:autoload (morph engine kernel-sets)
+             (load-kernel-set known-kinds devices-of-kind)
   #:export (morph-devices
             morph-device
             device-kind

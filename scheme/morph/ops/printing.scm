@@ -11,10 +11,10 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module ((morph core quantized) #:select (stored?))
+  #:use-module (morph core records)
   #:use-module (morph core trace)
   #:use-module ((morph engine realize) #:select (realize-all!))
-  #:use-module (morph ops support tabulate)
-  #:use-module ((srfi srfi-9 gnu) #:select (set-record-type-printer!)))
+  #:autoload (morph ops support tabulate) (tabulate table-line table-lines))
 
 (define line-width 79)
 (define most-in-summary 16)

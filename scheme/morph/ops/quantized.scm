@@ -16,10 +16,10 @@
   #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module ((morph primitives arithmetic) #:select (zeros))
   #:use-module ((morph primitives map) #:select (cast))
-  #:use-module ((morph primitives quantized) #:select (from-parts with-last))
   #:use-module ((morph primitives view) #:select (reshape))
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives quantized) (from-parts with-last)
   #:export (morph-quantize
             morph-dequantize
             morph-quant-scheme

@@ -3,7 +3,6 @@
 
 (define-module (morph primitives backend-steps)
   #:use-module (morph core backend)
-  #:use-module (morph core blas-calls)
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
@@ -12,6 +11,9 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph core blas-calls)
+             (blas-dtype? serves? storage-part call-gemm! call-gemv! call-dot
+              call-axpy!)
   #:export (backend-for-product
             product-step
             make-axpy))

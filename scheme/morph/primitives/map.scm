@@ -77,7 +77,7 @@
 (define casts (conversions 'cast))
 (define bitcasts (conversions 'bitcast))
 
-(define-inlinable (op-accepts? op dtype)
+(define (op-accepts? op dtype)
   (let loop ((dtypes (op-dtypes op)))
     (and (pair? dtypes)
          (or (eq? (car dtypes) dtype) (loop (cdr dtypes))))))
@@ -86,7 +86,7 @@
   (raise-morph-error 'dtype "~a is not defined on ~a" (op-name op) dtype
                      #:hint "convert the operand with morph-cast"))
 
-(define-inlinable (op-result-dtype op dtype)
+(define (op-result-dtype op dtype)
   (unless (op-accepts? op dtype)
     (refuse-dtype op dtype))
   (case (op-result op)

@@ -56,7 +56,7 @@
   "Return the walks that go along each of the list AXES, one step at a time."
   (map (lambda (axis) (list (cons axis 1))) axes))
 
-(define-inlinable (shareable? x)
+(define (shareable? x)
   "Return true if a view of X may be another layout of its storage."
   (and (concrete? x) (not (traced? x)) (not (sharding? (placement-of x)))))
 

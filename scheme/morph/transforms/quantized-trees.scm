@@ -14,7 +14,7 @@
 
 (define marker (make-symbol "quantized"))
 
-(define-inlinable (quantized-morphism? object)
+(define (quantized-morphism? object)
   (and (morphism? object) (quantized? object)))
 
 (define (taken-apart x)

@@ -15,10 +15,10 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support matrices)
   #:use-module (morph ops views)
-  #:use-module ((morph primitives lapack inverses) #:select (as-pseudo-inverse))
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives lapack inverses) (as-pseudo-inverse)
   #:export (morph-solve
             morph-solve-triangular
             morph-lstsq

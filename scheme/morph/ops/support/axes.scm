@@ -22,7 +22,7 @@
 (define (shape-list x)
   (vector->list (shape-of x)))
 
-(define-inlinable (->entries object)
+(define (->entries object)
   "Return a user's list, vector or lone entry as a list."
   (cond ((list? object) object)
         ((vector? object) (vector->list object))
@@ -66,7 +66,7 @@
   "Return the starts of a window at POSITION along AXIS, and at 0 elsewhere."
   (list-tabulate rank (lambda (other) (if (= other axis) position 0))))
 
-(define-inlinable (walk-along axis step count)
+(define (walk-along axis step count)
   "Return the walk that visits COUNT positions, STEP apart, along AXIS."
   ;; A step that is never taken may be too large for a kernel.
   (list (cons axis (if (> count 1) step 1))))

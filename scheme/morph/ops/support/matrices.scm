@@ -12,11 +12,11 @@
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
-  #:use-module (morph primitives lapack)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives lapack) (lapack-result-types make-lapack)
   #:export (->matrices
             ->square-matrices
             check-tolerance

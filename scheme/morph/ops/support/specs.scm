@@ -11,10 +11,10 @@
             specs->window
             bounds->window))
 
-(define-inlinable (slice-spec? spec)
+(define (slice-spec? spec)
   (and (pair? spec) (eq? (car spec) 'slice)))
 
-(define-inlinable (array-spec? spec)
+(define (array-spec? spec)
   "Return true if SPEC is an array of indices or a mask, in any form."
   (cond ((or (exact-integer? spec) (boolean? spec) (symbol? spec)) #f)
         ((pair? spec) (not (slice-spec? spec)))
@@ -31,12 +31,12 @@
    'value "a slice's step must be an exact integer other than 0, not ~a"
    (brief step)))
 
-(define-inlinable (check-slice start stop step)
+(define (check-slice start stop step)
   (unless (or (not start) (exact-integer? start)) (refuse-bound start))
   (unless (or (not stop) (exact-integer? stop)) (refuse-bound stop))
   (unless (and (exact-integer? step) (not (eq? step 0))) (refuse-step step)))
 
-(define-inlinable (slice-parts spec)
+(define (slice-parts spec)
   "Return the start, stop and step of the list SPEC, checked."
   (let ((size (and (list? spec) (length spec))))
     (unless (or (eq? size 3) (eq? size 4))
@@ -48,7 +48,7 @@
       (check-slice start stop step)
       (values start stop step))))
 
-(define-inlinable (slice-range start stop step extent)
+(define (slice-range start stop step extent)
   "Return the first position and the number of positions that a slice takes from
 EXTENT, with its bounds clamped."
   (define (clamp bound least greatest)
@@ -127,7 +127,7 @@ array, select from X."
               (loop (cdr rest) (1+ axis) extents walks
                     (cons position starts)))))))))
 
-(define-inlinable (check-bounds x axis start end step)
+(define (check-bounds x axis start end step)
   "Raise an error if slice-range would have to clamp START or END."
   (let* ((extent (extent-of x axis))
          (shift (if (< step 0) 1 0)))
