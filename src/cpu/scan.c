@@ -22,6 +22,8 @@ enum
   TILE_SIZE = 1 << 14,
   /* The most columns of a tile.  */
   STRIP_WIDTH = 1024,
+  /* Short planes are scanned about this many wide bytes at a time.  */
+  BATCH_BYTES = 8192,
   /* Results are finished this many at a time.  */
   PIECE_SIZE = 512
 };
@@ -204,8 +206,25 @@ finish_tile (const struct scan *s, const struct tile *tile, bool continuing)
                 (width + PIECE_SIZE) * s->wide_size);
       finish_run (s, out, tile->wide, start, width, rows * width);
     }
-  if (s->stream)
-    tile_stream_fence ();
+}
+
+/* Scan and finish a tile of whole planes, a few at a time, so that they stay in
+   the first-level cache and memory is busy while the next are scanned.  */
+static void
+scan_whole_planes (const struct scan *s, const struct tile *tile)
+{
+  int64_t size = tile->shape.rows * tile->shape.width;
+  int64_t most = max64 (BATCH_BYTES / (size * s->wide_size), 1);
+  struct tile part = *tile;
+
+  for (int64_t done = 0; done < tile->planes; done += most)
+    {
+      part.planes = min64 (most, tile->planes - done);
+      part.first = tile->first + done * size;
+      part.column = tile->column + done * s->inner;
+      scan_planes (s, &part);
+      finish_tile (s, &part, false);
+    }
 }
 
 /* Tasks start in order and each passes its totals on, so this wait ends.  */
@@ -218,38 +237,45 @@ await_earlier_segments (const struct tile *tile)
 }
 
 static void
+scan_segment (const struct scan *s, const struct tile *tile)
+{
+  size_t row_size = (size_t)(tile->shape.width * s->wide_size);
+  bool continuing = tile->segment > 0 && !s->scanner->in_order;
+  char *totals = s->totals + tile->column * s->wide_size;
+
+  if (tile->segment == 0)
+    memcpy (totals, scan_planes (s, tile), row_size);
+  else if (continuing)
+    {
+      const char *own = scan_plane (s, tile, 0, NULL);
+      await_earlier_segments (tile);
+      memcpy (tile->start, totals, row_size);
+      s->scanner->combine (totals, own, tile->shape.width);
+    }
+  else
+    {
+      await_earlier_segments (tile);
+      memcpy (totals, scan_plane (s, tile, 0, totals), row_size);
+    }
+  atomic_store_explicit (tile->progress, tile->segment + 1,
+                         memory_order_release);
+  finish_tile (s, tile, continuing);
+}
+
+static void
 scan_tile (void *data, int64_t index, int worker)
 {
   const struct scan *s = data;
   struct tile tile = tile_at (s, index, worker);
-  size_t row_size = (size_t)(tile.shape.width * s->wide_size);
-  bool continuing = tile.segment > 0 && !s->scanner->in_order;
 
   if (s->prologue)
     run_prologue (s, &tile, worker);
-  if (!tile.progress)
-    scan_planes (s, &tile);
+  if (tile.progress)
+    scan_segment (s, &tile);
   else
-    {
-      char *totals = s->totals + tile.column * s->wide_size;
-      if (tile.segment == 0)
-        memcpy (totals, scan_planes (s, &tile), row_size);
-      else if (continuing)
-        {
-          const char *own = scan_plane (s, &tile, 0, NULL);
-          await_earlier_segments (&tile);
-          memcpy (tile.start, totals, row_size);
-          s->scanner->combine (totals, own, tile.shape.width);
-        }
-      else
-        {
-          await_earlier_segments (&tile);
-          memcpy (totals, scan_plane (s, &tile, 0, totals), row_size);
-        }
-      atomic_store_explicit (tile.progress, tile.segment + 1,
-                             memory_order_release);
-    }
-  finish_tile (s, &tile, continuing);
+    scan_whole_planes (s, &tile);
+  if (s->stream)
+    tile_stream_fence ();
 }
 
 static void
