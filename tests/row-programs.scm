@@ -83,4 +83,25 @@
                                 #:axis -1)))))
    '(2500 251 41 10 2) '(3 13 101 13 1531)))
 
+(test "sums of arithmetic along one long row count each element once"
+  (for-each
+   (lambda (dtype)
+     (for-each
+      (lambda (length)
+        (let* ((x (drawn (list 2 length) dtype))
+               (top (morph-max x #:axis 1 #:keepdims? #t))
+               (below (morph- x top))
+               (sum (morph-sum (morph-square below) #:axis 1 #:keepdims? #t))
+               (rows (map (lambda (row)
+                            (let ((top (greatest row)))
+                              (map (lambda (x) (- x top)) row)))
+                          (morph->list x))))
+          (assert-equal (map (lambda (row)
+                               (let ((sum (total (map * row row))))
+                                 (map (lambda (x) (+ x sum)) row)))
+                             rows)
+                        (morph->list (morph+ below sum)))))
+      '(1024 1531 4099)))
+   '(f32 f64)))
+
 (test-on-lesser-variants "tests/row-programs.scm")

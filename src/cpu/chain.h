@@ -41,9 +41,15 @@ typedef void (*chain_function) (size_t count, void *out,
                                 const struct link *links, int length,
                                 bool stream);
 
+/* Write to the block OUT fewer numbers that have the same sum as the chain's
+   COUNT results, by adding short runs of those.  Returns how many.  */
+typedef size_t (*chain_sum_function) (size_t count, void *out,
+                                      const struct link *links, int length);
+
 struct chain_table
 {
   chain_function f32, f64;
+  chain_sum_function sum_f32, sum_f64;
 };
 
 DECLARE_VARIANTS (const struct chain_table, chains);

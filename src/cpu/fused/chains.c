@@ -101,6 +101,25 @@ make_link (const struct gatherer *g, int index)
     actions[running].code = ACTION_LINK;
 }
 
+/* Let the chain that the accumulating action INDEX reads begin its sum, if that
+   is what it is, so that most of the chain's results are never written.  */
+static void
+consider_summing (const struct gatherer *g, int index)
+{
+  const struct geometry *geometry = &g->fused->geometry;
+  struct action *sum = &g->fused->actions[index];
+  struct action *chain = &g->fused->actions[sum->arguments[0]];
+  const struct chain_table *table = SELECT_VARIANT (chains);
+
+  if (!geometry->across && geometry->rows.tile_size == 1
+      && open_length (g, sum->arguments[0]) > 0
+      && sum->reducer
+             == reducer_for (MORPH_REDUCE_SUM,
+                             g->instructions[chain->instruction].dtype))
+    sum->chain_sum = chain->chain_sum
+        = chain->size == sizeof (float) ? table->sum_f32 : table->sum_f64;
+}
+
 bool
 fused_gather_chains (struct fused *fused,
                      const struct morph_instruction *instructions)
@@ -124,6 +143,8 @@ fused_gather_chains (struct fused *fused,
           && is_chain_instruction (
               &instructions[fused->actions[i].instruction]))
         make_link (&g, i);
+      else if (fused->actions[i].code == ACTION_ACCUMULATE)
+        consider_summing (&g, i);
     }
   free (g.readers);
   return true;

@@ -356,13 +356,31 @@ emit_accumulate (struct compiler *c, int i)
     fused->states_size += state_size (fused, action->reducer);
 }
 
+/* Whether instruction I is one quick link on loads and rows' values, which
+   costs less to do again in a later pass than to write out for it.  */
+static bool
+is_quick_link (const struct compiler *c, int i)
+{
+  const struct morph_instruction *each = &c->instructions[i];
+
+  if (!is_chain_instruction (each) || each->detail == MORPH_OP_divide)
+    return false;
+  for (int k = 0; k < 2; k++)
+    if (c->facts[each->arguments[k]].elemental
+        && c->instructions[each->arguments[k]].code != MORPH_LOAD)
+      return false;
+  return true;
+}
+
 /* Whether instruction I's elements are to be had without computing them.  */
 static bool
 at_hand (const struct compiler *c, int i)
 {
   const struct fact *fact = &c->facts[i];
   return fact->action >= 0
-         && (fact->saved || c->fused->geometry.columns.tiles == 1);
+         && (fact->saved
+             || (c->fused->geometry.columns.tiles == 1
+                 && !is_quick_link (c, i)));
 }
 
 /* Mark in NEEDED the instructions whose elements PASS uses.  With PROSPECTIVE,

@@ -131,6 +131,8 @@ struct action
   int length;   /* Of the chain that ends here.  */
   struct link_source link;
   chain_function chain;
+  /* Set in a chain that only a sum along one row reads, and in that sum.  */
+  chain_sum_function chain_sum;
   const int64_t *strides;
   loop_function loop;
   tile_copy_function copy;
@@ -194,7 +196,7 @@ struct value
 {
   const char *data;
   unsigned uniform;
-  /* What a repeating action left in its block.  */
+  /* What a repeating action, or a summing chain, left in its block.  */
   const char *source;
   int64_t count, line, width;
 };

@@ -20,7 +20,6 @@ enum
   LEAST_ACROSS = 16,
   /* A tile stops at the end of a line this long, rather than be gathered.  */
   LONG_LINE = 256,
-  BARE_ACROSS = 4096,
   /* The rows of a tile that is passed over several times should fit in this. */
   ROW_CACHE_BYTES = 256 << 10,
   /* Memory is slow to yield lines shorter than this.  */
@@ -280,7 +279,7 @@ last_extent (const struct geometry *geometry, const struct axes *axes)
    false if such tiles will not do.  */
 static bool
 cut_bare (struct geometry *geometry, const struct morph_kernel *kernel,
-          int64_t budget)
+          int64_t budget, int64_t size)
 {
   const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
   const struct axes *major = major_axes (geometry);
@@ -292,7 +291,8 @@ cut_bare (struct geometry *geometry, const struct morph_kernel *kernel,
     return false;
 
   int64_t line = cut (geometry, geometry->rank - 1, geometry->rank,
-                      geometry->across ? BARE_ACROSS : TILE_MAX_COUNT);
+                      geometry->across ? LEAST_LINE_BYTES / min64 (size, 4)
+                                       : TILE_MAX_COUNT);
   int64_t lines = min64 (TILE_MAX_COUNT / line, budget);
   if (major->end > major->first)
     cut (geometry, major->end - 1, major->end,
@@ -323,7 +323,8 @@ cut_along (struct geometry *geometry, const struct morph_kernel *kernel,
     most = budget / min64 (geometry->shape[rows->end - 1], LEAST_ACROSS);
 
   int64_t line = cut_loosely (geometry, columns->first, columns->end, most);
-  if (line == columns->size || most < budget)
+  /* A long row is alone in its tile, so that its values need no spreading.  */
+  if (most < budget || (line == columns->size && line < budget / 2))
     cut (geometry, rows->first, rows->end, budget / line);
 }
 
@@ -358,7 +359,7 @@ cut_rows (struct geometry *geometry, const struct morph_kernel *kernel,
   int64_t size = min64 ((int64_t)traits->widest, 8);
   int64_t budget = ROW_BLOCK_BYTES / size;
 
-  geometry->bare = traits->bare && cut_bare (geometry, kernel, budget);
+  geometry->bare = traits->bare && cut_bare (geometry, kernel, budget, size);
   if (!geometry->bare && geometry->across)
     cut_across (geometry, kernel, traits->passes, budget, size);
   else if (!geometry->bare)

@@ -382,6 +382,14 @@ apply_chain (const struct machine *machine, const struct action *last,
     }
 
   char *out = machine->workspace + last->block;
+  if (last->chain_sum && varies)
+    {
+      value->count
+          = (int64_t)last->chain_sum ((size_t)count, out, links, last->length);
+      set_value (value, out, false);
+      return;
+    }
+
   bool stream = false;
   if (!varies)
     count = LOOP_PADDING;
@@ -457,13 +465,13 @@ spread (const struct machine *machine, const struct action *action,
 
 static void
 accumulate (const struct machine *machine, const struct action *action,
-            const char *tile, int64_t stride)
+            const char *tile, int64_t stride, int64_t count)
 {
   const struct reducer *reducer = action->reducer;
 
   (machine->fused->geometry.across ? reducer->across : reducer->along) (
-      machine->states + action->saved, tile, stride, machine->rows,
-      machine->columns, machine->seen);
+      machine->states + action->saved, tile, stride, machine->rows, count,
+      machine->seen);
 }
 
 /* VALUE's COUNT elements, written out in BLOCK if it is uniform.  */
@@ -502,11 +510,14 @@ perform_rare (struct machine *machine, const struct action *action,
     case ACTION_ACCUMULATE:
       accumulate (machine, action,
                   in_full (argument, block, action, box->count),
-                  geometry->across ? machine->rows : machine->columns);
+                  geometry->across ? machine->rows : machine->columns,
+                  action->chain_sum && !argument->uniform ? argument->count
+                                                          : machine->columns);
       break;
     case ACTION_ACCUMULATE_BARE:
       accumulate (machine, action, tile_address (machine, action),
-                  action->strides[max64 (major_axes (geometry)->end - 1, 0)]);
+                  action->strides[max64 (major_axes (geometry)->end - 1, 0)],
+                  machine->columns);
       break;
     case ACTION_FINISH:
       action->reducer->finish (block, machine->states + action->saved,

@@ -255,4 +255,42 @@ chain_f64 (size_t count, void *out, const struct link *links, int length,
              stream && (uintptr_t)out % sizeof (double) == 0, true);
 }
 
-const struct chain_table VARIANT (chains) = { chain_f32, chain_f64 };
+/* Like a chain_sum_function, in bytes.  */
+INLINE size_t
+sum_chain (size_t size, char *out, const struct link *links, int length,
+           bool f64)
+{
+  size_t at = 0, written = 0;
+  floats x[WIDE];
+
+  for (; at + WIDE_BYTES <= size; at += WIDE_BYTES, written += VECTOR_BYTES)
+    {
+      evaluate (x, WIDE, at, links, length, f64);
+      floats low = add (add (x[0], x[1], f64), add (x[2], x[3], f64), f64);
+      floats high = add (add (x[4], x[5], f64), add (x[6], x[7], f64), f64);
+      put (out + written, add (low, high, f64), false);
+    }
+  for (size_t i = 0; at + i < size; i += VECTOR_BYTES)
+    {
+      evaluate (x, 1, at + i, links, length, f64);
+      put (out + written + i, x[0], false);
+    }
+  return written + (size - at);
+}
+
+static size_t
+sum_f32 (size_t count, void *out, const struct link *links, int length)
+{
+  return sum_chain (count * sizeof (float), out, links, length, false)
+         / sizeof (float);
+}
+
+static size_t
+sum_f64 (size_t count, void *out, const struct link *links, int length)
+{
+  return sum_chain (count * sizeof (double), out, links, length, true)
+         / sizeof (double);
+}
+
+const struct chain_table VARIANT (chains)
+    = { chain_f32, chain_f64, sum_f32, sum_f64 };
