@@ -3,13 +3,24 @@
 
 (use-modules (support files)
              (support harness)
+             ((support python) #:select (program-output))
              (ice-9 receive)
              (morph)
              ((morph io saving) #:select (call-with-replacement)))
 
 (define savers
   '((morph-save "a.npy" x) (morph-save "a.npz" `((x . ,x)))
+    (morph-save "a.safetensors" `((x . ,x))) (morph-save "a.gguf" `((x . ,x)))
     (morph-write-csv "a.csv" x)))
+
+(define (save saver x)
+  ((eval `(lambda (x) ,saver) (current-module)) x))
+
+(define (saved-array file)
+  (let ((content (if (string-suffix? ".csv" file)
+                     (morph-read-csv file #:dtype 's64)
+                     (morph-load file))))
+    (morph-flatten (if (pair? content) (cdar content) content))))
 
 (test "an array may be saved over the file that it came from"
   (in-scratch-folder
@@ -60,6 +71,42 @@
         (assert-equal "old" (file-text file)))))
    savers))
 
+(test "when a real disk fills, the old file stays and the space comes back"
+  (in-scratch-folder
+   (write-file
+    "fill.scm"
+    (object->string
+     `(begin
+        (use-modules (morph) (ice-9 ftw))
+        (define (save-all x)
+          (map (lambda (save)
+                 (catch 'morph-error (lambda () (save x) 'saved)
+                   (lambda (key origin template message kind) (car kind))))
+               (list ,@(map (lambda (saver) `(lambda (x) ,saver)) savers))))
+        (define (files)
+          (map (lambda (file)
+                 (call-with-input-file file
+                   (@ (ice-9 binary-ports) get-bytevector-all)))
+               (cddr (scandir "."))))
+        (let* ((first (save-all (morph-iota 10)))
+               (old (files))
+               (second (save-all (morph-iota 1000000)))
+               (kept? (equal? old (files))))
+          (write (list first second kept? (save-all (morph-iota 1000))))))))
+   ;; The disk exists only for the one process, in a namespace of its own.
+   (let ((on-small-disk
+          (lambda (command)
+            (list "unshare" "--map-root-user" "--mount" "sh" "-c"
+                  (string-append "exec 3< fill.scm 2>&1; "
+                                 "mount -t tmpfs -o size=512k none \"$PWD\" && "
+                                 "cd \"$PWD\" && " command)))))
+     (unless (false-if-exception (apply program-output (on-small-disk "true")))
+       (skip "this user cannot mount a small file system"))
+     (assert-equal
+      (object->string (list (map (const 'saved) savers) (map (const 'io) savers)
+                            #t (map (const 'saved) savers)))
+      (apply program-output (on-small-disk "$GUILE -c \"$(cat <&3)\""))))))
+
 (test "leaving a save halfway leaves only the old file"
   (in-scratch-folder
    (write-file "a" "old")
@@ -82,6 +129,37 @@
                           (kill (getpid) SIGKILL))))
      (assert-equal (+ 128 SIGKILL) status))
    (assert-equal "old" (file-text "a"))))
+
+(define (kill-while-saving saver microseconds)
+  "Fork a process that saves two arrays in turn for ever, and kill it."
+  (let ((child (primitive-fork)))
+    (when (zero? child)
+      (false-if-exception
+       (let loop ((n 30000))
+         (save saver (morph-iota n))
+         (loop (- 70000 n))))
+      (primitive-_exit 1))
+    (let ((old (stat:ino (stat (cadr saver)))))
+      (while (and (= old (stat:ino (stat (cadr saver))))
+                  (zero? (car (waitpid child WNOHANG))))
+        (usleep 200)))
+    (usleep microseconds)
+    (kill child SIGKILL)
+    (assert-equal SIGKILL (status:term-sig (cdr (waitpid child))))))
+
+(test "a kill at any moment of a save leaves a whole file, in each format"
+  (for-each
+   (lambda (saver)
+     (in-scratch-folder
+      (save saver (morph-iota 40000))
+      (for-each
+       (lambda (microseconds)
+         (kill-while-saving saver microseconds)
+         (let ((x (saved-array (cadr saver))))
+           (assert-true (or (morph-equal? x (morph-iota 30000))
+                            (morph-equal? x (morph-iota 40000))))))
+       (iota 8 0 450))))
+   savers))
 
 (test "a signal at any moment of a save leaves one whole file, and none open"
   (in-scratch-folder
