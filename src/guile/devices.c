@@ -1,5 +1,5 @@
-/* Kernel sets in shared libraries, and storage on their devices.  As with the
-   host's storage, a long link tells when nothing can reach a block.
+/* Kernel sets in shared libraries, and storage on their devices.  A long link
+   tells when nothing can reach a block.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "guile/devices.h"

@@ -110,6 +110,17 @@ PRIMITIVE ("%make-node", 9, make_node,
   return make_record (type, fields, MORPHISM_FIELDS);
 }
 
+bool
+is_quantized (SCM node)
+{
+  static SCM name;
+
+  if (!name)
+    name = scm_from_utf8_symbol ("quantized");
+  /* A primitive's first field is its name.  */
+  return scm_is_eq (field (field (node, OPERATION), 0), name);
+}
+
 static inline SCM
 computed_mark (void)
 {
@@ -337,15 +348,22 @@ try_plan (SCM plan, SCM roots, SCM threads, SCM buffer_type)
 /* Find a plan for the list ROOTS in the BUCKETS of (morph engine cache), run it
    and deliver its results, all without returning to Scheme.  Returns #t; or the
    list (plan frame failure); or #f if nothing was done, because there is no
-   such plan, or it is large, or it may overwrite an input.  */
+   such plan, or it is large, or it may overwrite an input, or a root is
+   concrete, tagged or quantized.  */
 PRIMITIVE ("%realize-cached", 4, realize_cached,
            (SCM buckets, SCM roots, SCM threads, SCM buffer_type))
 {
-  int64_t hash = SCM_I_INUM (field (SCM_CAR (roots), HASH));
+  int64_t hash = 0;
   SCM outcome = SCM_BOOL_F;
 
-  for (SCM rest = SCM_CDR (roots); scm_is_pair (rest); rest = SCM_CDR (rest))
-    hash = mix_hash (hash, field (SCM_CAR (rest), HASH));
+  for (SCM rest = roots; scm_is_pair (rest); rest = SCM_CDR (rest))
+    {
+      SCM root = SCM_CAR (rest);
+      if (scm_is_true (field (root, BUFFER)) || scm_is_true (field (root, TAG))
+          || is_quantized (root))
+        return SCM_BOOL_F;
+      hash = mix_hash (hash, field (root, HASH));
+    }
   for (SCM rest = SCM_SIMPLE_VECTOR_REF (
            buckets,
            (uint32_t)hash % (uint32_t)SCM_SIMPLE_VECTOR_LENGTH (buckets));

@@ -75,6 +75,9 @@ add_readers (SCM node, int count)
              SCM_I_MAKINUM (SCM_I_INUM (field (node, READERS)) + count));
 }
 
+/* As quantized?, for an abstract NODE.  */
+bool is_quantized (SCM node);
+
 /* As mix-hash.  */
 static inline int64_t
 mix_hash (int64_t hash, SCM number)

@@ -52,14 +52,13 @@ struct recipe
 static struct recipe *table[TABLE_SIZE];
 /* The hashes of keys that were not found.  */
 static uint32_t misses[MISSES_KEPT];
-static SCM morphism_type, quantized_symbol;
+static SCM morphism_type;
 static int64_t depth_limit, weight_limit;
 
 PRIMITIVE ("%set-up-recipes!", 3, set_up_recipes,
            (SCM type, SCM depth, SCM weight))
 {
   morphism_type = type;
-  quantized_symbol = scm_from_utf8_symbol ("quantized");
   depth_limit = scm_to_int64 (depth);
   weight_limit = scm_to_int64 (weight);
   return SCM_UNSPECIFIED;
@@ -87,15 +86,14 @@ static inline bool
 add_morphism (struct call *call, SCM node)
 {
   SCM shape = field (node, SHAPE), buffer = field (node, BUFFER);
-  SCM primitive = field (node, OPERATION), params = field (node, PARAMS);
+  SCM params = field (node, PARAMS);
   int rank = (int)SCM_SIMPLE_VECTOR_LENGTH (shape);
   int place = place_of (call, node);
   scm_t_bits *word = call->key + call->length;
 
   if (call->length + 5 + 2 * rank > LONGEST_KEY
       || call->node_count == MOST_NODES || scm_is_true (field (node, TAG))
-      || (scm_is_false (buffer)
-          && scm_is_eq (field (primitive, 0), quantized_symbol)))
+      || (scm_is_false (buffer) && is_quantized (node)))
     return false;
   if (place >= 0)
     {

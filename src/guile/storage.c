@@ -9,7 +9,7 @@
 #include "guile/extension.h"
 
 #include <gc/gc.h>
-#include <pthread.h>
+#include <gc/gc_mark.h>
 #include <stdlib.h>
 
 enum
@@ -26,72 +26,86 @@ enum
    time that a collection takes.  */
 static const double fill_rate = 40e9;
 
-/* Memory under a vector: the pool's or another's.  The collector clears LINK.
- */
+/* Memory under a vector: the pool's or another's.  The collector does not look
+   in here, so this keeps OWNER no more alive than a weak reference would.  */
 struct loan
 {
-  void *link;
+  void *owner;
   void (*release) (void *memory);
   void *memory;
   size_t young_size; /* 0 once it has survived a collection.  */
   struct loan *next;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct loan *loans;
-static GC_word swept_after; /* The number of a collection.  */
-static _Atomic size_t lent; /* Bytes since the last sweep.  */
+/* Those that run, and those whose memory has yet to be released.  A lock would
+   be taken both inside the collector's and, at a fork, outside it.  */
+static struct loan *_Atomic loans, *_Atomic ended;
+static _Atomic size_t lent; /* Bytes since the last collection.  */
 static _Atomic size_t budget = LEAST_BUDGET;
+static GC_on_collection_event_proc earlier_listener;
 static SCM vector_types[MORPH_DTYPE_COUNT];
 static scm_t_bits element_types[MORPH_DTYPE_COUNT];
 
+/* Put the loans from FIRST to the one whose link is at END in front of LIST. */
 static void
-take_lock (void)
+push_loans (struct loan *_Atomic *list, struct loan *first, struct loan **end)
 {
-  pthread_mutex_lock (&lock);
+  *end = atomic_load (list);
+  while (!atomic_compare_exchange_weak (list, end, first))
+    ;
 }
 
+/* End the loans whose owners the collector has left unmarked.  That is quicker
+   than its long links, which are entries of a hash table.  */
 static void
-drop_lock (void)
+review_loans (void)
 {
-  pthread_mutex_unlock (&lock);
+  struct loan *kept = NULL, **kept_end = &kept, *dead = NULL,
+              **dead_end = &dead;
+  size_t survived = 0;
+
+  for (struct loan *loan = atomic_exchange (&loans, NULL); loan;
+       loan = loan->next)
+    /* A block with no marked object is free by now, and has no marks.  */
+    if (GC_base (loan->owner) && GC_is_marked (loan->owner))
+      {
+        survived += loan->young_size;
+        loan->young_size = 0;
+        *kept_end = loan;
+        kept_end = &loan->next;
+      }
+    else
+      {
+        *dead_end = loan;
+        dead_end = &loan->next;
+      }
+  if (kept)
+    push_loans (&loans, kept, kept_end);
+  if (dead)
+    push_loans (&ended, dead, dead_end);
+  /* The newest vectors often survive only through a stale word on a stack.  */
+  lent = survived < budget / 3 ? survived : budget / 3;
 }
 
-/* Take back the memory of the vectors that have died since the last sweep.  */
+/* At the end of a collection, what guardians and finalizers revive has been
+   marked too, and nothing has been allocated again.  */
+static void GC_CALLBACK
+on_collection_event (GC_EventType event)
+{
+  if (event == GC_EVENT_RECLAIM_END)
+    review_loans ();
+  if (earlier_listener)
+    earlier_listener (event);
+}
+
+/* Take back the memory of the vectors that have died.  */
 static void
 sweep (void)
 {
-  struct loan *ended = NULL;
-
-  take_lock ();
-  if (swept_after != GC_get_gc_no ())
+  for (struct loan *loan = ended ? atomic_exchange (&ended, NULL) : NULL, *next;
+       loan; loan = next)
     {
-      swept_after = GC_get_gc_no ();
-      size_t survived = 0;
-      for (struct loan **place = &loans; *place;)
-        {
-          struct loan *loan = *place;
-          survived += loan->link ? loan->young_size : 0;
-          loan->young_size = 0;
-          if (loan->link)
-            place = &loan->next;
-          else
-            {
-              *place = loan->next;
-              loan->next = ended;
-              ended = loan;
-            }
-        }
-      /* The newest vectors often survive only through a stale word on a stack.
-       */
-      lent = survived < budget / 3 ? survived : budget / 3;
-    }
-  drop_lock ();
-
-  while (ended)
-    {
-      struct loan *loan = ended;
-      ended = loan->next;
+      next = loan->next;
       loan->release (loan->memory);
       free (loan);
     }
@@ -148,15 +162,12 @@ lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
 {
   SCM pointer = scm_from_pointer (memory, NULL);
 
-  *loan = (struct loan){
-    .link = memory, .release = release, .memory = memory, .young_size = size
-  };
-  GC_register_long_link (&loan->link, SCM_UNPACK_POINTER (pointer));
-  take_lock ();
-  loan->next = loans;
-  loans = loan;
+  *loan = (struct loan){ .owner = SCM_UNPACK_POINTER (pointer),
+                         .release = release,
+                         .memory = memory,
+                         .young_size = size };
+  push_loans (&loans, loan, &loan->next);
   lent += size;
-  drop_lock ();
   return pointer;
 }
 
@@ -172,7 +183,7 @@ pooled_vector (enum morph_dtype dtype, int64_t count)
       free (loan);
       return SCM_BOOL_F;
     }
-  /* The vector refers to the pointer, and so keeps the link from clearing.  */
+  /* The vector refers to the pointer, and so keeps the loan running.  */
   return scm_pointer_to_bytevector (lend (loan, memory, size, pool_release),
                                     scm_from_int64 (count), SCM_INUM0,
                                     vector_types[dtype]);
@@ -279,7 +290,8 @@ storage_init (void)
   if (GC_get_heap_size () < LEAST_HEAP)
     GC_expand_hp (LEAST_HEAP - GC_get_heap_size ());
   scm_c_hook_add (&scm_after_gc_c_hook, after_collection, NULL, 0);
-  pthread_atfork (take_lock, drop_lock, drop_lock);
+  earlier_listener = GC_get_on_collection_event ();
+  GC_set_on_collection_event (on_collection_event);
 }
 
 PRIMITIVE ("%make-storage", 2, make_storage, (SCM dtype, SCM count))

@@ -20,7 +20,7 @@
             shape-with-extents
             known-size))
 
-(define-inlinable (from-bounded? x)
+(define (from-bounded? x)
   "Return true if X is bounded, or is yet to be computed from what is."
   (let ((tag (tag-of x)))
     (and tag (or (vector? tag) (and (eq? tag #t) (not (concrete? x)))))))

@@ -29,7 +29,7 @@
             plan-template plan-size
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped
             plan-overwrites
-            plan-valid? plan-infallible?
+            plan-valid?
             raise-plan-failure
             run-plan))
 
@@ -271,7 +271,8 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
                                     (home-dtype home) (home-count home)
                                     (home-place home)))
                             homes)
-                       (map (lambda (step) (step->list step home-number devices))
+                       (map (lambda (step)
+                              (step->list step home-number devices))
                             steps)))))
 
   (define* (again #:key (declined declined) (alone alone) (single single))
@@ -303,14 +304,6 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
     (or (null? dependencies)
         (and (eqv? ((caar dependencies)) (cdar dependencies))
              (next (cdr dependencies))))))
-
-(define (plan-infallible? plan)
-  "Return true if no values can make PLAN fail once it has begun to write."
-  (every (lambda (step)
-           (and (or (not (step-call step))
-                    (kernel-call-attach (step-call step)))
-                (not (and=> (step-program step) program-fallible?))))
-         (plan-steps plan)))
 
 (define (raise-plan-failure plan frame failure)
   "Raise the error for the FAILURE of a run of PLAN on FRAME."

@@ -30,6 +30,7 @@
             on-meshes?
             realize-on-devices!
             realize-all!
+            realize-at-once!
             realized
             realized-contiguous
             on-host))
@@ -94,6 +95,13 @@ with the value of each witness."
                      (deliver! (plan-results plan) (plan-dropped plan) frame)
                      (deliver-twins! twins)
                      #t)))))))
+
+(define (realize-at-once! x)
+  "Realize the morphism X if nothing about it is new or unusual, or return #f."
+  (and (not (recording?))
+       (not (any-shardings?))
+       (not (fluid-ref step-observer))
+       (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
 
 (define (any-from-bounded? roots)
   (let next ((roots roots))

@@ -208,7 +208,7 @@ array at every value of an extent"
            1)
     (share-buffer! (buffer-of offer))))
 
-(define-inlinable (run-variant replay arrays)
+(define (run-variant replay arrays)
   (let* ((variant (find-variant replay arrays))
          (frame (vector-copy (variant-frame variant))))
     (let fill ((rest arrays) (slot 0))

@@ -34,7 +34,8 @@
   "Compute every morphism in @var{tree} with one plan, and return @var{tree}.
 They are concrete from then on, and hold no history.  While @code{morph-jit} or
 @code{morph-vmap} traces, this does nothing."
-  (cond ((and (tracing?) (tracing-without-values?)) tree)
+  (cond ((and (morphism? tree) (realize-at-once! tree)) tree)
+        ((and (tracing?) (tracing-without-values?)) tree)
         ;; An error in a plan names the operation that it comes from.
         ((and (morphism? tree) (not (quantized? tree))) (realized tree))
         (else (with-origin (or (current-origin) 'realize)

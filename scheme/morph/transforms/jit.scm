@@ -12,6 +12,7 @@
   #:use-module (morph core fresh)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module (morph core trees)
@@ -25,7 +26,6 @@
   #:use-module (morph transforms bounded)
   #:use-module (morph transforms quantized-trees)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:export (jit))
 
 ;;; Signatures: the list of a call's arguments, with a type for each array.
