@@ -1,4 +1,4 @@
-"""Fit the polynomials of the vector maths functions.  Needs mpmath.
+"""Fit the polynomials and tables of the vector maths functions.  Needs mpmath.
 
     python3 build-aux/fit-polynomials.py > src/cpu/vector/maths/polynomials.h
     clang-format -i src/cpu/vector/maths/polynomials.h
@@ -6,16 +6,16 @@
 SPDX-License-Identifier: LGPL-3.0-or-later
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import mpmath as mp
 
 mp.mp.dps = 90
 NODES = 120
-PIECE_WIDTH = 25 / 64
-PIECE_TERMS = 14
+ENTRIES = 16  # Of a table that lanes_lookup reads.
 Function = Callable[[mp.mpf], mp.mpf]
+Entry = list[mp.mpf]
 
 
 @dataclass
@@ -54,6 +54,35 @@ def gaussian_tail(
     )
 
 
+def odd(name: str, function: Function, high: float, tolerance: float = 0.3) -> Problem:
+    """An odd FUNCTION, whose slope at zero is one, up to HIGH."""
+    return Problem(
+        name,
+        "x + x^3 P (x^2)",
+        0,
+        high * high,
+        lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+        lambda z: z * mp.sqrt(z) / function(mp.sqrt(z)),
+        tolerance,
+    )
+
+
+def logarithm(name: str, high: float) -> Problem:
+    return Problem(
+        name,
+        "2 s + s^3 P (s^2), of (1 + s) / (1 - s)",
+        0,
+        high,
+        lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z,
+        lambda z: z / 2,
+    )
+
+
+def stirling(z: mp.mpf) -> mp.mpf:
+    x = 1 / mp.sqrt(z)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
 def problems(single: bool) -> list[Problem]:
     return [
         Problem(
@@ -66,12 +95,53 @@ def problems(single: bool) -> list[Problem]:
             0.3 if single else 0.1,
         ),
         Problem(
-            "log",
-            "2 s + s^3 P (s^2), of (1 + s) / (1 - s)",
+            "exp_step",
+            "1 + r + r^2 P (r), between two of exp_steps",
+            -0.0217,
+            0.0217,
+            lambda r: (mp.expm1(r) - r) / r**2,
+            lambda r: r**2 if single else abs(r),
+            0.1,
+        ),
+        logarithm("log", 0.0295),
+        logarithm("log_to_two", 1 / 9),
+        # A power multiplies this error by up to the log of the greatest float.
+        odd(
+            "log_step",
+            lambda s: 2 * mp.atanh(s / 2),
+            0.0445,
+            0.1 / 104 if single else 0.1 / 746,
+        ),
+        # Halley's step cubes this error.
+        Problem(
+            "cbrt",
+            "P (f), of 1 + f",
+            -0.293,
+            0.415,
+            lambda f: mp.cbrt(1 + f),
+            lambda f: 1 / mp.cbrt(1 + f),
+            2**14 if single else 2**33,
+        ),
+        odd("sin", mp.sin, 0.792),
+        Problem(
+            "cos",
+            "1 + x^2 P (x^2)",
             0,
-            0.0295,
-            lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z,
-            lambda z: z / 2,
+            0.792**2,
+            lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
+            lambda z: z / mp.cos(mp.sqrt(z)),
+            0.7,
+        ),
+        odd("tan", mp.tan, 0.792, 0.4),
+        odd("asin", mp.asin, 0.5),
+        odd("atan", mp.atan, 1, 0.4),
+        Problem(
+            "stirling",
+            "(x - 1/2) log x - x + log (2 pi) / 2 + P (1 / x^2) / x",
+            0,
+            1 / 64,
+            stirling,
+            lambda z: mp.sqrt(z) / mp.loggamma(1 / mp.sqrt(z)),
         ),
         Problem(
             "erf",
@@ -144,33 +214,63 @@ def fit(problem: Problem, bits: int) -> list[mp.mpf]:
     raise ValueError(f"no polynomial fits {problem.name}")
 
 
-def erf_piece(index: int) -> list[mp.mpf]:
-    """The terms of erf about INDEX times PIECE_WIDTH."""
-    centre = index * PIECE_WIDTH
-    if index == 0:
-        # Only odd terms keep the relative error small near zero.
-        odd = mp.chebyfit(
-            lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z),
-            [0, PIECE_WIDTH**2 / 4],
-            PIECE_TERMS // 2,
-        )
-        return [term for c in odd[::-1] for term in (0, c)]
-    return list(
-        mp.chebyfit(
-            lambda d: mp.erf(centre + d),
-            [-PIECE_WIDTH / 2, PIECE_WIDTH / 2],
-            PIECE_TERMS,
-        )[::-1]
+def about(function: Function, centre: float, reach: float, count: int) -> Entry:
+    """COUNT terms of FUNCTION (CENTRE + d), for |d| up to REACH."""
+    terms = mp.chebyfit(lambda d: function(centre + d), [-reach, reach], count)
+    return list(terms[::-1])
+
+
+def erf_piece(index: int, single: bool) -> Entry:
+    width, count = (17 / 64, 6) if single else (25 / 64, 14)
+    if index > 0:
+        return about(mp.erf, index * width, width / 2, count)
+    # Only odd terms keep the relative error small near zero.
+    terms = mp.chebyfit(
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), [0, width**2 / 4], count // 2
+    )
+    return [term for c in terms[::-1] for term in (0, c)]
+
+
+def lgamma_piece(index: int, single: bool) -> Entry:
+    # INDEX is two bits of a biased exponent, and two of a fraction.
+    octave = 2.0 ** ((index // 4 + 2) % 4 - 1)
+    return about(
+        lambda x: mp.loggamma(x) / ((x - 1) * (x - 2)),
+        octave * (1 + (index % 4 + 0.5) / 4),
+        octave / 8.001,  # An end may be a zero of the divisor.
+        6 if single else 13,
     )
 
 
-def print_erf_pieces() -> None:
-    print(f"/* erf (d + {PIECE_WIDTH} i) has the term erf_pieces[k][i] d^k.  */")
-    print(f"static const double erf_piece_width = {PIECE_WIDTH};")
-    print(f"static _Alignas (64) const double erf_pieces[{PIECE_TERMS}][16] = {{")
-    for terms in zip(*map(erf_piece, range(16)), strict=True):
-        print("{", ", ".join(f"{float(c):.16e}" for c in terms), "},")
-    print("};\n")
+def exp_step(index: int, single: bool) -> Entry:
+    exact = 2 ** (mp.mpf(index) / ENTRIES)
+    with mp.workprec(24 if single else 53):
+        rounded = +exact
+    return [rounded, exact / rounded - 1]
+
+
+def log_step(index: int, single: bool) -> Entry:
+    exact = mp.log(1 + mp.mpf((index + 8) % ENTRIES - 8) / ENTRIES)
+    unit = 2.0 ** (-15 if single else -41)  # The last place of ln2_high.
+    high = mp.nint(exact / unit) * unit
+    return [high, exact - high]
+
+
+TABLES = {
+    "exp_steps": (exp_step, "2^(i / 16) is [0][i] (1 + [1][i])"),
+    "log_steps": (log_step, "log (1 + i / 16) is [0][i mod 16] + [1][i mod 16]"),
+    "erf_pieces": (erf_piece, "erf (d + i erf_piece_width) has the term [k][i] d^k"),
+    "lgamma_pieces": (lgamma_piece, "lgamma (x) / (x - 1) (x - 2), by quarter octaves"),
+}
+
+
+def literals(numbers: Iterable[mp.mpf], single: bool) -> str:
+    form = "{:.8e}f" if single else "{:.16e}"
+    return "{ " + ", ".join(form.format(float(c)) for c in numbers) + " }"
+
+
+def declaration(name: str, single: bool) -> str:
+    return f"const float {name}_f32[]" if single else f"const double {name}_f64[]"
 
 
 def main() -> None:
@@ -181,18 +281,20 @@ def main() -> None:
 #ifndef MORPH_CPU_VECTOR_MATHS_POLYNOMIALS_H
 #define MORPH_CPU_VECTOR_MATHS_POLYNOMIALS_H
 """)
-    for single, double in zip(problems(True), problems(False), strict=True):
-        print(f"/* {single.meaning}.  */")
-        for problem, bits, ctype, dtype, form in (
-            (single, 24, "float", "f32", "{:.8e}f"),
-            (double, 53, "double", "f64", "{:.16e}"),
-        ):
-            terms = ", ".join(form.format(float(c)) for c in fit(problem, bits))
-            print(
-                f"static const {ctype} {problem.name}_terms_{dtype}[] = {{ {terms} }};"
-            )
+    for pair in zip(problems(True), problems(False), strict=True):
+        print(f"/* {pair[0].meaning}.  */")
+        for problem, single in zip(pair, (True, False), strict=True):
+            terms = literals(fit(problem, 24 if single else 53), single)
+            print(f"static {declaration(problem.name + '_terms', single)} = {terms};")
         print()
-    print_erf_pieces()
+    for name, (entry, meaning) in TABLES.items():
+        print(f"/* {meaning}.  */")
+        for single in (True, False):
+            print(f"static _Alignas (64) {declaration(name, single)}[{ENTRIES}] = {{")
+            for row in zip(*(entry(i, single) for i in range(ENTRIES)), strict=True):
+                print(literals(row, single) + ",")
+            print("};")
+        print()
     print("#endif")
 
 

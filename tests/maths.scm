@@ -1,5 +1,5 @@
-;;; The accuracy and the special values of the real maths functions, on each CPU
-;;; variant.  bench/accuracy.c measures the same at greater length.
+;;; The accuracy and the special values of the maths functions, on each CPU
+;;; variant.  bench/accuracy.c measures the real ones at greater length.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
@@ -7,7 +7,8 @@
              (support ulps)
              (support variants)
              (morph)
-             (srfi srfi-1))
+             (srfi srfi-1)
+             (system foreign))
 
 (define (public name)
   (module-ref (resolve-interface '(morph)) (symbol-append 'morph- name)))
@@ -97,5 +98,97 @@
 
 (test "the exponential of one is e"
   (assert-equal 2.718281828459045 (morph->scalar (morph-exp 1))))
+
+(test "the diagonal is a quarter of pi, and the cosine of zero is one"
+  (assert-equal (atan 1) (morph->scalar (morph-atan 1)))
+  (assert-equal (atan 1 -1) (morph->scalar (morph-atan2 3 -3)))
+  (for-float-dtypes '(1.0) morph-cos '(0))
+  (for-float-dtypes '(1.0) morph-cosh '(0)))
+
+(define (assert-accurate name . columns)
+  "Assert that the function NAME is within 4 ulp on the operands in COLUMNS."
+  (for-each
+   (lambda (dtype)
+     (let ((operands (map (lambda (xs) (morph xs #:dtype dtype)) columns))
+           (reference (libm name (length columns))))
+       (apply for-each
+              (lambda (actual . inputs)
+                (assert-true
+                 (<= (ulps actual (apply reference inputs) dtype) 4)))
+              (map morph->list
+                   (cons (apply (public name) operands) operands)))))
+   '(f32 f64)))
+
+(test "angles next to multiples of a right angle keep their digits"
+  (let ((angles (map (lambda (k) (* (round (expt 1.5 k)) (acos 0))) (iota 90))))
+    (for-each (lambda (name) (assert-accurate name angles)) '(sin cos tan))))
+
+(test "a power keeps its digits from underflow to overflow"
+  (for-each
+   (lambda (logarithm)
+     (let ((bases (iota 150 0.6003 0.0061)))
+       (assert-accurate 'pow bases
+                        (map (lambda (x) (/ logarithm (log x))) bases))))
+   '(-740 -700 -100 -85 88.5 709.5)))
+
+(test "results just under the greatest float are finite"
+  (let ((xs '(88.72 88.73 89.41 89.42 709.78 709.79 710.475 710.476)))
+    (for-each (lambda (name) (assert-accurate name xs))
+              '(exp expm1 sinh cosh))))
+
+(test "lgamma is accurate on each piece, and next to its zeros"
+  (assert-accurate 'lgamma (append (iota 160 1/16 1/16)
+                                   '(0.999999 1.000001 1.999999 2.000001))))
+
+(test "an unusual element changes no bit of its neighbours"
+  (let ((xs (iota 15 0.3 0.7)))
+    (for-each (lambda (operation)
+                (for-each
+                 (lambda (unusual)
+                   (assert-equal
+                    (morph->list (operation xs))
+                    (cdr (morph->list (operation (cons unusual xs))))))
+                 '(-1.5 0.0 1e300 +nan.0)))
+              (list morph-sin morph-tan morph-lgamma
+                    (lambda (x) (morph-pow x 1.7))
+                    (lambda (x) (morph-hypot x 0.1))
+                    (lambda (x) (morph-exp (morph-complex x x)))
+                    (lambda (x) (morph-log (morph-complex x x)))))))
+
+(define (complex-libm name)
+  "Return the C library's complex function NAME, on lists of two parts."
+  ;; The usual ABIs pass a complex number as they do a structure of its parts.
+  (let* ((parts (list double double))
+         (function (pointer->procedure
+                    parts (dynamic-func (format #f "c~a" name) (dynamic-link))
+                    (list parts))))
+    (lambda (z) (parse-c-struct (function (make-c-struct parts z)) parts))))
+
+(define complex-points
+  (let ((parts '(0.0 -0.0 1e-200 0.6 -0.8 1.0 -2.5 17.0 -705.0 1e15 1e200
+                     +inf.0)))
+    (append (append-map (lambda (re) (map (lambda (im) (list re im)) parts))
+                        parts)
+            (map (lambda (k)
+                   (let ((size (+ 1 (expt -0.5 k))))
+                     (list (* size (cos k)) (* size (sin k)))))
+                 (iota 55)))))
+
+(for-each
+ (lambda (name)
+   (test (format #f "each part of complex ~a is within 8 ulp of libm's" name)
+     (let ((reference (complex-libm name))
+           (w ((public name) (morph-complex (map car complex-points)
+                                            (map cadr complex-points)))))
+       (assert-equal
+        '()
+        (filter-map (lambda (z . parts)
+                      (and (any (lambda (actual exact)
+                                  (> (ulps actual exact 'f64) 8))
+                                parts (reference z))
+                           (list z parts)))
+                    complex-points (morph->list (morph-real w))
+                    (morph->list (morph-imag w)))))))
+ '(sqrt exp log sin cos tan sinh cosh tanh))
 
 (test-on-other-variants "tests/maths.scm")

@@ -11,10 +11,11 @@ DECLARE_VARIANTS (const struct cast_loops, narrow_loops);
 loop_function
 loop_for_op (enum morph_op op, enum morph_dtype dtype)
 {
-  const struct op_loops *const tables[]
-      = { SELECT_VARIANT (arithmetic_loops), SELECT_VARIANT (logic_loops),
-          SELECT_VARIANT (division_loops), SELECT_VARIANT (maths_loops),
-          SELECT_VARIANT (complex_loops) };
+  const struct op_loops *const tables[] = {
+    SELECT_VARIANT (arithmetic_loops), SELECT_VARIANT (logic_loops),
+    SELECT_VARIANT (division_loops),   SELECT_VARIANT (maths_loops),
+    SELECT_VARIANT (complex_loops),    SELECT_VARIANT (complex_maths_loops)
+  };
 
   for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
     if (tables[i]->of[op][dtype])

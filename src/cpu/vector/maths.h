@@ -1,6 +1,5 @@
 /* Maths functions on vectors, inline: lanes_exp_f32, lanes_log_f64 and so on.
-   Each is within 4 ulp everywhere, except logaddexp where its terms cancel,
-   and has no branch.
+   Each is within 4 ulp everywhere, except logaddexp where its terms cancel.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_VECTOR_MATHS_H
@@ -9,12 +8,21 @@
 #include "cpu/vector/maths/lanes.h"
 #include "cpu/vector/maths/polynomials.h"
 
+#include <float.h>
+
 /* In a template, the polynomial NAME of polynomials.h at X.  */
 #define POLYNOMIAL(name, x)                                                    \
   F (lanes_polynomial)                                                         \
   (F (name##_terms), sizeof F (name##_terms) / sizeof (REAL), x)
 
+/* Likewise, the one of its 16 pieces that INDEX picks.  */
+#define PIECE(name, index, x)                                                  \
+  F (lanes_piece)                                                              \
+  (F (name##_pieces), sizeof F (name##_pieces) / sizeof (REAL[16]), index, x)
+
 /* NOLINTBEGIN(readability-duplicate-include) */
+#define TEMPLATE "cpu/vector/maths/exp-steps.h"
+#include "cpu/vector/maths/each-float.h"
 #define TEMPLATE "cpu/vector/maths/exp.h"
 #include "cpu/vector/maths/each-float.h"
 #define TEMPLATE "cpu/vector/maths/log.h"
@@ -25,8 +33,17 @@
 #include "cpu/vector/maths/each-float.h"
 #define TEMPLATE "cpu/vector/maths/roots.h"
 #include "cpu/vector/maths/each-float.h"
+#define TEMPLATE "cpu/vector/maths/pow.h"
+#include "cpu/vector/maths/each-float.h"
+#define TEMPLATE "cpu/vector/maths/hyperbolic.h"
+#include "cpu/vector/maths/each-float.h"
+#define TEMPLATE "cpu/vector/maths/circular.h"
+#include "cpu/vector/maths/each-float.h"
+#define TEMPLATE "cpu/vector/maths/gamma.h"
+#include "cpu/vector/maths/each-float.h"
 /* NOLINTEND(readability-duplicate-include) */
 
 #undef POLYNOMIAL
+#undef PIECE
 
 #endif

@@ -42,12 +42,43 @@ FROM_INTEGER (u64, u64, a)
   }                                                                            \
   UNARY (T##_from_##S, T, S, T##_from_##S (a))
 
+#ifdef __AVX512F__
+/* The processor converts what is out of range to the least integer, so only NaN
+   and large numbers need mending.  FROM and TO prefix the intrinsics for N of S
+   and of T, and P is the suffix for S.  */
+#define CONVERT(T, bits, S, P, N, FROM, TO)                                    \
+  LOOP (T##_from_##S)                                                          \
+  {                                                                            \
+    for (size_t i = 0; i < count; i += (N))                                    \
+      {                                                                        \
+        __auto_type x = FROM##_loadu_##P ((const S *)as + i);                  \
+        __auto_type whole = _mm512_maskz_cvtt##P##_epi##bits (                 \
+            FROM##_cmp_##P##_mask (x, x, _CMP_ORD_Q), x);                      \
+        whole = TO##_mask_set1_epi##bits (                                     \
+            whole,                                                             \
+            FROM##_cmp_##P##_mask (x, FROM##_set1_##P (-(S)INT##bits##_MIN),   \
+                                   _CMP_GE_OQ),                                \
+            INT##bits##_MAX);                                                  \
+        memcpy ((T *)out + i, &whole, sizeof whole);                           \
+      }                                                                        \
+    return NULL;                                                               \
+  }
+
+CONVERT (s32, 32, f32, ps, 16, _mm512, _mm512)
+CONVERT (s32, 32, f64, pd, 8, _mm512, _mm256)
+CONVERT (s64, 64, f32, ps, 8, _mm256, _mm512)
+CONVERT (s64, 64, f64, pd, 8, _mm512, _mm512)
+#else
+SATURATE (s32, f32, FLT_EPSILON, -0x1p31, 0x1p31, INT32_MAX)
+SATURATE (s32, f64, DBL_EPSILON, -0x1p31, 0x1p31, INT32_MAX)
+SATURATE (s64, f32, FLT_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
+SATURATE (s64, f64, DBL_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
+#endif
+
 /* C is the complex dtype whose parts are of S.  */
 #define FROM_FLOAT(S, C, epsilon)                                              \
   SATURATE (s8, S, epsilon, -0x1p7, 0x1p7, INT8_MAX)                           \
   SATURATE (s16, S, epsilon, -0x1p15, 0x1p15, INT16_MAX)                       \
-  SATURATE (s32, S, epsilon, -0x1p31, 0x1p31, INT32_MAX)                       \
-  SATURATE (s64, S, epsilon, -0x1p63, 0x1p63, INT64_MAX)                       \
   SATURATE (u8, S, epsilon, 0, 0x1p8, UINT8_MAX)                               \
   SATURATE (u16, S, epsilon, 0, 0x1p16, UINT16_MAX)                            \
   SATURATE (u32, S, epsilon, 0, 0x1p32, UINT32_MAX)                            \

@@ -25,5 +25,6 @@ F (complex_product) (LANES a, LANES b)
 #endif
   for (int i = 0; i < LANE_COUNT; i++)
     signs[i] = i % 2 ? 1 : -1;
-  return re * b + im * swapped * signs;
+  /* A product by a sign is exact, so fusing it changes nothing.  */
+  return F (lanes_fma) (im * swapped, signs, re * b);
 }

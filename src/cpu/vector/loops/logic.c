@@ -63,7 +63,28 @@ INTEGER_LOOPS (s32, u32, 32, 32)
 INTEGER_LOOPS (s64, u64, 64, 64)
 FLOAT_LOOPS (f32, f)
 FLOAT_LOOPS (f64, )
+
+#ifdef __AVX512F__
+LOOP (where_c64)
+{
+  for (size_t i = 0; i < count; i += 16)
+    {
+      __m128i truths = _mm_loadu_epi8 (OPERAND (u8, as, 0, i));
+      /* Each truth serves two parts.  */
+      u32 mask
+          = 3 * _pdep_u32 (_mm_test_epi8_mask (truths, truths), 0x55555555);
+      const c64 *b = OPERAND (c64, bs, 1, i), *c = OPERAND (c64, cs, 2, i);
+      for (size_t j = 0; j < 16; j += 4, mask >>= 8)
+        _mm512_storeu_pd ((c64 *)out + i + j,
+                          _mm512_mask_blend_pd ((__mmask8)mask,
+                                                _mm512_loadu_pd (c + j),
+                                                _mm512_loadu_pd (b + j)));
+    }
+  return NULL;
+}
+#else
 WHERE_LOOP (c64)
+#endif
 
 BINARY (and_bool, u8, u8, (a != 0) & (b != 0))
 BINARY (or_bool, u8, u8, (a | b) != 0)

@@ -23,6 +23,7 @@ DECLARE_VARIANTS (const struct op_loops, logic_loops);
 DECLARE_VARIANTS (const struct op_loops, division_loops);
 DECLARE_VARIANTS (const struct op_loops, maths_loops);
 DECLARE_VARIANTS (const struct op_loops, complex_loops);
+DECLARE_VARIANTS (const struct op_loops, complex_maths_loops);
 DECLARE_VARIANTS (const struct cast_loops, cast_loops);
 
 #endif

@@ -21,10 +21,54 @@ F (lanes_splat) (REAL x)
   return x - (LANES){ 0 };
 }
 
+/* Each bit from YES where MASK has it set, else from NO.  */
+INLINE LANES
+F (lanes_merge_bits) (MASK mask, LANES yes, LANES no)
+{
+#ifdef __AVX512F__
+  return (LANES)_mm512_ternarylogic_epi32 ((__m512i)no, (__m512i)yes,
+                                           (__m512i)mask, 0xd8);
+#else
+  return (LANES)((mask & (MASK)yes) | (~mask & (MASK)no));
+#endif
+}
+
+/* Each lane of MASK is all ones, or none.  */
 INLINE LANES
 F (lanes_select) (MASK mask, LANES yes, LANES no)
 {
-  return (LANES)((mask & (MASK)yes) | (~mask & (MASK)no));
+#ifdef __AVX512F__
+  /* Only of this form does GCC make a masked instruction.  */
+  LANES chosen;
+#pragma GCC unroll 1
+  for (int i = 0; i < LANE_COUNT; i++)
+    chosen[i] = mask[i] ? yes[i] : no[i];
+  return chosen;
+#else
+  return F (lanes_merge_bits) (mask, yes, no);
+#endif
+}
+
+/* The entry of a TABLE of 16 that the low four bits of INDEX give.  */
+INLINE LANES
+F (lanes_lookup) (const REAL *table, WORDS index)
+{
+#if defined __AVX512F__ && FRACTION_BITS > 23
+  return _mm512_permutex2var_pd (F (lanes_load) (table), (__m512i)index,
+                                 F (lanes_load) (table + 8));
+#elif defined __AVX512F__
+  return _mm512_permutexvar_ps ((__m512i)index, F (lanes_load) (table));
+#elif defined __AVX2__ && FRACTION_BITS == 23
+  return _mm256_blendv_ps (
+      _mm256_permutevar8x32_ps (F (lanes_load) (table), (__m256i)index),
+      _mm256_permutevar8x32_ps (F (lanes_load) (table + 8), (__m256i)index),
+      (LANES)(index << 28));
+#else
+  LANES entries = { 0 };
+  for (int i = 0; i < LANE_COUNT; i++)
+    entries[i] = table[index[i] % 16];
+  return entries;
+#endif
 }
 
 INLINE int
@@ -86,7 +130,14 @@ F (lanes_abs) (LANES x)
 INLINE LANES
 F (lanes_copysign) (LANES size, LANES sign)
 {
-  return F (lanes_select) ((MASK)SPLAT (-0.0f), sign, size);
+  return F (lanes_merge_bits) ((MASK)SPLAT (-0.0f), sign, size);
+}
+
+/* X, negated where the top bit of SIGNS is set.  */
+INLINE LANES
+F (lanes_flip) (LANES x, WORDS signs)
+{
+  return (LANES)((WORDS)x ^ (signs & (WORDS)SPLAT (-0.0f)));
 }
 
 INLINE LANES
@@ -104,9 +155,15 @@ F (lanes_sqrt) (LANES x)
 INLINE LANES
 F (lanes_truncate) (LANES x)
 {
+#if defined __AVX512F__
+  return LANES_X86 (roundscale) (x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+#elif defined __AVX2__
+  return LANES_X86 (round) (x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+#else
   for (int i = 0; i < LANE_COUNT; i++)
     x[i] = PICK (truncf, trunc) (x[i]);
   return x;
+#endif
 }
 
 /* A B + C, rounded only once if LANES_HAVE_FMA.  */
@@ -138,11 +195,20 @@ F (lanes_residual) (LANES a, LANES b, LANES c)
 #endif
 }
 
-/* The polynomial of COUNT >= 3 TERMS, lowest first.  Its odd and even terms
-   are summed side by side, to halve the latency.  */
+/* The polynomial of COUNT TERMS, lowest first.  The odd and even terms of a
+   long one are summed side by side, to halve the latency.  */
 INLINE LANES
 F (lanes_polynomial) (const REAL *terms, int count, LANES x)
 {
+  if (count <= 6)
+    {
+      LANES sum = SPLAT (terms[count - 1]);
+#pragma GCC unroll 8
+      for (int i = count - 2; i >= 0; i--)
+        sum = F (lanes_fma) (sum, x, SPLAT (terms[i]));
+      return sum;
+    }
+
   LANES square = x * x;
   LANES sums[2] = { SPLAT (terms[count - 1]), SPLAT (terms[count - 2]) };
 
@@ -152,6 +218,17 @@ F (lanes_polynomial) (const REAL *terms, int count, LANES x)
         = F (lanes_fma) (sums[i % 2], square, SPLAT (terms[count - 1 - i]));
   LANES rest = F (lanes_fma) (sums[(count - 1) % 2], x, sums[count % 2]);
   return F (lanes_fma) (rest, x, SPLAT (terms[0]));
+}
+
+/* Likewise, where each lane's INDEX picks one of 16 polynomials.  */
+INLINE LANES
+F (lanes_piece) (const REAL (*terms)[16], int count, WORDS index, LANES x)
+{
+  LANES sum = F (lanes_lookup) (terms[count - 1], index);
+#pragma GCC unroll 16
+  for (int i = count - 2; i >= 0; i--)
+    sum = F (lanes_fma) (sum, x, F (lanes_lookup) (terms[i], index));
+  return sum;
 }
 
 /* Adding this to a small number rounds it to an integer, which the sum's low

@@ -5,24 +5,15 @@ INLINE LANES
 F (lanes_erf) (LANES x)
 {
   LANES a = F (lanes_min) (SPLAT (PICK (4, 6)), F (lanes_abs) (x));
-#if defined __AVX512F__ && FRACTION_BITS > 23
-  /* Two registers hold a term of 16 short polynomials, and each lane picks
-     one.  That is half the work of the single long one.  */
+#ifdef __AVX512F__
+  /* Each lane picks one of 16 short polynomials.  That is half the work of the
+     single long one.  */
+  const REAL erf_piece_width = PICK (17.0f, 25.0) / 64;
   LANES shifted = F (lanes_fma) (a, SPLAT (1 / erf_piece_width),
                                  SPLAT (F (lanes_shifter)));
   LANES d = F (lanes_fma) (shifted - F (lanes_shifter),
                            SPLAT (-erf_piece_width), a);
-  LANES sum = { 0 };
-  const int last = sizeof erf_pieces / sizeof erf_pieces[0] - 1;
-#pragma GCC unroll 16
-  for (int k = last; k >= 0; k--)
-    {
-      LANES term = _mm512_permutex2var_pd (F (lanes_load) (erf_pieces[k]),
-                                           (__m512i)shifted,
-                                           F (lanes_load) (erf_pieces[k] + 8));
-      sum = k == last ? term : F (lanes_fma) (sum, d, term);
-    }
-  return F (lanes_copysign) (sum, x);
+  return F (lanes_copysign) (PIECE (erf, (WORDS)shifted, d), x);
 #else
   LANES exponent = F (lanes_fma) (-a, POLYNOMIAL (erf, a), -a);
   return F (lanes_copysign) (F (expm1_moderate) (exponent), x);

@@ -1,4 +1,5 @@
-/* A template for each-float.h: the exponential, and the hyperbolic tangent.
+/* A template for each-float.h: the exponential.  The OpenCL kernels include it
+   too, with vectors of one lane.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 /* The logarithm of 2, split so that an exponent times the first is exact.  */
@@ -45,51 +46,104 @@ F (exp_split_sum) (LANES high, LANES low, LANES n)
                               + F (lanes_fma) (n, SPLAT (-F (ln2_low)), low));
 }
 
+/* Return Q and set *LEAD and *N, so that exp (X) is LEAD (1 + Q) 2^floor (N),
+   in the variant's quickest way.  */
+INLINE LANES
+F (exp_parts) (LANES x, LANES *lead, LANES *n)
+{
+#if defined __AVX512F__ && FRACTION_BITS > 23
+  WORDS index;
+  *n = F (exp_step) (x, &index);
+  LANES r = F (lanes_fma) (*n, SPLAT (-F (ln2_short)), x);
+  return F (exp_from_step) (F (lanes_fma) (*n, SPLAT (-F (ln2_rest)), r), index,
+                            lead);
+#else
+  *lead = SPLAT (1);
+  return F (exp_split) (x, n);
+#endif
+}
+
+/* LEAD 2^floor (N), for those parts.  It must not be subnormal.  */
+INLINE LANES
+F (exp_power) (LANES lead, LANES n)
+{
+#ifdef __AVX512F__
+  return F (lanes_scale) (lead, n);
+#else
+  (void)lead;
+  return F (lanes_power_of_2) (n);
+#endif
+}
+
+/* Likewise, but the greatest float in place of the power of two above it: with
+   a negative Q, the result may yet be finite.  */
+INLINE LANES
+F (exp_finite_power) (LANES lead, LANES n)
+{
+  return F (lanes_min) (SPLAT (PICK (FLT_MAX, DBL_MAX)),
+                        F (exp_power) (lead, n));
+}
+
+/* Y 2^N, which is exp (X), or zero if that vanishes.  Those lanes are not
+   scaled, because an underflow is slow on many processors.  */
+INLINE LANES
+F (exp_finish) (LANES x, LANES y, LANES n)
+{
+  const LANES least = SPLAT (PICK (-104, -746));
+#ifdef __AVX512F__
+  return LANES_X86 (maskz_scalef) (
+      PICK (_mm512_cmp_ps_mask, _mm512_cmp_pd_mask) (x, least, _CMP_NLT_UQ), y,
+      n);
+#else
+  LANES zero = SPLAT (0);
+  return F (lanes_scale) (F (lanes_select) (x < least, zero, y),
+                          F (lanes_select) (x < least, zero, n));
+#endif
+}
+
+/* exp (X), for an X that is not far past overflow.  */
+INLINE LANES
+F (exp_bounded) (LANES x)
+{
+  LANES n;
+#if FRACTION_BITS == 23
+  LANES r = F (exp_reduce) (x, &n), one = SPLAT (1);
+  LANES y = F (lanes_fma) (F (lanes_fma) (POLYNOMIAL (exp, r), r, one), r, one);
+#elif defined __AVX512F__
+  LANES lead, q = F (exp_parts) (x, &lead, &n);
+  LANES y = F (lanes_fma) (lead, q, lead);
+#else
+  /* Three more additions save a rounding, so that exp (1) is e.  */
+  LANES r = F (exp_reduce) (x, &n), y = 1 + r;
+  y += F (lanes_fma) (r * r, POLYNOMIAL (exp, r), (1 - y) + r);
+#endif
+  return F (exp_finish) (x, y, n);
+}
+
+/* Just past the logarithm of the greatest float.  */
+static const REAL F (exp_overflow) = PICK (88.73f, 709.79);
+
 INLINE LANES
 F (lanes_exp) (LANES x)
 {
-  /* Results that vanish are computed as exp (0) and then cleared, because an
-     underflow is slow on many processors.  */
-  MASK vanishes = x < PICK (-104.0f, -746.0);
-  LANES n, zero = { 0 };
-  x = F (lanes_select) (vanishes, zero,
-                        F (lanes_min) (SPLAT (PICK (89, 710)), x));
-  LANES r = F (exp_reduce) (x, &n);
-#if FRACTION_BITS > 23
-  /* Three more additions save a rounding, so that exp (1) is e.  */
-  LANES sum = 1 + r;
-  sum += F (lanes_fma) (r * r, POLYNOMIAL (exp, r), (1 - sum) + r);
-#else
-  LANES sum = 1 + F (expm1_near_zero) (r);
-#endif
-  return F (lanes_select) (vanishes, zero, F (lanes_scale) (sum, n));
+  return F (exp_bounded) (F (lanes_min) (SPLAT (F (exp_overflow)), x));
 }
 
 /* exp (X) - 1, where exp (X) is far from overflow and from underflow.  */
 INLINE LANES
 F (expm1_moderate) (LANES x)
 {
-  LANES n, q = F (exp_split) (x, &n);
-  LANES power = F (lanes_power_of_2) (n);
+  LANES lead, n, q = F (exp_parts) (x, &lead, &n);
+  LANES power = F (exp_power) (lead, n);
   return F (lanes_fma) (power, q, power - 1);
 }
 
 INLINE LANES
 F (lanes_expm1) (LANES x)
 {
-  LANES n, q = F (exp_split) (F (lanes_clamp) (x, -40, PICK (89, 710)), &n);
-  /* 2^N may overflow where the result does not.  */
-  LANES capped = F (lanes_min) (SPLAT (60), n);
-  LANES power = F (lanes_power_of_2) (capped);
-  return F (lanes_copysign) (F (lanes_fma) (power, q, power - 1)
-                                 * F (lanes_power_of_2) (n - capped),
-                             x);
-}
-
-INLINE LANES
-F (lanes_tanh) (LANES x)
-{
-  LANES a = F (lanes_min) (SPLAT (20), F (lanes_abs) (x));
-  LANES e = F (expm1_moderate) (a + a);
-  return F (lanes_copysign) (e / (e + 2), x);
+  LANES lead, n;
+  LANES q
+      = F (exp_parts) (F (lanes_clamp) (x, -40, F (exp_overflow)), &lead, &n);
+  LANES power = F (exp_finite_power) (lead, n);
+  return F (lanes_copysign) (F (lanes_fma) (power, q, power - 1), x);
 }

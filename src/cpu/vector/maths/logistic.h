@@ -17,8 +17,16 @@ F (times_sigmoid) (LANES factor, MASK negative, LANES q, LANES n)
 INLINE LANES
 F (lanes_sigmoid) (LANES x)
 {
-  LANES e = F (lanes_exp) (-F (lanes_abs) (x));
+  LANES e = F (exp_bounded) (-F (lanes_abs) (x));
   return F (lanes_select) (x < 0, e, SPLAT (1)) / (1 + e);
+}
+
+INLINE LANES
+F (lanes_tanh) (LANES x)
+{
+  LANES a = F (lanes_min) (SPLAT (20), F (lanes_abs) (x));
+  LANES e = F (expm1_moderate) (a + a);
+  return F (lanes_copysign) (e / (e + 2), x);
 }
 
 INLINE LANES
@@ -60,7 +68,7 @@ INLINE LANES
 F (lanes_softplus) (LANES x)
 {
   return F (lanes_max) (SPLAT (0), x)
-         + F (log1p_finite) (F (lanes_exp) (-F (lanes_abs) (x)));
+         + F (log_to_two) (F (exp_bounded) (-F (lanes_abs) (x)));
 }
 
 INLINE LANES
@@ -68,5 +76,5 @@ F (lanes_logaddexp) (LANES a, LANES b)
 {
   /* Equal infinities have no difference.  */
   LANES gap = F (lanes_select) (a == b, SPLAT (0), F (lanes_abs) (a - b));
-  return F (lanes_max) (a, b) + F (log1p_finite) (F (lanes_exp) (-gap));
+  return F (lanes_max) (a, b) + F (log_to_two) (F (exp_bounded) (-gap));
 }
