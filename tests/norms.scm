@@ -116,3 +116,19 @@
                 (morph->list
                  (morph-cross '((1 2) (3 4) (5 6)) '(1 0 2) #:axis 0)))
   (assert-error 'shape 'morph-cross (morph-cross '(1 2) '(3 4)) "3 elements"))
+
+(test "vecdot conjugates its first operand, and broadcasts only the batch"
+  (assert-close 5 (morph->scalar (morph-vecdot '(+i 2) '(+i 2))))
+  (assert-equal '(13 24)
+                (morph->list (morph-vecdot '((1 2) (3 4)) '(10 1) #:axis 0)))
+  (assert-error 'shape 'morph-vecdot (morph-vecdot '(1 2) '(1)) "differ")
+  (assert-error 'shape 'morph-vecdot (morph-vecdot 1 2)))
+
+(test "tensordot sums over a count of axes, or over those named"
+  (define a '((1 2) (3 4)))
+  (assert-equal 30 (morph->list (morph-tensordot a a)))
+  (assert-equal '((7 10) (15 22)) (morph->list (morph-tensordot a a #:axes 1)))
+  (assert-equal #(2 2 2 2) (morph-shape (morph-tensordot a a #:axes 0)))
+  (assert-equal 29 (morph->list (morph-tensordot a a #:axes '((0 1) (1 0)))))
+  (assert-error 'shape 'morph-tensordot (morph-tensordot a a #:axes 3))
+  (assert-error 'value 'morph-tensordot (morph-tensordot a a #:axes '(0))))

@@ -135,3 +135,11 @@
                 (realize (morph-cross-entropy '((1 2)) '(-1))) "the index -1")
   (assert-error 'shape 'morph-cross-entropy
                 (morph-cross-entropy '((1 2)) '((0 1))) "morph-argmax"))
+
+(test "isin compares as morph= does"
+  (assert-elements (#t #f #f) (morph-isin '(-0.0 1.0 +nan.0) '((0 +nan.0))))
+  (assert-elements (#f #f) (morph-isin '(1 2) '()))
+  (assert-elements (#f #t) (morph-isin #u8(44 7) '(300 7)))
+  (assert-elements (#f #f #t)
+                   (morph-isin (list -1 (expt 2 62) 5)
+                               (list (1- (expt 2 64)) (1+ (expt 2 62)) 5))))

@@ -152,3 +152,14 @@
     (assert-true (every (lambda (view)
                           (memv -1.0 (morph->list (morph-flatten view))))
                         views))))
+
+(test "matrix-transpose exchanges the last two axes, and needs two"
+  (assert-elements (((0 2) (1 3))) (morph-matrix-transpose (counting 1 2 2)))
+  (assert-error 'shape 'morph-matrix-transpose (morph-matrix-transpose '(1 2))))
+
+(test "broadcast-arrays gives each operand the common shape, in its own dtype"
+  (assert-equal '(((1 1) (2 2)) ((0.5 1.5) (0.5 1.5)))
+                (map morph->list (morph-broadcast-arrays '((1) (2)) '(.5 1.5))))
+  (assert-equal '() (morph-broadcast-arrays))
+  (assert-error 'shape 'morph-broadcast-arrays
+                (morph-broadcast-arrays '(1 2) '(1 2 3))))

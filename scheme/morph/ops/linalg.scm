@@ -29,5 +29,7 @@
                morph-matrix-power
                morph-kron
                morph-cross
+               morph-vecdot
+               morph-tensordot
 
                morph-norm))

@@ -31,6 +31,7 @@
   #:export (morph-bincount
             morph-histogram
             morph-unique
+            morph-isin
             morph-nonzero
             morph-cov
             morph-corrcoef
@@ -153,6 +154,24 @@ how often each occurs.  All NaNs count as one value.  This realizes @var{x}."
           (values (morph-take sorted starts)
                   (morph-diff (morph-pad starts '((0 1)) 'constant
                                          (size-of sorted))))))))
+
+(define (equals-one-of x members)
+  (let ((sorted (morph-sort (flatten members))))
+    (morph-and (morph< (morph-searchsorted sorted x)
+                       (morph-searchsorted sorted x #:side 'right))
+               (morph= x x))))
+
+(define-operation (morph-isin x members)
+  "Return the @code{bool} array of where @var{x} equals some element of
+@var{members}."
+  (let* ((x (->morphism x))
+         (members (->morphism members))
+         (dtypes (list (dtype-of x) (dtype-of members))))
+    ;; These would promote to f64, which takes neighbours for equal.
+    (if (and (memq 'u64 dtypes) (memq 'signed (map dtype-kind dtypes)))
+        (let ((bits (cast x 's64)))
+          (morph-and (morph>= bits 0) (equals-one-of bits (cast members 's64))))
+        (equals-one-of x members))))
 
 (define-operation (morph-nonzero x)
   "Return a list with a vector for each axis of @var{x}: the indices of its

@@ -17,10 +17,12 @@
             morph-squeeze
             morph-unsqueeze
             morph-transpose
+            morph-matrix-transpose
             morph-swap-axes
             morph-move-axis
             morph-reverse
             morph-broadcast-to
+            morph-broadcast-arrays
             morph-diagonal
             morph-split
             morph-unstack))
@@ -122,6 +124,10 @@ are reversed."
                       (cond ((= axis i) j) ((= axis j) i) (else axis)))
                     (iota (rank-of x))))))
 
+(define-pure-operation (morph-matrix-transpose x)
+  "Return the view of @var{x} with its last two axes exchanged."
+  (morph-swap-axes (check-matrices (->morphism x)) -1 -2))
+
 (define-pure-operation (morph-move-axis x from to)
   "Return the view of @var{x} whose axis @var{to} is the axis @var{from} of
 @var{x}, with the others in their order.  Both may be lists."
@@ -158,6 +164,12 @@ along all."
                          #:hint "shapes line up at their last axes, and only \
 an extent of 1 is repeated"))
     (broadcast x shape)))
+
+(define-operation (morph-broadcast-arrays . arrays)
+  "Return a list of views that repeat @var{arrays} to their common shape."
+  (let* ((arrays (map (lambda (x) (->morphism x)) arrays))
+         (shape (reduce broadcast-shapes #() (map shape-of arrays))))
+    (map (lambda (x) (broadcast x shape)) arrays)))
 
 ;;; Parts
 

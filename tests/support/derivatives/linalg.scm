@@ -84,6 +84,8 @@
          (lambda (a) (list (morph-matrix-power a 3) (morph-matrix-power a -2)))
          (dominant (reals 2 2)))
     (row morph-kron morph-kron (reals 2 2) (reals 1 3))
+    (row morph-vecdot morph-vecdot (complexes 2 3) (complexes 3))
+    (row morph-tensordot morph-tensordot (reals 2 2 3) (reals 2 3))
     (row morph-cross morph-cross (reals 2 3) (reals 3))
     (row morph-norm
          (lambda (x)

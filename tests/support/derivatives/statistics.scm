@@ -35,6 +35,7 @@
           (morph-histogram x #:bins edges #:weights weights))
         (between 0 5 8) (ascending 4) (reals 8))
    (without '(vmap) (row morph-unique morph-unique (reals 2 3)))
+   (row morph-isin morph-isin (integers 4 2 3) (integers 4 2))
    (row morph-cov morph-cov (reals 2 4) (reals 4))
    (row morph-corrcoef morph-corrcoef (reals 2 5))
    (row morph-interp morph-interp (between 0 6 5) (ascending 4) (reals 4))

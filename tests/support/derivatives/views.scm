@@ -11,6 +11,8 @@
    (row morph-reshape (lambda (x) (morph-reshape x '(3 -1))) (reals 2 3 2))
    (row morph-flatten (compose morph-flatten morph-transpose) (reals 2 3))
    (row morph-transpose (lambda (x) (morph-transpose x '(1 2 0))) (reals 2 3 4))
+   (row morph-matrix-transpose morph-matrix-transpose (reals 2 1 3))
+   (row morph-broadcast-arrays morph-broadcast-arrays (reals 2 1) (reals 3))
    (row morph-swap-axes (lambda (x) (morph-swap-axes x 0 -1)) (reals 2 1 3))
    (row morph-move-axis (lambda (x) (morph-move-axis x 0 2)) (complexes 2 3 2))
    (row morph-slice (lambda (x) (morph-slice x '(1 0) '(3 5) '(1 2)))

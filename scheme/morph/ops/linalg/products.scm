@@ -1,8 +1,9 @@
-;;; Public procedures: traces, powers, and the Kronecker and cross products.
+;;; Public procedures: traces, powers, and products other than matmul.
 ;;; These keep integers as they are.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops linalg products)
+  #:use-module (ice-9 match)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
@@ -21,7 +22,9 @@
   #:export (morph-trace
             morph-matrix-power
             morph-kron
-            morph-cross))
+            morph-cross
+            morph-vecdot
+            morph-tensordot))
 
 (define-operation (morph-trace a #:key (offset 0))
   "Return the sum of the diagonal of each matrix of @var{a}, or of the one
@@ -81,3 +84,36 @@ product with all of @var{b}, along every axis."
     (morph-stack (map (lambda (i) (morph- (term i (1+ i)) (term (1+ i) i)))
                       '(1 2 3))
                  axis)))
+
+(define-operation (morph-vecdot a b #:key (axis -1))
+  "Return the sums along @var{axis} of the conjugate of @var{a} times @var{b}.
+The other axes broadcast."
+  (let ((u (morph-move-axis (->morphism a) (check-integer axis "the axis") -1))
+        (v (morph-move-axis (->morphism b) axis -1)))
+    (unless (equal? (last (shape-list u)) (last (shape-list v)))
+      (raise-morph-error 'shape "the extents ~a and ~a along axis ~a differ"
+                         (last (shape-list u)) (last (shape-list v)) axis))
+    (morph-squeeze (morph-matmul (morph-unsqueeze (morph-conj u) -2)
+                                 (morph-unsqueeze v -1))
+                   '(-2 -1))))
+
+(define (summed-axes axes a b)
+  "Return the axes of A and of B that AXES, as in morph-tensordot, pairs."
+  (match axes
+    ((? exact-integer? count)
+     (unless (<= 0 count (min (rank-of a) (rank-of b)))
+       (raise-morph-error 'shape "cannot sum over ~a axes of ~a and ~a"
+                          (brief count) (shape-list a) (shape-list b)))
+     (list (iota count (- count)) (iota count)))
+    ((of-a of-b) (list (->entries of-a) (->entries of-b)))
+    (_ (raise-morph-error
+        'value "#:axes is a count, or a list of a's axes and b's, not ~a"
+        (brief axes)))))
+
+(define-operation (morph-tensordot a b #:key (axes 2))
+  "Return the sums of products over the last @var{axes} axes of @var{a} and as
+many first ones of @var{b}.  @var{axes} may instead be a list of @var{a}'s axes
+and @var{b}'s."
+  (let ((a (->morphism a))
+        (b (->morphism b)))
+    (morph-contract a b #:contracting (summed-axes axes a b))))
