@@ -175,3 +175,7 @@
       (execute-blas-axpy 2 v v)
       (execute-scheme-gemm a b)))
   (assert-equal '(gemm strided gemv dot axpy) (reverse calls)))
+
+(test "blas-backend? tells a backend from its name"
+  (assert-true (blas-backend? (make-fallback-backend)))
+  (assert-false (blas-backend? (blas-backend-name (make-fallback-backend)))))

@@ -336,3 +336,7 @@
                     (morph-bound (morph-bound table 1 n) 1 n))
       (assert-error 'value 'morph-bound (morph-bound table 1 5)))
     (assert-error 'shape 'morph-bound (f table))))
+
+(test "extent? tells an extent from a number"
+  (assert-true (extent? n))
+  (assert-false (extent? capacity)))

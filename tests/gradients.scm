@@ -58,6 +58,11 @@
   (assert-equal '(15.0 10.0 (10.0 15.0) (15.0) 10.0)
                 (map by '(0 1 (1 0) (0) -2))))
 
+(test "value-and-grad takes argnums too"
+  (define-values (value gradient)
+    ((morph-value-and-grad morph* #:argnums '(1 0)) 2.0 3.0))
+  (assert-equal '(6.0 (2.0 3.0)) (->lists (list value gradient))))
+
 (test "one array in two places gets two gradients, and none as a constant"
   (let ((x (morph 3.0)))
     (assert-equal '(6.0 6.0)

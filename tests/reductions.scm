@@ -318,3 +318,9 @@
           (assert-close expected (map morph->list (realize moments)))))))
    `((,m ((4 10) (8/3 8/3)))
      (((1+i 3-i)) ((4) (8))))))
+
+(test "moments keeps the reduced axes of both results on request"
+  (define-values (mean variance)
+    (morph-moments '((1 3) (2 6)) #:axis 1 #:keepdims? #t))
+  (assert-equal '((2.0) (4.0)) (morph->list mean))
+  (assert-equal '((1.0) (4.0)) (morph->list variance)))
