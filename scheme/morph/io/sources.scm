@@ -41,7 +41,7 @@
   (catch 'system-error thunk
     (lambda error
       (let ((errno (system-error-errno error)))
-        (raise-morph-error 'io "~a: ~a" name
+        (raise-morph-error (if (eqv? errno ENOMEM) 'memory 'io) "~a: ~a" name
                            (if errno (strerror errno) "the port failed"))))))
 
 (define (call-with-cleanup acquire use release)
