@@ -156,6 +156,25 @@ and on two."
         '(left right))))
    every-dtype (iota (length every-dtype) 1 3)))
 
+(test "searchsorted finds every place in short rows, and after the greatest s64"
+  (let ((sought (morph- (morph-iota 521) 1))
+        (greatest (morph-full '(300) (1- (expt 2 63)) #:dtype 's64)))
+    (for-each
+     (lambda (length)
+       (let ((evens (morph* 2 (morph-iota length))))
+         (for-each
+          (lambda (side shift)
+            (assert-true
+             (morph-equal?
+              (morph-minimum (morph-floor-quotient (morph+ sought shift) 2)
+                             length)
+              (morph-searchsorted evens sought #:side side)))
+            (assert-equal (make-list 300 length)
+                          (morph->list
+                           (morph-searchsorted evens greatest #:side side))))
+          '(left right) '(1 2))))
+     '(0 1 15 16 63 65 128 255 256))))
+
 (test "searchsorted keeps the shape of the values, and promotes"
   (assert-equal 2 (morph->list (morph-searchsorted '(1 2 3) 2.5)))
   (assert-equal '((0 2) (1 3))

@@ -8,6 +8,7 @@
 
 #include "cpu/kernel.h"
 #include "cpu/sort/rows.h"
+#include "cpu/sort/tree.h"
 
 #include <string.h>
 
@@ -15,11 +16,7 @@ enum
 {
   /* This many searches go in step, so that their cache misses overlap.  */
   BLOCK_SIZE = 256,
-  TASK_SIZE = 16 * BLOCK_SIZE,
-  /* The keys of a row this short are worked out once for many values, of which
-     a GROUP is then searched for in registers.  */
-  SHORT_ROW = TASK_SIZE,
-  GROUP = 8
+  TASK_SIZE = 16 * BLOCK_SIZE
 };
 
 struct search
@@ -73,31 +70,21 @@ search_block (const struct search *s, int64_t first, int64_t count)
     }
 }
 
-/* Set PLACES to how many of the LENGTH KNOTS are below each of a GROUP of
-   KEYS, or also equal to it if OR_EQUAL.  */
-static inline __attribute__ ((always_inline)) void
-search_group (int64_t *places, const int64_t *knots, int64_t length,
-              const int64_t *keys, bool or_equal)
+/* Make TREE of the sorted row number ROW.  */
+static void
+plant_tree (struct tree *tree, const struct search *s, int64_t row)
 {
-  const int64_t *at[GROUP];
+  int64_t keys[TREE_NODES];
 
-#pragma GCC unroll 8
-  for (int i = 0; i < GROUP; i++)
-    at[i] = knots;
-  for (int64_t open = length + 1; open > 1; open -= open / 2)
-    {
-#pragma GCC unroll 8
-      for (int i = 0; i < GROUP; i++)
-        {
-          const int64_t *next = at[i] + open / 2;
-          bool passes = or_equal ? next[-1] <= keys[i] : next[-1] < keys[i];
-          at[i] = __builtin_expect_with_probability (passes, 1, 0.5) ? next
-                                                                     : at[i];
-        }
-    }
-#pragma GCC unroll 8
-  for (int i = 0; i < GROUP; i++)
-    places[i] = at[i] - knots;
+  s->codec->select (keys, s->sorted,
+                    &(struct selection){ NULL, 0, row * s->length, s->length },
+                    0, 0);
+  *tree = (struct tree){ .length = s->length };
+  while (1 << tree->levels <= s->length)
+    tree->levels++;
+  for (int node = 1, gap = 1 << tree->levels; gap > 1; gap /= 2)
+    for (int i = gap / 2 - 1; i < 1 << tree->levels; i += gap)
+      tree->nodes[node++] = i < s->length ? keys[i] : INT64_MAX;
 }
 
 /* Place COUNT values from FIRST, all of one short row, whose elements have one
@@ -105,22 +92,18 @@ search_group (int64_t *places, const int64_t *knots, int64_t length,
 static void
 search_short_row (const struct search *s, int64_t first, int64_t count)
 {
-  int64_t knots[SHORT_ROW], keys[BLOCK_SIZE] = { 0 }, places[BLOCK_SIZE];
-  const struct selection row
-      = { NULL, 0, first / s->values_per_row * s->length, s->length };
+  _Alignas(64) int64_t keys[BLOCK_SIZE] = { 0 };
+  tree_search_function search = *SELECT_VARIANT (tree_search);
+  struct tree tree;
 
-  s->codec->select (knots, s->sorted, &row, 0, 0);
+  plant_tree (&tree, s, first / s->values_per_row);
   for (int64_t end = first + count; first < end; first += count)
     {
       count = min64 (BLOCK_SIZE, end - first);
       s->codec->select (keys, s->values,
                         &(struct selection){ NULL, 0, first, count }, 0, 0);
-      for (int64_t i = 0; i < count; i += GROUP)
-        if (s->or_equal)
-          search_group (places + i, knots, s->length, keys + i, true);
-        else
-          search_group (places + i, knots, s->length, keys + i, false);
-      memcpy (s->places + first, places, count * sizeof *places);
+      search (&tree, keys, round_up (count, TREE_GROUP), s->or_equal);
+      memcpy (s->places + first, keys, count * sizeof *keys);
     }
 }
 
@@ -134,7 +117,8 @@ search_span (void *data, int64_t first, int64_t count, int worker)
     {
       count
           = min64 (end - first, s->values_per_row - first % s->values_per_row);
-      if (s->codec->words == 1 && s->length <= min64 (count, SHORT_ROW))
+      if (*SELECT_VARIANT (tree_search) && s->codec->words == 1
+          && s->length < TREE_NODES && count >= max64 (s->length, TREE_GROUP))
         search_short_row (s, first, count);
       else
         search_block (s, first, count = min64 (count, BLOCK_SIZE));
