@@ -23,7 +23,7 @@ enum
   DOT_ROWS = 4,
   DOT_COLUMNS = TILE_VECTORS,
   DOT_BLOCK = 128 * LANES,
-  /* How many bytes ahead their rows are fetched.  */
+  /* How many bytes ahead several rows are fetched; one needs no help.  */
   DOT_AHEAD = 768
 };
 
@@ -222,7 +222,8 @@ dot_step (const int rows, const int columns, const bool partial, prefix part,
   for (int i = 0; i < rows; i++)
     {
       vector factors = load (a + i * a_row, partial, part);
-      __builtin_prefetch ((const char *)(a + i * a_row) + DOT_AHEAD);
+      if (rows > 1)
+        __builtin_prefetch ((const char *)(a + i * a_row) + DOT_AHEAD);
       UNROLLED
       for (int j = 0; j < columns; j++)
         sums[i][j] = multiply_add (factors, terms[j], sums[i][j]);
