@@ -92,6 +92,11 @@
   (check-sizes 'c32 '((14 270 130)))
   (check-sizes 'c64 '((14 135 260))))
 
+(define (check-streamed a b)
+  (let ((streamed (realize (morph-matmul a b)))
+        (kept (morph-reverse (morph-matmul (morph-reverse a -2) b) -2)))
+    (assert-true (morph-equal? streamed kept))))
+
 (test "a result of few terms is the same streamed out as kept in scratch"
   (for-each
    (match-lambda
@@ -99,10 +104,10 @@
       (let ((a (random-array a-shape dtype))
             (b (random-array b-shape dtype)))
         (check-product a b)
-        (let* ((a (realize (morph/ a 3)))
-               (streamed (realize (morph-matmul a b)))
-               (kept (morph-reverse (morph-matmul (morph-reverse a -2) b) -2)))
-          (assert-true (morph-equal? streamed kept))))))
+        ;; OpenBLAS reads no reversed rows, and may round differently.
+        (dynamic-wind disable-blas!
+                      (lambda () (check-streamed (realize (morph/ a 3)) b))
+                      enable-blas!))))
    '(((53 2) (2 2301) f32)
      ((301 11) (11 37) f64)
      ((7 61 3) (7 3 45) f32)
