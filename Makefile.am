@@ -209,6 +209,10 @@ bench: bench-objects
 	@./pre-inst-env "$(BENCH_VENV)/bin/python" -B $(srcdir)/bench/run.py \
 	  $(BENCH_FLAGS) $(ROWS)
 
+# `make bench-scale SECTIONS=planning' picks sections of bench/scale.scm.
+bench-scale: bench-objects
+	@./pre-inst-env $(GUILE) -c '((@ (scale) main))' $(SECTIONS)
+
 distclean-local:
 	rm -rf bench-venv lint-venv test-env
 
@@ -216,4 +220,4 @@ distclean-local:
 print-%:
 	@echo $($*)
 
-.PHONY: FORCE library bench-objects bench
+.PHONY: FORCE library bench-objects bench bench-scale

@@ -3,10 +3,9 @@
 
 #include "core/arena.h"
 
-#include "core/run.h"
-
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 enum
 {
@@ -107,13 +106,15 @@ static void
 use_pages (const struct block *block, size_t size)
 {
   struct chunk *chunk = block->chunk;
-  double now = seconds_now ();
+  struct timespec now;
 
+  /* As seconds_now, to within milliseconds, in a quarter of the time.  */
+  clock_gettime (CLOCK_MONOTONIC_COARSE, &now);
   for (size_t page = page_at (block, 0); page <= page_at (block, size - 1);
        page++)
     {
       chunk->arena->touched += chunk->used[page] == 0 ? PAGE : 0;
-      chunk->used[page] = now;
+      chunk->used[page] = (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
     }
 }
 

@@ -329,7 +329,7 @@ try_plan (SCM plan, SCM roots, SCM threads, SCM buffer_type)
     return SCM_BOOL_F;
 
   /* A slot to spare might keep the storage of an earlier run alive.  */
-  SCM *slots = __builtin_alloca (count * sizeof *slots);
+  SCM *slots = __builtin_alloca (count * sizeof (scm_t_bits));
   for (size_t i = 0; i < count; i++)
     slots[i] = SCM_BOOL_F;
   if (!fill_frame (template, roots, slots))

@@ -61,6 +61,7 @@ make_record (SCM type, const SCM *fields, int count)
 {
   SCM record
       = scm_words (SCM_UNPACK (type) | scm_tc3_struct, (uint32_t)count + 1);
+#pragma GCC unroll 16
   for (int i = 0; i < count; i++)
     SCM_STRUCT_SLOT_SET (record, i, fields[i]);
   return record;
@@ -120,7 +121,7 @@ struct slots
 SCM slots_vector (struct slots *frame);
 
 /* As %run-plan.  */
-SCM run_plan_on (SCM pointer, struct slots *frame, SCM threads, SCM host,
+SCM run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
                  SCM seconds, SCM values);
 
 #endif

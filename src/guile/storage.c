@@ -15,7 +15,8 @@
 enum
 {
   POOLED_FROM = 2048,
-  LEAST_HEAP = 20 << 20,
+  LEAST_HEAP = 40 << 20,
+  LARGE_HEAP = 20 << 20,
   /* Bytes lent between collections.  */
   LEAST_BUDGET = 256 << 20,
   /* At most this many for each byte of a large heap.  */
@@ -120,7 +121,7 @@ collect (void)
   /* A collection can be slow by chance, so the heap must be large too.  */
   size_t heap = GC_get_heap_size () - GC_get_free_bytes ();
   int64_t most = min64 ((int64_t)(pool_capacity () / 16),
-                        heap < LEAST_HEAP ? 0 : (int64_t)heap * BUDGET_A_BYTE);
+                        heap < LARGE_HEAP ? 0 : (int64_t)heap * BUDGET_A_BYTE);
 
   budget = (size_t)max64 (min64 ((int64_t)wanted, most), LEAST_BUDGET);
   sweep ();
