@@ -51,7 +51,7 @@ def view(draw: Draw, x: Term) -> Step:
     )()
 
 
-def specs(draw: Draw, x: Term) -> tuple[list[object], tuple[object, ...]]:
+def specs(draw: Draw, x: Term) -> tuple[list[object], tuple[Array, ...]]:
     """Return the same index in our notation and in NumPy's."""
     pairs: list[tuple[object, object]] = []
     common = [draw.long_extent(40) if draw.odds(0.2) else draw.extent()]
