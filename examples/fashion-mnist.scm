@@ -13,10 +13,9 @@
 (define default-folder "/usr/share/datasets/fashion-mnist")
 
 (define (give-up file problem)
-  (format (current-error-port) "~a: ~a ~a
-hint: install Debian's dataset-fashion-mnist, or give the data set's folder~%"
-          (basename (car (command-line)) ".scm") file problem)
-  (exit 1))
+  (error (format #f "~a ~a
+hint: install Debian's dataset-fashion-mnist, or give the data set's folder"
+                 file problem)))
 
 (define (read-idx file)
   "Return the array of bytes in the gzipped IDX FILE."

@@ -3,21 +3,22 @@
 ;;;
 ;;; Usage: guile gpt2.scm MODEL.safetensors LOGITS.npy TOKEN-ID...
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
+             (script)
              (ice-9 match))
 
 (define-values (model-file logits-file ids)
   (match (command-line)
     ((_ model logits (= string->number (? exact-integer? ids)) ..1)
      (values model logits ids))
-    (_ (display "gpt2.scm: give a model's file, a file for the logits, and \
-token ids\n" (current-error-port))
-       (exit 2))))
+    (_ (fail "give a model's file, a file for the logits, and token ids"))))
 
 ;; It is the same in every size of the model.
 (define head-width 64)
 
-(define tensors (morph-load model-file))
+(define tensors (with-plain-errors (morph-load model-file)))
 
 (define (find-tensor name)
   (or (assoc-ref tensors name)
@@ -25,7 +26,7 @@ token ids\n" (current-error-port))
 
 (define (tensor . parts)
   (let ((name (string-join parts ".")))
-    (or (find-tensor name) (error "The model has no tensor" name))))
+    (or (find-tensor name) (fail "~a has no tensor ~a" model-file name))))
 
 (define (normalize x name)
   (morph-layer-norm x #:weight (tensor name "weight")
@@ -53,10 +54,10 @@ token ids\n" (current-error-port))
                     (1+ layer)))
       x))
 
-(define embedded
-  (morph+ (morph-take (tensor "wte.weight") ids)
-          (morph-take (tensor "wpe.weight") (iota (length ids)))))
-
-(morph-save logits-file
-            (morph-matmul (normalize (run-layers embedded 0) "ln_f")
-                          (morph-transpose (tensor "wte.weight"))))
+(with-plain-errors
+ (let ((embedded (morph+ (morph-take (tensor "wte.weight") ids)
+                         (morph-take (tensor "wpe.weight")
+                                     (iota (length ids))))))
+   (morph-save logits-file
+               (morph-matmul (normalize (run-layers embedded 0) "ln_f")
+                             (morph-transpose (tensor "wte.weight"))))))

@@ -6,16 +6,14 @@
 ;;; The matrix holds the first temperatures; by default, two hot patches.  With
 ;;; --mpi, each rank has a band of the plate's rows.
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
              (morph mpi)
              (morph plot)
+             (script)
              (ice-9 format)
              (srfi srfi-1))
-
-(define-values (pictures matrices)
-  (partition (lambda (name)
-               (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
-             (delete "--mpi" (cdr (command-line)))))
 
 (define steps 1000)
 
@@ -24,13 +22,13 @@
 (define rate 1/5)
 
 (define (first-temperatures placement)
-  (cond ((null? matrices)
+  (cond ((not (data-file))
          (morph-set (morph-set (morph-zeros '(150 200) #:placement placement)
                                100 (slice 40 90) (slice 40 80))
                     60 (slice 80 120) (slice 120 170)))
-        ((string-suffix? ".npy" (car matrices))
-         (morph-load (car matrices) #:placement placement))
-        (else (morph-place (morph-read-csv (car matrices)) placement))))
+        ((string-suffix? ".npy" (data-file))
+         (morph-load (data-file) #:placement placement))
+        (else (morph-place (morph-read-csv (data-file)) placement))))
 
 ;; Move each temperature in U toward those of its four neighbours.
 (define step
@@ -56,10 +54,10 @@
     (when speaking?
       (format #t "After ~a steps the highest temperature is ~,4f~%"
               steps highest)
-      (plot-image picture #:title "Temperature"
-                  #:file (and (pair? pictures) (car pictures))))))
+      (plot-image picture #:title "Temperature" #:file (picture-file)))))
 
-(if (member "--mpi" (command-line))
-    (call-with-mpi
-     (lambda () (main (sharded (mpi-mesh) '(x)) (zero? (mpi-rank)))))
-    (main (morph-device 'cpu) #t))
+(with-plain-errors
+ (if (member "--mpi" (command-line))
+     (call-with-mpi
+      (lambda () (main (sharded (mpi-mesh) '(x)) (zero? (mpi-rank)))))
+     (main (morph-device 'cpu) #t)))

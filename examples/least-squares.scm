@@ -4,16 +4,14 @@
 ;;; Usage: guile least-squares.scm [TABLE.csv] [PICTURE.png|.svg]
 ;;; By default the table is made up: 2 + 3 a - b, with noise.
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
              (morph plot)
+             (script)
              (ice-9 format)
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define-values (pictures tables)
-  (partition (lambda (name)
-               (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
-             (cdr (command-line))))
 
 (define (made-up-table)
   (morph-seed! 1)
@@ -28,19 +26,20 @@
     (values (morph-index table (morph-all (morph-isfinite table) #:axis 1))
             (or names (iota (vector-ref (morph-shape table) 1))))))
 
-(let*-values (((table names)
-               (if (null? tables) (made-up-table) (read-table (car tables))))
-              ((y) (morph-index table #t -1))
-              ;; A column of ones gives the constant term.
-              ((terms) (morph-pad (morph-index table #t (slice #f -1))
-                                  '((0 0) (1 0)) 'constant 1))
-              ((coefficients . _) (morph-lstsq terms y))
-              ((fitted) (morph-matmul terms coefficients))
-              ((unexplained) (morph/ (morph-var (morph- y fitted))
-                                     (morph-var y))))
-  (for-each (lambda (name value) (format #t "~12,4f  ~a~%" value name))
-            (cons "constant" (drop-right names 1))
-            (morph->list coefficients))
-  (format #t "R squared: ~,4f~%" (- 1 (morph->scalar unexplained)))
-  (plot-points fitted y #:x-label "fitted" #:y-label (last names)
-               #:file (and (pair? pictures) (car pictures))))
+(with-plain-errors
+ (let*-values (((table names)
+                (if (data-file) (read-table (data-file)) (made-up-table)))
+               ((y) (morph-index table #t -1))
+               ;; A column of ones gives the constant term.
+               ((terms) (morph-pad (morph-index table #t (slice #f -1))
+                                   '((0 0) (1 0)) 'constant 1))
+               ((coefficients . _) (morph-lstsq terms y))
+               ((fitted) (morph-matmul terms coefficients))
+               ((unexplained) (morph/ (morph-var (morph- y fitted))
+                                      (morph-var y))))
+   (for-each (lambda (name value) (format #t "~12,4f  ~a~%" value name))
+             (cons "constant" (drop-right names 1))
+             (morph->list coefficients))
+   (format #t "R squared: ~,4f~%" (- 1 (morph->scalar unexplained)))
+   (plot-points fitted y #:x-label "fitted" #:y-label (last names)
+                #:file (picture-file))))

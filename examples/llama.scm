@@ -5,7 +5,10 @@
 ;;;
 ;;; Usage: guile llama.scm FILE.gguf TOKENS
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
+             (script)
              (ice-9 binary-ports)
              (ice-9 format)
              (ice-9 match)
@@ -14,17 +17,13 @@
              (rnrs bytevectors)
              (srfi srfi-11))
 
-(define (fail template . arguments)
-  (format (current-error-port) "llama.scm: ~?~%" template arguments)
-  (exit 2))
-
 (define-values (file wanted)
   (match (command-line)
     ((_ file (= string->number (? exact-integer? (? positive? wanted))))
      (values file wanted))
     (_ (fail "give a GGUF file, and a positive number of tokens"))))
 
-(define metadata (morph-load-metadata file))
+(define metadata (with-plain-errors (morph-load-metadata file)))
 
 (define* (setting key #:optional default)
   (or (assoc-ref metadata key) default (fail "~a has no setting ~a" file key)))
@@ -37,14 +36,14 @@
             "llama.rope.scaling.type")
           '("llama" "llama" "none"))
 
-(define tensors (morph-load file))
+(define tensors (with-plain-errors (morph-load file)))
 
 ;; Biases, experts and the like would be left out silently.
 (for-each (match-lambda
             ((name . _)
              (unless (string-match "(token_embd|output|_norm|attn_[qkv]|\
 ffn_(gate|up|down))\\.weight$" name)
-               (fail "the tensor ~a is not understood" name))))
+               (fail "~a has the unknown tensor ~a" file name))))
           tensors)
 
 (define (weight name)
@@ -163,11 +162,12 @@ the plan, and when that one ended."
           (values (1- count) start)
           (loop (1+ count) token caches start)))))
 
-(let*-values (((steps start) (generate))
-              ((seconds) (/ (- (get-internal-real-time) start)
-                            1.0 internal-time-units-per-second)))
-  (newline)
-  (force-output)
-  (when (positive? steps)
-    (format (current-error-port) "~,1f tokens a second, after the first~%"
-            (/ steps seconds))))
+(with-plain-errors
+ (let*-values (((steps start) (generate))
+               ((seconds) (/ (- (get-internal-real-time) start)
+                             1.0 internal-time-units-per-second)))
+   (newline)
+   (force-output)
+   (when (positive? steps)
+     (format (current-error-port) "~,1f tokens a second, after the first~%"
+             (/ steps seconds)))))

@@ -8,6 +8,7 @@
 
 (use-modules (fashion-mnist)
              (morph)
+             (script)
              (ice-9 format)
              (srfi srfi-1))
 
@@ -35,14 +36,15 @@
                       rows))
                   starts))))
 
-(let* ((start (get-internal-real-time))
-       (training (realize (morph-cast (read-images folder "train") 'f32)))
-       (labels (morph->srfi-4 (read-labels folder "train")))
-       (queries (realize (morph-cast (read-images folder "t10k") 'f32)))
-       (answers (morph->list (read-labels folder "t10k")))
-       (guesses (map (lambda (row) (u8vector-ref labels row))
-                     (nearest-rows queries training))))
-  (format #t "~a of ~a right, in ~,2f seconds~%"
-          (count = guesses answers) (length answers)
-          (/ (- (get-internal-real-time) start)
-             1.0 internal-time-units-per-second)))
+(with-plain-errors
+ (let* ((start (get-internal-real-time))
+        (training (realize (morph-cast (read-images folder "train") 'f32)))
+        (labels (morph->srfi-4 (read-labels folder "train")))
+        (queries (realize (morph-cast (read-images folder "t10k") 'f32)))
+        (answers (morph->list (read-labels folder "t10k")))
+        (guesses (map (lambda (row) (u8vector-ref labels row))
+                      (nearest-rows queries training))))
+   (format #t "~a of ~a right, in ~,2f seconds~%"
+           (count = guesses answers) (length answers)
+           (/ (- (get-internal-real-time) start)
+              1.0 internal-time-units-per-second))))

@@ -5,16 +5,14 @@
 ;;; The table's first column of text, if any, colours the points.  By default
 ;;; the table is three made-up clusters.
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
              (morph plot)
+             (script)
              (ice-9 format)
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define-values (pictures tables)
-  (partition (lambda (name)
-               (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
-             (cdr (command-line))))
 
 (define (made-up-table)
   "Return measurements, each row's class, and the classes' names."
@@ -50,15 +48,17 @@
     (morph/ (morph- x (morph-mean x #:axis 0))
             (morph-where (morph> deviations 0) deviations 1))))
 
-(let*-values (((x classes names)
-               (if (null? tables) (made-up-table) (read-table (car tables))))
-              ((u s vh) (morph-svd (standardize x)))
-              ((scores) (morph* u s))
-              ((shares) (morph/ (morph-square s) (morph-sum (morph-square s)))))
-  (define (caption i)
-    (format #f "component ~a: ~,1f%" (1+ i) (* 100 (morph-ref shares i))))
-  (format #t "Shares of the variance~%~a~%~a~%" (caption 0) (caption 1))
-  (plot-points (morph-index scores #t 0) (morph-index scores #t 1)
-               #:color classes #:labels names
-               #:x-label (caption 0) #:y-label (caption 1)
-               #:file (and (pair? pictures) (car pictures))))
+(with-plain-errors
+ (let*-values (((x classes names)
+                (if (data-file) (read-table (data-file)) (made-up-table)))
+               ((u s vh) (morph-svd (standardize x)))
+               ((scores) (morph* u s))
+               ((variances) (morph-square s))
+               ((shares) (morph/ variances (morph-sum variances))))
+   (define (caption i)
+     (format #f "component ~a: ~,1f%" (1+ i) (* 100 (morph-ref shares i))))
+   (format #t "Shares of the variance~%~a~%~a~%" (caption 0) (caption 1))
+   (plot-points (morph-index scores #t 0) (morph-index scores #t 1)
+                #:color classes #:labels names
+                #:x-label (caption 0) #:y-label (caption 1)
+                #:file (picture-file))))

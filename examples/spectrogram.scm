@@ -5,15 +5,12 @@
 ;;; The signal is a vector, or a table's last column of numbers; by default, a
 ;;; steady tone and a rising one, in noise.
 
+(add-to-load-path (dirname (current-filename)))
+
 (use-modules (morph)
              (morph plot)
-             (ice-9 format)
-             (srfi srfi-1))
-
-(define-values (pictures signals)
-  (partition (lambda (name)
-               (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
-             (cdr (command-line))))
+             (script)
+             (ice-9 format))
 
 (define (made-up-signal)
   (define (wave cycles) (morph-sin (morph* 2 (acos -1) cycles)))
@@ -28,25 +25,24 @@
                (morph-read-csv file #:text 'skip))))
     (if (= (morph-rank x) 2) (morph-index x #t -1) x)))
 
-(let* ((signal (if (null? signals)
-                   (made-up-signal)
-                   (read-signal (car signals))))
-       (size (max 4 (min 512 (quotient (morph-size signal) 4))))
-       (step (quotient size 4))
-       (frames (morph-windows (morph- signal (morph-mean signal)) size
-                              #:step step))
-       (window (morph-hann size #:periodic? #t))
-       (power (realize (morph-square (morph-abs (morph-rfft (morph* frames
-                                                                    window))))))
-       (decibels (morph* 10 (morph-log10 (morph/ power (morph-max power)))))
-       (frequencies (morph-rfftfreq size))
-       (strongest (morph->scalar (morph-argmax (morph-sum power #:axis 0))))
-       (last-start (* step (1- (vector-ref (morph-shape frames) 0)))))
-  (format #t "The strongest frequency is ~,4f cycles a sample~%"
-          (morph-ref frequencies strongest))
-  (plot-image (morph-transpose (morph-maximum decibels -60))
-              #:x-range (list (/ size 2) (+ last-start (/ size 2)))
-              #:y-range (list 0 (morph-ref frequencies -1))
-              #:title "Power, in decibels"
-              #:x-label "sample" #:y-label "cycles a sample"
-              #:file (and (pair? pictures) (car pictures))))
+(with-plain-errors
+ (let* ((signal (if (data-file) (read-signal (data-file)) (made-up-signal)))
+        (size (max 4 (min 512 (quotient (morph-size signal) 4))))
+        (step (quotient size 4))
+        (frames (morph-windows (morph- signal (morph-mean signal)) size
+                               #:step step))
+        (window (morph-hann size #:periodic? #t))
+        (spectra (morph-rfft (morph* frames window)))
+        (power (realize (morph-square (morph-abs spectra))))
+        (decibels (morph* 10 (morph-log10 (morph/ power (morph-max power)))))
+        (frequencies (morph-rfftfreq size))
+        (strongest (morph->scalar (morph-argmax (morph-sum power #:axis 0))))
+        (last-start (* step (1- (vector-ref (morph-shape frames) 0)))))
+   (format #t "The strongest frequency is ~,4f cycles a sample~%"
+           (morph-ref frequencies strongest))
+   (plot-image (morph-transpose (morph-maximum decibels -60))
+               #:x-range (list (/ size 2) (+ last-start (/ size 2)))
+               #:y-range (list 0 (morph-ref frequencies -1))
+               #:title "Power, in decibels"
+               #:x-label "sample" #:y-label "cycles a sample"
+               #:file (picture-file))))

@@ -13,6 +13,7 @@
              (morph)
              (morph mpi)
              (morph optim)
+             (script)
              (ice-9 format)
              (ice-9 getopt-long)
              (srfi srfi-1)
@@ -134,13 +135,14 @@
     (format #t "reloaded from ~a: ~a~%"
             weights-file (apply score (morph-load weights-file) test-data))))
 
-(if (option-ref options 'mpi #f)
-    (call-with-mpi
-     (lambda ()
-       ;; Every rank computes what is printed, but only the first is heard.
-       (unless (zero? (mpi-rank))
-         (set-current-output-port (%make-void-port "w")))
-       (main (replicated (mpi-mesh)) (sharded (mpi-mesh) '(x)))))
-    (let ((device (morph-device
-                   (string->symbol (option-ref options 'device "cpu")))))
-      (main device device)))
+(with-plain-errors
+ (if (option-ref options 'mpi #f)
+     (call-with-mpi
+      (lambda ()
+        ;; Every rank computes what is printed, but only the first is heard.
+        (unless (zero? (mpi-rank))
+          (set-current-output-port (%make-void-port "w")))
+        (main (replicated (mpi-mesh)) (sharded (mpi-mesh) '(x)))))
+     (let ((device (morph-device
+                    (string->symbol (option-ref options 'device "cpu")))))
+       (main device device))))

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support files)
              (support pictures)
              (ice-9 regex)
              (morph)
@@ -10,12 +11,13 @@
 (define pi (acos -1))
 (define examples (canonicalize-path (source-file "examples")))
 
+(define (status-and-output name arguments)
+  (run-guile `(begin (set-program-arguments ',(cons name arguments))
+                     (primitive-load ,(in-vicinity examples name)))))
+
 (define (run-example name . arguments)
   "Return what the example NAME prints."
-  (call-with-values
-      (lambda ()
-        (run-guile `(begin (set-program-arguments ',(cons name arguments))
-                           (primitive-load ,(in-vicinity examples name)))))
+  (call-with-values (lambda () (status-and-output name arguments))
     (lambda (status output)
       (assert-equal 0 (if (zero? status) 0 output))
       output)))
@@ -28,7 +30,7 @@
          (list-matches "-?[0-9]+\\.[0-9]+" output))))
 
 (define-syntax-rule (test-in-folder name body ...)
-  (test name (in-new-folder (lambda () body ...))))
+  (test name (in-scratch-folder body ...)))
 
 (test "principal components are drawn on the terminal by default"
   (assert-true (string-match "first.*second.*third"
@@ -36,10 +38,8 @@
 
 (test "the penguins' principal components are NumPy's"
   (let ((file (canonicalize-path (shared-data "datasets/penguins.csv"))))
-    (in-new-folder
-     (lambda ()
-       (assert-equal '(55.4 19.9)
-                     (figures-of "principal-components.scm" file))))))
+    (in-scratch-folder
+     (assert-equal '(55.4 19.9) (figures-of "principal-components.scm" file)))))
 
 (test-in-folder "two proportional columns make one principal component"
   (morph-write-csv "table.csv" '((1 10 1 7) (1 10 -1 7) (3 30 1 7) (3 30 -1 7)))
@@ -64,3 +64,24 @@
   (assert-equal '(0.125) (figures-of "spectrogram.scm"))
   (morph-write-csv "tone.csv" (morph-cos (morph* (morph-iota 400) 0.4 pi)))
   (assert-equal '(0.2) (figures-of "spectrogram.scm" "tone.csv")))
+
+(test-in-folder "a bad file gets a message that names it, and no backtrace"
+  (write-file "ragged.csv" "x,y\n1,2\n3,4,5\n6,7\n")
+  (write-file "cut.npy" "\x93NUMPY")
+  (morph-save "other.gguf" `((w . ,(morph-eye 2))))
+  (for-each
+   (lambda (command)
+     (define-values (status output)
+       (status-and-output (car command) (cdr command)))
+     (assert-equal (list 1 output) (list status output))
+     (assert-true (string-prefix? (string-append (car command) ": ") output))
+     (assert-true (string-contains output (cadr command)))
+     (assert-false (string-contains output "Backtrace")))
+   '(("least-squares.scm" "absent.csv")
+     ("principal-components.scm" "ragged.csv")
+     ("heat.scm" "cut.npy")
+     ("spectrogram.scm" "cut.npy")
+     ("llama.scm" "ragged.csv" "1")
+     ("llama.scm" "other.gguf" "1")
+     ("gpt2.scm" "absent" "logits.npy" "1")
+     ("gpt2.scm" "other.gguf" "logits.npy" "1"))))

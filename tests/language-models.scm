@@ -19,7 +19,8 @@
 (define* (run-example name arguments #:optional (overrides '()))
   "Run the example NAME here, with the alist OVERRIDES in place of those exports
 of (morph).  Return its standard output."
-  (let ((module (make-fresh-user-module)))
+  (let ((module (make-fresh-user-module))
+        (load-path %load-path))
     (for-each (match-lambda ((name . value) (module-define! module name value)))
               overrides)
     (set-program-arguments (cons name arguments))
@@ -30,7 +31,9 @@ of (morph).  Return its standard output."
             (save-module-excursion
              (lambda ()
                (set-current-module module)
-               (primitive-load (in-vicinity examples name))))))))))
+               (primitive-load (in-vicinity examples name))
+               ;; A script that is on the path cannot tell its own folder.
+               (set! %load-path load-path)))))))))
 
 (test "llama.scm prints the published story, and nothing else"
   (assert-equal (file-text (weights-file "stories260K-greedy.txt"))

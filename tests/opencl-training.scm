@@ -3,7 +3,7 @@
 
 (use-modules (support harness)
              (support opencl)
-             (support pictures)
+             (support files)
              (morph)
              (ice-9 binary-ports)
              (ice-9 regex)
@@ -48,7 +48,7 @@
 
 (test "the training example has the CPU's losses"
   (opencl-device)
-  (in-new-folder
+  (call-in-scratch-folder
    (lambda ()
      (write-part "train" 1024)
      (write-part "t10k" 200)

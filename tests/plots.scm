@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support files)
              (support pictures)
              (ice-9 match)
              (ice-9 regex)
@@ -14,7 +15,7 @@
 (unsetenv "COLUMNS")
 
 (define-syntax-rule (test-in-folder name body ...)
-  (test name (in-new-folder (lambda () body ...))))
+  (test name (in-scratch-folder body ...)))
 
 (define (contents file)
   (call-with-input-file file get-string-all #:encoding "UTF-8"))
@@ -170,7 +171,7 @@
               (assert-true (string-contains
                             (shown plot-lines '(1 2) #:title text) text)))
             awkward-texts)
-  (assert-equal '("texts.svg") (files-here)))
+  (assert-equal '("texts.svg") (folder-files)))
 
 (test-in-folder "a newline starts a line, and other controls are blank"
   (let ((texts (svg-texts plot-lines '(1 2)
@@ -187,7 +188,7 @@
 (test-in-folder "a file has exactly the name given"
   (let ((names '("\"a'\nb.svg" "-@x.svg" "`touch made`.svg" "|touch made.svg")))
     (for-each (lambda (name) (plot-lines '(1 2) #:file name)) names)
-    (assert-true (lset= string=? names (files-here)))))
+    (assert-true (lset= string=? names (folder-files)))))
 
 ;;; Failures
 
@@ -209,7 +210,7 @@
             '("echo '<svg'; echo no cairo >&2; exit 1" "kill -9 $$" "true")
             '("failed: no cairo" "signal 9" "drew nothing"))
   (assert-equal "old" (contents "old.svg"))
-  (assert-equal '("gnuplot" "old.svg") (files-here)))
+  (assert-equal '("gnuplot" "old.svg") (folder-files)))
 
 (test-in-folder "bad arguments are errors"
   (assert-error 'value 'plot-lines (plot-lines '(1) #:file "a.jpg") ".png")

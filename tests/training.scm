@@ -3,7 +3,7 @@
 
 (use-modules (morph)
              (support harness)
-             (support pictures)
+             (support files)
              (ice-9 regex)
              (srfi srfi-1))
 
@@ -21,7 +21,7 @@
 (test "one epoch learns Fashion-MNIST, and the saved weights do as well"
   (unless (file-exists? "/usr/share/datasets/fashion-mnist")
     (skip "Debian's dataset-fashion-mnist is not installed"))
-  (in-new-folder
+  (call-in-scratch-folder
    (lambda ()
      (define-values (status output)
        (run-example "train.scm" "--epochs" "1" "--weights" "w.npz"))

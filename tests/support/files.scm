@@ -11,6 +11,7 @@
   #:use-module (rnrs bytevectors)
   #:use-module (support harness)
   #:export (in-scratch-folder
+            call-in-scratch-folder
             folder-files
             write-file
             file-text

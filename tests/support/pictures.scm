@@ -1,29 +1,10 @@
-;;; Folders for tests to draw in, and what the files there hold.
+;;; What the files of pictures hold.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support pictures)
   #:use-module (ice-9 binary-ports)
-  #:use-module (ice-9 ftw)
   #:use-module (rnrs bytevectors)
-  #:export (files-here
-            in-new-folder
-            png-size))
-
-(define (files-here)
-  (scandir "." (lambda (name) (not (member name '("." ".."))))))
-
-(define (in-new-folder thunk)
-  "Call THUNK in an empty folder, and then remove that with its files."
-  (let ((home (getcwd))
-        (folder (mkdtemp (in-vicinity (or (getenv "TMPDIR") "/tmp")
-                                      "morph-test-XXXXXX"))))
-    (dynamic-wind
-      (lambda () (chdir folder))
-      thunk
-      (lambda ()
-        (for-each delete-file (files-here))
-        (chdir home)
-        (rmdir folder)))))
+  #:export (png-size))
 
 (define (png-size file)
   "Return the list of FILE's width and height, or #f if it is no whole PNG."

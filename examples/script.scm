@@ -1,0 +1,39 @@
+;;; Arguments and errors, for the examples beside this file.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (script)
+  #:use-module (ice-9 exceptions)
+  #:use-module (srfi srfi-1)
+  #:export (data-file
+            picture-file
+            fail
+            with-plain-errors))
+
+(define (picture? name)
+  (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))
+
+(define (picture-file)
+  "Return the argument that names a picture, or #f."
+  (find picture? (cdr (command-line))))
+
+(define (data-file)
+  "Return the first argument that is neither a picture nor an option, or #f."
+  (find (lambda (name) (not (or (picture? name) (string-prefix? "--" name))))
+        (cdr (command-line))))
+
+(define (fail template . arguments)
+  "Print the message that @code{format} makes of the arguments, and exit."
+  (format (current-error-port) "~a: ~a~%" (basename (car (command-line)))
+          (string-trim-right (apply format #f template arguments)))
+  (exit 1))
+
+(define (describe error)
+  (call-with-output-string
+    (lambda (port)
+      (print-exception port #f (exception-kind error) (exception-args error)))))
+
+(define-syntax-rule (with-plain-errors body ...)
+  "Evaluate BODY; after an error, exit with its message and no backtrace."
+  (with-exception-handler (lambda (error) (fail "~a" (describe error)))
+    (lambda () body ...)
+    #:unwind? #t #:unwind-for-type &error))
