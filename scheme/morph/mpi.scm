@@ -9,7 +9,7 @@
   #:use-module (morph core placement)
   #:use-module ((morph engine realize) #:select (thread-count))
   #:use-module (morph mpi job)
-  #:use-module (morph mpi local)
+  #:use-module (morph sharding local)
   #:use-module (morph sharding mesh)
   #:export (call-with-mpi
             mpi-rank

@@ -115,7 +115,8 @@ read_strided (struct slot *slot, const char *name, int64_t rows,
 static void
 begin_run (struct morph_run *run)
 {
-  SCM threads = scm_call_0 (scm_c_public_ref ("morph", "morph-threads"));
+  SCM threads
+      = scm_call_0 (scm_c_public_ref ("morph engine realize", "thread-count"));
   run_init (run, scm_to_int (threads), poll_guile);
 }
 

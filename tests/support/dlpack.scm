@@ -5,7 +5,6 @@
 (define-module (support dlpack)
   #:use-module (system foreign)
   #:export (fetch
-            offset-pointer
             tensor-fields
             tensor-start
             versioned-tensor

@@ -8,7 +8,6 @@
   #:use-module (srfi srfi-1)
   #:export (seed-cases!
             random-array
-            random-mask
             elements
             plain-attention
             plain-convolution

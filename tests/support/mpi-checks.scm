@@ -5,7 +5,7 @@
   #:use-module (ice-9 threads)
   #:use-module (morph)
   #:use-module (morph mpi)
-  #:use-module ((morph mpi collectives) #:select (traffic-observer))
+  #:use-module ((morph sharding collectives) #:select (traffic-observer))
   #:use-module ((morph mpi job) #:select (message-limit))
   #:use-module (srfi srfi-1)
   #:use-module (support harness)

@@ -7,20 +7,16 @@
   #:use-module (morph core extension)
   #:use-module (morph core records)
   #:export (make-device
-            device? kind-of-device device-index name-of-device device-pointer
+            device? kind-of-device name-of-device device-pointer
             device-title
             check-device
             cpu-device
-
             <sharding> make-sharding sharding? sharding-mesh sharding-axes
             any-shardings?
             redistributing? with-redistribution
-
-            placement?
             placement-title
             check-placement
             default-placement
-
             lowering-device
             lowering-for))
 

@@ -12,9 +12,7 @@
             primitive-jvp
             primitive-transpose
             primitive-batch
-
             kernel-call
-            kernel-call?
             kernel-call-name
             kernel-call-integers
             kernel-call-reals
@@ -23,7 +21,6 @@
             kernel-call-attach
             kernel-call-procedure
             host-call
-
             plan-depends-on
             call-with-plan-dependencies))
 

@@ -18,6 +18,7 @@
             separate-scale?
             quantized?
             quant-scheme quant-block-size quant-axis
+            blocks-last?
             with-parts
             stored?))
 
@@ -52,6 +53,9 @@
 (define (quant-axis x)
   "Return the axis of the quantized X that its blocks run along."
   (third (params-of x)))
+
+(define (blocks-last? x)
+  (and (quantized? x) (= (quant-axis x) (1- (rank-of x)))))
 
 (define (with-parts x parts)
   "Return a morphism that is quantized as X is, over the list PARTS."

@@ -17,7 +17,6 @@
   #:use-module (morph engine steps)
   #:use-module (srfi srfi-1)
   #:export (actual-shape
-            witness-shape
             concrete-twin
             fixed-offsets?
             make-twins

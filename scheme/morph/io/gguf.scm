@@ -8,13 +8,14 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core quantized)
   #:use-module (morph engine realize)
   #:use-module (morph io format)
   #:use-module (morph io gguf values)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
   #:use-module (morph io tensors)
-  #:use-module (morph ops quantized)
+  #:use-module ((morph primitives quantized) #:select (from-parts with-last))
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:export (gguf-format))
@@ -26,8 +27,14 @@
 (define (mapped-tensor bytes encoding shape start size)
   (if (dtype? encoding)
       (mapped-array bytes encoding shape start size)
-      (make-quantized (mapped-array bytes 'u8 (vector size) start size)
-                      encoding shape)))
+      (let* ((extents (vector->list shape))
+             (block-size (scheme-block-size encoding))
+             (row-bytes (* (/ (last extents) block-size)
+                           (scheme-block-bytes encoding)))
+             (blocks (mapped-array bytes 'u8
+                                   (with-last (drop-right extents 1) row-bytes)
+                                   start size)))
+        (from-parts (list blocks) encoding block-size))))
 
 (define (read-gguf source wanted?)
   (let ((bytes (map-source source)))
@@ -52,11 +59,11 @@
 
 (define (scheme-id x)
   "Return GGML's number for X's quantization scheme, or #f if it has none."
-  (encoding->id (morph-quant-scheme x)))
+  (and (blocks-last? x) (encoding->id (quant-scheme x))))
 
 (define (payload x)
   (if (scheme-id x)
-      (on-host (realized-contiguous (morph-quant-bytes x)))
+      (on-host (realized-contiguous (first (operands-of x))))
       x))
 
 (define (check-name name most)

@@ -16,8 +16,8 @@
             morph-read-csv
             morph-write-csv))
 
-(define load-shards (deferred-rule (morph mpi files) load-shards))
-(define save-on-ranks (deferred-rule (morph mpi files) save-on-ranks))
+(define load-shards (deferred-rule (morph sharding files) load-shards))
+(define save-on-ranks (deferred-rule (morph sharding files) save-on-ranks))
 
 (define (place-content content placement)
   (if (list? content)

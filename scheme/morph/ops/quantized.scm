@@ -142,9 +142,6 @@ u8, not ~a" (dtype-of bytes)))
   (let ((q (->morphism q)))
     (cast (if (quantized? q) (contiguous-copy q) q) (check-dtype dtype))))
 
-(define (blocks-last? x)
-  (and (quantized? x) (= (quant-axis x) (1- (rank-of x)))))
-
 (define-operation (morph-quant-scheme q)
   "Return the quantization scheme of @var{q}, a symbol; or @code{#f} unless it
 is stored as blocks along its last axis."

@@ -21,7 +21,7 @@
              (check-procedure call-for-tree flatten-value flatten-variables
               ->tangents)
   #:autoload (morph transforms custom) (with-backward)
-  #:autoload (morph transforms differences) (check-pullback)
+  #:autoload (morph ops support differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
   #:autoload (morph transforms jvp) (trace-call push-tangents)
   #:autoload (morph transforms transpose) (make-pullback)

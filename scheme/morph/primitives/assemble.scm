@@ -10,9 +10,7 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (assemble-primitive
-            fold-primitive
-            pieces-of
+  #:export (pieces-of
             make-assemble
             make-fold
             transpose-view))

@@ -9,8 +9,7 @@
   #:use-module (morph primitives attention-backward)
   #:use-module (morph primitives attention-forms)
   #:use-module (srfi srfi-1)
-  #:export (attention-primitive
-            make-attention))
+  #:export (make-attention))
 
 (define (attention-type operands causal?)
   (match operands

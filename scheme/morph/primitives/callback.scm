@@ -8,8 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph primitives view)
-  #:export (callback-primitive
-            make-callback))
+  #:export (make-callback))
 
 (define (element-reader x)
   (let ((storage (buffer-storage (buffer-of x)))

@@ -9,8 +9,7 @@
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
-  #:export (check-primitive
-            make-check))
+  #:export (make-check))
 
 (define (verify complaint inputs outputs)
   (let ((buffer (buffer-of (car inputs))))

@@ -9,8 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (srfi srfi-1)
-  #:export (fourier-primitive
-            half-spectrum-length
+  #:export (half-spectrum-length
             make-fourier))
 
 ;; In the order of enum fourier_kind.

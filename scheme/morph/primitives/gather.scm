@@ -41,10 +41,7 @@
   #:use-module (morph primitives declined)
   #:use-module ((morph primitives map) #:select (cast bitcast widened))
   #:use-module (srfi srfi-1)
-  #:export (gather-primitive
-            scatter-primitive
-            nonzero-primitive
-            combiners
+  #:export (combiners
             make-gather
             make-scatter
             make-nonzero))

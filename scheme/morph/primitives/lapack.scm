@@ -24,8 +24,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph primitives results)
   #:use-module (srfi srfi-1)
-  #:export (lapack-primitive
-            lapack-result-types
+  #:export (lapack-result-types
             make-lapack))
 
 (define (matrix-extents x)

@@ -5,9 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:export (constant-primitive
-            iota-primitive
-            make-constant
+  #:export (make-constant
             make-iota))
 
 ;; Params: the dtype.  Argument: the value.

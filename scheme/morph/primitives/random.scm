@@ -7,8 +7,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (random-primitive
-            distribution-number
+  #:export (distribution-number
             make-random))
 
 ;; In the order of enum distribution.

@@ -5,8 +5,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
-  #:export (reduce-primitive
-            make-reduce))
+  #:export (make-reduce))
 
 ;; Params: (reducer . axes).
 (define-primitive (reduce-primitive reduce)

@@ -6,8 +6,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:export (reinterpret-primitive
-            reinterpret))
+  #:export (reinterpret))
 
 (define (reinterpret-type operands dtype)
   (let* ((x (car operands))

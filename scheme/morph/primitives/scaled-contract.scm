@@ -13,8 +13,7 @@
   #:use-module (morph primitives contract-rules)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (scaled-contract-primitive
-            make-scaled-contract))
+  #:export (make-scaled-contract))
 
 ;; Operands: A and B, then the scale of either or each.  A scale has its
 ;; operand's rank, extents that divide its operand's, and a dtype no wider than

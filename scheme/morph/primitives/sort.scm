@@ -12,9 +12,7 @@
   #:use-module ((morph primitives map) #:select (cast widened))
   #:use-module (morph primitives results)
   #:use-module (morph primitives view)
-  #:export (sort-primitive
-            search-primitive
-            make-sort
+  #:export (make-sort
             make-search))
 
 (define (sort-type operands params)

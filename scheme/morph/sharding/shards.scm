@@ -8,11 +8,11 @@
 (define-module (morph sharding shards)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
-  #:use-module (morph mpi collectives)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
   #:use-module (morph primitives stand-in)
   #:use-module (morph sharding boxes)
+  #:use-module (morph sharding collectives)
   #:use-module (morph sharding mesh)
   #:use-module (srfi srfi-1)
   #:export (at-device

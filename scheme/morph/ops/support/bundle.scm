@@ -19,7 +19,6 @@
   #:use-module (srfi srfi-1)
   #:export (new-bundle
             is-bundle? bundle-members bundle-bytes bundle-offsets
-            check-on-cpu
             lay-out))
 
 ;; MEMBERS is an alist of morphisms.  They are views of the u8 vector BYTES, at

@@ -16,7 +16,6 @@
             unary
             binary
             comparison
-            fold-operands
             define-unary
             define-binary
             define-variadic))

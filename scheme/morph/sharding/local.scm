@@ -1,7 +1,7 @@
 ;;; Making a sharded array out of what each rank has.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph mpi local)
+(define-module (morph sharding local)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)

@@ -5,7 +5,7 @@
 ;;; the last token is computed whether or not a rank needs anything sent to it.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph mpi collectives)
+(define-module (morph sharding collectives)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)

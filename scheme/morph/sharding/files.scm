@@ -2,7 +2,7 @@
 ;;; writes its own box of a .npy file, by MPI-IO.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph mpi files)
+(define-module (morph sharding files)
   #:use-module (ice-9 binary-ports)
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)

@@ -1,7 +1,7 @@
 ;;; Checking a pullback against central differences.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(define-module (morph transforms differences)
+(define-module (morph ops support differences)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)

@@ -1,0 +1,119 @@
+;;; Imports point one way, in Scheme and in C.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support files)
+             (support harness)
+             (ice-9 ftw)
+             (ice-9 match)
+             (ice-9 regex)
+             (srfi srfi-1))
+
+;; The folders of scheme/morph and of src, from the bottom up.  A file may use
+;; its own group of folders, and those before it.  `public' stands for
+;; scheme/morph.scm and the modules that lie directly in scheme/morph.
+(define scheme-layers
+  '((config) (core) (primitives) (engine) (transforms) (io) (mpi) (sharding)
+    (ops) (blas) (dlpack) (public plot)))
+
+(define c-layers
+  '((include) (core) (exec) (cpu blas fft) (formats) (opencl) (mpi) (guile)))
+
+(define (files-under folder . suffixes)
+  (let walk ((name folder))
+    (cond ((file-is-directory? (source-file name))
+           (append-map (lambda (entry) (walk (in-vicinity name entry)))
+                       (scandir (source-file name)
+                                (lambda (entry)
+                                  (not (string-prefix? "." entry))))))
+          ((any (lambda (suffix) (string-suffix? suffix name)) suffixes)
+           (list name))
+          (else '()))))
+
+(define (captures pattern file)
+  "Return the first group of each match of PATTERN in FILE."
+  (map (lambda (found) (match:substring found 1))
+       (list-matches pattern (file-text (source-file file)))))
+
+(define (faults files uses allowed?)
+  "Return each (FILE USE), for the (USES FILE), that is not ALLOWED?."
+  (append-map (lambda (file)
+                (filter-map (lambda (use)
+                              (and (not (allowed? file use)) (list file use)))
+                            (uses file)))
+              files))
+
+(define (at-or-below? layers lower upper)
+  (define (height folder)
+    (or (list-index (lambda (group) (memq folder group)) layers)
+        (error "This folder has no layer:" folder)))
+  (<= (height lower) (height upper)))
+
+;;; Scheme
+
+(define scheme-files (files-under "scheme" ".scm"))
+
+(define (module-folder name)
+  "Return the folder of the module NAME, given with spaces or as a file."
+  (match (string-tokenize name (char-set-complement (char-set #\space #\/)))
+    (("scheme" . rest) (module-folder (string-join rest)))
+    (("morph" "config") 'config)
+    (("morph" folder _ _ ...) (string->symbol folder))
+    (_ 'public)))
+
+(define (modules-after pattern)
+  (lambda (file)
+    (captures (string-append pattern "[ \n]+\\(+(morph[^()]*)\\)") file)))
+
+(define (may-import? file module)
+  (at-or-below? scheme-layers (module-folder module) (module-folder file)))
+
+(test "a module imports only from its own layer and those below"
+  (assert-true (may-import? "scheme/morph/ops/fft.scm" "morph core errors"))
+  (assert-false (may-import? "scheme/morph/core/data.scm" "morph ops fft"))
+  (assert-false (may-import? "scheme/morph/ops/fft.scm" "morph"))
+  (assert-true (member "morph ops fft"
+                       ((modules-after "#:use-module") "scheme/morph.scm")))
+  (assert-equal '() (append-map (lambda (form)
+                                  (faults scheme-files (modules-after form)
+                                          may-import?))
+                                '("#:use-module" "#:autoload" "\\(@@?"))))
+
+(test "a deferred rule reaches upwards only for sharding"
+  (assert-equal '() (faults scheme-files (modules-after "deferred-rule")
+                            (lambda (file module)
+                              (or (may-import? file module)
+                                  (eq? (module-folder module) 'sharding))))))
+
+;;; C
+
+(define c-files (files-under "src" ".c" ".h" ".cl"))
+
+(define (c-folder file)
+  (string->symbol (second (string-split file #\/))))
+
+(define (included-files file)
+  (filter (lambda (name) (file-exists? (source-file name)))
+          (map (lambda (name) (in-vicinity "src" name))
+               (captures "#include \"([^\"]*)\"" file))))
+
+(test "C includes only from its own layer and those below"
+  (assert-true (member "src/core/run.h" (included-files "src/core/run.c")))
+  (assert-equal '() (faults c-files included-files
+                            (lambda (file header)
+                              (at-or-below? c-layers (c-folder header)
+                                            (c-folder file))))))
+
+(test "only src/guile and the header for embedding include libguile"
+  (assert-equal '(("src/include/guile-morph/embed.h" "libguile"))
+                (faults c-files
+                        (lambda (file) (captures "#include <(libguile)" file))
+                        (lambda (file _) (eq? (c-folder file) 'guile)))))
+
+(test "C calls no Scheme above the engine, except on an application's behalf"
+  (assert-equal '() (faults (delete "src/guile/embed.c" c-files)
+                            (lambda (file)
+                              (captures "scm_c_[a-z_]+[ \n]+\\([ \n]*\
+\"(morph[^\"-]*)\"" file))
+                            (lambda (_ module)
+                              (at-or-below? scheme-layers (module-folder module)
+                                            'engine)))))
