@@ -20,8 +20,7 @@
   #:use-module (morph engine steps)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:export (program-fallible?
-            step-infallible?
+  #:export (step-infallible?
             overwriting-step?
             choose-overwrites!
             call-overwriting))

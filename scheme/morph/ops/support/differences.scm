@@ -4,6 +4,7 @@
 (define-module (morph ops support differences)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module ((morph core extension) #:select (%make-storage))
   #:use-module (morph core morphism)
   #:use-module (morph ops conversion)
   #:use-module (morph ops elementwise)
@@ -11,7 +12,6 @@
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-4)
   #:export (check-pullback))
 
 (define trials 3)
@@ -22,7 +22,7 @@
 (define (noise x state)
   "Return normal random numbers, of X's shape and dtype."
   (define (reals)
-    (let ((elements (make-f64vector (size-of x))))
+    (let ((elements (%make-storage 'f64 (size-of x))))
       (random:normal-vector! elements state)
       (make-morphism elements (shape-of x) 'f64)))
   (morph-cast (if (dtype-complex? (dtype-of x))
