@@ -25,7 +25,11 @@
 (define (test-command source-folder file)
   (if (c-test? file)
       (list (string-drop-right file 2))
-      (list (getenv "GUILE") (in-vicinity source-folder file))))
+      `(,(getenv "GUILE")
+        ,@(if (getenv "TEST_COLLECT")
+              (list "-l" (in-vicinity source-folder "build-aux/collect.scm"))
+              '())
+        "-s" ,(in-vicinity source-folder file))))
 
 (define (start command log)
   "Start COMMAND with its output going to LOG, and return its process."
