@@ -10,7 +10,7 @@
 
 enum
 {
-  LEVEL_SLOTS = 4096,
+  LEVEL_SLOTS = UNLESS_FUZZING (4096, 4),
   LEVEL_SIZE = 46,
   /* Each worker holds a chunk; this many bytes of result pay for one byte.  */
   RESULT_PER_SCRATCH = 8

@@ -8,7 +8,7 @@
 
 enum
 {
-  FIRST_WINDOW_SIZE = 64 << 10
+  FIRST_WINDOW_SIZE = UNLESS_FUZZING (64 << 10, 8)
 };
 
 /* NUL is what fixed-width exports pad with.  */

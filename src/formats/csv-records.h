@@ -6,6 +6,13 @@
 
 #include "formats/source.h"
 
+/* A size that is TINY in a fuzzer, so that short inputs go past it.  */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define UNLESS_FUZZING(usual, tiny) (tiny)
+#else
+#define UNLESS_FUZZING(usual, tiny) (usual)
+#endif
+
 enum
 {
   CSV_RECORD_LIMIT = 64 << 20, /* In bytes.  */

@@ -5,7 +5,7 @@
 
 enum
 {
-  CHUNK_SIZE = 128 << 10
+  CHUNK_SIZE = UNLESS_FUZZING (128 << 10, 16)
 };
 
 static inline bool
