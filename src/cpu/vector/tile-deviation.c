@@ -8,6 +8,12 @@
 
 #include <float.h>
 
+enum
+{
+  /* Shorter rows are measured several at a time.  */
+  LONE_ROW = 256
+};
+
 struct spreads
 {
   double *origin, *mean, *squares;
@@ -62,6 +68,18 @@ join (struct spreads s, int64_t r, double mean, double squares, double share,
   JOIN (s.mean[r], s.squares[r], mean, squares, share, seen);
 }
 
+static inline void
+join_lanes (struct spreads s, int64_t r, f64_lanes mean, f64_lanes squares,
+            double share, double seen)
+{
+  f64_lanes all_mean = load_f64 (s.mean + r);
+  f64_lanes all_squares = load_f64 (s.squares + r);
+
+  JOIN (all_mean, all_squares, mean, squares, share, seen);
+  memcpy (s.mean + r, &all_mean, sizeof mean);
+  memcpy (s.squares + r, &all_squares, sizeof squares);
+}
+
 /* The elements at X that fill BYTES as doubles.  */
 SPECIALIZED f64_lanes
 load_reals (const char *x, int64_t bytes, size_t size)
@@ -92,12 +110,7 @@ join_run (struct spreads s, const char *line, int64_t step, size_t size,
   UNROLLED
   for (int k = 0; k < length; k++)
     squares += (x[k] - mean) * (x[k] - mean);
-
-  f64_lanes all_mean = load_f64 (s.mean + r);
-  f64_lanes all_squares = load_f64 (s.squares + r);
-  JOIN (all_mean, all_squares, mean, squares, share, seen);
-  memcpy (s.mean + r, &all_mean, sizeof mean);
-  memcpy (s.squares + r, &all_squares, sizeof squares);
+  join_lanes (s, r, mean, squares, share, seen);
 }
 
 SPECIALIZED void
@@ -162,6 +175,77 @@ measure (const char *x, int64_t count, double centre, size_t size)
                                         + (squares[2] + squares[3])) };
 }
 
+#define PLUS(a, b) ((a) + (b))
+#define EACH_ROW UNROLLED for (int k = 0; k < F64_LANES; k++)
+
+/* Like measure, with a lane of the results for each of ROWS and CENTRES.  */
+SPECIALIZED void
+measure_rows (f64_lanes *sum, f64_lanes *squares, const char *const *rows,
+              int64_t count, const double *centres, size_t size)
+{
+#define ROW_DISTANCES(i)                                                       \
+  (load_reals (rows[k] + (i)*size, VECTOR_BYTES, size) - centres[k])
+  f64_lanes sums[F64_LANES], each[F64_LANES];
+
+  EACH_ROW
+  {
+    sums[k] = (f64_lanes)keep_last (
+        (s32_lanes)ROW_DISTANCES (count - F64_LANES), count % F64_LANES * 8);
+    each[k] = sums[k] * sums[k];
+  }
+  for (int64_t i = 0; i + F64_LANES <= count; i += F64_LANES)
+    EACH_ROW
+    {
+      f64_lanes d = ROW_DISTANCES (i);
+      sums[k] += d;
+      each[k] += d * d;
+    }
+  FOLD_VECTORS (sums, F64_LANES, 1, PLUS);
+  FOLD_VECTORS (each, F64_LANES, 1, PLUS);
+  *sum = sums[0];
+  *squares = each[0];
+}
+
+/* Like join_along, for a vector of rows at a time.  */
+SPECIALIZED void
+join_rows_together (const struct fold *given, size_t size)
+{
+  const struct fold f = *given;
+  struct spreads s = open_spreads (&f, f.stride, size);
+  double seen = f.seen, share = f.count / (seen + f.count);
+  double weight = 1.0 / f.count;
+
+  for (int64_t r = 0; r < f.rows; r += F64_LANES)
+    {
+      const char *rows[F64_LANES];
+      double centres[F64_LANES];
+      f64_lanes sum, squares;
+
+      /* The last row fills the lanes that are left over.  */
+      EACH_ROW
+      {
+        rows[k] = (const char *)f.tile
+                  + (r + k < f.rows ? r + k : f.rows - 1) * f.stride
+                        * (int64_t)size;
+        centres[k] = real_at (rows[k], 0, size);
+      }
+      if (size == sizeof (double))
+        {
+          measure_rows (&sum, &squares, rows, f.count, centres, size);
+          EACH_ROW centres[k] += sum[k] * weight;
+        }
+      measure_rows (&sum, &squares, rows, f.count, centres, size);
+
+      f64_lanes offset = sum * weight, excess = sum * offset;
+      if (size == sizeof (double))
+        excess = (f64_lanes)((s64_lanes)excess & ~(excess > DBL_MAX));
+      squares -= excess;
+      squares = (f64_lanes)((s64_lanes)squares & ~(squares < 0));
+      join_lanes (s, r, (load_f64 (centres) - load_f64 (s.origin + r)) + offset,
+                  squares, share, seen);
+    }
+}
+
 SPECIALIZED void
 join_along (const struct fold *f, size_t size)
 {
@@ -217,7 +301,10 @@ finish (void *restrict out, const void *state, int64_t rows, size_t size)
 #define DEFINE_DEVIATION(dtype, size)                                          \
   static void join_##dtype##_along (const struct fold *f)                      \
   {                                                                            \
-    join_along (f, size);                                                      \
+    if (f->count < LONE_ROW)                                                   \
+      join_rows_together (f, size);                                            \
+    else                                                                       \
+      join_along (f, size);                                                    \
   }                                                                            \
   static void join_##dtype##_across (const struct fold *f)                     \
   {                                                                            \
