@@ -104,4 +104,28 @@
       '(1024 1531 4099)))
    '(f32 f64)))
 
+(test "narrow integers at their limits sum exactly, along either axis"
+  (for-each
+   (lambda (dtype limit)
+     (let ((x (realize (morph-full '(2 20001) limit #:dtype dtype))))
+       (assert-equal (make-list 2 (* 20001 limit))
+                     (flat (morph-sum x #:axis 1)))
+       (assert-true (every (lambda (sum) (= sum (* 2 limit)))
+                           (flat (morph-sum x #:axis 0))))
+       (assert-equal '(20001 20001) (flat (morph-count-nonzero x #:axis 1)))))
+   '(s8 u8 s16 u16 s32 u32)
+   (list -128 255 -32768 65535 (- (expt 2 31)) (1- (expt 2 32)))))
+
+(test "integers that are widened for a sum can also be used wide"
+  (let ((wide (morph-cast (morph '((100 100) (-100 1)) #:dtype 's8) 's64)))
+    (assert-equal '((300 300) (-199 -98))
+                  (morph->list
+                   (morph+ wide (morph-sum wide #:axis 1 #:keepdims? #t))))))
+
+(test "other dtypes are converted to integers before they are summed"
+  (for-each (lambda (dtype)
+              (let ((x (realize (morph '(1.5 2.5 3) #:dtype dtype))))
+                (assert-equal '(6) (flat (morph-sum (morph-cast x 's64))))))
+            '(f16 bf16 f32 f8e4m3fn)))
+
 (test-on-lesser-variants "tests/row-programs.scm")

@@ -61,9 +61,9 @@ struct reducer
   void (*finish) (void *out, const void *state, int64_t rows, int64_t seen);
 };
 
-/* The reducer for elements of DTYPE, or null.  SUM and PROD take s64, u64, f32,
-   f64, c32 and c64; DEVIATION f32 and f64; MAX and MIN all but f16 and bf16;
-   ARGMAX and ARGMIN all but those and bool.  */
+/* The reducer for elements of DTYPE, or null.  PROD takes s64, u64, f32, f64,
+   c32 and c64; DEVIATION f32 and f64; MAX, MIN and SUM all but f16 and bf16;
+   ARGMAX and ARGMIN those but bool.  Sums of integers and bool have 64 bits. */
 const struct reducer *reducer_for (enum morph_reducer reducer,
                                    enum morph_dtype dtype);
 

@@ -184,7 +184,8 @@ row_agrees (const struct trial *t, const char *row, int64_t step,
   bool product = t->reducer == MORPH_REDUCE_PROD;
   bool places
       = t->reducer == MORPH_REDUCE_ARGMAX || t->reducer == MORPH_REDUCE_ARGMIN;
-  enum morph_dtype dtype = places ? MORPH_s64 : t->dtype;
+  bool widens = t->reducer == MORPH_REDUCE_SUM && !is_inexact (t->dtype);
+  enum morph_dtype dtype = places || widens ? MORPH_s64 : t->dtype;
   const char *result = results + r * dtype_size (dtype);
   number wanted, got = value_at (dtype, result);
   double scale = 0;
@@ -203,7 +204,10 @@ row_agrees (const struct trial *t, const char *row, int64_t step,
 
       for (int i = 0; i < t->count; i++)
         {
-          memcpy (&term, row + i * step, sizeof term);
+          if (dtype_size (t->dtype) < sizeof term)
+            term = (int64_t)creall (x[i]);
+          else
+            memcpy (&term, row + i * step, sizeof term);
           total = product ? total * term : total + term;
         }
       return memcmp (result, &total, sizeof total) == 0;
@@ -304,10 +308,10 @@ is_promised (enum morph_reducer kind, enum morph_dtype dtype)
     return false;
   if (kind == MORPH_REDUCE_DEVIATION)
     return dtype_table[dtype].kind == KIND_FLOAT;
-  if (kind == MORPH_REDUCE_SUM || kind == MORPH_REDUCE_PROD)
+  if (kind == MORPH_REDUCE_PROD)
     return is_inexact (dtype) || dtype == MORPH_s64 || dtype == MORPH_u64;
   if (dtype == MORPH_bool)
-    return kind == MORPH_REDUCE_MAX || kind == MORPH_REDUCE_MIN;
+    return kind != MORPH_REDUCE_ARGMAX && kind != MORPH_REDUCE_ARGMIN;
   return dtype_table[dtype].kind != KIND_HALF;
 }
 

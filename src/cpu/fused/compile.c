@@ -4,6 +4,7 @@
 #include "cpu/fused/fused.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum
 {
@@ -38,7 +39,7 @@ struct fact
 struct compiler
 {
   const struct morph_kernel *kernel;
-  const struct morph_instruction *instructions;
+  struct morph_instruction *instructions; /* A copy.  */
   int length;
   struct fact *facts;
   struct fused *fused;
@@ -60,8 +61,39 @@ moves_along_rows (const struct morph_kernel *kernel, int operand)
   return false;
 }
 
+static bool
+is_integral (enum morph_dtype dtype)
+{
+  return dtype_table[dtype].kind <= KIND_UNSIGNED;
+}
+
+/* Let sums of integers read them before they are widened, which their reducers
+   do.  Mark in READ the instructions that still have readers.  */
+static void
+bypass_widening (struct compiler *c, bool *read)
+{
+  for (int i = 0; i < c->length; i++)
+    {
+      struct morph_instruction *each = &c->instructions[i];
+
+      if (each->code == MORPH_REDUCE && each->detail == MORPH_REDUCE_SUM
+          && is_integral (each->dtype))
+        {
+          const struct morph_instruction *terms
+              = &c->instructions[each->arguments[0]];
+          if (dtype_size (each->dtype) < 8)
+            c->answer = MORPH_DECLINED;
+          else if (terms->code == MORPH_CAST
+                   && is_integral (c->instructions[terms->arguments[0]].dtype))
+            each->arguments[0] = terms->arguments[0];
+        }
+      for (int k = 0; k < 3 && each->arguments[k] >= 0; k++)
+        read[each->arguments[k]] = true;
+    }
+}
+
 static struct traits
-analyse (struct compiler *c)
+analyse (struct compiler *c, const bool *read)
 {
   struct traits traits = { .widest = 1,
                            .bare = true,
@@ -93,6 +125,8 @@ analyse (struct compiler *c)
           fact->stage++;
         }
 
+      if (each->code == MORPH_CAST && !read[i])
+        continue;
       if (fact->stage + fact->elemental > traits.passes)
         traits.passes = fact->stage + fact->elemental;
       traits.bare &= !fact->elemental || each->code == MORPH_LOAD;
@@ -534,8 +568,12 @@ static bool
 compile (struct compiler *c, bool *needed)
 {
   struct fused *fused = c->fused;
-  struct traits traits = analyse (c);
 
+  memcpy (c->instructions, c->kernel->program->instructions,
+          (size_t)c->length * sizeof *c->instructions);
+  bypass_widening (c, needed);
+
+  struct traits traits = analyse (c, needed);
   fused->passes = traits.passes;
   fused->sections = calloc (2 * (size_t)traits.passes + 3, sizeof (int));
   fused->actions = malloc ((size_t)c->capacity * sizeof *fused->actions);
@@ -558,7 +596,7 @@ fused_prepare (const struct morph_kernel *kernel, struct fused **result,
 {
   size_t length = (size_t)kernel->program->length;
   struct compiler c = { .kernel = kernel,
-                        .instructions = kernel->program->instructions,
+                        .instructions = calloc (length, sizeof *c.instructions),
                         .length = kernel->program->length,
                         .facts = calloc (length, sizeof *c.facts),
                         .fused = calloc (1, sizeof *c.fused),
@@ -567,8 +605,10 @@ fused_prepare (const struct morph_kernel *kernel, struct fused **result,
                         .run = run };
   bool *needed = calloc (length, sizeof *needed);
 
-  if (!c.facts || !c.fused || !needed || !compile (&c, needed))
+  if (!c.instructions || !c.facts || !c.fused || !needed
+      || !compile (&c, needed))
     c.answer = run_refuse_memory (run, length * sizeof (struct action));
+  free (c.instructions);
   free (c.facts);
   free (needed);
   if (c.answer == MORPH_DONE)

@@ -4,6 +4,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/vector/tile-fold.h"
+#include "cpu/vector/tile-narrow-sums.h"
 
 #include <math.h>
 
@@ -45,14 +46,14 @@ SPECIALIZED struct sums
 open_sums (const struct fold *f, size_t size, int parts)
 {
   size_t entry = parts * sizeof (double);
-  struct sums s = { fold_field (f, 0, entry), NULL };
+  struct sums s = { fold_field (f, 0, entry), fold_field (f, 0, entry) };
 
   if (size == sizeof (double))
     s.error = fold_field (f, entry, entry);
   if (f->seen == 0)
     {
       memset (s.sum, 0, padded_rows (f) * entry);
-      if (s.error)
+      if (size == sizeof (double))
         memset (s.error, 0, padded_rows (f) * entry);
     }
   return s;
@@ -311,7 +312,19 @@ DEFINE_SUM (c64, f64, 8, 2)
 #define IDENTITY 0
 #include "cpu/vector/tile-integer-template.h"
 
+#define NARROW_SUM(name)                                                       \
+  {                                                                            \
+    8, name##_along, name##_across, integer_merge, integer_finish              \
+  }
+
 const struct reducer_table VARIANT (tile_sums) = { {
+    [MORPH_bool] = NARROW_SUM (truths),
+    [MORPH_s8] = NARROW_SUM (s8),
+    [MORPH_u8] = NARROW_SUM (u8),
+    [MORPH_s16] = NARROW_SUM (s16),
+    [MORPH_u16] = NARROW_SUM (u16),
+    [MORPH_s32] = NARROW_SUM (s32),
+    [MORPH_u32] = NARROW_SUM (u32),
     [MORPH_s64] = REDUCER (integer, 8),
     [MORPH_u64] = REDUCER (integer, 8),
     [MORPH_f32] = REDUCER (f32, 8),
