@@ -3,8 +3,13 @@
 
 (use-modules (morph) (support harness) (srfi srfi-1))
 
+(define (need-pool)
+  (when (equal? (getenv "MORPH_POOL") "malloc")
+    (skip "MORPH_POOL=malloc turns the pool off")))
+
 (define (peak-megabytes expression)
   "Return EXPRESSION's value in a new process, and that one's peak resident MB."
+  (need-pool)
   (define-values (status output)
     (run-guile
      `(begin
@@ -56,6 +61,7 @@
   (assq-ref (morph-memory-stats) name))
 
 (test "the statistics count a live array, and the pool takes it back"
+  (need-pool)
   (let* ((before (begin (gc) (statistic 'live-bytes)))
          (arrays (map (lambda (_) (realize (morph-ones 131072))) (iota 20))))
     (assert-true (>= (statistic 'live-bytes) (+ before (* 20 1024 1024))))
