@@ -9,6 +9,7 @@
   #:use-module (morph core records)
   #:use-module ((morph ops constructors) #:select (morph-zeros))
   #:use-module (morph ops elementwise)
+  #:use-module ((morph ops support matrices) #:select (squared-magnitude))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
@@ -73,11 +74,6 @@ real.  That may be traced, so its range is the caller's business."
             ((x gradient velocity)
              (let ((velocity (morph+ (scale momentum velocity) gradient)))
                (list (morph- x (scale rate velocity)) velocity)))))))
-
-(define (squared-magnitude x)
-  (if (dtype-complex? (dtype-of x))
-      (morph+ (morph-square (morph-real x)) (morph-square (morph-imag x)))
-      (morph-square x)))
 
 (define-operation (adam rate #:key (beta1 0.9) (beta2 0.999) (eps 1e-8)
                         (weight-decay 0))

@@ -17,7 +17,8 @@
             contiguous-layout?
             ->axis
             ->axes
-            other-axes))
+            other-axes
+            combinations))
 
 (define max-rank 32)
 
@@ -155,3 +156,11 @@ in the order given."
     (cond ((< axis 0) others)
           ((memq axis axes) (loop (1- axis) others))
           (else (loop (1- axis) (cons axis others))))))
+
+(define (combinations choices)
+  "Return every list that takes one element from each of the lists CHOICES."
+  (fold-right (lambda (options tails)
+                (append-map (lambda (option)
+                              (map (lambda (tail) (cons option tail)) tails))
+                            options))
+              '(()) choices))

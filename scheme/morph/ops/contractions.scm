@@ -10,6 +10,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops support axes) #:select (shape-list))
   #:use-module (morph ops support products)
   #:use-module (morph primitives backend-steps)
   #:use-module (morph primitives contract)

@@ -7,6 +7,7 @@
   #:use-module ((morph core dtypes) #:select (widened-dtype))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph ops support axes) #:select (shape-list))
   #:use-module (morph ops support products)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)

@@ -92,14 +92,6 @@
                          skipped (- (min to count) skipped)))))
     (filter-map phase (iota (min size period)))))
 
-(define (combinations lists)
-  "Return each list that has one element from each of LISTS."
-  (fold-right (lambda (heads tails)
-                (append-map (lambda (head)
-                              (map (lambda (tail) (cons head tail)) tails))
-                            heads))
-              '(()) lists))
-
 (define (phase-cotangent cotangent w groups phases)
   "Return the cotangent of the elements that PHASES, one for each axis, read."
   (let ((taps (filters-in-groups

@@ -109,14 +109,6 @@ every other lap goes backwards, from the position LENGTH."
                 ((eq? mode 'wrap) (periodic-runs extent 1 from to))
                 (else (periodic-runs (1- extent) 2 from to)))))
 
-(define (combinations choices)
-  "Return every list that takes one element from each of the lists CHOICES."
-  (fold-right (lambda (options tails)
-                (append-map (lambda (option)
-                              (map (lambda (tail) (cons option tail)) tails))
-                            options))
-              '(()) choices))
-
 (define (copy-runs x shape runs-by-axis)
   (let ((pieces (map (lambda (runs) (runs->piece x runs))
                      (combinations runs-by-axis))))

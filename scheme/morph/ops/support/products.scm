@@ -5,13 +5,10 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:export (shape-list
-            check-inner-extents
+  #:use-module ((morph ops support axes) #:select (shape-list))
+  #:export (check-inner-extents
             check-product
             check-same-shape))
-
-(define (shape-list x)
-  (vector->list (shape-of x)))
 
 (define (check-inner-extents a b)
   "Raise an error unless the matrices or vectors in A and B can be multiplied."
