@@ -15,6 +15,9 @@
 enum
 {
   IDLE_SECONDS = 5,
+  /* Gaps between blocks may come to this, or each cycle of a loop would give
+     back pages that the next one needs.  */
+  SLACK = 16 << 20,
   /* Kept memory gives way to fresh scratch beyond this.  */
   KEPT_BESIDE_SCRATCH = 256 << 20
 };
@@ -101,7 +104,7 @@ take_fresh (struct arena *arena, size_t size, size_t limit)
     }
 
   size_t added = arena->touched - before, kept = kept_bytes ();
-  if (kept > limit)
+  if (kept > limit + SLACK)
     trim (0, kept - limit > added ? kept - added : limit);
   return memory;
 }
