@@ -2,16 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support interface)
              (support manual)
-             (ice-9 ftw)
              (ice-9 regex)
              (srfi srfi-1))
-
-(define public-modules
-  (cons '(morph)
-        (map (lambda (file) `(morph ,(string->symbol (basename file ".scm"))))
-             (scandir (source-file "scheme/morph")
-                      (lambda (file) (string-suffix? ".scm" file))))))
 
 (define definition-line
   (make-regexp "^@def(fn|vr)x? +(\\{[^}]*\\}|[^ ]+) +\\{?([^ }]+)"))

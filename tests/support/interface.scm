@@ -15,10 +15,17 @@
   #:use-module ((support harness) #:select (source-file))
   #:use-module ((support manual) #:select (manual-files manual-lines))
   #:use-module ((system vm program) #:select (program-arguments-alists))
-  #:export (current-interface
+  #:export (public-modules
+            current-interface
             kept-interface
             unmet
             record-exports))
+
+(define public-modules
+  (cons '(morph)
+        (map (lambda (file) `(morph ,(string->symbol (basename file ".scm"))))
+             (scandir (source-file "scheme/morph")
+                      (lambda (file) (string-suffix? ".scm" file))))))
 
 (define kept-file (source-file "tests/kept/exports.txt"))
 
@@ -75,11 +82,7 @@ of a procedure that parses its own arguments."
          (cons module
                (sorted-by-name car (module-map signature
                                                (resolve-interface module)))))
-       (cons '(morph)
-             (map (lambda (file)
-                    (list 'morph (string->symbol (basename file ".scm"))))
-                  (scandir (source-file "scheme/morph")
-                           (lambda (file) (string-suffix? ".scm" file)))))))
+       public-modules))
 
 (define (kept-interface)
   (call-with-input-file kept-file
