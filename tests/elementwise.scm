@@ -201,6 +201,10 @@
   (assert-elements (#t #f) (morph-map odd? '(1 2) #:dtype 'bool))
   (assert-elements () (morph-map error (morph-zeros '(0)))))
 
+(test "a procedure that returns no value is an error of morph-map"
+  (assert-error 'value 'morph-map
+                (realize (morph-map (lambda (x) (values)) '(1))) "no value"))
+
 (test "morph-map's result keeps the operands' dtype, and fuses on"
   (let ((y (morph* 2 (morph-map + (morph-reverse (of 'f32 1 2)) 1))))
     (assert-equal 'f32 (morph-dtype y))

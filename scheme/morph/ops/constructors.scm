@@ -273,7 +273,7 @@ with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
           (check-dtype (or dtype 'f64)))))
 
 (define-operation (morph-meshgrid #:key (indexing 'xy) placement
-                                  #:rest arguments)
+                                  #:allow-other-keys #:rest arguments)
   "Return a list of coordinate arrays over the grid that the given vectors span,
 each a view of its vector.  With @var{indexing} @code{ij}, vector k runs along
 axis k; with @code{xy}, the default, the first two axes are exchanged."
@@ -282,7 +282,10 @@ axis k; with @code{xy}, the default, the first two axes are exchanged."
                        (brief indexing)))
   (let* ((vectors (let loop ((rest arguments))
                     (cond ((null? rest) '())
-                          ((keyword? (car rest)) (loop (cddr rest)))
+                          ((keyword? (car rest))
+                           (check-keywords (take rest (min 2 (length rest)))
+                                           '(#:indexing #:placement))
+                           (loop (cddr rest)))
                           (else (let ((x (->morphism (car rest))))
                                   (cons (reshape x (vector (size-of x)))
                                         (loop (cdr rest))))))))

@@ -29,6 +29,13 @@
                        (brief value) dtype
                        #:hint "give the result's dtype with #:dtype")))
 
+(define (value-of procedure elements)
+  (call-with-values (lambda () (with-origin #f (apply procedure elements)))
+    (lambda results
+      (when (null? results)
+        (raise-morph-error 'value "the procedure returned no value"))
+      (car results))))
+
 (define (call-on-each convert? procedure inputs result)
   (let ((readers (map element-reader inputs))
         (storage (buffer-storage (buffer-of result)))
@@ -38,7 +45,7 @@
     (do ((position 0 (1+ position)))
         ((= position size))
       (let* ((elements (map (lambda (read) (read position)) readers))
-             (value (with-origin #f (apply procedure elements))))
+             (value (value-of procedure elements)))
         (unless convert?
           (check-kind value dtype))
         (%element-set! storage dtype (+ offset position)
