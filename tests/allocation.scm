@@ -1,5 +1,5 @@
-;;; Whichever allocation fails, the result is right or the error is `memory', and
-;;; the same morphism can be realized afterwards.
+;;; Whichever allocation fails, the result is right or the error is `memory',
+;;; and the same morphism can be realized afterwards.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support caps)
@@ -61,7 +61,7 @@ gives, with MORPH_POOL set to POOL."
                             (morph-save "a.npy" x)
                             (morph-load "a.npy")))
             (cons "a.csv" (lambda (x)
-                            (morph-write-csv "a.csv" (morph-index x (slice 0 9)))
+                            (morph-write-csv "a.csv" (morph-index x '(0 1 2)))
                             (values (morph-read-csv "a.csv"))))
             (cons 'dlpack (lambda (x)
                             (let ((tensor (morph->dlpack

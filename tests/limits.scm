@@ -55,6 +55,7 @@
         (make-morphism #f64(1) 1 'f64 #:strides (list (expt 2 57))))
  (memory morph-iota "bytes" (realize (morph-iota (expt 2 50))))
  (memory morph-sort "" (realize (morph-sort (vast (expt 2 50)))))
+ (memory morph-check-grad "" (morph-check-grad morph-sum (vast (expt 2 50))))
  (memory morph->list "GB" (morph->list (vast (expt 2 50))))
  (memory morph->list "GB" (morph->list (vast (expt 2 50) 0)))
  (shape make-extent "2^32" (make-extent 'n #:capacity (1+ (expt 2 32)))))

@@ -15,7 +15,8 @@
 
 (define stored
   (delay (morph-flatten
-          (realize (morph+ (morph-broadcast-to pattern (list rows period)) 0)))))
+          (realize (morph+ (morph-broadcast-to pattern (list rows period))
+                           0)))))
 
 (define-syntax-rule (test-with (x) name body ...)
   (test name
@@ -76,9 +77,7 @@
   (assert-error 'index 'morph-take (realize (morph-take x (list size)))))
 
 (test "a count passes 2^32, in no memory"
-  (let ((count (+ (expt 2 32) 77)))
-    (assert-equal count
-                  (morph->scalar
-                   (morph-sum (morph-broadcast-to (morph 1 #:dtype 'u8) count))))
-    (assert-equal (list (1- count))
-                  (morph->list (morph-index (morph-iota count) (slice -1 #f))))))
+  (let* ((count (+ (expt 2 32) 77))
+         (ones (morph-broadcast-to (morph 1 #:dtype 'u8) count)))
+    (assert-equal count (morph->scalar (morph-sum ones)))
+    (assert-equal (1- count) (morph-ref (morph-iota count) -1))))

@@ -1,5 +1,5 @@
-;;; Eight Guile threads at once, and forks, commands and Ctrl-C beside kernels of
-;;; each kind.  The results are those of an undisturbed run.
+;;; Eight Guile threads at once, and forks, commands and Ctrl-C beside kernels
+;;; of each kind.  The results are those of an undisturbed run.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)

@@ -23,7 +23,8 @@
             (morph-sum (morph-pool 'max (morph-conv (images x) (filters x))
                                    2)))))
 
-(define step (morph-jit (lambda (x) (morph-tanh (morph-matmul x (morph/ x 99))))))
+(define step
+  (morph-jit (lambda (x) (morph-tanh (morph-matmul x (morph/ x 99))))))
 
 (define (on-mesh x)
   (let* ((cpu (morph-device 'cpu))
@@ -67,4 +68,5 @@
   "Return a number that depends on each element of X, and on its position."
   (let ((x (morph-flatten (morph-cast (realize x) 'f64))))
     (morph->scalar
-     (morph-sum (morph* (morph-abs x) (morph+ 1 (morph-iota (morph-size x))))))))
+     (morph-sum (morph* (morph-abs x)
+                        (morph+ 1 (morph-iota (morph-size x))))))))
