@@ -6,7 +6,8 @@
              ((support python) #:select (program-output))
              (ice-9 receive)
              (morph)
-             ((morph io saving) #:select (call-with-replacement)))
+             ((morph io saving) #:select (call-with-replacement))
+             ((morph io sources) #:select (call-with-cleanup)))
 
 (define savers
   '((morph-save "a.npy" x) (morph-save "a.npz" `((x . ,x)))
@@ -185,6 +186,22 @@
           (assert-true (morph-equal? x (cdar (morph-load "a.npz")))))
         (iota 20 100 700))
        (assert-equal before (open-count))))))
+
+(test "a signal while a file is opened closes it, and the next is heard too"
+  (do ((i 0 (1+ i))) ((= i 2))
+    (let ((closed '()))
+      (assert-equal
+       'stop
+       (catch 'stop
+         (lambda ()
+           (call-with-cleanup
+            (lambda ()
+              (system-async-mark (lambda () (throw 'stop)))
+              'file)
+            noop
+            (lambda (file) (set! closed (cons file closed)))))
+         identity))
+      (assert-equal '(file) closed))))
 
 (test "a pipe is written and read, not replaced"
   (in-scratch-folder

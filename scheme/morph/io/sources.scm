@@ -47,13 +47,25 @@
 (define (call-with-cleanup acquire use release)
   "Call USE, and however it ends RELEASE, on what ACQUIRE returns.  Ctrl-C can
 interrupt only USE."
-  (call-with-blocked-asyncs
-   (lambda ()
-     (let ((resource (acquire)))
-       (dynamic-wind
-         (const #t)
-         (lambda () (call-with-unblocked-asyncs (lambda () (use resource))))
-         (lambda () (release resource)))))))
+  ;; Not with call-with-unblocked-asyncs: if a signal that is already waiting
+  ;; throws out of that, Guile hears no signal on the thread again.
+  (define held '())
+  (define (take!)
+    (set! held (list (acquire))))
+  (define (let-go!)
+    (let ((resources held))
+      (set! held '())
+      (for-each release resources)))
+  (dynamic-wind
+    noop
+    (lambda ()
+      (call-with-blocked-asyncs take!)
+      (call-with-values (lambda () (use (car held)))
+        (lambda results
+          ;; Here too, since a signal could cut short the guard below.
+          (call-with-blocked-asyncs let-go!)
+          (apply values results))))
+    (lambda () (call-with-blocked-asyncs let-go!))))
 
 ;; C reads this vector too.  DATA is a bytevector or PORT's descriptor.
 (define* (make-source name size data #:optional port)
