@@ -20,7 +20,8 @@ gives, with MORPH_POOL set to POOL."
   (define x (workload-input))
   (skip-without-caps)
   (in-scratch-folder
-   (program-output "cc" "-shared" "-fPIC" allocator "-o" "failing.so" "-ldl")
+   (program-output "cc" "-D_GNU_SOURCE" "-shared" "-fPIC" allocator
+                   "-o" "failing.so" "-ldl")
    (let ((expected (map (lambda (entry) (fingerprint ((cdr entry) x)))
                         (eval procedures (current-module)))))
      (receive (status output)

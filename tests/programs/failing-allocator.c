@@ -2,7 +2,6 @@
    threads fail on demand.  Those of Guile and of other libraries succeed.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -10,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+/* The C library's own names are reserved, those of parameters too.
+   NOLINTBEGIN(*-reserved-identifier,*-declaration-parameter-name)  */
 
 void *__libc_malloc (size_t size);
 void *__libc_calloc (size_t count, size_t size);
@@ -20,6 +22,8 @@ static _Atomic int requests, first_failure, failures;
 
 /* Let FIRST requests succeed, and the next COUNT fail.  Return the number of
    requests since the last call.  */
+int fail_requests (int first, int count);
+
 int
 fail_requests (int first, int count)
 {
@@ -104,3 +108,5 @@ pthread_create (pthread_t *thread, const pthread_attr_t *attributes,
 
   return FAILS ? EAGAIN : create (thread, attributes, start, argument);
 }
+
+/* NOLINTEND(*-reserved-identifier,*-declaration-parameter-name)  */
