@@ -8,7 +8,9 @@ from .terms import Array, Draw, Operation, Step, Symbol, Term, call, np, require
 
 def multiplied(text: str, function: Array, x: Term, y: Term, run: int) -> Step:
     require(np.result_type(x.value, y.value).kind != "c" or is_tame(x.value, y.value))
-    return Step(text, lambda: accumulated(function, x.value, y.value, run=run), False)
+    return Step(
+        text, lambda: accumulated(function, x.value, y.value, drift=run**0.5), False
+    )
 
 
 def contraction(draw: Draw, x: Term) -> Step:

@@ -93,8 +93,9 @@ def scan(draw: Draw, x: Term) -> Step:
     name = draw.choice(("sum", "sum", "max", "min"))
     function = {"sum": np.add, "max": np.maximum, "min": np.minimum}[name].accumulate
 
-    # Totals of narrower floats are carried in double precision.
-    run = max(v.shape) * (v.dtype.char in "dD")
+    # Equal terms round the same way at each step, as they do in NumPy.  Totals of
+    # narrower floats are carried in double precision.
+    drift = max(v.shape) / 2 * (v.dtype.char in "dD")
 
     def scanned(v: Array) -> Array:
         return (
@@ -105,7 +106,7 @@ def scan(draw: Draw, x: Term) -> Step:
 
     return Step(
         call("morph-scan", Symbol(name), x, axis=axis, reverse_p=back),
-        lambda: accumulated(scanned, v, run=run) if name == "sum" else scanned(v),
+        lambda: accumulated(scanned, v, drift=drift) if name == "sum" else scanned(v),
         False,
     )
 

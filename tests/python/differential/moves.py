@@ -85,6 +85,18 @@ def is_index_array(spec: Array) -> bool:
     return isinstance(spec, np.ndarray) and spec.dtype.kind == "i"
 
 
+def with_masks_checked(x: Term, theirs: tuple[Array, ...]) -> tuple[Array, ...]:
+    """Raise IndexError for an empty mask on an axis with elements, as we do."""
+    used = [spec for spec in theirs if spec is not None]
+    from_end = False
+    for position, spec in enumerate(used):
+        from_end |= spec is ...
+        empty = isinstance(spec, np.ndarray) and spec.dtype == bool and not spec.size
+        if empty and x.value.shape[position - len(used) * from_end]:
+            raise IndexError
+    return theirs
+
+
 def index(draw: Draw, x: Term) -> Step:
     ours, theirs = specs(draw, x)
 
@@ -93,7 +105,7 @@ def index(draw: Draw, x: Term) -> Step:
             # We check their values only for a result that has elements.
             safe = tuple(0 * s if is_index_array(s) else s for s in theirs)
             require(x.value.size and x.value[safe].size)
-        return x.value[theirs]
+        return x.value[with_masks_checked(x, theirs)]
 
     return Step(call("morph-index", x, *ours), compute)
 
@@ -101,7 +113,7 @@ def index(draw: Draw, x: Term) -> Step:
 def assign(draw: Draw, x: Term) -> Step:
     ours, theirs = specs(draw, x)
     try:
-        part = np.asarray(x.value[theirs])
+        part = np.asarray(x.value[with_masks_checked(x, theirs)])
     except IndexError:
         raise Unsuited from None
     value = draw.partner(Term("", part), NAMES[x.value.dtype])

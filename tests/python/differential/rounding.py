@@ -45,11 +45,11 @@ def near(true: Array, dtype: Array, scale: Array, units: float = SLACK) -> Near:
 
 
 def accumulated(
-    function: Callable[..., Array], *arrays: Array, run: int = 0
+    function: Callable[..., Array], *arrays: Array, drift: float = 0
 ) -> Array | Near:
     """Return a sum of products, which is exact if they are small integers.
 
-    The errors of a RUN of uncompensated additions grow as its root.
+    DRIFT is the number of epsilons that uncompensated additions may add.
     """
     result = function(*arrays)
     if not is_inexact(result):
@@ -60,4 +60,4 @@ def accumulated(
     whole = all((np.rint(x) == x).all() and np.isfinite(x).all() for x in arrays)
     if whole and (scale * np.finfo(result.dtype).eps < 1).all():
         return true.astype(result.dtype)
-    return near(true, result.dtype, scale, SLACK + run**0.5)
+    return near(true, result.dtype, scale, SLACK + drift)
