@@ -93,3 +93,9 @@
                 "i has the extents 1 and 2")
   (assert-error 'shape 'morph-einsum (morph-einsum "...,..." m '(1 2 3))
                 "under ..."))
+
+(test "a sum of no terms is 0, whatever the other operands hold"
+  (define special '(+inf.0 +nan.0))
+  (assert-equal '(0.0 0.0) (einsum "i,j->j" '() special))
+  (assert-equal '(0.0 0.0) (einsum "i,ij" '() (list special)))
+  (assert-equal '(0.0 0.0) (einsum "i,i,j" '() '() special)))

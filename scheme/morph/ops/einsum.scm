@@ -7,6 +7,7 @@
   #:use-module ((morph core dtypes) #:select (widened-dtype))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph ops elementwise) #:select (morph-where))
   #:use-module ((morph ops support axes) #:select (shape-list))
   #:use-module (morph ops support products)
   #:use-module (morph primitives contract)
@@ -66,6 +67,13 @@ except against the same label of the same operand."
                       (map (lambda (label) (assq-ref extents label)) kept))
                      (map walk kept)
                      (make-list (rank-of x) 0)))))
+
+(define (zeroed-if-unused operands extents)
+  "Return OPERANDS, or zeros like them if an extent is 0, so that there is no
+product.  An empty sum that is taken early would make NaN of an infinity."
+  (if (any (lambda (entry) (zero? (cdr entry))) extents)
+      (map (lambda (x) (morph-where #f x #f)) operands)
+      operands))
 
 (define (among labels others)
   (filter (lambda (label) (memq label others)) labels))
@@ -140,7 +148,7 @@ contracted two at a time, in an order that keeps the work small."
                 ((inputs output) (parse-einsum spec (map shape-list operands)))
                 ((extents) (label-extents inputs operands)))
     (let* ((terms (map (lambda (labels x) (make-term labels x extents))
-                       inputs operands))
+                       inputs (zeroed-if-unused operands extents)))
            (result (contract-all
                     (map (lambda (term)
                            (sum-unneeded term
