@@ -129,13 +129,15 @@
      (f6e3m2 (30 -1e30 +inf.0 +nan.0) (28.0 -28.0 28.0 0.0))
      (f4e2m1 (7 -1e30 -inf.0 +nan.0) (6.0 -6.0 -6.0 0.0)))))
 
-(test "s4 and u4 take casts as other integers do"
-  (let ((floats '(2.7 -2.7 100 -100 +nan.0)) (integers '(7 8 17 -1 -9)))
-    (assert-equal '(2 -2 7 -8 0) (cast-list floats 'f64 's4))
-    (assert-equal '(2 0 15 0 0) (cast-list floats 'f32 'u4))
-    (assert-equal '(7 -8 1 -1 7) (cast-list integers 's64 's4))
-    (assert-equal '(7 8 1 15 7) (cast-list integers 's8 'u4))
-    (assert-equal '(15 8) (cast-list '(-1 -8) 's4 'u4))
+(test "s4 and u4 round to even and saturate"
+  (let ((floats '(2.7 -2.7 100 -100 +nan.0 2.5 3.5))
+        (integers '(7 8 17 -1 -9)))
+    (assert-equal '(3 -3 7 -8 0 2 4) (cast-list floats 'f64 's4))
+    (assert-equal '(3 0 15 0 0 2 4) (cast-list floats 'f32 'u4))
+    (assert-equal '(7 7 7 -1 -8) (cast-list integers 's64 's4))
+    (assert-equal '(7 8 15 0 0) (cast-list integers 's8 'u4))
+    (assert-equal '(0 7) (cast-list '(-1 7) 's4 'u4))
+    (assert-equal '(7) (cast-list (list (1- (expt 2 64))) 'u64 's4))
     (assert-equal (list (1- (expt 2 64))) (cast-list '(-1) 's4 'u64))
     (assert-error 'dtype 'morph (morph '(8) #:dtype 's4) "does not fit")))
 

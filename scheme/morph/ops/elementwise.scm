@@ -427,8 +427,14 @@ or with @var{approximate?}, the usual approximation by @code{tanh}."
 
 (define-pure-operation (morph-cast x dtype)
   "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
-truncating and saturating, with NaN as 0."
-  (cast (->morphism x) (check-dtype dtype)))
+truncating and saturating, with NaN as 0.  But s4 and u4, like the narrow
+floats, take the nearest value."
+  (let ((x (->morphism x)))
+    (cast (cond ((or (not (memq dtype '(s4 u4))) (eq? (dtype-of x) dtype)) x)
+                ((dtype-inexact? (dtype-of x)) (morph-round x))
+                ;; From a float, the cast saturates.
+                (else (cast x 'f32)))
+          (check-dtype dtype))))
 
 (define-operation (morph-bitcast x dtype)
   "Return the bytes of @var{x}, read as @var{dtype}.  If that has another width,
