@@ -44,3 +44,12 @@
       "morph_realize_into: the shape (4) has 4 elements, the vector 3"
       "released on failure: 2")
     (lines-of "./a.out"))))
+
+(test "the installed headers are C++ too"
+  (unless (search-path (parse-path (getenv "PATH")) "c++")
+    (skip "there is no C++ compiler"))
+  (assert-equal
+   '("0")
+   (lines-of "sh" "-c" "c++ -fsyntax-only -Wall -Werror -x c++ \
+$(pkg-config --cflags guile-morph) \"$0\"/*.h; echo $?"
+             (in-vicinity top "src/include/guile-morph"))))

@@ -9,6 +9,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* clang-format off */
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* clang-format on */
+
 #define MORPH_API __attribute__ ((visibility ("default")))
 
 enum
@@ -94,7 +100,7 @@ struct morph_binding
 /* One element of any dtype, in its stored form.  */
 struct morph_scalar
 {
-  _Alignas(8) unsigned char bytes[16];
+  unsigned char bytes[16] __attribute__ ((aligned (8)));
 };
 
 enum morph_code
@@ -246,5 +252,9 @@ struct morph_kernel_set
 /* What the shared library of a kernel set defines.  It needs no flags to link:
    the functions above are there when it is loaded.  */
 MORPH_API extern const struct morph_kernel_set morph_kernel_set;
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
