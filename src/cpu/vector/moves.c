@@ -301,14 +301,17 @@ move_rows (const struct move *given, int64_t size, element_function combine)
   MOVE (max_s##bits, int##bits##_t, a > b ? a : b)                             \
   MOVE (min_s##bits, int##bits##_t, a < b ? a : b)
 
+/* Like ||, without a branch.  */
+#define EITHER(a, b) ((int)(a) | (int)(b))
+
 /* WIDEN gives an element's value, and ROUND the element for a value.  */
 #define FLOAT_MOVES(name, type, widen, round)                                  \
   MOVE (add_##name, type, round (widen (a) + widen (b)))                       \
   MOVE (mul_##name, type, round (widen (a) * widen (b)))                       \
   MOVE (max_##name, type,                                                      \
-        (widen (a) != widen (a)) | (widen (a) > widen (b)) ? a : b)            \
+        EITHER (widen (a) != widen (a), widen (a) > widen (b)) ? a : b)        \
   MOVE (min_##name, type,                                                      \
-        (widen (a) != widen (a)) | (widen (a) < widen (b)) ? a : b)
+        EITHER (widen (a) != widen (a), widen (a) < widen (b)) ? a : b)
 
 /* The product stays out of line: GCC vectorizes it with fused multiply-adds, in
    spite of -ffp-contract=off.  */
