@@ -23,7 +23,8 @@ INLINE void
 distribute (struct ends *ends, lanes v, lanes pivot, int count)
 {
   /* The lanes past COUNT follow the low keys, and are then written over.  */
-  unsigned mask = lanes_below (v, pivot) | (ALL_LANES << count & ALL_LANES);
+  unsigned past = (unsigned)ALL_LANES << count & ALL_LANES;
+  unsigned mask = lanes_below (v, pivot) | past;
   int64_t low = LANES == 1 ? mask : (unsigned)__builtin_popcount (mask);
 
   store_apart (ends->front, ends->back, v, mask);
