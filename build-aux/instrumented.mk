@@ -8,7 +8,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 
 instrument = $(COMPILER) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) \
-  $(filter-out $(WARNING_CFLAGS) $(WERROR),$(COMMON_CFLAGS)) -Wno-psabi \
+  $(COMMON_CFLAGS) -w \
   $(BINDINGS_CFLAGS) -O1 -g1 -fPIC -fno-omit-frame-pointer $(FLAGS)
 
 baseline_flags =
