@@ -85,8 +85,8 @@ static double complex
 diagonal_ref (const struct problem *p, int64_t i)
 {
   const void *element = element_at (p, p->a, i * p->m + i);
-  return CMPLX (real_ref (p, element, 0),
-                is_complex (p) ? real_ref (p, element, 1) : 0);
+  return __builtin_complex (real_ref (p, element, 0),
+                            is_complex (p) ? real_ref (p, element, 1) : 0);
 }
 
 static void
@@ -100,7 +100,8 @@ scalar_set (const struct problem *p, void *to, double complex value)
 static double complex
 times_power_of_two (double complex z, int exponent)
 {
-  return CMPLX (ldexp (creal (z), exponent), ldexp (cimag (z), exponent));
+  return __builtin_complex (ldexp (creal (z), exponent),
+                            ldexp (cimag (z), exponent));
 }
 
 /* Return Z without its binary exponent, which is added to *EXPONENT, unless the
