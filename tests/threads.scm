@@ -11,22 +11,41 @@
              (srfi srfi-1))
 
 (define x (workload-input))
-(define procedures (map cdr workloads))
+
+;; A donated array serves one realization, and is lost if that is interrupted.
+(define procedures (map cdr (alist-delete 'donation workloads)))
 (define expected (map (lambda (work) (fingerprint (work x))) procedures))
 
+(define (wait-for box)
+  (or (atomic-box-swap! box #f)
+      (begin (usleep 500) (wait-for box))))
+
+(define (start-worker)
+  "Start a thread, and return its boxes for a thunk and for that one's result."
+  (let ((job (make-atomic-box #f))
+        (result (make-atomic-box #f)))
+    (begin-thread
+     (let deep ((n 20000)) (if (zero? n) 0 (1+ (deep (1- n)))))
+     (atomic-box-set! result #t)
+     (while #t
+       (atomic-box-set! result (list (with-exception-handler describe-exception
+                                       (wait-for job)
+                                       #:unwind? #t)))))
+    (wait-for result)
+    (cons job result)))
+
+;; Guile 3.0.8 itself can crash if it collects while threads grow their stacks
+;; and end.  So these grow theirs now, and never end.
+(gc-disable)
+(define workers (list-tabulate 8 (lambda (_) (start-worker))))
+(gc-enable)
+
 (define (on-eight-threads proc)
-  "Call PROC on each of 0 to 7, in threads that start together.  Return the
-results, or the texts of errors."
-  (let* ((go (make-atomic-box #f))
-         (threads (map (lambda (i)
-                         (begin-thread
-                          (while (not (atomic-box-ref go)) (yield))
-                          (with-exception-handler describe-exception
-                            (lambda () (proc i))
-                            #:unwind? #t)))
-                       (iota 8))))
-    (atomic-box-set! go #t)
-    (map join-thread threads)))
+  "Call PROC on each of 0 to 7, at once.  Return the results, or errors' texts."
+  (for-each (lambda (worker i)
+              (atomic-box-set! (car worker) (lambda () (proc i))))
+            workers (iota 8))
+  (map (compose car wait-for cdr) workers))
 
 (define (assert-each-expected results)
   ;; The last bits of BLAS and LAPACK may depend on the threads that they get.
@@ -84,11 +103,12 @@ results, or the texts of errors."
           (use-modules (morph) (support workloads) (ice-9 threads)
                        (srfi srfi-1))
           (define x (workload-input))
+          (define works (alist-delete 'donation workloads))
           (define (right? result expected)
             (< (abs (- (fingerprint result) expected)) (* 1e-6 expected)))
           (define (all-right?)
             (every (lambda (entry expected) (right? ((cdr entry) x) expected))
-                   workloads ',expected))
+                   works ',expected))
           (define (beside-kernels thunk)
             (let* ((done? #f)
                    (worker (begin-thread
@@ -146,4 +166,4 @@ results, or the texts of errors."
              (every (lambda (microseconds)
                       (survives? (cdr entry) expected microseconds))
                     '(50 200 700 2000)))
-           workloads ',expected)))
+           works ',expected)))
