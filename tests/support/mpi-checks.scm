@@ -165,6 +165,28 @@
                     (realize (morph-sum x #:axis (and (zero? (mpi-rank)) 0)))
                     "out of step")))
 
+  (test "so do ranks that ask for different reductions"
+    (let ((x (realize (rows (counting 6)))))
+      (assert-equal 'device
+                    (with-exception-handler morph-error-kind
+                      (lambda ()
+                        (realize ((if (zero? (mpi-rank)) morph-max morph-min)
+                                  x)))
+                      #:unwind? #t))))
+
+  (test "no rank stores a whole lazy constructor, or a table's positions"
+    (let* ((by-rows (sharded (mpi-mesh) '(x)))
+           (ones (realize (morph-ones 300000 #:placement by-rows)))
+           (pick (lambda (x) (morph-sum (morph-take x '(1 5))))))
+      (for-each (lambda (x)
+                  (assert-true (< (assq-ref (morph-plan-stats x) 'scratch-bytes)
+                                  (* 8 300000))))
+                (list (morph-matmul (morph-eye 600 #:placement by-rows)
+                                    (morph-place (counting 600 4)
+                                                 (replicated (mpi-mesh))))
+                      (pick ones)
+                      ((morph-grad pick) ones)))))
+
   (test "another thread cannot communicate"
     (let ((sum (morph-sum (rows '(1 2 3)))))
       (assert-equal 'device

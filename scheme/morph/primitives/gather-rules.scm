@@ -5,11 +5,13 @@
 (define-module (morph primitives gather-rules)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)
+  #:use-module (morph primitives place)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (gather-jvp gather-transpose gather-batch
@@ -41,10 +43,11 @@
                 (pairing-along pairing) (pairing-axes pairing)
                 (pairing-mode pairing)))
 
-(define (accumulate pairing shape slices)
-  "Return zeros of SHAPE, with SLICES added into them."
+(define* (accumulate pairing shape slices #:optional placement)
+  "Return zeros of SHAPE, on PLACEMENT if given, with SLICES added into them."
   (let ((wide (compute-dtype (dtype-of slices))))
-    (cast (scatter pairing 'add (zeros wide shape) (cast slices wide))
+    (cast (scatter pairing 'add (settle (zeros wide shape) placement)
+                   (cast slices wide))
           (dtype-of slices))))
 
 (define (may-repeat? pairing)
@@ -72,9 +75,12 @@ index arrays have it."
        (gather (gather-pairing operands params) (car tangents))))
 
 (define (gather-transpose cotangent operands linear params _)
-  (cons (accumulate (gather-pairing operands params) (shape-of (car operands))
-                    cotangent)
-        (map (const #f) (cdr operands))))
+  (let ((table (car operands)))
+    (cons (accumulate (gather-pairing operands params) (shape-of table)
+                      cotangent
+                      (and (sharding? (placement-of table))
+                           (placement-of table)))
+          (map (const #f) (cdr operands)))))
 
 (define (gather-batch operands batched size params _)
   (gather (batch-pairing (gather-pairing operands params) (cdr batched) size

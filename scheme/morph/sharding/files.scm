@@ -115,7 +115,7 @@ file of numbers."
             (own (box-shape (order box)))
             (storage (%make-storage dtype (shape-size own)))
             (shard (make-concrete dtype own storage)))
-       (agree (list 'load header))
+       (agree (list 'load (string-hash file) header))
        (transfer file file #f start (list->vector (order (vector->list shape)))
                  (order box) shard)
        (%decode-npy! storage dtype swapped?)

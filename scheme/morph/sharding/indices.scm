@@ -8,12 +8,12 @@
   #:use-module (morph core morphism)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
-  #:use-module (morph primitives leaves)
   #:use-module ((morph primitives map) #:select (bitcast))
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding shards)
+  #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:export (gather-rule
             scatter-rule))
@@ -52,15 +52,27 @@ if none is a window."
   (any (lambda (name label) (and name label (negative? label)))
        (axes-of table) labels))
 
+(define (resolved index extent mode)
+  "Return the s64 position that MODE gives INDEX in EXTENT, or -1 if skipped."
+  (let* ((one (make-concrete 'u8 (vector extent) (make-bytevector 1 1) 0 #(0)
+                             #f))
+         ;; This raises the errors that gathering from the whole table would.
+         (inside (make-gather one (list index) (shape-of index)
+                              (no-labels index) '(0) mode))
+         (i (if (eq? (dtype-of index) 'u64) index (cast index 's64))))
+    (where (cast inside 'bool)
+           (cast (if (eq? mode 'clamp)
+                     (where (less i 0) 0 (where (less i extent) i (1- extent)))
+                     (elementwise 'modulo i extent))
+                 's64)
+           -1)))
+
 (define (own-indices table indices axes mode range)
   "Return INDICES along TABLE's AXES, resolved by MODE, and counted from the
 start of each axis's RANGE, for the mode skip."
   (map (lambda (index axis)
-         ;; A skipped index gathers 0, so the others count from 1.
-         (subtract (make-gather (add (make-iota (extent-of table axis)) 1)
-                                (list index) (shape-of index) (no-labels index)
-                                '(0) mode)
-                   (1+ (range-start (range (indexed-label axis))))))
+         (subtract (resolved index (extent-of table axis) mode)
+                   (range-start (range (indexed-label axis)))))
        indices axes))
 
 (define (merge-bits mesh names range-of shards)

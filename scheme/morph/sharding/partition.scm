@@ -4,11 +4,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding partition)
+  #:use-module ((morph core dtypes) #:select (dtype-narrow?))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module ((morph engine realize) #:select (contiguous-copy))
+  #:use-module ((morph primitives arithmetic) #:select (where))
+  #:use-module ((morph primitives leaves) #:select (make-constant))
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding collectives)
   #:use-module (morph sharding labels)
@@ -86,7 +89,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
             (else (on-device x operands argument)))))
 
   (define (working-on x thunk)
-    (with-fluids ((purpose (list (name-of x) (dtype-of x) (shape-of x))))
+    (with-fluids ((purpose (list (seed-of x) (dtype-of x) (shape-of x))))
       (with-origin (or (origin-of x) (current-origin)) (thunk))))
 
   (define (on-device x operands argument)
@@ -130,11 +133,15 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     (if (mesh-of x) (own-boxes x) (const (whole-box (shape-of x)))))
 
   (define (unshared shard source)
-    ;; A view would keep the whole of SOURCE alive.
-    (if (and (concrete? shard) (< (size-of shard) (size-of source))
-             (not (split? source)))
-        (contiguous-copy shard)
-        shard))
+    ;; A view would keep the whole of SOURCE alive, or have a kernel that reads
+    ;; it store the whole.  A map is computed only over the view.
+    (cond ((or (split? source) (= (size-of shard) (size-of source))) shard)
+          ((concrete? shard) (contiguous-copy shard))
+          ((and (eq? (name-of shard) 'view) (not (concrete? source))
+                (memq (name-of source) '(iota map))
+                (not (dtype-narrow? (dtype-of shard))))
+           (where (make-constant #t 'bool) shard shard))
+          (else shard)))
 
   (define (collect x device)
     "Return X, which is on a mesh, whole on DEVICE."
