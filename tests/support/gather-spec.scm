@@ -7,6 +7,7 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-9)
   #:use-module (srfi srfi-11)
+  #:use-module (support positions)
   #:export (random-numbers
             numbers-operand-shape numbers-indices-shape numbers-slices-shape
             gather-keywords
@@ -120,16 +121,6 @@
       (else x))))
 
 ;;; The specification, on row-major vectors
-
-(define (index-space shape)
-  (fold-right (lambda (extent tails)
-                (append-map (lambda (i)
-                              (map (lambda (tail) (cons i tail)) tails))
-                            (iota extent)))
-              '(()) shape))
-
-(define (flat index shape)
-  (fold (lambda (i extent position) (+ (* position extent) i)) 0 index shape))
 
 (define (batch-index n index)
   (select index (others (offset-dims n) (length index))))

@@ -6,6 +6,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph)
   #:use-module (srfi srfi-1)
+  #:use-module (support positions)
   #:export (seed-cases!
             random-array
             elements
@@ -82,17 +83,6 @@
   (let flatten ((tree (morph->list x)))
     (if (list? tree) (append-map flatten tree) (list tree))))
 
-(define (indices shape)
-  "Return every index into SHAPE, in row-major order."
-  (fold-right (lambda (extent tails)
-                (append-map (lambda (i)
-                              (map (lambda (tail) (cons i tail)) tails))
-                            (iota extent)))
-              '(()) shape))
-
-(define (position index shape)
-  (fold (lambda (i extent position) (+ (* position extent) i)) 0 index shape))
-
 (define (pad-shape shape rank)
   (append (make-list (- rank (length shape)) 1) shape))
 
@@ -105,10 +95,10 @@ matrix of X.  An axis shorter than the batch's repeats each of its entries."
       ((rows columns)
        (lambda (index)
          (let ((start (* rows columns
-                         (position (map (lambda (i own whole)
-                                          (quotient (* i own) whole))
-                                        index shape batch)
-                                   shape))))
+                         (flat (map (lambda (i own whole)
+                                      (quotient (* i own) whole))
+                                    index shape batch)
+                               shape))))
            (lambda (i j)
              (vector-ref data (+ start (if (= rows 1) 0 (* i columns))
                                  (if (= columns 1) 0 j))))))))))
@@ -154,12 +144,12 @@ matrix of X.  An axis shorter than the batch's repeats each of its entries."
                   (iota queries)))
     (append-map (lambda (index)
                   (apply attend (map (lambda (reader) (reader index)) readers)))
-                (indices batch))))
+                (index-space batch))))
 
 (define (plain-windows extents sizes strides paddings dilations)
   "Return, for each window in an image of EXTENTS, the positions of its elements
 in the image, with #f for those in the padding."
-  (let ((taps (indices sizes)))
+  (let ((taps (index-space sizes)))
     (map (lambda (window)
            (map (lambda (tap)
                   (let ((index (map (lambda (o t stride padding dilation)
@@ -167,13 +157,13 @@ in the image, with #f for those in the padding."
                                          (- (car padding))))
                                     window tap strides paddings dilations)))
                     (and (every (lambda (i n) (< -1 i n)) index extents)
-                         (position index extents))))
+                         (flat index extents))))
                 taps))
-         (indices (map (lambda (extent size stride padding dilation)
-                         (1+ (quotient (- (apply + extent padding)
-                                          (* dilation (1- size)) 1)
-                                       stride)))
-                       extents sizes strides paddings dilations)))))
+         (index-space (map (lambda (extent size stride padding dilation)
+                             (1+ (quotient (- (apply + extent padding)
+                                              (* dilation (1- size)) 1)
+                                           stride)))
+                           extents sizes strides paddings dilations)))))
 
 (define (plain-convolution x w strides paddings dilations groups)
   "Return the elements of what morph-conv is to give for the batch X."
@@ -204,7 +194,7 @@ in the image, with #f for those in the padding."
                                  (correlate window (+ plane c)
                                             (+ (* filter channels) c)))))
                   windows))))
-        (indices (list images filters)))))))
+        (index-space (list images filters)))))))
 
 (define (plain-pool op x sizes strides paddings)
   "Return the elements of what morph-pool is to give."
