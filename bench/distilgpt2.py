@@ -4,18 +4,18 @@
 Run it as build-aux/check-distilgpt2.  It downloads 350 MB from Hugging Face.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import torch  # type: ignore[import-not-found, unused-ignore]
 import transformers  # type: ignore[import-not-found, unused-ignore]
 
+from jobs import BENCH, GUILE
+
 MODEL = "distilbert/distilgpt2"
-EXAMPLE = Path(__file__).absolute().parent.parent / "examples/gpt2.scm"
+EXAMPLE = BENCH.parent / "examples/gpt2.scm"
 IDS = [464, 2068, 7586, 21831, 18045, 625, 262, 16931, 3290, 13, 198, 50256, 0]
 TOLERANCE = 1e-3
 
@@ -28,8 +28,7 @@ def main() -> int:
     weights = transformers.utils.cached_file(MODEL, "model.safetensors")
     with tempfile.TemporaryDirectory(prefix="morph-gpt2-") as folder:
         file = f"{folder}/logits.npy"
-        guile = os.environ.get("GUILE", "guile")
-        subprocess.check_call([guile, str(EXAMPLE), weights, file, *map(str, IDS)])
+        subprocess.check_call([GUILE, str(EXAMPLE), weights, file, *map(str, IDS)])
         ours = np.load(file)
 
     if ours.shape != expected.shape:

@@ -11,15 +11,16 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
-EXAMPLE = Path(__file__).absolute().parent.parent / "examples/llama.scm"
+from jobs import BENCH, GUILE
+
+EXAMPLE = BENCH.parent / "examples/llama.scm"
 RUNS = 5
 
 
 def our_rate(file: str, tokens: str, threads: str) -> float:
     report = subprocess.run(
-        [os.environ.get("GUILE", "guile"), str(EXAMPLE), file, tokens],
+        [GUILE, str(EXAMPLE), file, tokens],
         env=os.environ | {"MORPH_NUM_THREADS": threads},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
