@@ -20,15 +20,27 @@ static const double spin_seconds = 200e-6;
 /* How long work goes on between polls.  */
 static const double slice_seconds = 10e-3;
 
+enum
+{
+  MOST_QUEUES = 16
+};
+
+/* The tasks from NEXT below END have yet to be started.  */
+struct queue
+{
+  _Alignas(64) _Atomic int64_t next;
+  int64_t end;
+};
+
 struct job
 {
   struct morph_run *run;
   task_function task;
   void *data;
-  int64_t count;
   int workers;
+  int queue_count;
   atomic_bool pausing;
-  _Alignas(64) _Atomic int64_t next;
+  struct queue queues[MOST_QUEUES];
 };
 
 /* A number that threads can wait on.  */
@@ -99,22 +111,31 @@ signal_wait (struct signal *signal, int seen)
     }
 }
 
-/* Do JOB's tasks until none is left or it pauses.  Any worker may find that the
-   slice is over.  */
+static bool
+has_tasks (const struct queue *queue)
+{
+  return atomic_load (&queue->next) < queue->end;
+}
+
+/* Do JOB's tasks, those of WORKER's own queue first, until none is left or it
+   pauses.  Any worker may find that the slice is over.  */
 static void
 work (struct job *job, int worker)
 {
   double deadline = seconds_now () + slice_seconds;
 
-  while (!atomic_load (&job->pausing) && !run_failed (job->run))
-    {
-      int64_t index = atomic_fetch_add (&job->next, 1);
-      if (index >= job->count)
-        break;
-      job->task (job->data, index, worker);
-      if (seconds_now () > deadline)
-        atomic_store (&job->pausing, true);
-    }
+  for (int k = 0; k < job->queue_count; k++)
+    for (struct queue *queue = &job->queues[(worker + k) % job->queue_count];
+         has_tasks (queue);)
+      {
+        if (atomic_load (&job->pausing) || run_failed (job->run))
+          return;
+        int64_t index = atomic_fetch_add (&queue->next, 1);
+        if (index < queue->end)
+          job->task (job->data, index, worker);
+        if (seconds_now () > deadline)
+          atomic_store (&job->pausing, true);
+      }
 }
 
 static void *
@@ -177,28 +198,57 @@ run_slice (struct job *job)
   atomic_store (&pool.taken, false);
 }
 
-enum morph_answer
-parallel_for (struct morph_run *run, int64_t count, task_function task,
-              void *data)
+/* Do COUNT tasks, dealt in runs to QUEUES queues or fewer.  */
+static void
+run_job (struct morph_run *run, int64_t count, task_function task, void *data,
+         int queues)
+{
+  struct job job;
+
+  job.run = run;
+  job.task = task;
+  job.data = data;
+  job.workers = parallel_workers (run, count);
+  job.queue_count = job.workers < queues ? job.workers : queues;
+  for (int k = 0; k < job.queue_count; k++)
+    {
+      atomic_init (&job.queues[k].next, k > 0 ? job.queues[k - 1].end : 0);
+      job.queues[k].end = count * (k + 1) / job.queue_count;
+    }
+
+  for (bool paused = count > 0; paused && !run_failed (run);)
+    {
+      atomic_init (&job.pausing, false);
+      run_slice (&job);
+      paused = atomic_load (&job.pausing);
+      if (!run_failed (run))
+        morph_run_poll (run);
+    }
+}
+
+static inline enum morph_answer
+run_tasks (struct morph_run *run, int64_t count, task_function task, void *data,
+           int queues)
 {
   if (count == 1)
     task (data, 0, 0);
   else
-    {
-      struct job job = { .run = run,
-                         .task = task,
-                         .data = data,
-                         .count = count,
-                         .workers = parallel_workers (run, count) };
-      while (atomic_load (&job.next) < count && !run_failed (run))
-        {
-          atomic_store (&job.pausing, false);
-          run_slice (&job);
-          if (!run_failed (run))
-            morph_run_poll (run);
-        }
-    }
+    run_job (run, count, task, data, queues);
   return run_failed (run) ? MORPH_REFUSED : MORPH_DONE;
+}
+
+enum morph_answer
+parallel_for (struct morph_run *run, int64_t count, task_function task,
+              void *data)
+{
+  return run_tasks (run, count, task, data, 1);
+}
+
+enum morph_answer
+parallel_for_any_order (struct morph_run *run, int64_t count,
+                        task_function task, void *data)
+{
+  return run_tasks (run, count, task, data, MOST_QUEUES);
 }
 
 /* The CPUs' worth of time that the control group allows, or INT_MAX.  */

@@ -30,6 +30,12 @@ parallel_workers (const struct morph_run *run, int64_t count)
 enum morph_answer parallel_for (struct morph_run *run, int64_t count,
                                 task_function task, void *data);
 
+/* Likewise, but each worker starts on a run of tasks of its own, and then helps
+   the others.  So it reads memory in one long stream, and finds in its cache
+   what it left there in an earlier call.  */
+enum morph_answer parallel_for_any_order (struct morph_run *run, int64_t count,
+                                          task_function task, void *data);
+
 /* The number of CPUs that the process may use, by affinity and quota.  */
 int available_cpus (void);
 

@@ -342,7 +342,8 @@ run_rounds (struct round *round, struct morph_run *run)
         morph_run_poll (run);
       round->slabs = min64 (max64 (tiling->partials, 1),
                             tiling->slabs - round->first_slab);
-      if (parallel_for (run, tiling->tiles * round->slabs, multiply_task, round)
+      if (parallel_for_any_order (run, tiling->tiles * round->slabs,
+                                  multiply_task, round)
               != MORPH_DONE
           || (round->partials
               && parallel_for (run, tiling->tiles, carry_task, round)

@@ -137,7 +137,8 @@ run_rows (const struct cpu_call *call)
     return MORPH_REFUSED;
   for (; tasks.serial < geometry->serial.size; tasks.serial++)
     {
-      if (parallel_for (call->run, count, row_task, &tasks) != MORPH_DONE)
+      if (parallel_for_any_order (call->run, count, row_task, &tasks)
+          != MORPH_DONE)
         return MORPH_REFUSED;
       if (tasks.serial % 256 == 255)
         morph_run_poll (call->run);
@@ -236,7 +237,7 @@ run_waves (struct morph_run *run, struct segment_tasks *tasks, int64_t first,
   for (tasks->first = first; tasks->first < end; tasks->first += tasks->wave)
     {
       int64_t size = min64 (tasks->wave, end - tasks->first);
-      if (parallel_for (run, size, segment_task, tasks) != MORPH_DONE)
+      if (parallel_for_any_order (run, size, segment_task, tasks) != MORPH_DONE)
         return false;
       for (int64_t index = 0; index < size; index++)
         merge_segment (tasks, index);
