@@ -3,8 +3,7 @@
 
 #include "cpu/convolution/taps.h"
 #include "cpu/vector/maths/lanes.h"
-
-#define UNROLLED _Pragma ("GCC unroll 8")
+#include "cpu/vector/tile-lanes.h"
 
 enum
 {

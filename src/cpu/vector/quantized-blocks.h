@@ -35,10 +35,10 @@ static const float nf4_levels[16] = {
    Q6_K group have a factor each.  */
 struct group_scales
 {
-  floats factor, other;
+  f32_lanes factor, other;
 };
 
-ALWAYS_INLINE struct group_scales
+SPECIALIZED struct group_scales
 k_scales (const uint8_t *block, int group)
 {
   const uint8_t *packed = block + 4 + group % 4;
@@ -48,13 +48,13 @@ k_scales (const uint8_t *block, int group)
       = group < 4 ? packed[4] & 63 : packed[8] >> 4 | (packed[4] >> 6) << 4;
 
   return (struct group_scales){
-    splat_half (block) * to_floats ((ints){ 0 } + scale),
-    -splat_half (block + 2) * to_floats ((ints){ 0 } + least)
+    splat_half (block) * to_floats ((s32_lanes){ 0 } + scale),
+    -splat_half (block + 2) * to_floats ((s32_lanes){ 0 } + least)
   };
 }
 
 /* The scales of GROUP in BLOCK.  SEPARATE points to that of an NF4 block.  */
-ALWAYS_INLINE struct group_scales
+SPECIALIZED struct group_scales
 group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
               const float *separate)
 {
@@ -66,8 +66,8 @@ group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
                                     splat_half (block + 2) };
     case QUANT_MXFP4:
       return (struct group_scales){
-        .factor = splat (float_of_bits (block[0] < 2 ? (block[0] + 1U) << 21
-                                                     : (block[0] - 1U) << 23))
+        .factor = lanes_splat_f32 (float_of_bits (
+            block[0] < 2 ? (block[0] + 1U) << 21 : (block[0] - 1U) << 23))
       };
     case QUANT_Q4_K:
     case QUANT_Q5_K:
@@ -75,43 +75,43 @@ group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
     case QUANT_Q6_K:
       return (struct group_scales){
         splat_half (block + 208)
-            * to_floats ((ints){ 0 } + (int8_t)block[192 + 2 * group]),
+            * to_floats ((s32_lanes){ 0 } + (int8_t)block[192 + 2 * group]),
         splat_half (block + 208)
-            * to_floats ((ints){ 0 } + (int8_t)block[193 + 2 * group])
+            * to_floats ((s32_lanes){ 0 } + (int8_t)block[193 + 2 * group])
       };
     case QUANT_NF4:
-      return (struct group_scales){ .factor = splat (*separate) };
+      return (struct group_scales){ .factor = lanes_splat_f32 (*separate) };
     default:
       return (struct group_scales){ .factor = splat_half (block) };
     }
 }
 
 /* Elements from I of the 32 in the 16 bytes at FROM, in the lanes' low bits. */
-ALWAYS_INLINE ints
+SPECIALIZED s32_lanes
 nibbles (const uint8_t *from, int i)
 {
   return load_unsigned (from + i % 16) >> 4 * (i / 16);
 }
 
 /* The same, of GROUP among the eight in the 128 bytes at FROM.  */
-ALWAYS_INLINE ints
+SPECIALIZED s32_lanes
 k_nibbles (const uint8_t *from, int group, int i)
 {
   return load_unsigned (from + (32 * (group / 2) + i)) >> 4 * (group % 2);
 }
 
-ALWAYS_INLINE ints
+SPECIALIZED s32_lanes
 five_bits (const uint8_t *from, int i)
 {
   return with_fifth_bits (nibbles (from + 4, i) & 15, from, i);
 }
 
-ALWAYS_INLINE ints
+SPECIALIZED s32_lanes
 q6_k_codes (const uint8_t *block, int group, int i)
 {
   int half = group / 4, quarter = group % 4;
-  ints low = load_unsigned (block + (64 * half + 32 * (quarter % 2) + i));
-  ints high = load_unsigned (block + (128 + 32 * half + i));
+  s32_lanes low = load_unsigned (block + (64 * half + 32 * (quarter % 2) + i));
+  s32_lanes high = load_unsigned (block + (128 + 32 * half + i));
 
   return ((low >> 4 * (quarter / 2) & 15) | (high << 4 >> 2 * quarter & 48))
          - 32;
@@ -119,27 +119,28 @@ q6_k_codes (const uint8_t *block, int group, int i)
 
 /* The values of the low four bits of CODES.  With sixteen lanes, those of all
    codes fit in a vector.  */
-ALWAYS_INLINE floats
-affine_nibbles (ints codes, struct group_scales scales)
+SPECIALIZED f32_lanes
+affine_nibbles (s32_lanes codes, struct group_scales scales)
 {
 #ifdef __AVX512F__
-  const floats all = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+  const f32_lanes all
+      = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
   return _mm512_permutexvar_ps (
-      (__m512i)codes, multiply_add (scales.factor, all, scales.other));
+      (__m512i)codes, lanes_fma_f32 (scales.factor, all, scales.other));
 #else
-  return multiply_add (scales.factor, to_floats (codes & 15), scales.other);
+  return lanes_fma_f32 (scales.factor, to_floats (codes & 15), scales.other);
 #endif
 }
 
 /* A vector of values from element I of GROUP in BLOCK.  */
-ALWAYS_INLINE floats
+SPECIALIZED f32_lanes
 group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
               struct group_scales scales)
 {
   switch (scheme)
     {
     case QUANT_Q4_0:
-      if (LANES == 16)
+      if (F32_LANES == 16)
         return scaled_levels (q4_0_levels, scales.factor,
                               nibbles (block + 2, i));
       return scales.factor * to_floats ((nibbles (block + 2, i) & 15) - 8);
@@ -148,15 +149,15 @@ group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
     case QUANT_Q5_0:
       return scales.factor * to_floats (five_bits (block + 2, i) - 16);
     case QUANT_Q5_1:
-      return multiply_add (scales.factor, to_floats (five_bits (block + 4, i)),
-                           scales.other);
+      return lanes_fma_f32 (scales.factor, to_floats (five_bits (block + 4, i)),
+                            scales.other);
     case QUANT_MXFP4:
       return scaled_levels (mxfp4_levels, scales.factor,
                             nibbles (block + 1, i));
     case QUANT_Q4_K:
       return affine_nibbles (k_nibbles (block + 16, group, i), scales);
     case QUANT_Q5_K:
-      return multiply_add (
+      return lanes_fma_f32 (
           scales.factor,
           to_floats ((k_nibbles (block + 48, group, i) & 15)
                      | (load_unsigned (block + 16 + i) << 4 >> group & 16)),

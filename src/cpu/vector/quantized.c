@@ -22,7 +22,7 @@ struct cursor
 
 /* Begin at COUNT rows from number J of WINDOW, repeating its last if need be.
  */
-ALWAYS_INLINE struct cursor
+SPECIALIZED struct cursor
 begin (struct format format, const struct quant_matrix *matrix,
        struct quant_window window, int64_t j, int count)
 {
@@ -43,7 +43,7 @@ begin (struct format format, const struct quant_matrix *matrix,
   return cursor;
 }
 
-ALWAYS_INLINE void
+SPECIALIZED void
 advance (struct format format, struct cursor *cursor, int count)
 {
   bool next_scale
@@ -62,7 +62,7 @@ advance (struct format format, struct cursor *cursor, int count)
 
 /* Ask for the blocks that are QUANT_ROWS rows further down.  The processor is
    slow to notice streams as short as a row.  */
-ALWAYS_INLINE void
+SPECIALIZED void
 prefetch (struct format format, const uint8_t *block, int64_t row)
 {
   UNROLLED
@@ -72,7 +72,7 @@ prefetch (struct format format, const uint8_t *block, int64_t row)
         (const void *)((uintptr_t)block + (uintptr_t)(QUANT_ROWS * row + at)));
 }
 
-ALWAYS_INLINE void
+SPECIALIZED void
 decode (struct format format, const struct quant_matrix *matrix,
         struct quant_window window, float *restrict out)
 {
@@ -88,8 +88,8 @@ decode (struct format format, const struct quant_matrix *matrix,
               struct group_scales scales = group_scales (
                   format.scheme, block, group, cursor.scales[0]);
               UNROLLED
-              for (int i = 0; i < GROUP; i += LANES, out += LANES)
-                store_floats (
+              for (int i = 0; i < GROUP; i += F32_LANES, out += F32_LANES)
+                lanes_store_f32 (
                     out, group_values (format.scheme, block, group, i, scales));
             }
           advance (format, &cursor, 1);
@@ -99,34 +99,34 @@ decode (struct format format, const struct quant_matrix *matrix,
 
 /* Add to TOTALS the products of GROUP, in row R at CURSOR, with the elements
    from P of each of VECTORS.  */
-ALWAYS_INLINE void
+SPECIALIZED void
 dot_group (struct format format, const struct cursor *cursor, int r, int group,
-           const float *const *from, int64_t p, int vectors, floats *totals)
+           const float *const *from, int64_t p, int vectors, f32_lanes *totals)
 {
   const uint8_t *block = cursor->blocks[r];
   struct group_scales scales
       = group_scales (format.scheme, block, group, cursor->scales[r]);
 
   UNROLLED
-  for (int i = 0; i < GROUP; i += LANES)
+  for (int i = 0; i < GROUP; i += F32_LANES)
     {
-      floats values = group_values (format.scheme, block, group, i, scales);
+      f32_lanes values = group_values (format.scheme, block, group, i, scales);
       UNROLLED
       for (int v = 0; v < vectors; v++)
-        totals[v]
-            = multiply_add (values, load_floats (from[v] + p + i), totals[v]);
+        totals[v] = lanes_fma_f32 (values, lanes_load_f32 (from[v] + p + i),
+                                   totals[v]);
     }
 }
 
 /* The inner products of ROWS rows from number J with VECTORS vectors, of which
    the last of X may be repeated.  */
-ALWAYS_INLINE void
+SPECIALIZED void
 dot_tile (struct format format, const struct quant_matrix *matrix,
           struct quant_window window, struct quant_vectors x, double *sums,
           int64_t j, int rows, int vectors)
 {
   struct cursor cursor = begin (format, matrix, window, j, rows);
-  floats totals[QUANT_ROWS][QUANT_VECTORS] = { 0 };
+  f32_lanes totals[QUANT_ROWS][QUANT_VECTORS] = { 0 };
   const float *from[QUANT_VECTORS];
 
   UNROLLED
@@ -154,12 +154,12 @@ dot_tile (struct format format, const struct quant_matrix *matrix,
     }
 }
 
-ALWAYS_INLINE void
+SPECIALIZED void
 dots (struct format format, const struct quant_matrix *matrix,
       struct quant_window window, struct quant_vectors x, double *sums)
 {
   /* As many as leave registers to decode in.  */
-  const int rows = LANES == 16 ? QUANT_ROWS : QUANT_ROWS / 2;
+  const int rows = F32_LANES == 16 ? QUANT_ROWS : QUANT_ROWS / 2;
 
   if (x.count == 1)
     for (int64_t j = 0; j < window.rows; j += QUANT_ROWS)
@@ -171,20 +171,20 @@ dots (struct format format, const struct quant_matrix *matrix,
 
 /* Add GROUP of the blocks at CURSOR, each times its entry of FACTORS, to the
    sums of each of VECTORS, which are STEP apart.  */
-ALWAYS_INLINE void
+SPECIALIZED void
 combine_group (struct format format, const struct cursor *cursor, int group,
                const float (*factors)[QUANT_ROWS], int vectors,
                float *restrict sums, int64_t step)
 {
   struct group_scales scales[QUANT_ROWS];
-  floats values[QUANT_ROWS];
+  f32_lanes values[QUANT_ROWS];
 
   UNROLLED
   for (int r = 0; r < QUANT_ROWS; r++)
     scales[r] = group_scales (format.scheme, cursor->blocks[r], group,
                               cursor->scales[r]);
   UNROLLED
-  for (int i = 0; i < GROUP; i += LANES)
+  for (int i = 0; i < GROUP; i += F32_LANES)
     {
       UNROLLED
       for (int r = 0; r < QUANT_ROWS; r++)
@@ -192,16 +192,17 @@ combine_group (struct format format, const struct cursor *cursor, int group,
                                   scales[r]);
       for (int v = 0; v < vectors; v++)
         {
-          floats sum = load_floats (sums + v * step + i);
+          f32_lanes sum = lanes_load_f32 (sums + v * step + i);
           UNROLLED
           for (int r = 0; r < QUANT_ROWS; r++)
-            sum = multiply_add (values[r], splat (factors[v][r]), sum);
-          store_floats (sums + v * step + i, sum);
+            sum = lanes_fma_f32 (values[r], lanes_splat_f32 (factors[v][r]),
+                                 sum);
+          lanes_store_f32 (sums + v * step + i, sum);
         }
     }
 }
 
-ALWAYS_INLINE void
+SPECIALIZED void
 combine (struct format format, const struct quant_matrix *matrix,
          struct quant_window window, struct quant_vectors x, float *sums)
 {

@@ -27,13 +27,13 @@ F (mirror) (void *to, const void *from, const void *twiddles, int64_t half,
       int64_t front = 2 + i, back = 2 * half - i - LANE_COUNT;
       LANES a = F (lanes_load) (in + front) * scale;
       LANES mirrored = F (lanes_load) (in + back) * (conjugate * scale);
-      LANES b = SHUFFLE (mirrored, REVERSED), gap = a - b;
+      LANES b = REVERSED (mirrored), gap = a - b;
       LANES turned = F (lanes_load) (re + i) * gap
-                     + F (lanes_load) (im + i) * SHUFFLE (gap, EXCHANGED);
+                     + F (lanes_load) (im + i) * EXCHANGED (gap);
 
       mirrored = (a + b - turned) * conjugate;
       F (lanes_store) (out + front, a + b + turned);
-      F (lanes_store) (out + back, SHUFFLE (mirrored, REVERSED));
+      F (lanes_store) (out + back, REVERSED (mirrored));
     }
 
   for (; i < count; i += 2)
