@@ -1,6 +1,6 @@
 /* The slots of the two built-in BLAS backends, as Guile primitives.  Each
-   checks its arguments, and then uses the thread pool. SPDX-License-Identifier:
-   LGPL-3.0-or-later  */
+   checks its arguments, and then uses the thread pool.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/contract/routines.h"
 #include "guile/extension.h"
@@ -219,9 +219,7 @@ call_slot (struct slot slot, SCM (*routine) (struct slot *), long arity)
 {
   SCM arguments = slot.arguments;
 
-  scm_dynwind_begin (0);
-  scm_dynwind_fluid (scm_c_private_ref ("morph core errors", "%origin"),
-                     scm_from_utf8_symbol (slot.name));
+  begin_origin (scm_from_utf8_symbol (slot.name));
   if (scm_ilength (arguments) != arity)
     raise_error (MORPH_ERROR_VALUE, "expected %ld arguments, got %ld", arity,
                  scm_ilength (arguments));

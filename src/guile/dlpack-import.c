@@ -122,16 +122,6 @@ layout_of (const struct morph_dl_tensor *tensor)
   return layout;
 }
 
-static SCM
-vector_of (const int64_t *numbers, int32_t count)
-{
-  SCM vector = scm_c_make_vector ((size_t)count, SCM_BOOL_F);
-
-  for (int i = 0; i < count; i++)
-    SCM_SIMPLE_VECTOR_SET (vector, i, scm_from_int64 (numbers[i]));
-  return vector;
-}
-
 /* Uncollectable.  The managed tensor may lie in a bytevector that only POINTER
    keeps alive, and is read after everything else has died.  */
 struct lease
@@ -150,7 +140,7 @@ end_lease (void *handle)
   scm_remember_upto_here_1 (ended.pointer);
 }
 
-/* An owner of SIZE bytes, after whose death DELETE is called on POINTER.  */
+/* An owner of SIZE bytes, after whose death DELETER is called on POINTER.  */
 static SCM
 lease (SCM pointer, size_t size, void (*deleter) (void *))
 {
@@ -190,8 +180,8 @@ borrow (const struct lender *lender, const struct morph_dl_tensor *tensor,
   return scm_list_5 (
       storage_foreign (lender->owner, start, (size_t)size, lender->writable),
       scm_from_utf8_symbol (dlpack_dtype_name (tensor->dtype)),
-      vector_of (tensor->shape, tensor->ndim),
-      vector_of (layout.strides, tensor->ndim),
+      scm_from_extents (tensor->shape, tensor->ndim),
+      scm_from_extents (layout.strides, tensor->ndim),
       scm_from_int64 (size ? offset - first : 0));
 }
 

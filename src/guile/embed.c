@@ -51,15 +51,6 @@ morph_to_dlpack (SCM x, const struct morph_sidecar **sidecar)
   return &export->versioned;
 }
 
-/* Errors name FUNCTION until the dynwind context that this begins is ended.  */
-static void
-begin_call (const char *function)
-{
-  scm_dynwind_begin (0);
-  scm_dynwind_fluid (scm_c_private_ref ("morph core errors", "%origin"),
-                     scm_from_utf8_symbol (function));
-}
-
 struct buffer
 {
   struct morph_dl_versioned managed;
@@ -84,7 +75,7 @@ morph_from_buffer (void *data, const char *dtype, int rank,
   struct morph_dl_dtype type = dlpack_dtype (dtype ? dtype : "");
   struct buffer *buffer = type.bits ? malloc (sizeof *buffer) : NULL;
 
-  begin_call (__func__);
+  begin_origin (scm_from_utf8_symbol (__func__));
   if (!buffer)
     {
       if (release)
@@ -117,7 +108,7 @@ morph_from_buffer (void *data, const char *dtype, int rank,
 void
 morph_realize_into (SCM x, void *data, size_t size)
 {
-  begin_call (__func__);
+  begin_origin (scm_from_utf8_symbol (__func__));
   if (!data && size > 0)
     raise_error (MORPH_ERROR_VALUE, "the buffer is a null pointer");
   scm_call_2 (scm_c_public_ref ("morph", "realize-into!"), x,

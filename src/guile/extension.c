@@ -71,15 +71,22 @@ guard_run (struct morph_run *run)
 }
 
 void
+begin_origin (SCM origin)
+{
+  static SCM fluid;
+
+  if (!fluid)
+    fluid = scm_c_private_ref ("morph core errors", "%origin");
+  scm_dynwind_begin (0);
+  scm_dynwind_fluid (fluid, origin);
+}
+
+void
 poll_guile (struct morph_run *run)
 {
-  static SCM origin;
-
-  if (!origin)
-    origin = scm_c_private_ref ("morph core errors", "%origin");
-  guard_run (run);
   /* What a signal handler or a nested REPL does is not part of this call.  */
-  scm_dynwind_fluid (origin, SCM_BOOL_F);
+  begin_origin (SCM_BOOL_F);
+  scm_dynwind_unwind_handler (release_run, run, 0);
   scm_async_tick ();
   scm_dynwind_end ();
 }
@@ -97,6 +104,16 @@ SCM
 scm_from_dtype (enum morph_dtype dtype)
 {
   return dtype_symbols[dtype];
+}
+
+SCM
+scm_from_extents (const int64_t *extents, int count)
+{
+  SCM vector = scm_c_make_vector ((size_t)count, SCM_BOOL_F);
+
+  for (int i = 0; i < count; i++)
+    SCM_SIMPLE_VECTOR_SET (vector, i, scm_from_int64 (extents[i]));
+  return vector;
 }
 
 MORPH_API void morph_init_extension (void);

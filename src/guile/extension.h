@@ -34,6 +34,10 @@ void register_primitive (struct primitive_definition *definition);
 _Noreturn void raise_error (enum morph_error kind, const char *format, ...)
     __attribute__ ((format (printf, 2, 3)));
 
+/* Begin a dynwind context in which errors name ORIGIN, a symbol; or with #f,
+   the next public procedure to be called.  */
+void begin_origin (SCM origin);
+
 /* Release RUN's memory, and raise the error that it was refused with.  */
 _Noreturn void raise_refusal (struct morph_run *run);
 
@@ -50,6 +54,9 @@ void poll_guile (struct morph_run *run);
 /* The dtype that SYMBOL names, and the reverse.  */
 enum morph_dtype scm_to_dtype (SCM symbol);
 SCM scm_from_dtype (enum morph_dtype dtype);
+
+/* A vector of COUNT extents or strides.  */
+SCM scm_from_extents (const int64_t *extents, int count);
 
 /* Store the Scheme number or boolean VALUE, which fits DTYPE, at ELEMENT.  */
 void element_from_scm (void *element, enum morph_dtype dtype, SCM value);

@@ -1,6 +1,8 @@
 /* Primitives that tell Scheme about the kernels and the machine.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "config.h"
+#include "core/pool.h"
 #include "core/threads.h"
 #include "cpu/variant.h"
 #include "guile/extension.h"
@@ -46,4 +48,20 @@ PRIMITIVE ("%cpu-variant", 0, variant, (void))
 PRIMITIVE ("%available-cpus", 0, cpus, (void))
 {
   return scm_from_int (available_cpus ());
+}
+
+/* The bytes of memory and swap that the machine has.  */
+PRIMITIVE ("%memory-capacity", 0, memory_capacity, (void))
+{
+  return scm_from_size_t (pool_capacity ());
+}
+
+/* Whether Fourier transforms were built.  */
+PRIMITIVE ("%have-fftw?", 0, have_fftw, (void))
+{
+#ifdef HAVE_FFTW
+  return SCM_BOOL_T;
+#else
+  return SCM_BOOL_F;
+#endif
 }

@@ -14,11 +14,8 @@
 static SCM
 describe_array (const struct npy_header *header, SCM storage)
 {
-  SCM shape = scm_c_make_vector (header->rank, SCM_INUM0);
-
-  for (int axis = 0; axis < header->rank; axis++)
-    scm_c_vector_set_x (shape, axis, scm_from_int64 (header->shape[axis]));
-  return scm_list_4 (scm_from_dtype (header->dtype), shape,
+  return scm_list_4 (scm_from_dtype (header->dtype),
+                     scm_from_extents (header->shape, header->rank),
                      scm_from_bool (header->fortran), storage);
 }
 
@@ -92,6 +89,7 @@ read_member (struct morph_run *run, struct npz *archive, int64_t index,
   SCM storage = storage_make (header.dtype, header.count);
   npz_read_elements (run, archive, &header, SCM_BYTEVECTOR_CONTENTS (storage));
   check_file_run (run, name);
+  run_release (run);
   return describe_array (&header, storage);
 }
 

@@ -2,7 +2,6 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/dtype.h"
-#include "core/pool.h"
 #include "guile/extension.h"
 
 /* A SRFI-4 vector of TYPE over COUNT elements of the writable STORAGE, from
@@ -61,10 +60,4 @@ PRIMITIVE ("%zeros-and-ones", 1, zeros_and_ones, (SCM storage))
     truths[i] = (signed char)(bytes[i] != 0);
   scm_remember_upto_here_1 (storage);
   return copy;
-}
-
-/* The bytes of memory and swap that the machine has.  */
-PRIMITIVE ("%memory-capacity", 0, memory_capacity, (void))
-{
-  return scm_from_size_t (pool_capacity ());
 }
