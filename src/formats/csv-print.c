@@ -4,6 +4,7 @@
 #include "formats/csv.h"
 
 #include "core/dtype.h"
+#include "core/layout.h"
 #include "core/threads.h"
 
 #include <string.h>
@@ -74,7 +75,7 @@ int64_t
 csv_print (struct morph_run *run, enum morph_dtype dtype, const char *elements,
            int64_t columns, int64_t first, int64_t last, char *text)
 {
-  int64_t tasks = (last - first + TASK_ELEMENTS - 1) / TASK_ELEMENTS;
+  int64_t tasks = ceiling_quotient (last - first, TASK_ELEMENTS);
   struct printing printing
       = { dtype,
           elements,

@@ -4,12 +4,10 @@
 #include "formats/dlpack.h"
 
 #include "core/layout.h"
+#include "formats/checks.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* The limit on elements, here as in (morph core shapes).  */
-static const int64_t most = INT64_C (1) << 56;
 
 static const struct
 {
@@ -70,7 +68,7 @@ dlpack_check_layout (struct morph_run *run, const char *what, int32_t ndim,
       layout->strides[axis] = step;
       empty |= shape[axis] == 0;
       if (__builtin_mul_overflow (step, max64 (shape[axis], 1), &step)
-          || step > most)
+          || step > ELEMENT_LIMIT)
         return MALFORMED (run, "%s has more than 2^56 elements", what);
     }
 
@@ -82,8 +80,8 @@ dlpack_check_layout (struct morph_run *run, const char *what, int32_t ndim,
 
   struct morph_layout plain
       = { .rank = ndim, .shape = shape, .strides = layout->strides };
-  if (!layout_span (&plain, &layout->low, &layout->high) || layout->low < -most
-      || layout->high > most)
+  if (!layout_span (&plain, &layout->low, &layout->high)
+      || layout->low < -ELEMENT_LIMIT || layout->high > ELEMENT_LIMIT)
     return MALFORMED (run, "the strides of %s reach past 2^56 elements", what);
   layout->row_major = layout_is_contiguous (&plain);
   return true;

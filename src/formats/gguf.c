@@ -5,7 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/layout.h"
-#include "formats/json.h"
+#include "formats/checks.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -65,13 +65,3 @@ parse_json_object (struct morph_run *run, const char *bytes, size_t size,
   json_decref (root);
   return NULL;
 }
-
-bool
-is_utf8 (const char *bytes, size_t size)
-{
-  json_t *string = json_stringn (bytes, size);
-  bool valid = string != NULL;
-
-  json_decref (string);
-  return valid;
-}

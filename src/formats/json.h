@@ -14,6 +14,4 @@
 json_t *parse_json_object (struct morph_run *run, const char *bytes,
                            size_t size, const char *what);
 
-bool is_utf8 (const char *bytes, size_t size);
-
 #endif

@@ -4,6 +4,7 @@
 #include "formats/npy.h"
 
 #include "core/dtype.h"
+#include "formats/checks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,8 +13,6 @@ struct text
 {
   const char *at, *end;
 };
-
-static const int64_t size_limit = INT64_C (1) << 56;
 
 /* Skip white space, and return the next byte, or 0 at the end.  */
 static char
@@ -60,7 +59,7 @@ parse_string (struct text *text, struct text *string)
   return false;
 }
 
-/* A VALUE above size_limit stands for any that is.  */
+/* A VALUE above ELEMENT_LIMIT stands for any that is.  */
 static bool
 parse_natural (struct text *text, int64_t *value)
 {
@@ -69,7 +68,7 @@ parse_natural (struct text *text, int64_t *value)
 
   for (*value = 0; text->at < text->end && *text->at >= '0' && *text->at <= '9';
        text->at++)
-    if (*value <= size_limit)
+    if (*value <= ELEMENT_LIMIT)
       *value = *value * 10 + (*text->at - '0');
   return text->at > start;
 }
@@ -277,16 +276,10 @@ npy_parse_header (struct morph_run *run, const char *bytes, int64_t total,
                          "rank %d is above the limit of %d", header->rank,
                          MORPH_MAX_RANK);
 
-  int64_t span = 1;
-  bool empty = false;
-  for (int axis = 0; axis < header->rank; axis++)
-    if (header->shape[axis] == 0)
-      empty = true;
-    else if (__builtin_mul_overflow (span, header->shape[axis], &span)
-             || span > size_limit)
-      return morph_refuse (run, MORPH_ERROR_FORMAT,
-                           "the shape is above the limit of 2^56 elements");
-  header->count = empty ? 0 : span;
+  header->count = checked_count (header->shape, header->rank);
+  if (header->count < 0)
+    return morph_refuse (run, MORPH_ERROR_FORMAT,
+                         "the shape is above the limit of 2^56 elements");
 
   int64_t wanted = header->count * (int64_t)dtype_size (header->dtype);
   int64_t present = total - header->size;

@@ -4,6 +4,7 @@
 #include "formats/npy.h"
 
 #include "core/dtype.h"
+#include "core/layout.h"
 #include "core/threads.h"
 
 #include <byteswap.h>
@@ -74,8 +75,8 @@ static void
 read_piece (void *data, int64_t index, int worker)
 {
   const struct reading *reading = data;
-  int64_t start = index * PIECE_SIZE, rest = reading->size - start;
-  int64_t size = rest < PIECE_SIZE ? rest : PIECE_SIZE;
+  int64_t start = index * PIECE_SIZE;
+  int64_t size = min64 (PIECE_SIZE, reading->size - start);
 
   (void)worker;
   if (source_read (reading->run, reading->source, reading->header->size + start,
@@ -91,6 +92,6 @@ npy_read_elements (struct morph_run *run, const struct source *source,
   struct reading reading
       = { run, source, header, elements, source->size - header->size };
 
-  return parallel_for (run, (reading.size + PIECE_SIZE - 1) / PIECE_SIZE,
+  return parallel_for (run, ceiling_quotient (reading.size, PIECE_SIZE),
                        read_piece, &reading);
 }

@@ -3,6 +3,7 @@
 
 #include "formats/npz.h"
 
+#include "core/layout.h"
 #include "core/pool.h"
 #include "core/threads.h"
 
@@ -201,7 +202,7 @@ read_rest (struct morph_run *run, struct npz *archive,
 {
   while (archive->left > 0)
     {
-      int64_t size = archive->left < PIECE_SIZE ? archive->left : PIECE_SIZE;
+      int64_t size = min64 (PIECE_SIZE, archive->left);
       if (!read_bytes (run, archive, memory, size))
         return MORPH_REFUSED;
       if (header)
@@ -230,8 +231,7 @@ read_header (struct morph_run *run, struct npz *archive,
   int64_t total = (int64_t)member->size;
 
   if (!open_member (run, archive, member)
-      || !read_bytes (run, archive, prefix,
-                      total < NPY_PREFIX_SIZE ? total : NPY_PREFIX_SIZE))
+      || !read_bytes (run, archive, prefix, min64 (NPY_PREFIX_SIZE, total)))
     return MORPH_REFUSED;
   if (memcmp (prefix, NPY_MAGIC, NPY_MAGIC_SIZE) != 0)
     {
@@ -294,8 +294,7 @@ struct reading
 static int64_t
 piece_size (const struct npz *archive, int64_t index)
 {
-  int64_t rest = archive->left - index * PIECE_SIZE;
-  return rest < PIECE_SIZE ? rest : PIECE_SIZE;
+  return min64 (PIECE_SIZE, archive->left - index * PIECE_SIZE);
 }
 
 static void
@@ -321,7 +320,7 @@ static enum morph_answer
 read_stored (struct morph_run *run, struct npz *archive,
              const struct npy_header *header, void *elements)
 {
-  int64_t count = (archive->left + PIECE_SIZE - 1) / PIECE_SIZE;
+  int64_t count = ceiling_quotient (archive->left, PIECE_SIZE);
   struct reading reading = { archive, header, elements,
                              morph_run_allocate (run, count * sizeof (uLong)) };
   uLong checksum = archive->header_checksum;

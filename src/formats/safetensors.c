@@ -106,9 +106,7 @@ check_metadata (struct morph_run *run, json_t *metadata)
   json_object_foreach (metadata, key, value)
     if (!json_is_string (value))
       return morph_refuse (run, MORPH_ERROR_FORMAT,
-                           "the metadata \"%.120s\" "
-                           "is not a string",
-                           key);
+                           "the metadata \"%.120s\" is not a string", key);
   return MORPH_DONE;
 }
 
@@ -228,9 +226,8 @@ check_index (struct morph_run *run, const json_t *index)
   json_object_foreach (map, name, shard)
     if (!plain_string (shard) || !stays_in_folder (plain_string (shard)))
       return morph_refuse (run, MORPH_ERROR_FORMAT,
-                           "the shard of \"%.120s\" is not the "
-                           "name of a file "
-                           "in or under the index's folder",
+                           "the shard of \"%.120s\" is not the name of a "
+                           "file in or under the index's folder",
                            name);
   return MORPH_DONE;
 }

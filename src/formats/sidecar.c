@@ -3,6 +3,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/quantized/blocks.h"
+#include "formats/checks.h"
 #include "formats/dlpack.h"
 
 #include <inttypes.h>
@@ -20,37 +21,11 @@ struct subject
 };
 
 static bool
-is_utf8 (const unsigned char *text)
-{
-  static const uint32_t least[] = { 0, 0x80, 0x800, 0x10000 };
-
-  while (*text)
-    {
-      uint32_t point = *text++;
-      if (point < 0x80)
-        continue;
-      if (point < 0xc0 || point >= 0xf8)
-        return false;
-      int more = 1 + (point >= 0xe0) + (point >= 0xf0);
-      point &= 0x3fU >> more;
-      for (int k = 0; k < more; k++)
-        {
-          if ((*text & 0xc0) != 0x80)
-            return false;
-          point = point << 6 | (*text++ & 0x3fU);
-        }
-      if (point < least[more] || point > 0x10ffff || point >> 11 == 0x1b)
-        return false;
-    }
-  return true;
-}
-
-static bool
 check_name (struct morph_run *run, const char *what, const char *name)
 {
   if (!name
       || strnlen (name, MORPH_SIDECAR_MAX_NAME + 1) > MORPH_SIDECAR_MAX_NAME
-      || !is_utf8 ((const unsigned char *)name))
+      || !is_utf8 (name, strlen (name)))
     return MALFORMED (run, "%s needs a name of at most %d bytes of UTF-8", what,
                       MORPH_SIDECAR_MAX_NAME);
   return true;
@@ -99,7 +74,7 @@ check_packing (const struct subject *s)
     return false;
   if (!s->layout.row_major)
     return MALFORMED (s->run, "the bytes of a packed array must be row-major");
-  if (packing->offset < -elements.low || packing->offset > INT64_C (1) << 56)
+  if (packing->offset < -elements.low || packing->offset > ELEMENT_LIMIT)
     return MALFORMED (s->run,
                       "from the offset %" PRId64 ", the packed array leaves "
                       "its bytes",
@@ -109,8 +84,7 @@ check_packing (const struct subject *s)
   if (bytes != s->layout.count)
     return MALFORMED (s->run,
                       "the packed array takes %" PRId64
-                      " bytes, but the tensor "
-                      "has %" PRId64,
+                      " bytes, but the tensor has %" PRId64,
                       bytes, s->layout.count);
   return true;
 }
@@ -203,7 +177,7 @@ check_quant (const struct subject *s)
 
   bool separate = scheme == QUANT_NF4;
   int64_t size = quant->block_size;
-  if (separate ? size < 2 || size % 2 != 0 || size > INT64_C (1) << 56
+  if (separate ? size < 2 || size % 2 != 0 || size > ELEMENT_LIMIT
                      || quant->block_bytes != size / 2
                : size != schemes[scheme].elements
                      || quant->block_bytes != schemes[scheme].bytes)

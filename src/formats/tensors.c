@@ -4,6 +4,7 @@
 #include "formats/tensors.h"
 
 #include "core/layout.h"
+#include "formats/checks.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -28,28 +29,17 @@ tensor_refuse (struct morph_run *run, const struct tensor *tensor,
 enum morph_answer
 tensor_measure (struct morph_run *run, struct tensor *tensor)
 {
-  const int64_t most = INT64_C (1) << 56;
   const struct tensor_type *type = tensor->type;
-  int64_t count = 1;
-  bool empty = false;
+  int64_t count = checked_count (tensor->shape, tensor->rank);
 
-  /* The strides of an empty array must not overflow either.  */
-  for (int axis = 0; axis < tensor->rank; axis++)
-    {
-      int64_t extent = tensor->shape[axis];
-      if (extent == 0)
-        empty = true;
-      else if (extent < 0 || extent > most / count)
-        return tensor_refuse (run, tensor,
-                              "has a shape above the limit of 2^56 elements");
-      else
-        count *= extent;
-    }
-  if (!empty && count % type->block_elements != 0)
+  if (count < 0)
+    return tensor_refuse (run, tensor,
+                          "has a shape above the limit of 2^56 elements");
+  if (count % type->block_elements != 0)
     return tensor_refuse (
         run, tensor, "has %" PRId64 " elements of %s, which end inside a byte",
         count, type->name);
-  tensor->size = empty ? 0 : count / type->block_elements * type->block_bytes;
+  tensor->size = count / type->block_elements * type->block_bytes;
   return MORPH_DONE;
 }
 

@@ -5,6 +5,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/dtype.h"
+#include "formats/checks.h"
 #include "formats/gguf.h"
 #include "formats/safetensors.h"
 #include "guile/files.h"
@@ -53,9 +54,8 @@ describe_tensors (const struct catalog *catalog)
   for (int64_t i = catalog->count - 1; i >= 0; i--)
     {
       const struct tensor *tensor = &catalog->tensors[i];
-      SCM shape = scm_c_make_vector (tensor->rank, SCM_INUM0);
-      for (int axis = 0; axis < tensor->rank; axis++)
-        scm_c_vector_set_x (shape, axis, scm_from_int64 (tensor->shape[axis]));
+      SCM shape = scm_from_extents (tensor->shape, tensor->rank);
+
       list = scm_cons (
           scm_list_5 (scm_from_text (tensor->name),
                       scm_from_utf8_string (tensor->type->name), shape,

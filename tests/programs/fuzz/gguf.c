@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "formats/gguf.h"
-#include "formats/json.h"
+#include "formats/checks.h"
 #include "fuzz.h"
 
 struct checker

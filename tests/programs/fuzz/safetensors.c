@@ -2,6 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "formats/safetensors.h"
+#include "formats/checks.h"
 #include "fuzz.h"
 
 static void
