@@ -172,8 +172,7 @@ pass_inputs (struct opencl_launch *launch, const struct attention *a,
     opencl_pass_operand (launch, i < MASK || is_masked (kernel) ? i : SCALE);
   opencl_pass_table (launch, a->table,
                      SHAPES * a->rank + OPERANDS * (a->rank + 2));
-  for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
-    opencl_pass_integer (launch, integers[i]);
+  opencl_pass_integers (launch, integers, sizeof integers / sizeof *integers);
   return matrices * ceiling_quotient (rows, side) * chunks;
 }
 
@@ -198,8 +197,7 @@ pass_backward_inputs (struct opencl_launch *launch, void *statistics)
 {
   opencl_pass_operand (launch, launch->call->kernel->input_count - 2);
   opencl_pass_operand (launch, launch->call->kernel->input_count - 1);
-  opencl_pass_memory (launch, statistics);
-  opencl_pass_integer (launch, 0);
+  opencl_pass_binding (launch, (struct morph_binding){ .memory = statistics });
 }
 
 static enum morph_answer

@@ -145,8 +145,7 @@ pass_factors (struct opencl_launch *launch, const struct product *p)
   opencl_pass_operand (launch, 0);
   opencl_pass_operand (launch, 1);
   opencl_pass_operand (launch, launch->call->kernel->input_count);
-  for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
-    opencl_pass_integer (launch, integers[i]);
+  opencl_pass_integers (launch, integers, sizeof integers / sizeof *integers);
 }
 
 /* Plain products.  */

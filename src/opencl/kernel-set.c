@@ -4,14 +4,9 @@
 
 #include "opencl/fused/fused.h"
 
+#include <guile-morph/dlpack.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum
-{
-  /* kDLOpenCL.  */
-  DLPACK_OPENCL = 4
-};
 
 /* A kernel, or its epilogue.  */
 struct part
@@ -125,7 +120,7 @@ transfer (int to_index, void *to, size_t to_offset, int from_index, void *from,
 static void *
 share (int index, void *memory, int32_t *type, int32_t *id)
 {
-  *type = DLPACK_OPENCL;
+  *type = MORPH_DL_OPENCL;
   *id = index;
   return memory;
 }

@@ -33,8 +33,7 @@ struct opencl_kernel
   const char *name;
   /* Decline KERNEL, or write its SOURCE.  *STATE may be set to memory from
      malloc, which runs must only read; refusing means that there was none.
-     The set has already declined dtypes
-     that DEVICE lacks.  */
+     The set has already declined dtypes that DEVICE lacks.  */
   enum morph_answer (*prepare) (const struct opencl_device *device,
                                 const struct morph_kernel *kernel,
                                 struct text *source, void **state);
@@ -59,7 +58,7 @@ void opencl_register_kernel (struct opencl_kernel *kernel);
   }
 
 /* Launching.  Start with { .call = call }, pass the arguments in order, and
-   enqueue.  A failure to pass one refuses the run, and then so does that.  */
+   enqueue.  If passing one fails, the run is refused, and so is enqueueing.  */
 
 enum
 {
@@ -83,13 +82,18 @@ struct opencl_launch
 /* A value of SIZE bytes, at most 16.  */
 void opencl_pass (struct opencl_launch *launch, const void *value, size_t size);
 
-/* A `long'.  */
+/* A `long'; and COUNT of them, each for a parameter of its own.  */
 void opencl_pass_integer (struct opencl_launch *launch, int64_t value);
+void opencl_pass_integers (struct opencl_launch *launch, const int64_t *values,
+                           size_t count);
 
 /* A pointer to global MEMORY, such as morph_run_allocate_device's; or null.  */
 void opencl_pass_memory (struct opencl_launch *launch, void *memory);
 
-/* Operand number INDEX, for the parameters OPERAND (type, name).  */
+/* BINDING, whose memory may be null, or that of operand number INDEX; for the
+   parameters OPERAND (type, name).  */
+void opencl_pass_binding (struct opencl_launch *launch,
+                          struct morph_binding binding);
 void opencl_pass_operand (struct opencl_launch *launch, int index);
 
 /* COUNT integers, above 0, for a parameter `TABLE name'.  Equal tables are sent
@@ -104,5 +108,9 @@ void opencl_pass_faults (struct opencl_launch *launch, fault_reporter report);
    source, which is built on first use.  LAUNCH may be enqueued again.  */
 enum morph_answer opencl_enqueue (const struct opencl_launch *launch,
                                   const char *name, int64_t groups);
+
+/* Likewise, the fewest groups that have at least COUNT work-items.  */
+enum morph_answer opencl_enqueue_items (const struct opencl_launch *launch,
+                                        const char *name, int64_t count);
 
 #endif

@@ -22,16 +22,30 @@ opencl_pass_integer (struct opencl_launch *launch, int64_t value)
 }
 
 void
+opencl_pass_integers (struct opencl_launch *launch, const int64_t *values,
+                      size_t count)
+{
+  for (size_t i = 0; i < count; i++)
+    opencl_pass_integer (launch, values[i]);
+}
+
+void
 opencl_pass_memory (struct opencl_launch *launch, void *memory)
 {
   opencl_pass (launch, &memory, sizeof memory);
 }
 
 void
+opencl_pass_binding (struct opencl_launch *launch, struct morph_binding binding)
+{
+  opencl_pass_memory (launch, binding.memory);
+  opencl_pass_integer (launch, binding.offset);
+}
+
+void
 opencl_pass_operand (struct opencl_launch *launch, int index)
 {
-  opencl_pass_memory (launch, launch->call->bindings[index].memory);
-  opencl_pass_integer (launch, launch->call->bindings[index].offset);
+  opencl_pass_binding (launch, launch->call->bindings[index]);
 }
 
 void
@@ -110,4 +124,12 @@ opencl_enqueue (const struct opencl_launch *launch, const char *name,
   pthread_mutex_unlock (&device->lock);
   return kernel ? opencl_check (device, status, "start a kernel", call->run)
                 : MORPH_REFUSED;
+}
+
+enum morph_answer
+opencl_enqueue_items (const struct opencl_launch *launch, const char *name,
+                      int64_t count)
+{
+  return opencl_enqueue (launch, name,
+                         ceiling_quotient (count, launch->call->device->group));
 }

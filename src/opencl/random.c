@@ -106,9 +106,7 @@ run_random (const struct opencl_call *call)
   opencl_pass_table (&launch, box, 2 * box_rank + 1);
   opencl_pass_integer (&launch, box_rank);
   opencl_pass_integer (&launch, corner);
-  return opencl_enqueue (
-      &launch, "draw",
-      ceiling_quotient (key_count * items, call->device->group));
+  return opencl_enqueue_items (&launch, "draw", key_count * items);
 }
 
 OPENCL_KERNEL (random, .name = "random", .prepare = prepare_random,

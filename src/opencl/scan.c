@@ -78,13 +78,6 @@ lanes_for (const struct opencl_device *device, const struct scan *s)
   return lanes;
 }
 
-static void
-pass_binding (struct opencl_launch *launch, struct morph_binding binding)
-{
-  opencl_pass_memory (launch, binding.memory);
-  opencl_pass_integer (launch, binding.offset);
-}
-
 static enum morph_answer
 enqueue_scan (const struct opencl_call *call, const struct scan *s)
 {
@@ -111,12 +104,13 @@ enqueue_scan (const struct opencl_call *call, const struct scan *s)
           = { s->lines, s->length,      s->inner,   lanes,
               segments, segment_length, s->reverse, s->exclusive };
 
-      pass_binding (&launch, s->in);
-      pass_binding (&launch, s->carry);
-      pass_binding (&launch, is_last ? s->out : (struct morph_binding){ 0 });
+      opencl_pass_binding (&launch, s->in);
+      opencl_pass_binding (&launch, s->carry);
+      opencl_pass_binding (&launch,
+                           is_last ? s->out : (struct morph_binding){ 0 });
       opencl_pass_memory (&launch, totals);
-      for (size_t i = 0; i < sizeof integers / sizeof *integers; i++)
-        opencl_pass_integer (&launch, integers[i]);
+      opencl_pass_integers (&launch, integers,
+                            sizeof integers / sizeof *integers);
       if (opencl_enqueue (&launch, "scan", groups * segments) != MORPH_DONE)
         return MORPH_REFUSED;
     }
@@ -198,8 +192,7 @@ run_nonzero (const struct opencl_call *call)
   opencl_pass_integer (&launch, s.length);
   opencl_pass_integer (&launch, call->kernel->layouts[1].shape[0]);
   opencl_pass_faults (&launch, report_count);
-  return opencl_enqueue (&launch, "list_true",
-                         ceiling_quotient (s.length, call->device->group));
+  return opencl_enqueue_items (&launch, "list_true", s.length);
 }
 
 OPENCL_KERNEL (nonzero, .name = "nonzero", .prepare = prepare_nonzero,

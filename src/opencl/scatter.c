@@ -119,8 +119,7 @@ copy_base (const struct opencl_call *call, int64_t count)
   opencl_pass_table (&launch, layout, 2 * rank + 1);
   opencl_pass_integer (&launch, rank);
   opencl_pass_integer (&launch, count);
-  return opencl_enqueue (&launch, "copy_base",
-                         ceiling_quotient (count, call->device->group));
+  return opencl_enqueue_items (&launch, "copy_base", count);
 }
 
 /* Give SORTING the routes' targets as its keys, in order if they may meet.  */
@@ -142,9 +141,7 @@ find_targets (const struct opencl_call *call, const struct scatter *s,
   opencl_pass_memory (&launch, targets);
   routes_pass (&s->routes, s->outer, &launch);
   if (!targets
-      || opencl_enqueue (&launch, "find_targets",
-                         ceiling_quotient (count, call->device->group))
-             != MORPH_DONE)
+      || opencl_enqueue_items (&launch, "find_targets", count) != MORPH_DONE)
     return MORPH_REFUSED;
   if (!s->may_meet)
     return MORPH_DONE;
@@ -186,9 +183,7 @@ run_scatter (const struct opencl_call *call)
   opencl_pass_integer (&launch, s.outer.count);
   opencl_pass_integer (&launch, s.row.rank);
   opencl_pass_integer (&launch, s.row.count);
-  return opencl_enqueue (
-      &launch, "combine",
-      ceiling_quotient (s.outer.count * s.row.count, call->device->group));
+  return opencl_enqueue_items (&launch, "combine", s.outer.count * s.row.count);
 }
 
 OPENCL_KERNEL (scatter, .name = "scatter", .prepare = prepare_scatter,

@@ -94,8 +94,7 @@ sort_enqueue (const struct opencl_call *call, struct sorting *s)
   if (!allocate_pairs (call, s) || (runs > 1 && !allocate_pairs (call, &spare)))
     return MORPH_REFUSED;
 
-  opencl_pass_memory (&launch, s->x.memory);
-  opencl_pass_integer (&launch, s->x.offset);
+  opencl_pass_binding (&launch, s->x);
   opencl_pass_memory (&launch, s->keys);
   opencl_pass_memory (&launch, s->places);
   opencl_pass_integer (&launch, s->rows);
@@ -135,9 +134,8 @@ prepare_sort (const struct opencl_device *device,
 static void
 pass_output (struct opencl_launch *launch, bool wanted, int index)
 {
-  opencl_pass_memory (launch,
-                      wanted ? launch->call->bindings[index].memory : NULL);
-  opencl_pass_integer (launch, launch->call->bindings[index].offset);
+  opencl_pass_binding (launch, wanted ? launch->call->bindings[index]
+                                      : (struct morph_binding){ 0 });
 }
 
 static enum morph_answer
@@ -165,9 +163,7 @@ run_sort (const struct opencl_call *call)
   opencl_pass_integer (&launch, s.pitch);
   opencl_pass_integer (&launch, start);
   opencl_pass_integer (&launch, count);
-  return opencl_enqueue (
-      &launch, "pick_ranks",
-      ceiling_quotient (s.rows * count, call->device->group));
+  return opencl_enqueue_items (&launch, "pick_ranks", s.rows * count);
 }
 
 OPENCL_KERNEL (sort, .name = "sort", .prepare = prepare_sort, .run = run_sort)
@@ -196,8 +192,7 @@ run_search (const struct opencl_call *call)
   opencl_pass_integer (&launch, row_length (values));
   opencl_pass_integer (&launch, row_length (&call->kernel->layouts[0]));
   opencl_pass_integer (&launch, call->kernel->integers[0]);
-  return opencl_enqueue (&launch, "search",
-                         ceiling_quotient (count, call->device->group));
+  return opencl_enqueue_items (&launch, "search", count);
 }
 
 OPENCL_KERNEL (search, .name = "search", .prepare = prepare_search,
