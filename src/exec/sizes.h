@@ -27,8 +27,8 @@ int64_t sizes_apply (const struct sizes *sizes, int64_t number);
 /* Return whether STEP has a length or a stride that SIZES would change.  */
 bool sizes_affect (const struct sizes *sizes, const struct plan_step *step);
 
-/* Make *SIZED what STEP is at SIZES, not yet prepared, in RUN's memory. Returns
-   false if the run is refused.  */
+/* Make *SIZED what STEP is at SIZES, not yet prepared, in RUN's memory.
+   Returns false if the run is refused.  */
 bool sizes_fit (const struct sizes *sizes, const struct plan_step *step,
                 struct plan_step *sized, struct morph_run *run);
 

@@ -1,8 +1,8 @@
 /* MPI's calls, with plain types, for (morph mpi library) to reach through
    Guile's foreign function interface.  Each returns MPI's error code, which is
    0 for success.  Communicators and files are their Fortran handles.  The
-   caller splits messages, so every count fits an int. SPDX-License-Identifier:
-   LGPL-3.0-or-later  */
+   caller splits messages, so every count fits an int.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_MPI_BINDING_H
 #define MORPH_MPI_BINDING_H

@@ -3,7 +3,7 @@
    An errand has a thread and memory of its own.  Its caller fills the memory,
    has work done on it, and reads it, polling all the while.  If a poll does not
    return, the work runs to its end, and soon afterwards the errand frees
-   itself. The process waits for such work before it exits.
+   itself.  The process waits for such work before it exits.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_BLAS_LAPACK_ERRAND_H

@@ -205,7 +205,10 @@ do_round (const struct cpu_call *call, struct errand *errand, int64_t first)
       if (errand->lost)
         return false;
       if (outcome != SOLVED)
-        return refuse_problem (call, first + i, outcome) == MORPH_DONE;
+        {
+          refuse_problem (call, first + i, outcome);
+          return false;
+        }
     }
   if (!errand_do (errand, solve_round))
     return false;
@@ -213,8 +216,10 @@ do_round (const struct cpu_call *call, struct errand *errand, int64_t first)
     {
       struct problem p = round->lanes[i].problem;
       if (round->lanes[i].outcome != SOLVED)
-        return refuse_problem (call, first + i, round->lanes[i].outcome)
-               == MORPH_DONE;
+        {
+          refuse_problem (call, first + i, round->lanes[i].outcome);
+          return false;
+        }
       batch_store (call, first + i, &p, errand);
     }
   return !errand->lost;

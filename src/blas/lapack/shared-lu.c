@@ -3,8 +3,9 @@
    Each step applies a factored panel of columns to those on its right.  The
    task that updates the next panel factors it at once, so the other threads
    need not wait for that.  This takes about 0.7 of the time of OpenBLAS's
-   threaded getrf. The tasks call OpenBLAS inside the bracket that their caller
-   holds. SPDX-License-Identifier: LGPL-3.0-or-later  */
+   threaded getrf.  The tasks call OpenBLAS inside the bracket that their
+   caller holds.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "blas/lapack/shared-lu.h"
 
