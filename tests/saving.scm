@@ -34,6 +34,28 @@
        (assert-true (morph-equal? x loaded))
        (assert-equal '("a.npy") (folder-files))))))
 
+(test "what a format cannot hold is refused before anything is computed"
+  (in-scratch-folder
+   (let ((x (morph+ (morph '(1.0 2.0 3.0)) 1))
+         (nul (string #\a #\nul)))
+     (define* (refused kind file name array #:optional metadata)
+       (assert-error kind 'morph-save
+                     (morph-save file `((x . ,x) (,name . ,array))
+                                 #:metadata metadata))
+       (assert-true (abstract-morphism? x)))
+     (refused 'value "a.npz" nul 1)
+     (refused 'value "a.safetensors" nul 1)
+     (refused 'value "a.safetensors" "__metadata__" 1)
+     (refused 'value "a.safetensors" "y" 1 '((count . 1)))
+     (refused 'shape "a.safetensors" "y" (morph-cast x 'f4e2m1))
+     (refused 'value "a.gguf" (make-string 65 #\y) 1)
+     (refused 'value "a.gguf" "y" 1 '((letter . #\a)))
+     (refused 'value "a.gguf" "y" 1 '((general.alignment . 3)))
+     (refused 'shape "a.gguf" "y" (morph-zeros '(1 1 1 1 1)))
+     (assert-error 'value 'morph-write-csv (morph-write-csv 'name x))
+     (assert-true (abstract-morphism? x))
+     (assert-equal '() (folder-files)))))
+
 (test "a new file obeys the umask, and an old one keeps its permissions"
   (in-scratch-folder
    (morph-save "a.npy" 1)

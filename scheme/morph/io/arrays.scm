@@ -5,7 +5,9 @@
   #:use-module (ice-9 match)
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core packed)
   #:use-module (morph engine realize)
   #:use-module (morph io format)
   #:use-module (morph io names)
@@ -29,7 +31,7 @@
                   ((morph io safetensors) safetensors-format))))))
 
 (define (written-formats)
-  (filter format-writer (force formats)))
+  (filter format-preparer (force formats)))
 
 (define (extensions formats)
   (match (map format-extension formats)
@@ -163,25 +165,23 @@
              (raise-morph-error 'value "the metadata has ~s twice" repeated))
            (map cons keys (map cdr metadata))))))
 
-(define (writable-arrays arrays format)
-  "Return ARRAYS as FORMAT's writer takes them."
-  (let ((keeps? (format-keeper format)))
-    (realize-all! (remove keeps? arrays))
-    (map (lambda (x) (if (keeps? x) x (on-host (realized-contiguous x))))
-         arrays)))
+(define (file-bytes x)
+  "Return the list (STORAGE START SIZE) of the contiguous X's bytes in a file."
+  (call-with-values (lambda () (element-bytes x))
+    (lambda (storage start size)
+      (list (if (eq? (dtype-of x) 'bool) (%zeros-and-ones storage) storage)
+            start size))))
 
 (define (save-arrays file content metadata)
   (check-file-name file)
   (let* ((format (file-format file content))
          (names (content-names content format))
-         (arrays (map (lambda (object) (->morphism object))
-                      (if names (map cdr content) (list content))))
-         (metadata (check-metadata metadata format)))
-    (for-each (lambda (x) ((format-dtype-checker format) (dtype-of x))) arrays)
-    (let ((arrays (writable-arrays arrays format)))
-      (call-with-replacement
-       file
-       (lambda (port)
-         ((format-writer format) file port
-          (if names (map cons names arrays) (car arrays))
-          metadata))))))
+         (content (if names
+                      (map cons names (map (compose ->morphism cdr) content))
+                      (->morphism content))))
+    (define-values (payloads write)
+      ((format-preparer format) content (check-metadata metadata format)))
+    (realize-all! payloads)
+    (let ((parts (map (compose file-bytes on-host realized-contiguous)
+                      payloads)))
+      (call-with-replacement file (lambda (port) (write file port parts))))))

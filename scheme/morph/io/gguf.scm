@@ -9,7 +9,6 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core quantized)
-  #:use-module (morph engine realize)
   #:use-module (morph io format)
   #:use-module (morph io gguf values)
   #:use-module (morph io saving)
@@ -51,10 +50,10 @@
   (any (match-lambda ((_ known id) (and (eq? known encoding) id)))
        (%gguf-types)))
 
-(define (check-dtype dtype)
-  (unless (encoding->id dtype)
-    (raise-morph-error 'dtype "GGUF has no dtype ~a" dtype
-                       #:hint "convert it with morph-cast, or save it as \
+(define (dtype-id dtype)
+  (or (encoding->id dtype)
+      (raise-morph-error 'dtype "GGUF has no dtype ~a" dtype
+                         #:hint "convert it with morph-cast, or save it as \
 .safetensors")))
 
 (define (scheme-id x)
@@ -62,9 +61,8 @@
   (and (blocks-last? x) (encoding->id (quant-scheme x))))
 
 (define (payload x)
-  (if (scheme-id x)
-      (on-host (realized-contiguous (first (operands-of x))))
-      x))
+  "Return the array whose bytes stand for X: its blocks, if GGUF has them."
+  (if (scheme-id x) (first (operands-of x)) x))
 
 (define (check-name name most)
   (when (or (> (string-utf8-length name) most) (string-index name #\nul))
@@ -93,7 +91,7 @@
   (put-unsigned port 4 (rank-of x))
   (for-each (lambda (extent) (put-unsigned port 8 extent))
             (reverse (vector->list (shape-of x))))
-  (put-unsigned port 4 (or (scheme-id x) (encoding->id (dtype-of x))))
+  (put-unsigned port 4 (or (scheme-id x) (dtype-id (dtype-of x))))
   (put-unsigned port 8 offset))
 
 (define (header arrays payloads metadata alignment)
@@ -114,23 +112,23 @@
                 (* alignment (ceiling-quotient (bytes-of payload) alignment))))
            0 arrays payloads))))
 
-(define (write-gguf file port arrays metadata)
-  (define alignment (alignment-of metadata))
-  (define (put-padded bytes start count)
-    (put-bytes port bytes start count)
-    (put-bytevector port (make-bytevector (modulo (- count) alignment) 0)))
+(define (prepare-gguf arrays metadata)
   (check-byte-order)
-  (let* ((payloads (map (compose payload cdr) arrays))
+  (let* ((alignment (alignment-of metadata))
+         (payloads (map (compose payload cdr) arrays))
          (header (header arrays payloads metadata alignment)))
-    (put-padded header 0 (bytevector-length header))
-    (for-each (lambda (x) (apply put-padded (file-bytes x))) payloads)))
+    (define (write file port parts)
+      (define (put-padded bytes start count)
+        (put-bytes port bytes start count)
+        (put-bytevector port (make-bytevector (modulo (- count) alignment) 0)))
+      (put-padded header 0 (bytevector-length header))
+      (for-each (lambda (part) (apply put-padded part)) parts))
+    (values payloads write)))
 
 (define gguf-format
   (make-file-format ".gguf"
                     #:named? #t
                     #:recognize (lambda (source) (source-begins? source magic))
                     #:read read-gguf
-                    #:keeps? scheme-id
-                    #:write write-gguf
-                    #:check-dtype check-dtype
+                    #:prepare prepare-gguf
                     #:read-metadata read-metadata))

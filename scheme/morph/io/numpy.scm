@@ -94,18 +94,12 @@
      `(,@(codes magic) 1 0 ,(remainder size 256) ,(quotient size 256)
        ,@(codes (string-pad-right text (1- size))) ,@(codes "\n")))))
 
-(define (element-bytes x)
-  "Return the list (STORAGE START SIZE) of the contiguous X's bytes."
-  (let ((buffer (buffer-of x)))
-    (list (if (eq? (dtype-of x) 'bool)
-              (%zeros-and-ones (buffer-storage buffer))
-              (buffer-storage buffer))
-          (* (buffer-offset buffer) (dtype-size (dtype-of x)))
-          (bytes-of x))))
-
-(define (write-npy file port x metadata)
-  (put-bytevector port (npy-header x))
-  (apply put-bytes port (element-bytes x)))
+(define (prepare-npy x metadata)
+  (define header (npy-header x))
+  (define (write file port parts)
+    (put-bytevector port header)
+    (apply put-bytes port (car parts)))
+  (values (list x) write))
 
 (define (name->member name)
   (let ((member (string-append name ".npy")))
@@ -115,22 +109,20 @@
        (brief name)))
     member))
 
-(define (write-npz file port arrays metadata)
-  (when (logtest (fcntl port F_GETFL) O_APPEND)
-    (raise-morph-error 'io "~a: an archive needs a regular file" file))
-  (%write-npz file (fileno port)
-              (map (match-lambda
-                     ((name . x)
-                      (cons* (name->member name) (npy-header x)
-                             (element-bytes x))))
-                   arrays)))
+(define (prepare-npz arrays metadata)
+  (define members (map (compose name->member car) arrays))
+  (define headers (map (compose npy-header cdr) arrays))
+  (define (write file port parts)
+    (when (logtest (fcntl port F_GETFL) O_APPEND)
+      (raise-morph-error 'io "~a: an archive needs a regular file" file))
+    (%write-npz file (fileno port) (map cons* members headers parts)))
+  (values (map cdr arrays) write))
 
 (define npy-format
   (make-file-format ".npy"
                     #:recognize (lambda (source) (source-begins? source magic))
                     #:read read-npy
-                    #:write write-npy
-                    #:check-dtype dtype->descr))
+                    #:prepare prepare-npy))
 
 (define npz-format
   (make-file-format ".npz"
@@ -139,5 +131,4 @@
                                   (or (source-begins? source "PK\x03\x04")
                                       (source-begins? source "PK\x05\x06")))
                     #:read read-npz
-                    #:write write-npz
-                    #:check-dtype dtype->descr))
+                    #:prepare prepare-npz))

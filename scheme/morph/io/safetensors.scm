@@ -119,12 +119,13 @@
         metadata)))
 
 (define (tensor->json name x start)
+  (define type (dtype->type (dtype-of x)))
   (unless (integer? (* (size-of x) (dtype-size (dtype-of x))))
     (raise-morph-error
      'shape "~s has ~a elements of ~a, but a tensor may not end inside a byte"
      name (size-of x) (dtype-of x)))
   (json-object
-   `(("dtype" . ,(%json-quote (dtype->type (dtype-of x))))
+   `(("dtype" . ,(%json-quote type))
      ("shape" . ,(json-integers (vector->list (shape-of x))))
      ("data_offsets" . ,(json-integers (list start (+ start (bytes-of x))))))))
 
@@ -147,7 +148,7 @@
          (padding (modulo (- (string-utf8-length text)) prefix-size)))
     (string->utf8 (string-append text (make-string padding #\space)))))
 
-(define (write-safetensors file port arrays metadata)
+(define (prepare-safetensors arrays metadata)
   (check-byte-order)
   (when (assoc "__metadata__" arrays)
     (raise-morph-error 'value "safetensors reserves the name \"__metadata__\""))
@@ -157,21 +158,20 @@
                                 (> (dtype-size (dtype-of (cdr a)))
                                    (dtype-size (dtype-of (cdr b)))))))
          (header (header arrays stored metadata)))
-    (put-bytevector port
-                    (uint-list->bytevector (list (bytevector-length header))
-                                           'little prefix-size))
-    (put-bytevector port header)
-    (for-each (lambda (entry)
-                (apply put-bytes port (file-bytes (cdr entry))))
-              stored)))
+    (define (write file port parts)
+      (put-bytevector port
+                      (uint-list->bytevector (list (bytevector-length header))
+                                             'little prefix-size))
+      (put-bytevector port header)
+      (for-each (lambda (part) (apply put-bytes port part)) parts))
+    (values (map cdr stored) write)))
 
 (define safetensors-format
   (make-file-format ".safetensors"
                     #:named? #t
                     #:recognize safetensors?
                     #:read read-safetensors
-                    #:write write-safetensors
-                    #:check-dtype dtype->type
+                    #:prepare prepare-safetensors
                     #:read-metadata (metadata-reader %parse-safetensors)))
 
 (define safetensors-index-format

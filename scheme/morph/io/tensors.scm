@@ -6,14 +6,12 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
-  #:use-module (morph core packed)
   #:use-module (morph io sources)
   #:use-module (rnrs bytevectors)
   #:export (check-byte-order
             map-source
             mapped-array
-            mapped-members
-            file-bytes))
+            mapped-members))
 
 (define (check-byte-order)
   (unless (eq? (native-endianness) 'little)
@@ -48,10 +46,3 @@ among the format's TYPES."
                             name type
                             #:hint "#:names picks the other tensors")))))))
        tensors))
-
-(define (file-bytes x)
-  "Return the list (STORAGE START SIZE) of the contiguous X's bytes in a file."
-  (call-with-values (lambda () (element-bytes x))
-    (lambda (storage start size)
-      (list (if (eq? (dtype-of x) 'bool) (%zeros-and-ones storage) storage)
-            start size))))

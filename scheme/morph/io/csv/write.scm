@@ -87,8 +87,9 @@ shape ~a"
     (when (and names (not (= (length names) columns)))
       (raise-morph-error 'shape "~a names were given for ~a columns"
                          (length names) columns))
-    (when (and (port? file) (or (port-closed? file) (not (output-port? file))))
-      (raise-morph-error 'value "the port is not open for output"))
+    (cond ((not (port? file)) (check-file-name file))
+          ((or (port-closed? file) (not (output-port? file)))
+           (raise-morph-error 'value "the port is not open for output")))
     (let ((x (realized-contiguous (on-host (widened x)))))
       (if (port? file)
           (call-with-io-errors
