@@ -23,6 +23,26 @@
     (assert-true (eq? (params-of (morph-cumsum x #:axis 1))
                       (params-of (morph-cumsum (counting 2 3) #:axis 1))))))
 
+(define mesh (make-mesh (make-list 2 (morph-device 'cpu)) '(2) '(x)))
+
+(test "a sharding takes no recipes from arrays that are not on it"
+  (let ((x (counting 2 4)))
+    (morph-place x (sharded mesh '(x)))
+    (repeatedly (lambda () (morph-cumsum x #:axis 1)))
+    (assert-true (eq? (params-of (morph-cumsum x #:axis 1))
+                      (params-of (morph-cumsum x #:axis 1))))))
+
+(test "operands that a derivative may redistribute stay an error elsewhere"
+  (let* ((x (morph-cast (counting 2 2) 'f64))
+         (rows (morph-place x (sharded mesh '(x))))
+         (columns (morph-place x (sharded mesh '(#f x))))
+         (f (morph-custom-vjp morph-sum
+                              (lambda _ (list (morph+ rows columns))))))
+    (repeatedly
+     (lambda ()
+       (assert-elements ((0.0 2.0) (4.0 6.0)) ((morph-grad f) rows))))
+    (assert-error 'device 'morph+ (morph+ rows columns))))
+
 (test "a recipe reads the new operands"
   (for-each (lambda (n)
               (let ((x (morph (list n (* 2 n)))))

@@ -33,8 +33,12 @@ elements, so that it leaves no recipe."
   "Return the result of the operation NAME on the arguments A, B and C; or if it
 has no recipe, #f; or the hash of its key, if it is time to make one."
   (and (not (recording?))
-       (not (any-shardings?))
        (%follow-recipe name (current-origin) a b c)))
+
+(define (on-mesh? result)
+  "Return true if RESULT is on a mesh.  Whether its operands may be moved there
+is no part of the key; see with-redistribution."
+  (and (morphism? result) (sharding? (placement-of result))))
 
 (define (build-without-recipe hash name a b c thunk)
   "Return THUNK's value, for which follow-recipe gave HASH."
@@ -48,7 +52,8 @@ has no recipe, #f; or the hash of its key, if it is time to make one."
           (lambda (result pure?)
             (unless pure?
               (note-values-read!))
-            (%keep-recipe! hash name a b c (and pure? result))
+            (%keep-recipe! hash name a b c
+                           (and pure? (not (on-mesh? result)) result))
             result))
         (thunk))))
 
