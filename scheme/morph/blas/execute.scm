@@ -138,7 +138,7 @@ active backend.  The f32 or f64 arrays @var{x} and @var{y} are unchanged."
     (cond ((concrete? x) #f)
           ((eq? (primitive-of x) contract-primitive)
            (and (contract-routine (params-of x))
-                (every (lambda (operand) (concrete? operand)) operands)))
+                (every concrete? operands)))
           ;; A product of narrow dtypes ends with a cast from its accumulator's.
           (else (and (eq? (primitive-of x) map-primitive)
                      (pair? operands)

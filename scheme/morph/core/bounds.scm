@@ -127,11 +127,11 @@
   "Give RESULT, which the primitive NAME has just made of OPERANDS, the bounds
 that follow from theirs, and return it."
   (let* ((shape (shape-of result))
-         (links (and (any (lambda (x) (bounds-of x)) operands)
+         (links (and (any bounds-of operands)
                      (links name operands params argument shape)))
          (bounds (make-vector (vector-length shape) #f)))
     (set-tag! result (and (not (concrete? result))
-                          (any (lambda (x) (from-bounded? x)) operands)))
+                          (any from-bounded? operands)))
     (for-each (match-lambda
                 ((link length bound)
                  (when (and bound (integer? link) (>= link 0)
@@ -143,7 +143,7 @@ that follow from theirs, and return it."
 
 (set-tag-handler!
  (lambda (node operands argument)
-   (for-each (lambda (x) (check-usable x)) operands)
+   (for-each check-usable operands)
    (inherit-bounds node (primitive-name (primitive-of node)) operands
                    (params-of node) argument)))
 
@@ -158,7 +158,7 @@ its OPERANDS other values."
       ((link length bound)
        (and (eq? bound (bound-at node link))
             (= length (extent-of node link))))))
-  (or (not (any (lambda (x) (bounds-of x)) operands))
+  (or (not (any bounds-of operands))
       (and=> (links (primitive-name (primitive-of node)) operands
                     (params-of node) argument (shape-of node))
              (lambda (links)

@@ -88,7 +88,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
                    (any piece-placement pieces))))
 
 (define (join pieces dtype shape)
-  (cond ((and (recording?) (any (lambda (piece) (traced? piece)) pieces))
+  (cond ((and (recording?) (any traced? pieces))
          ((variable-ref joiner) pieces dtype shape))
         ((any (lambda (piece) (and (morphism? piece) (not (on-host? piece))))
               pieces)

@@ -241,9 +241,8 @@ Its hash is its own, so that it finds the plans that were made for offers."
   (raise-morph-error 'device "the operands are on different placements: ~a"
                      (string-join
                       (map placement-title
-                           (delete-duplicates
-                            (filter-map (lambda (x) (placement-of x)) operands)
-                            eq?))
+                           (delete-duplicates (filter-map placement-of operands)
+                                              eq?))
                       " and ")
                      #:hint "move one with morph-place"))
 

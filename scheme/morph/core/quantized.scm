@@ -64,5 +64,4 @@
 (define (stored? x)
   "Return true if X is concrete, or quantized with concrete parts."
   (or (concrete? x)
-      (and (quantized? x)
-           (every (lambda (part) (concrete? part)) (operands-of x)))))
+      (and (quantized? x) (every concrete? (operands-of x)))))

@@ -9,7 +9,6 @@
   #:use-module (morph core morphism)
   #:use-module ((morph ops elementwise) #:select (morph-where))
   #:use-module ((morph ops support axes) #:select (shape-list))
-  #:use-module (morph ops support products)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
@@ -140,7 +139,7 @@ contracted two at a time, in an order that keeps the work small."
   (when (> (length operands) most-operands)
     (raise-morph-error 'value "~a operands are above the limit of ~a"
                        (length operands) most-operands))
-  (let*-values (((operands) (map (lambda (x) (->operand x)) operands))
+  (let*-values (((operands) (map ->operand operands))
                 ((dtype) (widened-dtype (result-dtype operands)))
                 ((operands) (map (lambda (x)
                                    (if (morphism? x) x (cast x dtype)))

@@ -448,15 +448,14 @@ the last extent changes."
   "Return the array of @var{procedure}'s values on the corresponding elements of
 the arrays among @var{arguments}.  These may end with @code{#:dtype} and the
 result's dtype, which is otherwise the one that the arrays promote to."
-  (let* ((operands (map (lambda (x) (->operand x))
-                        (take-while (negate keyword?) arguments)))
+  (let* ((operands (map ->operand (take-while (negate keyword?) arguments)))
          (dtype (match (drop-while (negate keyword?) arguments)
                   ((or () (#:dtype #f)) #f)
                   ((#:dtype dtype) (check-dtype dtype))
                   (other (raise-morph-error
                           'value "expected #:dtype and a dtype, got ~a"
                           (brief other)))))
-         (arrays (map (lambda (x) (->morphism x)) operands))
+         (arrays (map ->morphism operands))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
     (check-procedure procedure (length arrays))
     (make-callback procedure (map (lambda (x) (broadcast x shape)) arrays)

@@ -60,7 +60,7 @@ operation now in progress."
                      tangents models)))
 
 (define (morphism-leaves tree)
-  (flatten-tree tree (lambda (leaf) (morphism? leaf))))
+  (flatten-tree tree morphism?))
 
 ;;; Forward and reverse mode
 
@@ -219,7 +219,7 @@ one that is not mapped."
 (define (in-transform? arguments)
   (or (tracing?)
       (and (recording?)
-           (any (lambda (x) (traced? x)) (tree-morphisms arguments)))))
+           (any traced? (tree-morphisms arguments)))))
 
 (define (call-with-backward f backward arguments)
   (define-values (leaves structure) (morphism-leaves arguments))

@@ -167,7 +167,7 @@ an extent of 1 is repeated"))
 
 (define-operation (morph-broadcast-arrays . arrays)
   "Return a list of views that repeat @var{arrays} to their common shape."
-  (let* ((arrays (map (lambda (x) (->morphism x)) arrays))
+  (let* ((arrays (map ->morphism arrays))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
     (map (lambda (x) (broadcast x shape)) arrays)))
 

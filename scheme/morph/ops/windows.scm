@@ -20,8 +20,7 @@
 (define (line-up size step axis what)
   "Return a user's SIZE, STEP and AXIS as lists of one length.  A lone number
 serves every axis; the axes are by default the last.  WHAT names a size."
-  (let* ((lists (map (lambda (argument) (->entries argument))
-                     (remove number? (list size step (or axis -1)))))
+  (let* ((lists (map ->entries (remove number? (list size step (or axis -1)))))
          (count (if (null? lists) 1 (length (car lists)))))
     (define (stretch argument)
       (if (number? argument) (make-list count argument) (->entries argument)))

@@ -22,7 +22,7 @@
             sum-along restore-axes unbroadcast))
 
 (define (apply-op op operands)
-  (let ((dtype (dtype-of (find (lambda (x) (morphism? x)) operands))))
+  (let ((dtype (dtype-of (find morphism? operands))))
     (apply make-map op
            (map (lambda (x) (if (morphism? x) x (make-constant x dtype)))
                 operands))))

@@ -5,7 +5,6 @@
   #:use-module (ice-9 match)
   #:use-module (morph core backend)
   #:use-module (morph core dtypes)
-  #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
@@ -231,8 +230,7 @@ one axis of terms and one of columns, and loops over rows that do not merge."
 (define (composed operands params)
   (match (cons params operands)
     (((_ _ _ _ (? symbol?)) . _)
-     (raise-declined 'ragged-contract
-                     (map (lambda (x) (dtype-of x)) operands)))
+     (raise-declined 'ragged-contract (map dtype-of operands)))
     (((dtype contracting batch routine _) a b)
      (cond ((and (not (eq? (dtype-of a) (dtype-of b)))
                  (backend-for-product routine a b))

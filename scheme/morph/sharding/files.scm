@@ -171,7 +171,7 @@ is a .npy file; or else #f."
   (agree 'saved))
 
 (define (on-ranks? x)
-  (and=> (mesh-of x) (lambda (mesh) (mesh-rank mesh))))
+  (and=> (mesh-of x) mesh-rank))
 
 (define (npy-name? file)
   (or (string-suffix-ci? ".npy" file)

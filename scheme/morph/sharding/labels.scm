@@ -108,26 +108,22 @@ LABELS, split them along; and the misfit.  Earlier operands have their way."
   (append-map (lambda (shape labels) (map cons labels (vector->list shape)))
               shapes labels))
 
-(define (sum-partials mesh names range-of shards)
-  (sum-shards mesh names shards))
-
 (define* (by-labels mesh node operands argument labels result-labels
                     #:key
                     (local (lambda (operands shapes range)
                              (rebuild node operands argument shapes)))
-                    (combine sum-partials))
+                    (combine sum-shards))
   "Return the split of NODE, whose OPERANDS and results have the lists of lists
 LABELS and RESULT-LABELS.
 
 (LOCAL operands shapes range) returns a position's list of results; RANGE gives
 its range of a label.  Where it has none of a label, they are zeros instead.
-(COMBINE mesh names range-of shards) finishes a result that is partial along the
-mesh axes NAMES; (RANGE-OF position) is a RANGE."
+(COMBINE mesh names shards) finishes a result that is partial along the mesh
+axes NAMES."
   (define-values (names misfit) (assign-labels operands labels))
   (define types (result-types node))
   (define extents
-    (delay (label-extents (append (map cdr types)
-                                  (map (lambda (x) (shape-of x)) operands))
+    (delay (label-extents (append (map cdr types) (map shape-of operands))
                           (append result-labels labels))))
   (define (range-of position)
     (lambda (label)
@@ -148,7 +144,7 @@ mesh axes NAMES; (RANGE-OF position) is a RANGE."
     (let ((partial (remove (lambda (entry) (memv (car entry) labels)) names)))
       (if (null? partial)
           shards
-          (combine mesh (map cdr partial) range-of shards))))
+          (combine mesh (map cdr partial) shards))))
   (make-split
    (map (lambda (labels) (label-axes names labels)) result-labels)
    misfit

@@ -93,7 +93,7 @@
 
 (define* (->mesh devices shape names #:optional rank)
   "Return the mesh of a user's DEVICES, SHAPE and NAMES."
-  (let ((devices (->list devices (lambda (x) (device? x)) "devices"))
+  (let ((devices (->list devices device? "devices"))
         (shape (->list shape (lambda (n) (and (exact-integer? n) (positive? n)))
                        "positive integers"))
         (names (->list names symbol? "symbols")))

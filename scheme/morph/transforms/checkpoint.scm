@@ -49,7 +49,7 @@ from its INPUTS."
   (define entries (needed-entries trace outputs))
   (define sources (traced-sources entries outputs))
   ;; What depends on constant arguments alone is computed again too.
-  (define constants (remove (lambda (x) (traced? x)) inputs))
+  (define constants (remove traced? inputs))
   (define (backward arguments results cotangents)
     (define (again x) (barrier x cotangents))
     (define-values (copies replayed replay)

@@ -56,7 +56,7 @@ array" (or name "a Scheme procedure") (brief x)
 (define (flatten-value tree)
   "Return the arrays of TREE, as morphisms, and its structure."
   (define-values (leaves structure) (flatten-tree tree))
-  (values (map (lambda (leaf) (->morphism leaf)) leaves) structure))
+  (values (map ->morphism leaves) structure))
 
 (define (has-hole? tree)
   (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))

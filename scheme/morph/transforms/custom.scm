@@ -82,7 +82,7 @@ any point, is the map that takes TANGENTS to them."
 by the list ARGUMENTS: (BACKWARD arguments results cotangents) returns a
 cotangent or #f for each of those."
   (let ((operands (append arguments outputs)))
-    (if (and (pair? outputs) (any (lambda (x) (traced? x)) operands))
+    (if (and (pair? outputs) (any traced? operands))
         (let ((node (make-node custom-primitive (length arguments) '() #f
                                (types-of outputs) #() 0)))
           (record-node! node operands backward)

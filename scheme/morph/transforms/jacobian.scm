@@ -39,7 +39,7 @@ as matrices with a row for each element; or #f for zeros."
 
 (define (forward? inputs outputs)
   (define (complex? x) (dtype-complex? (dtype-of x)))
-  (define (size all) (apply + (map (lambda (x) (size-of x)) all)))
+  (define (size all) (apply + (map size-of all)))
   (cond ((and (any complex? inputs) (any complex? outputs))
          (raise-morph-error
           'dtype "both the argument and the value are complex"

@@ -223,7 +223,7 @@ key"))))
   (define-values (leaves results-structure)
     (flatten-tree (take-apart results) result-leaf?))
   (define roots (map leaf->morphism leaves))
-  (define numbers (map (lambda (x) (weak? x)) roots))
+  (define numbers (map weak? roots))
   (define extents (symbolic-extents))
   ;; A step that no result needs may have shaped a derivative.
   (define nodes (append (reverse (map entry-node (trace-entries trace))) roots))
@@ -235,13 +235,12 @@ key"))))
                   (unless-all-false
                    (map (lambda (type x) (and (type-bounds type) (shape-of x)))
                         types inputs))
-                  (unless-all-false (map (lambda (x) (donated? x)) inputs))
+                  (unless-all-false (map donated? inputs))
                   (reverse (map cdr fresh))
                   (make-replay (append inputs (reverse (map car fresh))) roots
                                (filter cdr extents))
                   results-structure
-                  (any (lambda (x) (quantized-morphism? x))
-                       (tree-morphisms results))
+                  (any quantized-morphism? (tree-morphisms results))
                   (unless-all-false numbers)))
 
 ;;; Replaying
@@ -325,7 +324,7 @@ key"))))
   "Return true if this thread traces, or works on ARGUMENTS for one that does."
   (and (recording?)
        (or (tracing?)
-           (any (lambda (x) (traced? x)) (tree-morphisms arguments)))))
+           (any traced? (tree-morphisms arguments)))))
 
 (define (inline procedure arguments)
   "Call PROCEDURE as part of the trace that is open."

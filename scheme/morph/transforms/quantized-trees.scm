@@ -31,7 +31,7 @@
 (define (take-apart tree)
   "Return TREE with each of its quantized morphisms as a tree."
   (tree-morphisms tree)                 ;refuses a circular one
-  (rewritten tree (lambda (x) (quantized-morphism? x)) taken-apart))
+  (rewritten tree quantized-morphism? taken-apart))
 
 (define (put-together tree)
   "Undo take-apart."

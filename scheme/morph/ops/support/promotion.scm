@@ -90,7 +90,7 @@ exact between any two arrays of integers, even where no dtype holds both."
   "Cast all of OPERANDS to one dtype by RULE, and COMBINE them from the left."
   (when (null? operands)
     (raise-morph-error 'value "expected at least one operand"))
-  (let* ((operands (map (lambda (operand) (->operand operand)) operands))
+  (let* ((operands (map ->operand operands))
          (dtype (rule (widened-dtype (result-dtype operands)))))
     (reduce (lambda (next so-far) (combine so-far next))
             #f

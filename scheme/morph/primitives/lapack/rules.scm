@@ -3,7 +3,6 @@
 
 (define-module (morph primitives lapack rules)
   #:use-module (ice-9 match)
-  #:use-module (morph core morphism)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives lapack)
   #:use-module (morph primitives lapack factorizations)
