@@ -72,9 +72,7 @@ owns; or @code{#f} if it has none, or was not made by @code{morph->dlpack}."
   "Call @var{proc} with pointers to a @code{DLTensor} for the array or bundle
 @var{x} and to its sidecar, or @code{#f}.  Both are valid only during the call."
   (let ((managed (with-origin (or (current-origin) 'call-with-dlpack-view)
-                   (unless (procedure? proc)
-                     (raise-morph-error 'value "expected a procedure, got ~a"
-                                        (brief proc)))
+                   (check-procedure proc)
                    (export-value x #t))))
     (dynamic-wind
       (const #f)

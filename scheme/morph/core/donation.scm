@@ -29,8 +29,7 @@
 
 ;; The planner takes this for a reshape that changes nothing.
 (define-primitive (offer-primitive reshape)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:jvp (lambda (operands tangents . _) (car tangents))
   #:transpose (lambda (cotangent . _) (list cotangent))
   #:batch (lambda (operands . _) (car operands)))

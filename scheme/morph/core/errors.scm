@@ -10,6 +10,7 @@
             current-origin
             with-origin
             check-keywords
+            check-procedure
             define-operation
             brief))
 
@@ -43,6 +44,10 @@ procedure with the origin #f, so that the operations in it name themselves."
        (brief (car arguments))
        #:hint (string-join (cons "it takes" (map object->string keywords)))))
     (check-keywords (cddr arguments) keywords)))
+
+(define (check-procedure object)
+  (unless (procedure? object)
+    (raise-morph-error 'value "expected a procedure, got ~a" (brief object))))
 
 (define-syntax define-operation
   (lambda (form)

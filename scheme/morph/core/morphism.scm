@@ -36,6 +36,7 @@
             adopt-storage!
             make-node
             apply-primitive
+            first-operand-type
             depth-limit
             weight-limit
             set-growth-handler!
@@ -280,3 +281,7 @@ where its operands are, unless its primitive is place."
       (make-node primitive params operands argument dtype (check-shape shape)
                  (datum-hash params
                              (datum-hash (primitive-name primitive) 0))))))
+
+(define (first-operand-type operands params)
+  "The type rule of a primitive whose result is like its first operand."
+  (values (dtype-of (car operands)) (shape-of (car operands))))

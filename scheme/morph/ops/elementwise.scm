@@ -457,14 +457,13 @@ result's dtype, which is otherwise the one that the arrays promote to."
                           (brief other)))))
          (arrays (map ->morphism operands))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
-    (check-procedure procedure (length arrays))
+    (check-procedure procedure)
+    (check-arity procedure (length arrays))
     (make-callback procedure (map (lambda (x) (broadcast x shape)) arrays)
                    (or dtype (widened-dtype (result-dtype operands)))
                    (and dtype #t))))
 
-(define (check-procedure procedure count)
-  (unless (procedure? procedure)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief procedure)))
+(define (check-arity procedure count)
   (when (zero? count)
     (raise-morph-error 'value "expected at least one array"))
   ;; Guile reports only the least arity of a procedure that has several.

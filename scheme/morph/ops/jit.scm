@@ -11,6 +11,5 @@
 @var{f} once for each structure, shapes and dtypes of the arguments, and from
 then on runs the plan without building a graph.  Arrays and inexact numbers are
 run-time arguments; other leaves are part of the key."
-  (unless (procedure? f)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief f)))
+  (check-procedure f)
   (jit f))

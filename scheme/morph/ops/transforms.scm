@@ -7,19 +7,17 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
-  #:use-module (morph core trace)
-  #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:autoload (morph transforms arguments)
-             (array-leaf? flatten-tree rebuild-tree leaf->morphism)
+             (array-leaf? flatten-tree rebuild-tree leaf->morphism
+             within-trace?)
   #:autoload (morph transforms checkpoint) (checkpointed)
   #:autoload (morph transforms conformance)
-             (check-procedure call-for-tree flatten-value flatten-variables
-              ->tangents)
+             (call-for-tree flatten-value flatten-variables ->tangents)
   #:autoload (morph transforms custom) (with-backward)
   #:autoload (morph ops support differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
@@ -216,11 +214,6 @@ one that is not mapped."
       (rebuild-tree structure (map stop-gradient leaves))
       (stop-gradient (if (array-leaf? x) (leaf->morphism x) (->morphism x)))))
 
-(define (in-transform? arguments)
-  (or (tracing?)
-      (and (recording?)
-           (any traced? (tree-morphisms arguments)))))
-
 (define (call-with-backward f backward arguments)
   (define-values (leaves structure) (morphism-leaves arguments))
   (define-values (outputs layout)
@@ -245,7 +238,7 @@ takes the list of arguments, the value and its cotangent, and returns the list
 of the arguments' cotangents, in which @code{#f} stands for zeros."
   (check-procedure backward)
   (transformed f arguments
-    (if (in-transform? arguments)
+    (if (within-trace? arguments)
         (call-with-backward f backward arguments)
         (with-origin #f (apply f arguments)))))
 
@@ -264,7 +257,7 @@ of the arguments' cotangents, in which @code{#f} stands for zeros."
   "Return a procedure like @var{f}, whose intermediate values a gradient
 computes again instead of keeping them."
   (transformed f arguments
-    (if (in-transform? arguments)
+    (if (within-trace? arguments)
         (call-with-checkpoint f arguments)
         (with-origin #f (apply f arguments)))))
 

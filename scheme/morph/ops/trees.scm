@@ -54,8 +54,7 @@
 value of @var{proc} on it and on what is in its place in each of the
 @var{others}, which must have the same structure and keys.  Other leaves pass
 through."
-  (unless (procedure? proc)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief proc)))
+  (check-procedure proc)
   (tree-morphisms tree)                 ;refuses a circular one
   (for-each (lambda (other) (check-match tree other)) others)
   (with-origin #f (map-leaves proc (cons tree others))))

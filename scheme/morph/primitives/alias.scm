@@ -15,9 +15,6 @@
             stop-gradient
             barrier))
 
-(define (same-type operands params)
-  (values (dtype-of (car operands)) (shape-of (car operands))))
-
 (define (weakness x)
   (and (weak? x) 'weak))
 
@@ -26,7 +23,7 @@
 
 ;; Params: weak, or #f.
 (define-primitive (alias-primitive reshape)
-  #:type same-type
+  #:type first-operand-type
   #:jvp first-tangent
   #:transpose (lambda (cotangent . _) (list cotangent))
   #:batch (lambda (operands . _) (car operands)))
@@ -52,7 +49,7 @@ which has the same type and is never computed."
 
 ;; Params: weak, or #f.
 (define-primitive (stop-gradient-primitive reshape)
-  #:type same-type
+  #:type first-operand-type
   #:jvp 'zero
   #:batch (lambda (operands . _) (stop-gradient (car operands))))
 
@@ -64,7 +61,7 @@ which has the same type and is never computed."
 
 ;; Operands: the value, then those that it waits for.
 (define-primitive (barrier-primitive reshape)
-  #:type same-type
+  #:type first-operand-type
   #:jvp first-tangent
   #:batch (lambda (operands batched size . _)
             (barrier (ensure-batched (car operands) (car batched) size)

@@ -19,8 +19,7 @@
 whose boolean in BATCHED is true.  The queries absorb a batched scale."
   (match (list inputs batched)
     (((_ _ _ scale . _) (_ _ _ scale? . _))
-     (match (map (lambda (x batched?) (ensure-batched x batched? size))
-                 inputs batched)
+     (match (ensure-all-batched inputs batched size)
        ((q k v scales . masks)
         (if scale?
             (absorb-scale (cons* q k v (along-first scales q) masks))
@@ -110,8 +109,7 @@ whose boolean in BATCHED is true.  The queries absorb a batched scale."
 ;; and its operands.  Params: (causal? dq? dk? dv?), where #f marks a tangent of
 ;; zeros.
 (define-primitive (tangent-primitive attention-tangent)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:lower (const #f)
   #:composed compose-tangent-node
   #:transpose transpose-tangent)

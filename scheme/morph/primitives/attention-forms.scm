@@ -13,7 +13,6 @@
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
-  #:use-module ((morph primitives contract-rules) #:select (swapped))
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives reduce)
@@ -113,7 +112,7 @@ values, in which some of their broadcasting is not yet undone."
     ((q k _ one . masks)
      (softmax-or-zeros
       (fold apply-mask
-            (product q (swapped k) (dtype-of one))
+            (product q (transposed k) (dtype-of one))
             (if causal?
                 `(,@masks ,(causal-mask (rows-of q) (rows-of k)))
                 masks))))))
@@ -135,8 +134,8 @@ mask, of which some may be #f."
             (weights (attention-weights inputs causal?))
             (scaled (lambda (x) (multiply (cast x real) scale)))
             (dscores (add-tangents
-                      (and dq (product (scaled dq) (swapped k) real))
-                      (and dk (product (scaled q) (swapped dk) real))
+                      (and dq (product (scaled dq) (transposed k) real))
+                      (and dk (product (scaled q) (transposed dk) real))
                       (and dmask (cast dmask real))))
             (weighted (and dscores (multiply weights dscores))))
        (cast (add-tangents
@@ -155,10 +154,10 @@ products of the result's rows with those of its COTANGENT."
      (let* ((real (dtype-of scale))
             (weights (attention-weights inputs causal?))
             (slopes (multiply (multiply weights scale)
-                              (subtract (product cotangent (swapped v) real)
+                              (subtract (product cotangent (transposed v) real)
                                         baselines))))
        (map unbroadcast
             (list (product slopes k real)
-                  (product (swapped slopes) q real)
-                  (product (swapped weights) cotangent real))
+                  (product (transposed slopes) q real)
+                  (product (transposed weights) cotangent real))
             (gradient-shapes inputs))))))

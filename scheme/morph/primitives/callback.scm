@@ -63,10 +63,7 @@
                                        (car outputs)))
                        #:contiguous (iota (length operands))))
   #:batch (lambda (operands batched size params procedure)
-            (make-callback procedure
-                           (map (lambda (x batched?)
-                                  (ensure-batched x batched? size))
-                                operands batched)
+            (make-callback procedure (ensure-all-batched operands batched size)
                            (car params) (cdr params))))
 
 (define (make-callback procedure operands dtype convert?)

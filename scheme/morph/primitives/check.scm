@@ -19,8 +19,7 @@
 ;; Operands: the value, which the planner passes through, and the condition,
 ;; which is the step's only input.  Argument: (kind . message).
 (define-primitive (check-primitive check)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:lower (lambda (operands params) (host-call 'check verify))
   ;; A derivative is checked too, since it may be realized without the value.
   #:jvp 'linear

@@ -14,7 +14,6 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (free-axes
-            swapped
             ragged-params
             product-jvp
             stand-for-members
@@ -37,11 +36,6 @@ of the first two."
                    (and db (product (cons* a db others)))))))
 
 ;;; Transposition
-
-(define (swapped x)
-  "Return the view of X in which each matrix is transposed."
-  (let ((rank (rank-of x)))
-    (permute x `(,@(iota (- rank 2)) ,(- rank 1) ,(- rank 2)))))
 
 (define (unpermute x axes)
   "Return the view whose axis number AXES[i] is axis i of X."
@@ -80,20 +74,20 @@ OTHER are the (operand terms batch) of it and of the other factor."
   (match (cons params operands)
     (((_ _ _ _ 'rows) a b _)
      (if first?
-         (ragged 'rows cotangent (swapped b))
-         (ragged 'contracting (swapped a) cotangent)))
+         (ragged 'rows cotangent (transposed b))
+         (ragged 'contracting (transposed a) cotangent)))
     (((_ _ _ _ 'contracting) a b _)
      (if first?
-         (swapped (ragged 'rows b (swapped cotangent)))
-         (ragged 'rows (swapped a) cotangent)))
+         (transposed (ragged 'rows b (transposed cotangent)))
+         (ragged 'rows (transposed a) cotangent)))
     (((_ (a-terms b-terms) (a-batch b-batch) routine #f) a b)
      (let ((left (list a a-terms a-batch))
            (right (list b b-terms b-batch)))
        (cond ((and routine (= (rank-of a) (rank-of b) (+ 2 (length a-batch))))
               ;; These are matrix products again, so a user's backend gets them.
               (contract (if first?
-                            (list cotangent (swapped b))
-                            (list (swapped a) cotangent))
+                            (list cotangent (transposed b))
+                            (list (transposed a) cotangent))
                         params))
              (first? (factor-cotangent contract cotangent left right #t))
              (else (factor-cotangent contract cotangent right left #f)))))))
@@ -107,9 +101,6 @@ OTHER are the (operand terms batch) of it and of the other factor."
        operands linear (iota (length operands))))
 
 ;;; Batching
-
-(define (to-front x axis)
-  (permute x (cons axis (other-axes (list axis) (rank-of x)))))
 
 (define (dense-batch contract operands batched params)
   (match (list operands batched params)

@@ -212,7 +212,7 @@ one axis of terms and one of columns, and loops over rows that do not merge."
                                          (size-along x inner))))))
   ;; Axes that merge in X's own order need no copy.
   (if (and (pair? rows) (pair? columns) (< (car columns) (car rows)))
-      (swapped (merged columns rows))
+      (transposed (merged columns rows))
       (merged rows columns)))
 
 (define (product-of-matrices a b params shape)

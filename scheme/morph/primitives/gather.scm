@@ -116,8 +116,7 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
 ;; Operands: the table, the slices, then the index arrays.
 ;; Params: (combine along axes mode).
 (define-primitive (scatter-primitive scatter)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:lower (match-lambda*
             (((_ slices . _) (combine along axes mode))
              (and (not (dtype-narrow? (dtype-of slices)))

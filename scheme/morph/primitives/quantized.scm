@@ -77,9 +77,7 @@ of BLOCK-SIZE."
   #:composed composed
   #:batch (match-lambda*
             ((parts batched size (scheme block-size axis) _)
-             (from-parts (map (lambda (part batched?)
-                                 (ensure-batched part batched? size))
-                               parts batched)
+             (from-parts (ensure-all-batched parts batched size)
                           scheme block-size (1+ axis)))))
 
 (define* (from-parts parts scheme block-size

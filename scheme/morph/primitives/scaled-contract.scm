@@ -204,9 +204,7 @@ can have blocks, so SCALE is repeated along the others."
   (match params
     ((scaled dtype contracting batch . rest)
      (apply-primitive scaled-contract-primitive
-                      (map (lambda (x batched?)
-                             (ensure-batched x batched? size))
-                           operands batched)
+                      (ensure-all-batched operands batched size)
                       `(,scaled ,dtype ,(map shifted contracting)
                         ,(map (lambda (axes) (cons 0 (shifted axes))) batch)
                         ,@rest)))))

@@ -108,8 +108,5 @@ TERMS[0].  Each round halves the length, so the work is linear."
 (define (scan-batch operands batched size params _)
   (match params
     ((op axis . flags)
-     (apply-primitive scan-primitive
-                      (map (lambda (x batched?)
-                             (ensure-batched x batched? size))
-                           operands batched)
+     (apply-primitive scan-primitive (ensure-all-batched operands batched size)
                       (cons* op (1+ axis) flags)))))

@@ -29,8 +29,7 @@
 ;; Operands: the array, and perhaps the carry.
 ;; Params: (op axis reverse? exclusive?).
 (define-primitive (scan-primitive scan)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:lower lower-scan
   #:jvp (deferred-rule (morph primitives scan-rules) scan-jvp)
   #:transpose (deferred-rule (morph primitives scan-rules) scan-transpose)

@@ -27,10 +27,13 @@
             make-view
             reshape
             permute
+            transposed
+            to-front
             broadcast
             batch-shape
             batch-walks
-            ensure-batched))
+            ensure-batched
+            ensure-all-batched))
 
 ;; Params: (shape . walks).  Argument: the starts.
 (define-primitive (view-primitive view)
@@ -172,6 +175,15 @@ concrete if X is, unless no strides describe it."
   (make-view x (shape-select (shape-of x) axes) (identity-walks axes)
              (make-list (rank-of x) 0)))
 
+(define (transposed x)
+  "Return the view of X in which each matrix is transposed."
+  (let ((rank (rank-of x)))
+    (permute x `(,@(iota (- rank 2)) ,(- rank 1) ,(- rank 2)))))
+
+(define (to-front x axis)
+  "Return the view of X whose first axis is AXIS."
+  (permute x (cons axis (other-axes (list axis) (rank-of x)))))
+
 (define (broadcast x shape)
   "Return X repeated to SHAPE, to which it must be broadcastable."
   (if (shape=? shape (shape-of x))
@@ -203,3 +215,7 @@ concrete if X is, unless no strides describe it."
 (define (ensure-batched x batched? size)
   "Return X if BATCHED?, and else X repeated along a new first axis of SIZE."
   (if batched? x (broadcast x (batch-shape size (shape-of x)))))
+
+(define (ensure-all-batched operands batched size)
+  "Return ensure-batched of each of OPERANDS, by its boolean in BATCHED."
+  (map (lambda (x batched?) (ensure-batched x batched? size)) operands batched))

@@ -18,7 +18,7 @@
             own-positions position-device
             mesh-range mesh-box mesh-group
             find-sharding ->sharding sharding-names
-            padded-axes axes-of split? mesh-of))
+            padded-axes axes-of split? mesh-of own-boxes))
 
 ;; DEVICES is a vector, by position.  RANK is this process's, or #f unless the
 ;; positions are MPI ranks.
@@ -214,3 +214,8 @@ it has no axis ~a" (vector->list shape) axes (1- (length axes))
 (define (mesh-of x)
   "Return the mesh that the morphism X is on, or #f."
   (and (sharding? (placement-of x)) (sharding-mesh (placement-of x))))
+
+(define (own-boxes x)
+  "Return the procedure from a position of X's mesh to its box of X."
+  (let ((mesh (mesh-of x)) (axes (axes-of x)))
+    (lambda (position) (mesh-box mesh axes (shape-of x) position))))

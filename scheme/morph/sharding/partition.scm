@@ -20,13 +20,7 @@
   #:use-module (morph sharding rules)
   #:use-module (morph sharding shards)
   #:use-module (srfi srfi-1)
-  #:export (own-boxes
-            partition-graph))
-
-(define (own-boxes x)
-  "Return the procedure from a position of X's mesh to its box of X."
-  (let ((mesh (mesh-of x)) (axes (axes-of x)))
-    (lambda (position) (mesh-box mesh axes (shape-of x) position))))
+  #:export (partition-graph))
 
 (define (name-of node)
   (primitive-name (primitive-of node)))

@@ -118,10 +118,6 @@
     (sum-shards mesh names
                 (map-shards deviation mesh centred (means centred)))))
 
-(define (read-own read mesh x)
-  (read x (lambda (position)
-            (mesh-box mesh (axes-of x) (shape-of x) position))))
-
 (define (reduce-rule mesh node operands argument)
   (match-let* (((x) operands)
                ((reducer . axes) (params-of node))
@@ -141,7 +137,7 @@
         (by-labels mesh node operands argument (list (iota (rank-of x)))
                    (list kept))
         (make-split (list (select (axes-of x) kept)) #f
-                    (lambda (read) (list (across (read-own read mesh x))))
+                    (lambda (read) (list (across (read x (own-boxes x)))))
                     #f))))
 
 ;;; Scans

@@ -6,14 +6,17 @@
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives leaves)
+  #:use-module ((srfi srfi-1) #:select (any))
   #:export (hole
             array-leaf?
             flatten-tree
             rebuild-tree
-            leaf->morphism))
+            leaf->morphism
+            within-trace?))
 
 ;; What stands for an array in a structure.
 (define hole (make-symbol "array"))
@@ -56,3 +59,9 @@ to right; and its structure, a copy of TREE with a hole for each."
   (if (number? leaf)
       (weaken (make-constant leaf (scalar-dtype leaf)))
       (->morphism leaf)))
+
+(define (within-trace? arguments)
+  "Return true if this thread traces, or works on ARGUMENTS for one that does."
+  (and (recording?)
+       (or (tracing?)
+           (any traced? (tree-morphisms arguments)))))

@@ -12,17 +12,12 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
-  #:export (check-procedure
-            call-for-values
+  #:export (call-for-values
             call-for-tree
             flatten-value
             flatten-variables
             spread-over
             ->tangents))
-
-(define (check-procedure object)
-  (unless (procedure? object)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief object))))
 
 (define (traced-number? object)
   (and (traced? object) (zero? (rank-of object))))

@@ -9,6 +9,7 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives results)
+  #:use-module ((morph primitives view) #:select (ensure-all-batched))
   #:use-module (morph transforms batch)
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
@@ -63,9 +64,7 @@ any point, is the map that takes TANGENTS to them."
     (let* ((rest (drop all count))
            (half (quotient (length rest) 2)))
       (backward (take all count) (take rest half) (drop rest half))))
-  (reapply-custom (map (lambda (x batched?) (ensure-batched x batched? size))
-                       operands batched)
-                  count
+  (reapply-custom (ensure-all-batched operands batched size) count
                   (lambda (arguments results cotangents)
                     (batch-call backward-of-one
                                 (append arguments results cotangents) size))))

@@ -87,7 +87,7 @@ to a vector again, so this borrows."
          (let ((found (match-signature (cdr signature) (cdr tree) found)))
            (and found (match-signature (car signature) (car tree) found))))
         ((quantized-morphism? tree)
-         (match-signature signature (taken-apart tree) found))
+         (match-signature signature (quantized->tree tree) found))
         ((type? signature)
          (let ((x (cond ((morphism? tree)
                          (and (not (type-weak? signature)) tree))
@@ -319,12 +319,6 @@ key"))))
         (take recordings count)
         (next (cdr rest) (1+ count)
               (+ nodes (replay-size (recording-replay (car rest))))))))
-
-(define (within-trace? arguments)
-  "Return true if this thread traces, or works on ARGUMENTS for one that does."
-  (and (recording?)
-       (or (tracing?)
-           (any traced? (tree-morphisms arguments)))))
 
 (define (inline procedure arguments)
   "Call PROCEDURE as part of the trace that is open."

@@ -8,7 +8,7 @@
   #:use-module (morph core trees)
   #:use-module (morph primitives quantized)
   #:export (quantized-morphism?
-            taken-apart
+            quantized->tree
             take-apart
             put-together))
 
@@ -17,7 +17,7 @@
 (define (quantized-morphism? object)
   (and (morphism? object) (quantized? object)))
 
-(define (taken-apart x)
+(define (quantized->tree x)
   "Return the tree that stands for the quantized X."
   (cons* marker (params-of x) (operands-of x)))
 
@@ -31,7 +31,7 @@
 (define (take-apart tree)
   "Return TREE with each of its quantized morphisms as a tree."
   (tree-morphisms tree)                 ;refuses a circular one
-  (rewritten tree quantized-morphism? taken-apart))
+  (rewritten tree quantized-morphism? quantized->tree))
 
 (define (put-together tree)
   "Undo take-apart."

@@ -22,15 +22,14 @@
     (raise-morph-error 'value "~a is an axis, #f or a list of those, not ~a"
                        keyword (brief axes))))
 
-(define (to-front leaf axis)
+(define (->batch leaf axis)
   (let ((x (->morphism leaf)))
     (when (zero? (rank-of x))
       (raise-morph-error
        'shape "cannot map over ~a, which has no axis" (brief leaf)
        #:hint "give #f for it in #:in-axes; a list is a tree of arguments, \
 until `morph' makes it an array"))
-    (let ((axis (->axis axis (rank-of x))))
-      (permute x (cons axis (delv axis (iota (rank-of x))))))))
+    (to-front x (->axis axis (rank-of x)))))
 
 (define (from-front x axis)
   (let ((axis (->axis axis (rank-of x))))
@@ -62,7 +61,7 @@ makes it an array"))
   (define-values (leaves structure) (flatten-tree arguments))
   (define axes (spread-over structure in-axes "#:in-axes" axis? axis?))
   (define batches
-    (filter-map (lambda (leaf axis) (and axis (to-front leaf axis)))
+    (filter-map (lambda (leaf axis) (and axis (->batch leaf axis)))
                 leaves axes))
   (define size (common-size batches))
   (define-values (inputs results trace)

@@ -9,6 +9,7 @@
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support matrices)
+  #:use-module ((morph primitives view) #:select (transposed))
   #:use-module (srfi srfi-1)
   #:export (morph-cholesky
             morph-lu

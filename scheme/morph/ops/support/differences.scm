@@ -16,7 +16,8 @@
 
 (define trials 3)
 
-(define (widened x)
+(define (in-f64 x)
+  "Return X in f64, or if it is complex in c64."
   (morph-cast x (promote-dtypes (dtype-of x) 'f64)))
 
 (define (noise x state)
@@ -32,7 +33,7 @@
 
 (define (sum-of-products measure as bs)
   (apply + (map (lambda (a b)
-                  (morph->scalar (morph-sum (measure (morph* (widened a) b)))))
+                  (morph->scalar (morph-sum (measure (morph* (in-f64 a) b)))))
                 as bs)))
 
 (define (precision outputs)
@@ -48,7 +49,7 @@
 morphisms to another, agrees with its differences about PRIMALS, in f64."
   (define state (seed->random-state 0))
   (define-values (inputs outputs trace)
-    (trace-call procedure (map widened primals)))
+    (trace-call procedure (map in-f64 primals)))
   (define pullback (make-pullback trace inputs outputs))
 
   (define (check-along x position gradient weights)
@@ -61,7 +62,7 @@ morphisms to another, agrees with its differences about PRIMALS, in f64."
                    (procedure (map (lambda (y) (if (eq? y x) moved y))
                                    inputs)))))
            (slopes (map (lambda (above below)
-                          (morph/ (morph- (widened above) below) (* 2 step)))
+                          (morph/ (morph- (in-f64 above) below) (* 2 step)))
                         (at step) (at (- step))))
            (expected (sum-of-products morph-real weights slopes))
            (found (if gradient

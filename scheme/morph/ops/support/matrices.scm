@@ -23,7 +23,6 @@
             rows-of
             columns-of
             batch-of
-            transposed
             adjoint
             identity-like
             squared-magnitude
@@ -52,9 +51,6 @@
     (raise-morph-error 'value "~a must be a real number from 0 up, not ~a"
                        what (brief object)))
   (and object (exact->inexact object)))
-
-(define (transposed a)
-  (morph-swap-axes a -1 -2))
 
 (define (adjoint a)
   (transposed (if (dtype-complex? (dtype-of a)) (morph-conj a) a)))

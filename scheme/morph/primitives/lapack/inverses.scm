@@ -104,13 +104,10 @@
 ;; Operands: the value, then the matrices.  The planner takes this for a
 ;; reshape, as in (morph primitives alias).
 (define-primitive (pseudo-inverse-primitive reshape)
-  #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (shape-of (car operands))))
+  #:type first-operand-type
   #:jvp pseudo-inverse-jvp
   #:batch (lambda (operands batched size . _)
-            (apply as-pseudo-inverse
-                   (map (lambda (x batched?) (ensure-batched x batched? size))
-                        operands batched))))
+            (apply as-pseudo-inverse (ensure-all-batched operands batched size))))
 
 (define (as-pseudo-inverse p a)
   "Return P, with the derivative of the pseudo-inverse of A, which it is.

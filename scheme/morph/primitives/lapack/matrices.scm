@@ -13,7 +13,7 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (row-axis column-axis height width
-            transposed adjoint hermitian-part imaginary-part product
+            adjoint hermitian-part imaginary-part product
             as-row as-column for-each-matrix
             on-diagonal diagonal lower upper strictly-lower strictly-upper
             identity-like top-left
@@ -23,9 +23,6 @@
 (define (column-axis a) (- (rank-of a) 1))
 (define (height a) (extent-of a (row-axis a)))
 (define (width a) (extent-of a (column-axis a)))
-
-(define (transposed a)
-  (permute a `(,@(iota (row-axis a)) ,(column-axis a) ,(row-axis a))))
 
 (define (adjoint a)
   (conjugate (transposed a)))

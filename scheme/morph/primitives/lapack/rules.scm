@@ -49,8 +49,7 @@
           (make-lapack (list (transposed (car operands)) cotangent) params))))
 
 (define (lapack-batch operands batched size params _)
-  (let ((all (map (lambda (x batched?) (ensure-batched x batched? size))
-                  operands batched)))
+  (let ((all (ensure-all-batched operands batched size)))
     (cond ((zero? size)
            (as-result (map (match-lambda ((dtype . shape) (zeros dtype shape)))
                            (lapack-result-types all params))))
