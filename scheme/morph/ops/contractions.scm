@@ -10,7 +10,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
-  #:use-module ((morph ops support axes) #:select (shape-list))
+  #:use-module ((morph ops support axes) #:select (flatten shape-list))
   #:use-module (morph ops support products)
   #:use-module (morph primitives backend-steps)
   #:use-module (morph primitives contract)
@@ -101,10 +101,8 @@ Neither is conjugated."
 (define-pure-operation (morph-outer u v)
   "Return the matrix of each element of @var{u} times each of @var{v}.  Arrays
 that are not vectors are flattened."
-  (define (flat x)
-    (let ((x (->morphism x)))
-      (reshape x (vector (size-of x)))))
-  (contract (flat u) (flat v) '(() ()) '(() ()) #f))
+  (contract (flatten (->morphism u)) (flatten (->morphism v))
+            '(() ()) '(() ()) #f))
 
 (define-operation (morph-axpy alpha x y)
   "Return the number @var{alpha} times @var{x}, plus @var{y}, which has the

@@ -13,6 +13,7 @@
   #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core shapes)
   #:use-module (morph engine realize)
+  #:use-module ((morph ops support axes) #:select (flatten))
   #:use-module (morph ops support placed)
   #:use-module ((morph primitives assemble) #:select (make-assemble))
   #:use-module ((morph primitives map) #:select (cast))
@@ -33,10 +34,7 @@
 
 (set-joiner!
  (lambda (pieces dtype shape)
-   (let* ((rows (map (lambda (piece)
-                       (let ((x (cast piece dtype)))
-                         (reshape x (vector (size-of x)))))
-                     pieces))
+   (let* ((rows (map (lambda (piece) (flatten (cast piece dtype))) pieces))
           (starts (fold (lambda (x starts)
                           (cons (+ (car starts) (size-of x)) starts))
                         '(0) rows)))

@@ -9,9 +9,9 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph ops support promotion)
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module ((morph primitives view) #:select (broadcast))
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives callback) (make-callback)
@@ -273,7 +273,7 @@ integers."
     (lambda (x)
       (if (dtype-complex? (dtype-of x))
           (imaginary-part x)
-          (beside x (broadcast (cast 0 (dtype-of x)) (shape-of x)))))))
+          (filled-beside x 0 (dtype-of x) (shape-of x))))))
 
 (define-unary (morph-conj x)
   "Return the complex conjugate of @var{x}."

@@ -9,11 +9,11 @@
   #:use-module (morph core recipes)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph ops support reduce)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:export (morph-reduce
@@ -72,7 +72,7 @@
 (define (extreme-position reducer x axes)
   (let ((dtype (dtype-of x)))
     (if (null? axes)
-        (beside x (broadcast (cast 0 's64) (shape-of x)))
+        (filled-beside x 0 's64 (shape-of x))
         (reduce-elements
          reducer (cast x (if (eq? dtype 'bool) 'u8 (compute-dtype dtype)))
          axes))))

@@ -14,6 +14,7 @@
   #:use-module ((morph ops scans) #:select (morph-cumsum))
   #:use-module ((morph ops sorting) #:select (morph-argsort))
   #:use-module (morph ops support axes)
+  #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)

@@ -58,7 +58,7 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
   "Return SOUGHT with a row for each row of SORTED."
   (cond ((zero? (rank-of sorted))
          (raise-morph-error 'shape "the sorted array has no axis to search"))
-        ((= (rank-of sorted) 1) (reshape sought (vector (size-of sought))))
+        ((= (rank-of sorted) 1) (flatten sought))
         ((and (= (rank-of sorted) (rank-of sought))
               (equal? (drop-right (shape-list sorted) 1)
                       (drop-right (shape-list sought) 1)))

@@ -25,7 +25,6 @@
   #:use-module (morph ops support reduce)
   #:use-module ((morph ops views) #:select (morph-diagonal morph-transpose))
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (morph-bincount
@@ -145,7 +144,7 @@ number of equal bins over @var{range}, by default that of @var{x}."
 how often each occurs.  All NaNs count as one value.  This realizes @var{x}."
   (let ((sorted (realize (morph-sort (flatten (->morphism x))))))
     (if (zero? (size-of sorted))
-        (values sorted (beside sorted (filled 0 's64 #(0))))
+        (values sorted (filled-beside sorted 0 's64 #(0)))
         (let* ((earlier (all-but-last sorted))
                (differs (morph-and (morph!= earlier (all-but-first sorted))
                                    (morph= earlier earlier)))

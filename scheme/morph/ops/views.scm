@@ -60,8 +60,7 @@ extent may be -1, and is then inferred."
 
 (define-pure-operation (morph-flatten x)
   "Return the vector of the elements of @var{x}, in row-major order."
-  (let ((x (->morphism x)))
-    (reshape x (vector (size-of x)))))
+  (flatten (->morphism x)))
 
 (define-pure-operation (morph-squeeze x #:optional axes #:key axis)
   "Return @var{x} without @var{axes}, whose extents must be 1; by default,

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph ops support axes)
+  #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
   #:use-module (morph ops support specs)
   #:use-module (morph primitives map)

@@ -17,7 +17,8 @@
             start-at
             walk-along
             narrow
-            empty-view))
+            empty-view
+            flatten))
 
 (define (shape-list x)
   (vector->list (shape-of x)))
@@ -81,3 +82,6 @@
   "Return a view of X in SHAPE, which has no elements."
   (make-view x shape (make-list (vector-length shape) '())
              (make-list (rank-of x) 0)))
+
+(define (flatten x)
+  (reshape x (vector (size-of x))))

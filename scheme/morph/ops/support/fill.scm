@@ -1,4 +1,4 @@
-;;; Values that a user writes into an array, which keeps its dtype.
+;;; Values that fill an array or are written into one, which keeps its dtype.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support fill)
@@ -10,8 +10,12 @@
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
-  #:export (->fill))
+  #:export (->fill
+            ->values
+            filled
+            filled-beside))
 
 (define (convert value dtype)
   "Return VALUE as a morphism of DTYPE.  Scheme numbers must fit; arrays are
@@ -41,3 +45,18 @@ than that, if the leading ones have the extent 1."
       (raise-morph-error 'shape "cannot broadcast a value of shape ~a to ~a"
                          (shape-list value) (vector->list shape)))
     (broadcast (reshape value trimmed) shape)))
+
+(define (->values object dtype)
+  "Return a user's OBJECT, in its own shape, as values to write into DTYPE."
+  (if (or (pair? object) (vector? object))
+      (data->morphism object dtype)
+      (->fill object dtype
+              (if (scalar? object) #() (shape-of (->morphism object))))))
+
+(define (filled value dtype shape)
+  (broadcast (cast value dtype) (check-shape shape)))
+
+(define (filled-beside model value dtype shape)
+  "Like filled, for a result that needs no element of the operand MODEL, and is
+on its device all the same."
+  (beside model (filled value dtype shape)))

@@ -4,7 +4,6 @@
 
 (define-module (morph ops support indices)
   #:use-module (morph core coerce)
-  #:use-module (morph core data)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
@@ -20,11 +19,8 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (->indices
-            ->values
             check-choice
             label-mode
-            flatten
-            filled
             select-axes
             select-along
             gather-selection
@@ -45,13 +41,6 @@
 positions")))
       (else (widened indices)))))
 
-(define (->values object dtype)
-  "Return a user's OBJECT, in its own shape, as values to write into DTYPE."
-  (if (or (pair? object) (vector? object))
-      (data->morphism object dtype)
-      (->fill object dtype
-              (if (scalar? object) #() (shape-of (->morphism object))))))
-
 (define (check-choice object keyword choices)
   "Return OBJECT if it is among the symbols CHOICES that KEYWORD takes."
   (unless (memq object choices)
@@ -65,12 +54,6 @@ OUT-OF-RANGE asks for."
   (if (eq? (check-choice out-of-range #:out-of-range '(error drop)) 'drop)
       'skip
       'strict))
-
-(define (flatten x)
-  (reshape x (vector (size-of x))))
-
-(define (filled value dtype shape)
-  (broadcast (cast value dtype) (check-shape shape)))
 
 ;;; A selection is the list (indices shape along axes).
 

@@ -7,8 +7,8 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -42,8 +42,7 @@
 it is.  The reduction of no elements is IDENTITY."
   (cond ((null? axes) x)
         ((zero? (reduced-count x axes))
-         (beside x (broadcast (cast identity (dtype-of x))
-                              (reduced-shape x axes))))
+         (filled-beside x identity (dtype-of x) (reduced-shape x axes)))
         (else (make-reduce reducer x axes))))
 
 (define (reduce-elements reducer x axes)
