@@ -1,25 +1,20 @@
-;;; Public procedures: bounded extents and donation.
+;;; Public procedures: bounded extents.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops extents)
   #:use-module (morph core bounds)
   #:use-module (morph core coerce)
-  #:use-module (morph core donation)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
-  #:use-module (morph core weak)
-  #:use-module (morph engine realize)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives view)
   #:re-export (make-extent extent?)
   #:export (with-extents
             extent-value
-            morph-bound
-            morph-donate))
+            morph-bound))
 
 (define-syntax-rule (with-extents ((extent value) ...) body body* ...)
   "Evaluate the @var{body} forms while each @var{extent} has its @var{value}."
@@ -69,16 +64,3 @@ length is the capacity of @var{extent}: as many as its value is now, or under
           (vector-set! bounds axis extent)
           (set-tag! view bounds)))
       view)))
-
-(define-operation (morph-donate x)
-  "Return the value of @var{x}, whose storage its consumer may overwrite if
-nothing shares it.  A later use of @var{x} is a @code{donated} error."
-  (let ((x (->morphism x)))
-    (cond ((weak? x) x)
-          ((or (tracing?) (traced? x)) (donate-in-trace! x))
-          ;; Its blocks are never overwritten.
-          ((quantized? x)
-           (let ((twin (with-placement x (placement-of x))))
-             (set-tag! x 'donated)
-             twin))
-          (else (donate! (realized x))))))

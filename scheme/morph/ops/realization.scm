@@ -3,6 +3,7 @@
 
 (define-module (morph ops realization)
   #:use-module (morph core coerce)
+  #:use-module (morph core donation)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
@@ -12,6 +13,7 @@
   #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core trace)
   #:use-module (morph core trees)
+  #:use-module (morph core weak)
   #:use-module (morph engine cache)
   #:use-module (morph engine groups)
   #:use-module (morph engine overwrite)
@@ -27,6 +29,7 @@
   #:export (realize
             realize-into!
             morph-check
+            morph-donate
             morph-threads
             morph-memory-stats))
 
@@ -118,6 +121,19 @@ return true if so."
                     (make-constant #t 'bool)
                     (make-reduce 'min condition (iota (rank-of condition))))
                 'value (string-copy message))))
+
+(define-operation (morph-donate x)
+  "Return the value of @var{x}, whose storage its consumer may overwrite if
+nothing shares it.  A later use of @var{x} is a @code{donated} error."
+  (let ((x (->morphism x)))
+    (cond ((weak? x) x)
+          ((or (tracing?) (traced? x)) (donate-in-trace! x))
+          ;; Its blocks are never overwritten.
+          ((quantized? x)
+           (let ((twin (with-placement x (placement-of x))))
+             (set-tag! x 'donated)
+             twin))
+          (else (donate! (realized x))))))
 
 (define morph-threads thread-count)
 

@@ -7,15 +7,12 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
-  #:use-module (morph ops quantiles)
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
   #:use-module (morph primitives map)
   #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:re-export (morph-median
-               morph-quantile)
   #:export (morph-sort
             morph-argsort
             morph-top-k

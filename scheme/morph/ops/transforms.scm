@@ -1,4 +1,4 @@
-;;; Public procedures: derivatives and batching of ordinary procedures.
+;;; Public procedures: differentiating, batching and replaying procedures.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops transforms)
@@ -21,6 +21,7 @@
   #:autoload (morph transforms custom) (with-backward)
   #:autoload (morph ops support differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
+  #:autoload (morph transforms jit) (jit)
   #:autoload (morph transforms jvp) (trace-call push-tangents)
   #:autoload (morph transforms transpose) (make-pullback)
   #:autoload (morph transforms vmap) (check-axes map-over-axes)
@@ -31,6 +32,7 @@
             morph-jacobian
             morph-hessian
             morph-vmap
+            morph-jit
             morph-stop-gradient
             morph-custom-vjp
             morph-checkpoint
@@ -204,6 +206,16 @@ one that is not mapped."
   (check-axes in-axes #:in-axes)
   (check-axes out-axes #:out-axes)
   (transformed f arguments (map-over-axes f arguments in-axes out-axes)))
+
+;;; Replaying
+
+(define-operation (morph-jit f)
+  "Return a procedure that gives the values of @var{f}, concrete.  It calls
+@var{f} once for each structure, shapes and dtypes of the arguments, and from
+then on runs the plan without building a graph.  Arrays and inexact numbers are
+run-time arguments; other leaves are part of the key."
+  (check-procedure f)
+  (jit f))
 
 ;;; Changing a derivative
 
