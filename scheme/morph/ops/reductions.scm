@@ -15,7 +15,6 @@
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
-  #:use-module (morph primitives view)
   #:export (morph-reduce
             morph-sum
             morph-prod

@@ -14,7 +14,7 @@
   #:use-module (srfi srfi-11)
   #:autoload (morph transforms arguments)
              (array-leaf? flatten-tree rebuild-tree leaf->morphism
-             within-trace?)
+              within-trace?)
   #:autoload (morph transforms checkpoint) (checkpointed)
   #:autoload (morph transforms conformance)
              (call-for-tree flatten-value flatten-variables ->tangents)

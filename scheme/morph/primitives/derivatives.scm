@@ -202,7 +202,7 @@ gets half."
                       #:hint "give it one with morph-custom-vjp")))))
     (and tangent (broadcast tangent (shape-of result)))))
 
-(define (transposed op c operands position)
+(define (operand-cotangent op c operands position)
   "Return the cotangent of the operand at POSITION, before it is summed over the
 axes of broadcasting, given the result's, C."
   (let ((first? (zero? position)))
@@ -225,6 +225,6 @@ axes of broadcasting, given the result's, C."
 (define (map-transpose cotangent operands linear op argument)
   (map (lambda (x linear? position)
          (and linear?
-              (unbroadcast (transposed op cotangent operands position)
+              (unbroadcast (operand-cotangent op cotangent operands position)
                            (shape-of x))))
        operands linear (iota (length operands))))

@@ -11,7 +11,6 @@
   #:use-module (morph ops constructors)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
-  #:use-module (morph ops views)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)

@@ -107,7 +107,8 @@
   #:type first-operand-type
   #:jvp pseudo-inverse-jvp
   #:batch (lambda (operands batched size . _)
-            (apply as-pseudo-inverse (ensure-all-batched operands batched size))))
+            (apply as-pseudo-inverse
+                   (ensure-all-batched operands batched size))))
 
 (define (as-pseudo-inverse p a)
   "Return P, with the derivative of the pseudo-inverse of A, which it is.
