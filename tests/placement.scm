@@ -143,6 +143,13 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   (morph-det (ones 0 0)) (morph-matrix-power (ones 2 2) 0)
                   (morph-conv (ones 0 1 3) (ones 1 1 2))
                   (morph-overlap-add (ones 0 2) 3)
+                  (morph-set (ones 2 2) 5 #t) (morph-pad (ones 2) '((-2 3)))
+                  (morph-median (ones 0)) (morph-quantile (ones 0) 1/2)
+                  (morph-einsum "i->" (ones 0))
+                  (morph-quantize (ones 0 32) 'q8_0)
+                  (morph-one-hot (ones 0) 3) (morph-bincount (ones 0))
+                  (morph-segment-sum (ones 0) '() 3)
+                  ((morph-hessian morph-sum) (ones 2))
                   (morph-linspace (ones) 2 3) (morph-range 0 (ones)))))
 
 (test "a loop does not send or construct an unrealized operand again and again"

@@ -11,6 +11,7 @@
   #:use-module ((morph ops support axes) #:select (shape-list))
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -96,10 +97,9 @@ product.  An empty sum that is taken early would make NaN of an infinity."
   (match (except (car term) needed)
     (() term)
     (labels
-     (cons (among (car term) needed)
-           (carried (sum-over (cast (cdr term) (accumulator-dtype dtype))
-                              (axes-of labels term))
-                    dtype)))))
+     (let ((x (cast (cdr term) (accumulator-dtype dtype))))
+       (cons (among (car term) needed)
+             (carried (beside x (sum-over x (axes-of labels term))) dtype))))))
 
 (define (result-labels a b needed)
   (append (among (among (car a) (car b)) needed)

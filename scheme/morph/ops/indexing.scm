@@ -12,6 +12,7 @@
   #:use-module (morph ops support fill)
   #:use-module (morph ops support specs)
   #:use-module (morph primitives assemble)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -48,7 +49,7 @@ bound out of range is an error."
                 ((piece) (->fill value (dtype-of x) (check-shape shape)))
                 ((whole?) (= (shape-size shape) (size-of x))))
     (if (and whole? (every zero? starts))
-        (reshape piece (shape-of x))
+        (beside x (reshape piece (shape-of x)))
         (make-assemble (shape-of x) (and (not whole?) x)
                        (list (list piece walks starts))))))
 

@@ -13,8 +13,8 @@
   #:use-module (morph core shapes)
   #:use-module (morph core trace)
   #:use-module (morph engine realize)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module ((morph primitives alias) #:select (stop-gradient))
-  #:use-module ((morph primitives arithmetic) #:select (zeros))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module ((morph primitives view) #:select (reshape))
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
@@ -79,7 +79,8 @@ last axis.  Only @code{nf4} has a choice of @var{block-size}."
       (raise-morph-error 'unsupported "~a can be read, but not made" scheme
                          #:hint "quantize to q4_0, q5_0 or q8_0"))
     (let ((parts (if (zero? (size-of x))
-                     (map zeros '(u8 f32) shapes)
+                     (map (lambda (dtype shape) (filled-beside x 0 dtype shape))
+                          '(u8 f32) shapes)
                      (map reshape
                           (encode-blocks
                            (reshape (cast (stop-gradient x) 'f32)

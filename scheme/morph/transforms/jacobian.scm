@@ -7,6 +7,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives leaves)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (morph transforms batch)
   #:use-module (morph transforms jvp)
@@ -55,7 +56,9 @@ Each has the output's axes, then the input's."
     (let ((dtype (promote-dtypes (dtype-of output) (dtype-of input)))
           (shape (list->vector (append (vector->list (shape-of output))
                                        (vector->list (shape-of input))))))
-      (if matrix (reshape (cast matrix dtype) shape) (zeros dtype shape))))
+      (if matrix
+          (reshape (cast matrix dtype) shape)
+          (beside input (zeros dtype shape)))))
   (map (lambda (output matrices)
          (map (lambda (matrix input) (block matrix output input))
               matrices inputs))

@@ -16,6 +16,7 @@
   #:use-module (morph ops support fill)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (->indices
@@ -106,9 +107,11 @@ extents that broadcast with its own apart from axis ~a"
 
 (define (scatter-selection combine table selection updates mode)
   "Return TABLE with a user's UPDATES combined into SELECTION."
-  (make-scatter combine table
-                (->fill updates (dtype-of table) (second selection))
-                (first selection) (third selection) (fourth selection) mode))
+  (let ((updates (->fill updates (dtype-of table) (second selection))))
+    (if (zero? (size-of updates))
+        (fold beside table (cons updates (first selection)))
+        (make-scatter combine table updates (first selection) (third selection)
+                      (fourth selection) mode))))
 
 (define (count-indices indices length weights dtype mode)
   "Return the vector of LENGTH and DTYPE that has the sum of WEIGHTS, which

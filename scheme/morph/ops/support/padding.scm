@@ -7,6 +7,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives assemble)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (pad-constant
@@ -65,7 +66,7 @@ gaps of INTERIORS between its elements, and the rank-0 FILL elsewhere."
                     (vector->list shape)))
          (counts (list->vector (map run-count runs))))
     (cond ((zero? (shape-size shape)) (empty-view x shape))
-          ((zero? (shape-size counts)) (broadcast fill shape))
+          ((zero? (shape-size counts)) (beside x (broadcast fill shape)))
           ((shape=? counts shape)
            (make-view x shape (identity-walks (iota (rank-of x)))
                       (map run-source runs)))
