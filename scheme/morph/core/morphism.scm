@@ -36,6 +36,7 @@
             adopt-storage!
             make-node
             apply-primitive
+            first-operand-type
             depth-limit
             weight-limit
             set-growth-handler!
@@ -241,9 +242,8 @@ Its hash is its own, so that it finds the plans that were made for offers."
   (raise-morph-error 'device "the operands are on different placements: ~a"
                      (string-join
                       (map placement-title
-                           (delete-duplicates
-                            (filter-map (lambda (x) (placement-of x)) operands)
-                            eq?))
+                           (delete-duplicates (filter-map placement-of operands)
+                                              eq?))
                       " and ")
                      #:hint "move one with morph-place"))
 
@@ -281,3 +281,7 @@ where its operands are, unless its primitive is place."
       (make-node primitive params operands argument dtype (check-shape shape)
                  (datum-hash params
                              (datum-hash (primitive-name primitive) 0))))))
+
+(define (first-operand-type operands params)
+  "The type rule of a primitive whose result is like its first operand."
+  (values (dtype-of (car operands)) (shape-of (car operands))))

@@ -9,9 +9,9 @@
   #:use-module (morph core morphism)
   #:use-module ((morph ops elementwise) #:select (morph-where))
   #:use-module ((morph ops support axes) #:select (shape-list))
-  #:use-module (morph ops support products)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -97,10 +97,9 @@ product.  An empty sum that is taken early would make NaN of an infinity."
   (match (except (car term) needed)
     (() term)
     (labels
-     (cons (among (car term) needed)
-           (carried (sum-over (cast (cdr term) (accumulator-dtype dtype))
-                              (axes-of labels term))
-                    dtype)))))
+     (let ((x (cast (cdr term) (accumulator-dtype dtype))))
+       (cons (among (car term) needed)
+             (carried (beside x (sum-over x (axes-of labels term))) dtype))))))
 
 (define (result-labels a b needed)
   (append (among (among (car a) (car b)) needed)
@@ -140,7 +139,7 @@ contracted two at a time, in an order that keeps the work small."
   (when (> (length operands) most-operands)
     (raise-morph-error 'value "~a operands are above the limit of ~a"
                        (length operands) most-operands))
-  (let*-values (((operands) (map (lambda (x) (->operand x)) operands))
+  (let*-values (((operands) (map ->operand operands))
                 ((dtype) (widened-dtype (result-dtype operands)))
                 ((operands) (map (lambda (x)
                                    (if (morphism? x) x (cast x dtype)))

@@ -9,9 +9,9 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph ops support promotion)
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module ((morph primitives view) #:select (broadcast))
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives callback) (make-callback)
@@ -273,7 +273,7 @@ integers."
     (lambda (x)
       (if (dtype-complex? (dtype-of x))
           (imaginary-part x)
-          (beside x (broadcast (cast 0 (dtype-of x)) (shape-of x)))))))
+          (filled-beside x 0 (dtype-of x) (shape-of x))))))
 
 (define-unary (morph-conj x)
   "Return the complex conjugate of @var{x}."
@@ -448,24 +448,22 @@ the last extent changes."
   "Return the array of @var{procedure}'s values on the corresponding elements of
 the arrays among @var{arguments}.  These may end with @code{#:dtype} and the
 result's dtype, which is otherwise the one that the arrays promote to."
-  (let* ((operands (map (lambda (x) (->operand x))
-                        (take-while (negate keyword?) arguments)))
+  (let* ((operands (map ->operand (take-while (negate keyword?) arguments)))
          (dtype (match (drop-while (negate keyword?) arguments)
                   ((or () (#:dtype #f)) #f)
                   ((#:dtype dtype) (check-dtype dtype))
                   (other (raise-morph-error
                           'value "expected #:dtype and a dtype, got ~a"
                           (brief other)))))
-         (arrays (map (lambda (x) (->morphism x)) operands))
+         (arrays (map ->morphism operands))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
-    (check-procedure procedure (length arrays))
+    (check-procedure procedure)
+    (check-arity procedure (length arrays))
     (make-callback procedure (map (lambda (x) (broadcast x shape)) arrays)
                    (or dtype (widened-dtype (result-dtype operands)))
                    (and dtype #t))))
 
-(define (check-procedure procedure count)
-  (unless (procedure? procedure)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief procedure)))
+(define (check-arity procedure count)
   (when (zero? count)
     (raise-morph-error 'value "expected at least one array"))
   ;; Guile reports only the least arity of a procedure that has several.

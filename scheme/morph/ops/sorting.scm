@@ -7,15 +7,12 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
-  #:use-module (morph ops quantiles)
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
   #:use-module (morph primitives map)
   #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:re-export (morph-median
-               morph-quantile)
   #:export (morph-sort
             morph-argsort
             morph-top-k
@@ -58,7 +55,7 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
   "Return SOUGHT with a row for each row of SORTED."
   (cond ((zero? (rank-of sorted))
          (raise-morph-error 'shape "the sorted array has no axis to search"))
-        ((= (rank-of sorted) 1) (reshape sought (vector (size-of sought))))
+        ((= (rank-of sorted) 1) (flatten sought))
         ((and (= (rank-of sorted) (rank-of sought))
               (equal? (drop-right (shape-list sorted) 1)
                       (drop-right (shape-list sought) 1)))

@@ -1,4 +1,4 @@
-;;; Public procedures: derivatives and batching of ordinary procedures.
+;;; Public procedures: differentiating, batching and replaying procedures.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops transforms)
@@ -7,22 +7,21 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
-  #:use-module (morph core trace)
-  #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:autoload (morph transforms arguments)
-             (array-leaf? flatten-tree rebuild-tree leaf->morphism)
+             (array-leaf? flatten-tree rebuild-tree leaf->morphism
+              within-trace?)
   #:autoload (morph transforms checkpoint) (checkpointed)
   #:autoload (morph transforms conformance)
-             (check-procedure call-for-tree flatten-value flatten-variables
-              ->tangents)
+             (call-for-tree flatten-value flatten-variables ->tangents)
   #:autoload (morph transforms custom) (with-backward)
   #:autoload (morph ops support differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
+  #:autoload (morph transforms jit) (jit)
   #:autoload (morph transforms jvp) (trace-call push-tangents)
   #:autoload (morph transforms transpose) (make-pullback)
   #:autoload (morph transforms vmap) (check-axes map-over-axes)
@@ -33,6 +32,7 @@
             morph-jacobian
             morph-hessian
             morph-vmap
+            morph-jit
             morph-stop-gradient
             morph-custom-vjp
             morph-checkpoint
@@ -60,7 +60,7 @@ operation now in progress."
                      tangents models)))
 
 (define (morphism-leaves tree)
-  (flatten-tree tree (lambda (leaf) (morphism? leaf))))
+  (flatten-tree tree morphism?))
 
 ;;; Forward and reverse mode
 
@@ -207,6 +207,16 @@ one that is not mapped."
   (check-axes out-axes #:out-axes)
   (transformed f arguments (map-over-axes f arguments in-axes out-axes)))
 
+;;; Replaying
+
+(define-operation (morph-jit f)
+  "Return a procedure that gives the values of @var{f}, concrete.  It calls
+@var{f} once for each structure, shapes and dtypes of the arguments, and from
+then on runs the plan without building a graph.  Arrays and inexact numbers are
+run-time arguments; other leaves are part of the key."
+  (check-procedure f)
+  (jit f))
+
 ;;; Changing a derivative
 
 (define-operation (morph-stop-gradient x)
@@ -215,11 +225,6 @@ one that is not mapped."
   (if (or (pair? x) (null? x) (vector? x))
       (rebuild-tree structure (map stop-gradient leaves))
       (stop-gradient (if (array-leaf? x) (leaf->morphism x) (->morphism x)))))
-
-(define (in-transform? arguments)
-  (or (tracing?)
-      (and (recording?)
-           (any (lambda (x) (traced? x)) (tree-morphisms arguments)))))
 
 (define (call-with-backward f backward arguments)
   (define-values (leaves structure) (morphism-leaves arguments))
@@ -245,7 +250,7 @@ takes the list of arguments, the value and its cotangent, and returns the list
 of the arguments' cotangents, in which @code{#f} stands for zeros."
   (check-procedure backward)
   (transformed f arguments
-    (if (in-transform? arguments)
+    (if (within-trace? arguments)
         (call-with-backward f backward arguments)
         (with-origin #f (apply f arguments)))))
 
@@ -264,7 +269,7 @@ of the arguments' cotangents, in which @code{#f} stands for zeros."
   "Return a procedure like @var{f}, whose intermediate values a gradient
 computes again instead of keeping them."
   (transformed f arguments
-    (if (in-transform? arguments)
+    (if (within-trace? arguments)
         (call-with-checkpoint f arguments)
         (with-origin #f (apply f arguments)))))
 

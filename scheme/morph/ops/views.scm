@@ -60,8 +60,7 @@ extent may be -1, and is then inferred."
 
 (define-pure-operation (morph-flatten x)
   "Return the vector of the elements of @var{x}, in row-major order."
-  (let ((x (->morphism x)))
-    (reshape x (vector (size-of x)))))
+  (flatten (->morphism x)))
 
 (define-pure-operation (morph-squeeze x #:optional axes #:key axis)
   "Return @var{x} without @var{axes}, whose extents must be 1; by default,
@@ -167,7 +166,7 @@ an extent of 1 is repeated"))
 
 (define-operation (morph-broadcast-arrays . arrays)
   "Return a list of views that repeat @var{arrays} to their common shape."
-  (let* ((arrays (map (lambda (x) (->morphism x)) arrays))
+  (let* ((arrays (map ->morphism arrays))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
     (map (lambda (x) (broadcast x shape)) arrays)))
 

@@ -8,9 +8,9 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph ops support axes)
+  #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives map)
-  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -20,8 +20,7 @@
 (define (line-up size step axis what)
   "Return a user's SIZE, STEP and AXIS as lists of one length.  A lone number
 serves every axis; the axes are by default the last.  WHAT names a size."
-  (let* ((lists (map (lambda (argument) (->entries argument))
-                     (remove number? (list size step (or axis -1)))))
+  (let* ((lists (map ->entries (remove number? (list size step (or axis -1)))))
          (count (if (null? lists) 1 (length (car lists)))))
     (define (stretch argument)
       (if (number? argument) (make-list count argument) (->entries argument)))
@@ -96,7 +95,7 @@ All three may be lists."
       (for-each check-reach (vector->list (shape-select counts axes))
                 (drop (shape-list windows) rank) steps lengths)
       (if (zero? (size-of windows))
-          (beside windows (broadcast (cast 0 dtype) shape))
+          (filled-beside windows 0 dtype shape)
           (cast (make-fold (cast windows (compute-dtype dtype)) shape
                            (window-walks counts axes steps) (make-list rank 0))
                 dtype)))))

@@ -12,17 +12,12 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
-  #:export (check-procedure
-            call-for-values
+  #:export (call-for-values
             call-for-tree
             flatten-value
             flatten-variables
             spread-over
             ->tangents))
-
-(define (check-procedure object)
-  (unless (procedure? object)
-    (raise-morph-error 'value "expected a procedure, got ~a" (brief object))))
 
 (define (traced-number? object)
   (and (traced? object) (zero? (rank-of object))))
@@ -56,7 +51,7 @@ array" (or name "a Scheme procedure") (brief x)
 (define (flatten-value tree)
   "Return the arrays of TREE, as morphisms, and its structure."
   (define-values (leaves structure) (flatten-tree tree))
-  (values (map (lambda (leaf) (->morphism leaf)) leaves) structure))
+  (values (map ->morphism leaves) structure))
 
 (define (has-hole? tree)
   (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))

@@ -4,7 +4,6 @@
 
 (define-module (morph ops support indices)
   #:use-module (morph core coerce)
-  #:use-module (morph core data)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
@@ -17,14 +16,12 @@
   #:use-module (morph ops support fill)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (->indices
-            ->values
             check-choice
             label-mode
-            flatten
-            filled
             select-axes
             select-along
             gather-selection
@@ -45,13 +42,6 @@
 positions")))
       (else (widened indices)))))
 
-(define (->values object dtype)
-  "Return a user's OBJECT, in its own shape, as values to write into DTYPE."
-  (if (or (pair? object) (vector? object))
-      (data->morphism object dtype)
-      (->fill object dtype
-              (if (scalar? object) #() (shape-of (->morphism object))))))
-
 (define (check-choice object keyword choices)
   "Return OBJECT if it is among the symbols CHOICES that KEYWORD takes."
   (unless (memq object choices)
@@ -65,12 +55,6 @@ OUT-OF-RANGE asks for."
   (if (eq? (check-choice out-of-range #:out-of-range '(error drop)) 'drop)
       'skip
       'strict))
-
-(define (flatten x)
-  (reshape x (vector (size-of x))))
-
-(define (filled value dtype shape)
-  (broadcast (cast value dtype) (check-shape shape)))
 
 ;;; A selection is the list (indices shape along axes).
 
@@ -123,9 +107,11 @@ extents that broadcast with its own apart from axis ~a"
 
 (define (scatter-selection combine table selection updates mode)
   "Return TABLE with a user's UPDATES combined into SELECTION."
-  (make-scatter combine table
-                (->fill updates (dtype-of table) (second selection))
-                (first selection) (third selection) (fourth selection) mode))
+  (let ((updates (->fill updates (dtype-of table) (second selection))))
+    (if (zero? (size-of updates))
+        (fold beside table (cons updates (first selection)))
+        (make-scatter combine table updates (first selection) (third selection)
+                      (fourth selection) mode))))
 
 (define (count-indices indices length weights dtype mode)
   "Return the vector of LENGTH and DTYPE that has the sum of WEIGHTS, which

@@ -11,7 +11,6 @@
   #:use-module (morph ops constructors)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)
-  #:use-module (morph ops views)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
@@ -23,7 +22,6 @@
             rows-of
             columns-of
             batch-of
-            transposed
             adjoint
             identity-like
             squared-magnitude
@@ -52,9 +50,6 @@
     (raise-morph-error 'value "~a must be a real number from 0 up, not ~a"
                        what (brief object)))
   (and object (exact->inexact object)))
-
-(define (transposed a)
-  (morph-swap-axes a -1 -2))
 
 (define (adjoint a)
   (transposed (if (dtype-complex? (dtype-of a)) (morph-conj a) a)))
