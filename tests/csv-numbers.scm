@@ -3,6 +3,7 @@
 
 (use-modules (support files)
              (support harness)
+             (support python)
              (ice-9 match)
              (ice-9 receive)
              (morph)

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support examples)
              (support files)
              (support pictures)
              (ice-9 regex)
@@ -9,32 +10,16 @@
              ((morph core extension) #:select (%have-fftw?)))
 
 (define pi (acos -1))
-(define examples (canonicalize-path (source-file "examples")))
-
-(define (status-and-output name arguments)
-  (run-guile `(begin (set-program-arguments ',(cons name arguments))
-                     (primitive-load ,(in-vicinity examples name)))))
-
-(define (run-example name . arguments)
-  "Return what the example NAME prints."
-  (call-with-values (lambda () (status-and-output name arguments))
-    (lambda (status output)
-      (assert-equal 0 (if (zero? status) 0 output))
-      output)))
 
 (define (figures-of name . arguments)
   "Return the decimal fractions that NAME prints as it draws a PNG."
-  (let ((output (apply run-example name "picture.png" arguments)))
+  (let ((output (apply example-output name "picture.png" arguments)))
     (assert-true (png-size "picture.png"))
-    (map (lambda (found) (string->number (match:substring found)))
-         (list-matches "-?[0-9]+\\.[0-9]+" output))))
-
-(define-syntax-rule (test-in-folder name body ...)
-  (test name (in-scratch-folder body ...)))
+    (numbers-in output "(-?[0-9]+\\.[0-9]+)")))
 
 (test "principal components are drawn on the terminal by default"
   (assert-true (string-match "first.*second.*third"
-                             (run-example "principal-components.scm"))))
+                             (example-output "principal-components.scm"))))
 
 (test "the penguins' principal components are NumPy's"
   (let ((file (canonicalize-path (shared-data "datasets/penguins.csv"))))
@@ -72,7 +57,7 @@
   (for-each
    (lambda (command)
      (define-values (status output)
-       (status-and-output (car command) (cdr command)))
+       (run-guile (apply example-program command)))
      (assert-equal (list 1 output) (list status output))
      (assert-true (string-prefix? (string-append (car command) ": ") output))
      (assert-true (string-contains output (cadr command)))

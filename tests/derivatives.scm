@@ -3,37 +3,25 @@
 ;;; a test's name starts with their subject.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (ice-9 ftw)
-             (srfi srfi-1)
+(use-modules (srfi srfi-1)
              (support derivative-checks)
              (support derivative-rows)
+             (support derivative-table)
              (support harness))
-
-(define subjects
-  (map (lambda (file) (string->symbol (basename file ".scm")))
-       (scandir (source-file "tests/support/derivatives")
-                (lambda (file) (string-suffix? ".scm" file)))))
-
-(define (table subject name)
-  (module-ref (resolve-interface `(support derivatives ,subject)) name))
 
 (for-each (lambda (subject)
             (for-each (lambda (row)
                         (test (simple-format #f "~a: transforms agree on ~s"
                                              subject (row-title row))
                           (check-row row)))
-                      (table subject 'rows)))
+                      (subject-rows subject)))
           subjects)
 
 (define exports
   (module-map (lambda (name variable) name) (resolve-interface '(morph))))
 
-(define (names-in name select)
-  (append-map (lambda (subject) (append-map select (table subject name)))
-              subjects))
-
-(define in-rows (names-in 'rows row-names))
-(define excepted (names-in 'exceptions cdr))
+(define in-rows (append-map row-names (append-map subject-rows subjects)))
+(define excepted (append-map cdr (append-map subject-exceptions subjects)))
 
 (test "coverage: every export is in a row or on a list of exceptions"
   (assert-equal '() (lset-difference eq? exports in-rows excepted)))

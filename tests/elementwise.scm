@@ -2,15 +2,13 @@
 ;;; test their values at length.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (support harness)
+(use-modules (support counting)
+             (support harness)
              (morph)
              (rnrs bytevectors))
 
 (define (of dtype . elements)
   (morph elements #:dtype dtype))
-
-(define-syntax-rule (assert-elements expected expression)
-  (assert-equal 'expected (morph->list expression)))
 
 ;;; Arithmetic
 

@@ -4,18 +4,9 @@
 (use-modules (support harness)
              (support interface)
              (support manual)
-             (ice-9 regex)
              (srfi srfi-1))
 
-(define definition-line
-  (make-regexp "^@def(fn|vr)x? +(\\{[^}]*\\}|[^ ]+) +\\{?([^ }]+)"))
-
-(define names-in-manual
-  (filter-map (lambda (line)
-                (and=> (regexp-exec definition-line line)
-                       (lambda (found)
-                         (string->symbol (match:substring found 3)))))
-              (append-map manual-lines (manual-files))))
+(define names-in-manual (map car (manual-definitions)))
 
 (define (standard-variable name)
   (any (lambda (module) (module-variable (resolve-interface module) name))

@@ -1,16 +1,11 @@
 ;;; Every operation, given a bounded axis, is right or refuses.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (ice-9 ftw)
-             (morph)
+(use-modules (morph)
              (srfi srfi-1)
              (support derivative-rows)
+             (support derivative-table)
              (support harness))
-
-(define subjects
-  (map (lambda (file) (string->symbol (basename file ".scm")))
-       (scandir (source-file "tests/support/derivatives")
-                (lambda (file) (string-suffix? ".scm" file)))))
 
 (define (shape-list x)
   (vector->list (morph-shape x)))
@@ -76,13 +71,9 @@
          (checked-outcome (gradient-of bounded)))))
    (delete-duplicates (append-map shape-list arguments))))
 
-(for-each
- (lambda (subject)
-   (for-each (lambda (row)
-               (when (any (lambda (x) (positive? (morph-rank x)))
-                          ((row-arguments row)))
-                 (test (format #f "~s is right or refuses" (row-title row))
-                   (check-row row))))
-             (module-ref (resolve-interface `(support derivatives ,subject))
-                         'rows)))
- (delq 'extents subjects))
+(for-each (lambda (row)
+            (when (any (lambda (x) (positive? (morph-rank x)))
+                       ((row-arguments row)))
+              (test (format #f "~s is right or refuses" (row-title row))
+                (check-row row))))
+          (append-map subject-rows (delq 'extents subjects)))

@@ -9,12 +9,6 @@
              (morph)
              (srfi srfi-1))
 
-(define-syntax-rule (test-in-folder name body ...)
-  (test name (in-scratch-folder body ...)))
-
-(define (weights-file name)
-  (canonicalize-path (shared-data (in-vicinity "weights" name))))
-
 ;;; Published files
 
 (test "each of GGML's types decodes bit for bit, and stays as it is stored"
@@ -128,8 +122,6 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
 
 ;;; Bad files
 
-(define (u32 number) (little-endian 4 number))
-(define (u64 number) (little-endian 8 number))
 (define (text string) (string-append (u64 (string-length string)) string))
 
 (define (tensor name extents type offset)

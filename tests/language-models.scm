@@ -2,19 +2,16 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support examples)
              (support files)
              (support python)
+             (support weights)
              (ice-9 match)
              (morph)
              ((morph core morphism) #:select (buffer-of peek-storage))
              ((morph engine cache) #:select (plans-made))
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define examples (canonicalize-path (source-file "examples")))
-
-(define (weights-file name)
-  (canonicalize-path (shared-data (in-vicinity "weights" name))))
 
 (define* (run-example name arguments #:optional (overrides '()))
   "Run the example NAME here, with the alist OVERRIDES in place of those exports
@@ -31,7 +28,7 @@ of (morph).  Return its standard output."
             (save-module-excursion
              (lambda ()
                (set-current-module module)
-               (primitive-load (in-vicinity examples name))
+               (primitive-load (example-file name))
                ;; A script that is on the path cannot tell its own folder.
                (set! %load-path load-path)))))))))
 

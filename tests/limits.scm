@@ -104,9 +104,6 @@
 
 ;;; Files
 
-(define (u32 n) (little-endian 4 n))
-(define (u64 n) (little-endian 8 n))
-
 (define (load-padded . texts)
   "Load a file of TEXTS, and then 256 MiB of zeros that take no room on disk."
   (write-file "x" (string-concatenate texts))

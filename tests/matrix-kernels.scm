@@ -5,6 +5,7 @@
              (morph blas)
              (support harness)
              (support products)
+             (support variants)
              (ice-9 match))
 
 (define dtypes '(f32 f64 c32 c64 f16 bf16 s8 s16 s32 s64 u8 u16 u32 u64 bool))
@@ -118,13 +119,4 @@
                  (random-array '(3001 8 8) 'f32))
   (check-product (random-view '(41 1 3 5) 'f64) (random-view '(37 5 2) 'f64)))
 
-(unless (getenv "MORPH_CPU")
-  (for-each (lambda (variant)
-              (test (string-append "all of that holds with MORPH_CPU=" variant)
-                (call-with-values
-                    (lambda ()
-                      (run-guile (source-file "tests/matrix-kernels.scm")
-                                 #:env `(("MORPH_CPU" . ,variant))))
-                  (lambda (status output)
-                    (assert-equal 0 (if (zero? status) status output))))))
-            '("baseline" "avx2")))
+(test-on-other-variants "tests/matrix-kernels.scm")

@@ -2,31 +2,26 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
+             (support examples)
              (support files)
              (support harness)
              (support meshes)
-             (support pictures)
-             (ice-9 regex))
-
-(define examples (canonicalize-path (source-file "examples")))
+             (support pictures))
 
 (define (figures ranks pattern name . arguments)
   "Return the numbers that PATTERN finds in the output of the example NAME, on
 RANKS, or for #f without MPI."
-  (define (program . more)
-    `(begin (set-program-arguments ',(cons name (append arguments more)))
-            (primitive-load ,(in-vicinity examples name))))
-  (define-values (status output)
-    (if ranks (run-ranks ranks (program "--mpi")) (run-guile (program))))
-  (assert-equal 0 (if (zero? status) 0 output))
-  (map (lambda (found) (string->number (match:substring found 1)))
-       (list-matches pattern output)))
+  (numbers-in (if ranks
+                  (successful-output run-ranks ranks
+                                     (apply example-program name "--mpi"
+                                            arguments))
+                  (apply example-output name arguments))
+              pattern))
 
 (test "data-parallel training reaches the loss of one process"
   (define (losses ranks)
     (figures ranks "loss ([0-9.]+)" "train.scm" "--epochs=1" "--batch=1024"))
-  (unless (file-exists? "/usr/share/datasets/fashion-mnist")
-    (skip "Debian's dataset-fashion-mnist is not installed"))
+  (skip-without-fashion-mnist)
   (in-scratch-folder
     (let ((alone (losses #f)))
       (assert-equal 2 (length alone))

@@ -8,6 +8,7 @@
              (support files)
              (support harness)
              (support meshes)
+             (support python)
              (srfi srfi-1))
 
 (define (job . body)

@@ -3,16 +3,13 @@
 
 (use-modules (support files)
              (support harness)
+             (support python)
+             (support weights)
              (ice-9 match)
              (morph)
              (srfi srfi-1))
 
 (define numpy-dtypes '(bool s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 c32 c64))
-
-(define (little-endian size number)
-  (string-tabulate
-   (lambda (i) (integer->char (logand (ash number (* -8 i)) 255)))
-   size))
 
 (define (npy-text header elements)
   (string-append "\x93NUMPY\x01\x00" (little-endian 2 (string-length header))

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support examples)
              (support opencl)
              (support files)
              (morph)
@@ -10,8 +11,6 @@
              (rnrs bytevectors)
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define train (canonicalize-path (source-file "examples/train.scm")))
 
 (define (write-idx file bytes)
   "Write the array of u8 BYTES to FILE.gz, as Fashion-MNIST's files are."
@@ -36,15 +35,9 @@
                (morph-cast labels 'u8))))
 
 (define (losses device)
-  (let-values (((status output)
-                (run-guile `(begin (set-program-arguments
-                                    '("train.scm" "--epochs" "3" "--data" "."
-                                      "--device" ,device))
-                                   (primitive-load ,train))
-                           #:timeout 300)))
-    (assert-equal (list 0 output) (list status output))
-    (map (lambda (found) (string->number (match:substring found 1)))
-         (list-matches "loss ([0-9.]+)" output))))
+  (numbers-in (example-output "train.scm" "--epochs" "3" "--data" "."
+                              "--device" device)
+              "loss ([0-9.]+)"))
 
 (test "the training example has the CPU's losses"
   (opencl-device)

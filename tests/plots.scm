@@ -14,14 +14,8 @@
 
 (unsetenv "COLUMNS")
 
-(define-syntax-rule (test-in-folder name body ...)
-  (test name (in-scratch-folder body ...)))
-
 (define (contents file)
   (call-with-input-file file get-string-all #:encoding "UTF-8"))
-
-(define (write-file file text)
-  (call-with-output-file file (lambda (port) (display text port))))
 
 (define (shown plot . arguments)
   (with-output-to-string (lambda () (apply plot arguments))))

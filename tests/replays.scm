@@ -3,15 +3,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
-             (ice-9 ftw)
              (srfi srfi-1)
              (support derivative-rows)
+             (support derivative-table)
              (support harness))
-
-(define (rows-of file)
-  (module-ref (resolve-interface
-               `(support derivatives ,(string->symbol (basename file ".scm"))))
-              'rows))
 
 (define (results procedure arguments)
   (map (lambda (x) (list (morph-dtype x) (morph-shape x) (morph->list x)))
@@ -36,6 +31,4 @@
             (unless (memq 'vmap (row-skips row))
               (test (simple-format #f "a replay agrees on ~s" (row-title row))
                 (check-replay row))))
-          (append-map rows-of
-                      (scandir (source-file "tests/support/derivatives")
-                               (lambda (file) (string-suffix? ".scm" file)))))
+          (append-map subject-rows subjects))

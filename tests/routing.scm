@@ -1,8 +1,7 @@
-;;; Routing tokens to experts, and the example that does so.
+;;; Routing tokens to experts.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (ice-9 regex)
-             (morph)
+(use-modules (morph)
              (srfi srfi-1)
              (support counting)
              (support harness))
@@ -85,14 +84,3 @@
               (assert-error 'value 'morph-routing-bias-update
                             (update '(0 0) 1 gamma) "gamma"))
             '(0 -1 +inf.0 +nan.0 small)))
-
-(test "the example matches the dense computation, and evens out its loads"
-  (define-values (status output)
-    (run-guile (source-file "examples/mixture-of-experts.scm")))
-  (define (numbers-after label)
-    (map (lambda (found) (string->number (match:substring found 1)))
-         (list-matches (string-append label " +([0-9.eE+-]+)") output)))
-  (assert-equal (list 0 output) (list status output))
-  (assert-true (< (apply max (numbers-after "difference")) 1e-4))
-  (assert-true (> (first (numbers-after "imbalance")) 1.8))
-  (assert-true (< (last (numbers-after "imbalance")) 1.2)))

@@ -5,7 +5,8 @@
 (use-modules (morph)
              (srfi srfi-1)
              (support harness)
-             (support ordering))
+             (support ordering)
+             (support variants))
 
 (define (drawn shape dtype)
   (realize (morph-from-list (random-elements (apply * shape) 1
@@ -128,4 +129,4 @@
                 (assert-equal '(6) (flat (morph-sum (morph-cast x 's64))))))
             '(f16 bf16 f32 f8e4m3fn)))
 
-(test-on-lesser-variants "tests/row-programs.scm")
+(test-on-other-variants "tests/row-programs.scm")

@@ -9,12 +9,6 @@
              (morph)
              (srfi srfi-1))
 
-(define-syntax-rule (test-in-folder name body ...)
-  (test name (in-scratch-folder body ...)))
-
-(define (weights-file name)
-  (shared-data (in-vicinity "weights" name)))
-
 (define (json text)
   (string-map (lambda (char) (if (char=? char #\') #\" char)) text))
 

@@ -5,7 +5,8 @@
              (srfi srfi-1)
              (srfi srfi-4)
              (support harness)
-             (support ordering))
+             (support ordering)
+             (support variants))
 
 (define modes '((#f #f) (#f #t) (#t #f) (#t #t)))
 
@@ -237,4 +238,4 @@ total of nothing."
                           (morph-floor-quotient
                            1 (morph- (morph-iota 200000) 70000))))))
 
-(test-on-lesser-variants "tests/scans.scm")
+(test-on-other-variants "tests/scans.scm")

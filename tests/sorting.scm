@@ -7,7 +7,8 @@
              (srfi srfi-11)
              (support harness)
              (support ordering)
-             (support stablehlo))
+             (support stablehlo)
+             (support variants))
 
 (define (check-order x axis descending? ks)
   "Check the sort and argsort of X, and its top k for each of KS, on one thread
@@ -201,4 +202,4 @@ and on two."
   (assert-error 'memory 'morph-sort
                 (realize (morph-sort (morph-zeros (list (expt 10 13)))))))
 
-(test-on-lesser-variants "tests/sorting.scm")
+(test-on-other-variants "tests/sorting.scm")

@@ -6,7 +6,6 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support contract)
-  #:use-module (ice-9 ftw)
   #:use-module (ice-9 match)
   #:use-module (morph)
   #:use-module ((morph core placement) #:select (device?))
@@ -14,6 +13,7 @@
   #:use-module (support contract agreements)
   #:use-module (support contract facts)
   #:use-module (support derivative-rows)
+  #:use-module (support derivative-table)
   #:use-module (support harness)
   #:export (run-contract))
 
@@ -115,15 +115,9 @@ the sum of the squares of its inexact ones."
                            (map place arguments))))))
 
 (define (table-of-derivatives)
-  (append-map (lambda (file)
-                (let ((subject (string->symbol (basename file ".scm"))))
-                  ;; Bundles are only for the CPU.
-                  (remove (lambda (row) (memq 'make-bundle (row-names row)))
-                          (module-ref (resolve-interface
-                                       `(support derivatives ,subject))
-                                      'rows))))
-              (scandir (source-file "tests/support/derivatives")
-                       (lambda (file) (string-suffix? ".scm" file)))))
+  ;; Bundles are only for the CPU.
+  (remove (lambda (row) (memq 'make-bundle (row-names row)))
+          (append-map subject-rows subjects)))
 
 (define* (run-contract title place #:key fallback (declines '()))
   "Run the contract's tests, with TITLE in their names.  PLACE is the procedure

@@ -8,7 +8,7 @@
 
 (define-module (support derivative-rows)
   #:use-module (morph)
-  #:use-module (srfi srfi-9)
+  #:use-module (morph core records)
   #:export (row make-row
             row-names row-title row-procedure row-arguments row-skips
             without

@@ -1,21 +1,20 @@
-;;; Scratch files, and NumPy as a witness, for the tests of file formats.
+;;; Scratch files, and arrays of random bits to keep in them.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support files)
   #:use-module (ice-9 binary-ports)
   #:use-module ((ice-9 ftw) #:select (scandir))
   #:use-module (ice-9 iconv)
-  #:use-module (ice-9 popen)
   #:use-module (ice-9 textual-ports)
   #:use-module (morph)
   #:use-module (rnrs bytevectors)
   #:use-module (support harness)
   #:export (in-scratch-folder
             call-in-scratch-folder
+            test-in-folder
             folder-files
             write-file
             file-text
-            run-numpy
             warnings-of
             random-bits
             bits-of))
@@ -39,6 +38,9 @@
   "Evaluate BODY in a new folder, which is then removed with its files."
   (call-in-scratch-folder (lambda () body ...)))
 
+(define-syntax-rule (test-in-folder name body ...)
+  (test name (in-scratch-folder body ...)))
+
 (define* (write-file file text #:optional (encoding "ISO-8859-1"))
   "Write TEXT, by default a byte for each character, to FILE; return FILE."
   (call-with-output-file file
@@ -49,24 +51,6 @@
 (define (file-text file)
   "Return FILE's bytes, a character for each."
   (call-with-input-file file get-string-all #:encoding "ISO-8859-1"))
-
-(define python "/usr/bin/python3")
-
-(define (run-numpy . lines)
-  "Run the Python LINES, with NumPy as np, and return what they print.  Skip the
-test if there is no NumPy."
-  (unless (file-exists? python)
-    (skip (string-append python " is missing")))
-  (let* ((pipe (open-pipe* OPEN_READ python "-c"
-                           (string-join `("try: import numpy as np"
-                                          "except ImportError: exit(77)"
-                                          ,@lines)
-                                        "\n")))
-         (output (get-string-all pipe)))
-    (case (status:exit-val (close-pipe pipe))
-      ((0) (string-trim-right output))
-      ((77) (skip (string-append python " has no NumPy")))
-      (else (error "Python failed on" lines)))))
 
 (define (warnings-of thunk)
   (call-with-output-string

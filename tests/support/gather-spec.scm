@@ -4,8 +4,8 @@
 
 (define-module (support gather-spec)
   #:use-module (morph)
+  #:use-module (morph core records)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:use-module (srfi srfi-11)
   #:use-module (support positions)
   #:export (random-numbers

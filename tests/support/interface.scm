@@ -13,7 +13,7 @@
   #:use-module (ice-9 regex)
   #:use-module (srfi srfi-1)
   #:use-module ((support harness) #:select (source-file))
-  #:use-module ((support manual) #:select (manual-files manual-lines))
+  #:use-module ((support manual) #:select (manual-definitions))
   #:use-module ((system vm program) #:select (program-arguments-alists))
   #:export (public-modules
             current-interface
@@ -33,22 +33,14 @@
   (sort items (lambda (a b) (string<? (object->string (name a))
                                       (object->string (name b))))))
 
-(define keywords-in-manual
-  (delay
-    (let ((text (string-join (append-map manual-lines (manual-files)) "\n")))
-      (map (lambda (entry)
-             (cons (string->symbol (match:substring entry 2))
-                   (map (lambda (found)
-                          (call-with-input-string (match:substring found) read))
-                        (list-matches "#:[a-z0-9?-]+"
-                                      (match:substring entry 3)))))
-           (list-matches "@deffnx? +(\\{[^}]*\\}|[^ ]+) +([^ \n]+)\
-(([^\n]*@\n)*[^\n]*)" text)))))
+(define definitions (delay (manual-definitions)))
 
 (define (documented-keywords name)
   "Return the keywords in the manual's entry for NAME.  Nothing else shows those
 of a procedure that parses its own arguments."
-  (or (assq-ref (force keywords-in-manual) name) '()))
+  (map (lambda (found) (call-with-input-string (match:substring found) read))
+       (list-matches "#:[a-z0-9?-]+"
+                     (or (assq-ref (force definitions) name) ""))))
 
 (define (procedure-signature name procedure)
   (define clauses (program-arguments-alists procedure))

@@ -5,13 +5,13 @@
 
 (define-module (support odd-calls)
   #:use-module (ice-9 exceptions)
-  #:use-module ((ice-9 ftw) #:select (scandir))
   #:use-module (ice-9 match)
   #:use-module (ice-9 regex)
   #:use-module (morph)
   #:use-module (morph blas)
   #:use-module (srfi srfi-1)
   #:use-module (support harness)
+  #:use-module ((support interface) #:select (public-modules))
   #:use-module (support manual)
   #:use-module (support odd-arguments)
   #:export (public-procedures
@@ -25,12 +25,6 @@
 
 ;;; The procedures, and their parameters as the manual gives them
 
-(define (public-modules)
-  (cons '(morph)
-        (map (lambda (file) `(morph ,(string->symbol (basename file ".scm"))))
-             (scandir (source-file "scheme/morph")
-                      (lambda (file) (string-suffix? ".scm" file))))))
-
 (define (public-procedures)
   "Return an alist of the name and value of each."
   (sort (append-map
@@ -39,22 +33,11 @@
                    (module-map (lambda (name variable)
                                  (cons name (variable-ref variable)))
                                (resolve-interface module))))
-         (public-modules))
+         public-modules)
         (lambda (a b)
           (string<? (symbol->string (car a)) (symbol->string (car b))))))
 
-(define definitions
-  (let loop ((lines (append-map manual-lines (manual-files))) (found '()))
-    (match lines
-      (() found)
-      (((? (lambda (line) (not (string-prefix? "@deffn" line)))) . rest)
-       (loop rest found))
-      (((? (lambda (line) (string-suffix? "@" line)) line) next . rest)
-       (loop (cons (string-append (string-drop-right line 1) next) rest) found))
-      ((line . rest)
-       (let ((parts (string-match "^[^ ]+ +(\\{[^}]*\\}|[^ ]+) +([^ ]+)" line)))
-         (loop rest (acons (string->symbol (match:substring parts 2))
-                           (match:suffix parts) found)))))))
+(define definitions (manual-definitions))
 
 (define (names-in text pattern)
   (map (lambda (found) (string->symbol (match:substring found 1)))

@@ -4,15 +4,13 @@
 (define-module (support ordering)
   #:use-module (morph)
   #:use-module (srfi srfi-1)
-  #:use-module (support harness)
   #:export (every-dtype
             random-elements
             random-array
             below?
             stable-order
             running-totals
-            rows-along
-            test-on-lesser-variants))
+            rows-along))
 
 (define every-dtype
   '(bool s8 s16 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64))
@@ -94,20 +92,3 @@ order, and its elements in that order."
   (let loop ((rows (list (morph->list (morph-move-axis x axis -1))))
              (depth (1- (morph-rank x))))
     (if (zero? depth) rows (loop (concatenate rows) (1- depth)))))
-
-(define (test-on-lesser-variants file)
-  "Run the tests of @var{file} again on each other CPU variant."
-  (unless (getenv "MORPH_CPU")
-    (for-each
-     (lambda (variant)
-       (test (string-append "the same holds with MORPH_CPU=" variant)
-         (call-with-values
-             (lambda ()
-               (run-guile (source-file file) #:env `(("MORPH_CPU" . ,variant))))
-           (lambda (status output)
-             (assert-equal '(0)
-                           (cons status
-                                 (filter (lambda (line)
-                                           (string-prefix? "FAIL" line))
-                                         (string-split output #\newline))))))))
-     '("baseline" "avx2"))))

@@ -24,5 +24,6 @@ variant.  Do nothing if MORPH_CPU has chosen one already."
   (remove (lambda (line)
             (or (string-null? line)
                 (string-prefix? "PASS" line)
+                (string-prefix? "SKIP" line)
                 (string-contains line "passed, 0 failed")))
           (string-split output #\newline)))

@@ -1,4 +1,4 @@
-;;; Files of weights built byte by byte, and ways to compare what they hold.
+;;; Files of weights, published or built byte by byte, and what they hold.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support weights)
@@ -9,16 +9,23 @@
   #:use-module (rnrs bytevectors)
   #:use-module (support files)
   #:use-module (support harness)
-  #:export (little-endian
+  #:export (weights-file
+            little-endian u32 u64
             member-bits
             mapping-count
             assert-mutants-are-harmless))
+
+(define (weights-file name)
+  (canonicalize-path (shared-data (in-vicinity "weights" name))))
 
 (define (little-endian size number)
   "Return NUMBER's SIZE bytes, a character for each."
   (list->string (map integer->char
                      (bytevector->u8-list
                       (uint-list->bytevector (list number) 'little size)))))
+
+(define (u32 number) (little-endian 4 number))
+(define (u64 number) (little-endian 8 number))
 
 (define (member-bits members)
   "Return what tells the alist MEMBERS from any other."

@@ -3,8 +3,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support graphs arrays)
+  #:use-module (morph core records)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-9)
   #:use-module (support graphs numbers)
   #:export (make-plain
             plain?
