@@ -3,7 +3,7 @@
    They decline every other kernel, and still multiply matrices, since a product
    has a composed form.  To build it against an installed guile-morph:
 
-     cc -shared -fPIC -O2 toy.c -o toy.so -lm
+     cc -shared -fPIC -O2 $(pkg-config --cflags guile-morph) toy.c -o toy.so -lm
 
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 

@@ -1,7 +1,8 @@
 /* What the installed headers declare, and keep for good: this compiles and
    links only if each name has its value, its place and its type.  Add a line
-   for each new name, and change none. SPDX-License-Identifier:
-   LGPL-3.0-or-later  */
+   for each new name, and change none.
+
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include <guile-morph/dlpack.h>
 #include <guile-morph/embed.h>
