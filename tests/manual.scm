@@ -6,11 +6,16 @@
 ;;;   @result{} DATUM   its value, by `equal?'; one for each of several values
 ;;;   @print{} LINE     its whole output, a line each
 ;;;   @error{} TEXT     a part of the error that it must raise
+;;; A block with the line `@c needs fftw' or `@c needs opencl', or both words,
+;;; is skipped without that.
 
-(use-modules (support harness)
+(use-modules (support files)
+             (support harness)
              (support manual)
+             (support opencl)
              (ice-9 exceptions)
              (ice-9 regex)
+             ((morph core extension) #:select (%have-fftw?))
              (srfi srfi-1))
 
 (define (plain-text line)
@@ -103,15 +108,43 @@
   (assert-false (right? "(error \"no good\")" "@error{} other"))
   (assert-false (right? "1" "@error{} no good")))
 
+(define (module-with-morph)
+  (let ((module (make-fresh-user-module)))
+    (module-use! module (resolve-interface '(morph)))
+    module))
+
+(define (skip-without-needs lines)
+  (define (needs? part)
+    (any (lambda (line)
+           (and (string-prefix? "@c needs " line) (string-contains line part)))
+         lines))
+  (when (and (needs? "fftw") (not (%have-fftw?)))
+    (skip "the library was built without FFTW"))
+  (when (needs? "opencl")
+    (opencl-device)))
+
 (for-each
  (lambda (file)
-   (define module
-     (delay (let ((module (make-fresh-user-module)))
-              (module-use! module (resolve-interface '(morph)))
-              module)))
+   (define module (delay (module-with-morph)))
    (for-each (lambda (block)
-               (test (format #f "the example at doc/~a:~a does what it shows"
-                             file (car block))
+               (test-in-folder
+                   (format #f "the example at doc/~a:~a does what it shows"
+                           file (car block))
+                 (skip-without-needs (cdr block))
                  (assert-equal '() (block-faults (cdr block) (force module)))))
              (lisp-blocks (manual-lines file))))
  (manual-files))
+
+(test "the README's example does what its comments show"
+  (define (marked line)
+    (cond ((string-match "; an error.*" line)
+           => (lambda (found) (string-append (match:prefix found) "@error{}")))
+          (else (regexp-substitute/global #f "; " line
+                                          'pre "@result{} " 'post))))
+  (define lines
+    (string-split (file-text (source-file "README.md")) #\newline))
+  (assert-equal '() (block-faults
+                     (map marked
+                          (take-while (lambda (line) (not (equal? line "```")))
+                                      (cdr (member "```scheme" lines))))
+                     (make-fresh-user-module))))
