@@ -57,7 +57,11 @@ and on two."
             '(1 2 3 4 5 8 9 16 17 32 33 64 65 128 129 255 256 257 271)))
 
 (test "many short rows sort separately"
-  (check-order (random-array '(4000 5) 'f32 3) 1 #f '(2)))
+  (check-order (random-array '(4000 5) 'f32 3) 1 #f '(2))
+  (for-each (lambda (length)
+              (check-order (random-array (list 101 length) 'f32 3) 1 #f '(2))
+              (check-order (random-array (list 101 length) 's64 3) 1 #t '(2)))
+            '(2 3 4)))
 
 (test "threads share one long row"
   (check-order (random-array '(70001) 'f32 4) 0 #t '(5 30000))

@@ -148,12 +148,45 @@ sort (void *memory, const struct segment *whole, struct window window)
     }
 }
 
+/* Sort ROWS runs of a few keys by exchanging neighbours, in a loop that the
+   compiler vectorizes across the runs.  */
+INLINE void
+sort_tuples (key *keys, int64_t rows, int length)
+{
+  for (int64_t row = 0; row < rows; row++, keys += length)
+    {
+      key tuple[4];
+
+#pragma GCC unroll 4
+      for (int i = 0; i < length; i++)
+        tuple[i] = keys[i];
+#pragma GCC unroll 4
+      for (int round = 0; round < length; round++)
+#pragma GCC unroll 2
+        for (int i = round % 2; i + 1 < length; i += 2)
+          {
+            key a = tuple[i], b = tuple[i + 1];
+            tuple[i] = a < b ? a : b;
+            tuple[i + 1] = a < b ? b : a;
+          }
+#pragma GCC unroll 4
+      for (int i = 0; i < length; i++)
+        keys[i] = tuple[i];
+    }
+}
+
 static void
 sort_rows (void *memory, int64_t rows, int64_t length, struct window window)
 {
   key *keys = memory;
 
-  if (length > NETWORK_SIZE)
+  if (length == 2)
+    sort_tuples (keys, rows, 2);
+  else if (length == 3)
+    sort_tuples (keys, rows, 3);
+  else if (length == 4)
+    sort_tuples (keys, rows, 4);
+  else if (length > NETWORK_SIZE)
     {
       struct segment whole = whole_segment (length, sizeof (key));
       for (int64_t row = 0; row < rows; row++)
