@@ -19,7 +19,9 @@ enum
   SET_PERIOD = 4096,
   SET_STEP = 256,
   /* The blocks of one list that a search looks at.  */
-  CANDIDATES = 8
+  CANDIDATES = 8,
+  /* Results of more than 16 KB bypass the cache.  */
+  FETCHED_BELOW = 17 << 10
 };
 
 /* One mapping.  */
@@ -170,6 +172,15 @@ find_block (const struct arena *arena, size_t size, bool fresh)
   return NULL;
 }
 
+/* A loop that asks for SIZE again will get the start of REST, which is in no
+   cache.  Fetch the header that will follow, and a small block itself.  */
+static void
+fetch_ahead (const struct block *rest, size_t size)
+{
+  for (size_t at = size < FETCHED_BELOW ? HEADER : size; at <= size; at += 64)
+    __builtin_prefetch ((const char *)rest + at, 1, 2);
+}
+
 void *
 arena_take (struct arena *arena, size_t size, bool fresh)
 {
@@ -193,6 +204,7 @@ arena_take (struct arena *arena, size_t size, bool fresh)
       *rest = (struct block){ .chunk = block->chunk, .before = block };
       resize (rest, block->size - size);
       enlist (rest);
+      fetch_ahead (rest, size);
       block->size = size;
       size += HEADER;
     }

@@ -14,7 +14,7 @@
 
 enum
 {
-  POOLED_FROM = 2048,
+  POOLED_FROM = 256,
   LEAST_HEAP = 40 << 20,
   LARGE_HEAP = 20 << 20,
   /* Bytes lent between collections.  */
