@@ -1,7 +1,7 @@
 ;;; What the planner fuses, what it stores, and how much scratch it needs.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (morph) (support harness) (srfi srfi-1))
+(use-modules (morph) (support harness) (srfi srfi-1) (system foreign))
 
 (define (numbers . shape)
   (realize (morph-reshape (morph-iota (apply * shape) #:dtype 'f64) shape)))
@@ -147,3 +147,24 @@
                           places)
                      (map (lambda (i) (morph-ref y (1+ i))) places))))
    '(1 7 64 65 200 1025 300001)))
+
+(test "an operand is never read past the page in which it ends"
+  (let* ((page 65536)
+         (c (lambda (name result . arguments)
+              (pointer->procedure result (dynamic-func name (dynamic-link))
+                                  arguments)))
+         ;; Readable and writable; private and anonymous.
+         (start ((c "mmap" '* '* size_t int int int long)
+                 %null-pointer (* 2 page) 3 #x22 -1 0))
+         (end (+ (pointer-address start) page)))
+    (assert-equal 0 ((c "mprotect" int '* size_t int) (make-pointer end) page 0))
+    (for-each (lambda (count gap)
+                (let* ((numbers (pointer->bytevector
+                                 (make-pointer (- end (* 8 (+ count gap))))
+                                 count 0 'f64))
+                       (x (make-morphism numbers (list count) 'f64)))
+                  (array-fill! numbers -2.0)
+                  (assert-equal (make-list count 6.0)
+                                (morph->list (morph+ (morph* x x)
+                                                     (morph-abs x))))))
+              '(1 1 1 65 65 65 1000 1000) '(0 62 63 0 62 63 23 24))))

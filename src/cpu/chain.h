@@ -27,10 +27,11 @@ enum link_code
 };
 
 /* The operands are blocks as in loops.h.  A mask is 0 for a uniform one, and
-   all ones for the others.  */
+   all ones for the others.  A far one is a part of an array in main memory.  */
 struct link
 {
   enum link_code code;
+  bool a_far, b_far;
   const char *a, *b;
   size_t a_mask, b_mask;
 };

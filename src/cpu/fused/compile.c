@@ -11,9 +11,7 @@ enum
   /* Rows are kept between passes up to this size, and computed again beyond. */
   KEPT_BYTES = 768 << 10,
   /* The cost of sending four bytes to main memory.  */
-  STREAM_COST = 3,
-  /* A smaller operand is likely to be in the second-level cache.  */
-  AHEAD_BYTES = 1 << 20
+  STREAM_COST = 3
 };
 
 static const int op_costs[] = {
@@ -515,55 +513,6 @@ compile_sections (struct compiler *c, bool *needed)
     }
 }
 
-/* The bytes from most of the tiles that ACTION loads to the one after.  */
-static int64_t
-tile_step (const struct geometry *geometry, const struct action *action)
-{
-  const struct axes *axes
-      = geometry->columns.tiles > 1 ? &geometry->columns : &geometry->rows;
-
-  for (int axis = axes->end - 1; axis >= axes->first; axis--)
-    if (geometry->tile[axis] < geometry->shape[axis])
-      return geometry->tile[axis] * action->strides[axis] * action->size;
-  return 0;
-}
-
-/* Choose the loads whose next tiles are fetched ahead.  */
-static void
-plan_fetching (struct fused *fused)
-{
-  const struct geometry *geometry = &fused->geometry;
-  int main = fused->passes > 0 ? 2 : 1;
-  int64_t work = 0, widest = 0;
-
-  for (int section = main; section <= 2 * fused->passes + 1; section += 2)
-    for (int i = fused->sections[section]; i < fused->sections[section + 1];
-         i++)
-      work += is_work (&fused->actions[i]);
-  if (work < 2 || geometry->bare)
-    return;
-
-  for (int i = fused->sections[main];
-       i < fused->sections[main + 1] && fused->ahead_count < MOST_AHEAD; i++)
-    {
-      struct action *action = &fused->actions[i];
-      int64_t bytes = action->size;
-      if (action->code != ACTION_LOAD || !action->dense)
-        continue;
-      for (int axis = 0; axis < geometry->rank; axis++)
-        bytes *= action->strides[axis] ? geometry->shape[axis] : 1;
-      if (bytes >= AHEAD_BYTES)
-        {
-          action->next = tile_step (geometry, action);
-          action->ahead = ++fused->ahead_count;
-          widest = max64 (widest, action->size);
-        }
-    }
-  fused->ahead_share = round_up (widest * geometry->rows.tile_size
-                                     * geometry->columns.tile_size / work,
-                                 64);
-}
-
 static bool
 compile (struct compiler *c, bool *needed)
 {
@@ -586,7 +535,7 @@ compile (struct compiler *c, bool *needed)
     return true;
   if (!fused_gather_chains (fused, c->instructions))
     return false;
-  plan_fetching (fused);
+  fused_plan_fetching (fused);
   return fused_assign_blocks (fused);
 }
 

@@ -3,8 +3,8 @@
    The loops are cut into tiles of a few kilobytes (geometry.c).  The program is
    translated into actions, each one vector loop over a whole tile, whose
    results stay in the first-level cache (compile.c).  A machine performs them,
-   tile after tile (machine.c), and the tiles are shared among the threads
-   (drive.c).
+   tile after tile (machine.c, operands.c), and the tiles are shared among the
+   threads (drive.c).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_FUSED_FUSED_H
@@ -126,6 +126,7 @@ struct action
   bool repeats; /* The same tile may be wanted many times running.  */
   bool stream;  /* The store bypasses the cache.  */
   bool shared;  /* More than one action reads this chain's result.  */
+  bool far;     /* A load that chains fetch ahead for themselves.  */
   int ahead;    /* A load's place among those fetched ahead, plus 1.  */
   int64_t next; /* The usual bytes from its tile to the next.  */
   int length;   /* Of the chain that ends here.  */
@@ -144,7 +145,7 @@ static inline bool
 is_work (const struct action *action)
 {
   return action->code == ACTION_APPLY || action->code == ACTION_CHAIN
-         || action->code == ACTION_ACCUMULATE;
+         || (action->code == ACTION_ACCUMULATE && !action->chain_sum);
 }
 
 struct fused
@@ -186,6 +187,9 @@ bool is_chain_instruction (const struct morph_instruction *instruction);
 /* Turn FUSED's arithmetic into chains.  Returns false if memory runs out.  */
 bool fused_gather_chains (struct fused *fused,
                           const struct morph_instruction *instructions);
+
+/* Choose the loads whose next tiles are fetched ahead.  */
+void fused_plan_fetching (struct fused *fused);
 
 /* Give each action its block, and set FUSED's workspace size, for which the
    kept rows come first.  Returns false if memory runs out.  */

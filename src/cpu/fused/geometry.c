@@ -1,6 +1,7 @@
 /* The order of a fused program's loops, and the shape of its tiles.  Both
    depend on layouts alone, so a reduction's tree is the same on any number of
-   threads. SPDX-License-Identifier: LGPL-3.0-or-later  */
+   threads.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/fused/fused.h"
 
@@ -8,7 +9,7 @@
 
 enum
 {
-  MAP_BLOCK_BYTES = 2048,
+  MAP_BLOCK_BYTES = 4096,
   /* Chains over contiguous operands need few blocks, so those may be long.  */
   LIGHT_BLOCK_BYTES = 8192,
   ROW_BLOCK_BYTES = 8192,
@@ -380,7 +381,7 @@ runs_across (const struct morph_kernel *kernel, const struct order *rows,
 
   int column = columns->loops[columns->count - 1];
   /* Rows in pieces this short are gathered either way, and reduce faster
-   * across. */
+     across.  */
   if (columns->count > 1 && kernel->program->shape[column] < LEAST_ACROSS / 2
       && kernel->program->shape[rows->loops[rows->count - 1]] >= LOOP_PADDING)
     return true;

@@ -1,24 +1,14 @@
 /* The machine that performs a fused program's actions on one tile.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/fused/fused.h"
-#include "cpu/packed.h"
+#include "cpu/fused/operands.h"
 
 #include <string.h>
 
-/* The part of the current tile that a section works on.  */
-struct box
+enum
 {
-  int first, end; /* Axes.  */
-  int64_t count;
-};
-
-/* How an operand's part of a box lies in memory, with axes merged.  */
-struct walk
-{
-  int rank;
-  int64_t extents[MORPH_MAX_LOOPS];
-  int64_t strides[MORPH_MAX_LOOPS];
+  /* Less is mostly parts of cache lines, which are slow to stream.  */
+  LEAST_STREAMED_TILE = 256
 };
 
 struct machine *
@@ -55,24 +45,6 @@ machines_make (const struct cpu_call *call, int workers)
   return machines;
 }
 
-/* The offset of the tile's first element in ACTION's operand.  */
-static inline int64_t
-tile_offset (const struct machine *machine, const struct action *action)
-{
-  int64_t offset = machine->call->bindings[action->operand].offset;
-
-  for (int axis = 0; axis < machine->fused->geometry.rank; axis++)
-    offset += machine->index[axis] * action->strides[axis];
-  return offset;
-}
-
-static inline char *
-tile_address (const struct machine *machine, const struct action *action)
-{
-  return (char *)machine->call->bindings[action->operand].memory
-         + tile_offset (machine, action) * action->size;
-}
-
 static inline char *
 kept_address (const struct machine *machine, const struct action *action)
 {
@@ -82,129 +54,6 @@ kept_address (const struct machine *machine, const struct action *action)
 
   return machine->workspace + action->saved
          + machine->column_tile * points * action->size;
-}
-
-/* Fill WALK, to a rank of 2 or more.  */
-static void
-find_walk (struct walk *walk, const struct machine *machine,
-           const struct action *action, const struct box *box)
-{
-  int rank = 0;
-
-  for (int axis = box->first; axis < box->end; axis++)
-    {
-      int64_t extent = machine->extent[axis], stride = action->strides[axis];
-      if (extent == 1)
-        continue;
-      if (rank == 0 || walk->strides[rank - 1] != stride * extent)
-        walk->extents[rank++] = 1;
-      walk->extents[rank - 1] *= extent;
-      walk->strides[rank - 1] = stride;
-    }
-  if (rank < 2)
-    {
-      walk->extents[1] = rank ? walk->extents[0] : 1;
-      walk->strides[1] = rank ? walk->strides[0] : 1;
-      walk->extents[0] = 1;
-      walk->strides[0] = 0;
-      rank = 2;
-    }
-  walk->rank = rank;
-}
-
-static inline bool
-is_line (const struct walk *walk, int64_t stride)
-{
-  return walk->extents[0] == 1 && walk->strides[1] == stride;
-}
-
-/* The offset of the PLANE'th two-dimensional part of WALK.  */
-static inline int64_t
-plane_offset (const struct walk *walk, int64_t plane)
-{
-  return plane == 0 ? 0
-                    : position_offset (plane, walk->rank - 2, walk->extents,
-                                       walk->strides);
-}
-
-static void
-gather (char *block, const char *from, const struct walk *walk,
-        const struct action *action, int64_t count)
-{
-  int last = walk->rank - 1;
-  int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
-
-  for (int64_t plane = 0, done = 0; done < count;
-       plane++, done += rows * columns)
-    action->copy (block + done * action->size, columns, 1,
-                  from + plane_offset (walk, plane) * action->size,
-                  walk->strides[last - 1], walk->strides[last], rows, columns);
-}
-
-static void
-scatter (char *to, const struct value *value, const struct walk *walk,
-         const struct action *action, int64_t count)
-{
-  int last = walk->rank - 1;
-  int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
-  int64_t size = action->size, step = value->uniform ? 0 : 1;
-  bool stream = action->stream && step == 1 && walk->strides[last] == 1
-                && columns * size >= 256;
-
-  for (int64_t plane = 0, done = 0; done < count;
-       plane++, done += rows * columns)
-    {
-      char *start = to + plane_offset (walk, plane) * size;
-      const char *from = value->data + done * step * size;
-      if (stream)
-        for (int64_t row = 0; row < rows; row++)
-          tile_stream (start + row * walk->strides[last - 1] * size,
-                       from + row * columns * size, (size_t)(columns * size));
-      else
-        action->copy (start, walk->strides[last - 1], walk->strides[last], from,
-                      columns * step, step, rows, columns);
-    }
-}
-
-static inline void
-repeat (char *block, const void *element, const struct action *action,
-        int64_t count)
-{
-  action->copy (block, 0, 1, element, 0, 0, 1, count);
-}
-
-static inline void
-set_value (struct value *value, const char *data, bool uniform)
-{
-  value->data = data;
-  value->uniform = uniform;
-}
-
-/* Use the COUNT contiguous elements at FROM where they lie, unless a loop would
-   read past the end of their storage.  */
-static inline void
-load_line (const struct machine *machine, const struct action *action,
-           struct value *value, const char *from, int64_t count)
-{
-  const struct morph_binding *binding
-      = &machine->call->bindings[action->operand];
-
-  if ((from - (char *)binding->memory)
-          + round_up (count, LOOP_PADDING) * action->size
-      > binding->size)
-    {
-      char *block = machine->workspace + action->block;
-
-      /* A line of 0 marks a block that was copied, not gathered.  */
-      if (!action->repeats || value->source != from || value->line != 0
-          || value->count < count)
-        {
-          action->copy (block, 0, 1, from, 0, 1, 1, count);
-          *value = (struct value){ .source = from, .count = count };
-        }
-      from = block;
-    }
-  set_value (value, from, false);
 }
 
 static inline void
@@ -223,6 +72,7 @@ load_dense (struct machine *machine, const struct action *action,
     }
 }
 
+/* The first-level cache has no room for them beside the blocks.  */
 static inline void
 fetch_ahead (struct machine *machine)
 {
@@ -232,95 +82,9 @@ fetch_ahead (struct machine *machine)
       int64_t size
           = min64 (machine->ahead[k].end - next, machine->fused->ahead_share);
       for (int64_t done = 0; done < size; done += 64)
-        __builtin_prefetch (next + done, 0, 3);
+        __builtin_prefetch (next + done, 0, 2);
       machine->ahead[k].next = next + size;
     }
-}
-
-static void
-load_strided (const struct machine *machine, const struct action *action,
-              struct value *value, const struct box *box)
-{
-  const char *from = tile_address (machine, action);
-  char *block = machine->workspace + action->block;
-  struct walk walk;
-
-  find_walk (&walk, machine, action, box);
-  if (is_line (&walk, 1))
-    {
-      load_line (machine, action, value, from, box->count);
-      return;
-    }
-
-  /* A tile that is cut short at its outer end is the start of the whole.  */
-  bool uniform = is_line (&walk, 0);
-  int64_t width = machine->extent[box->end - 1];
-  int64_t line
-      = machine->fused->geometry.across ? machine->rows : machine->columns;
-  if (action->repeats && value->source == from && value->count >= box->count
-      && value->line == line && value->width == width && value->data == block
-      && value->uniform == uniform)
-    return;
-
-  if (uniform)
-    repeat (block, from, action, LOOP_PADDING);
-  else
-    gather (block, from, &walk, action, box->count);
-  *value = (struct value){ block, uniform, from, box->count, line, width };
-}
-
-/* Unpack the tile of a load, or pack that of a store, whose VALUE it is.  In
-   the machine, each code has a byte.  */
-static void
-move_packed (const struct machine *machine, const struct action *action,
-             struct value *value, const struct box *box)
-{
-  const struct packers *packers = SELECT_VARIANT (packers);
-  uint8_t *block = (uint8_t *)machine->workspace + action->block;
-  int64_t start = tile_offset (machine, action);
-  struct walk walk;
-
-  find_walk (&walk, machine, action, box);
-  int last = walk.rank - 1;
-  int64_t rows = walk.extents[last - 1], columns = walk.extents[last];
-  struct packed_tile tile
-      = { machine->call->bindings[action->operand].memory, action->packed, 0,
-          walk.strides[last - 1], walk.strides[last] };
-
-  if (action->code == ACTION_LOAD)
-    set_value (value, (char *)block, false);
-  int64_t step = value->uniform ? 0 : 1;
-  for (int64_t plane = 0, done = 0; done < box->count;
-       plane++, done += rows * columns)
-    {
-      tile.offset = start + plane_offset (&walk, plane);
-      if (action->code == ACTION_LOAD)
-        packers->unpack (block + done, &tile, rows, columns);
-      else
-        packers->pack (&tile, (const uint8_t *)value->data + done * step, step,
-                       rows, columns);
-    }
-}
-
-static void
-load_index (const struct machine *machine, const struct action *action,
-            struct value *value, const struct box *box)
-{
-  int64_t *block = (int64_t *)(machine->workspace + action->block);
-  int64_t start = tile_offset (machine, action);
-  struct walk walk;
-
-  find_walk (&walk, machine, action, box);
-  int last = walk.rank - 1;
-  int64_t columns = walk.extents[last], step = walk.strides[last];
-  for (int64_t row = 0; row * columns < box->count; row++)
-    {
-      int64_t first
-          = start + position_offset (row, last, walk.extents, walk.strides);
-      for (int64_t i = 0; i < columns; i++)
-        block[row * columns + i] = first + i * step;
-    }
-  set_value (value, (char *)block, false);
 }
 
 static void
@@ -328,17 +92,16 @@ store (const struct machine *machine, const struct action *action,
        const struct value *value, const struct box *box)
 {
   char *to = tile_address (machine, action);
-  struct walk walk;
+  size_t size = (size_t)(box->count * action->size);
 
   if (to == value->data)
     return;
-  if (action->dense && !value->uniform && !action->stream)
-    memcpy (to, value->data, (size_t)(box->count * action->size));
+  if (!action->dense || value->uniform)
+    store_strided (machine, action, value, box);
+  else if (action->stream && size >= LEAST_STREAMED_TILE)
+    tile_stream (to, value->data, size);
   else
-    {
-      find_walk (&walk, machine, action, box);
-      scatter (to, value, &walk, action, box->count);
-    }
+    memcpy (to, value->data, size);
 }
 
 static inline char *
@@ -362,20 +125,24 @@ apply_chain (const struct machine *machine, const struct action *last,
              struct value *value, int64_t count)
 {
   const struct action *actions = machine->fused->actions, *action = last;
+  const struct value *values = machine->values;
   struct link links[LONGEST_CHAIN];
   size_t varies = 0;
 
   for (int k = last->length - 1; k >= 0; k--)
     {
       const struct link_source *source = &action->link;
-      const struct value *a = &machine->values[k ? source->a : source->running];
-      const struct value *b = k ? &machine->values[source->b] : a;
+      int a = k ? source->a : source->running, b = k ? source->b : a;
 
       links[k] = k && source->code == LINK_SQUARE
                      ? (struct link){ .code = LINK_SQUARE, .a = "", .b = "" }
-                     : (struct link){ k ? source->code : LINK_START, a->data,
-                                      b->data, (size_t)a->uniform - 1,
-                                      (size_t)b->uniform - 1 };
+                     : (struct link){ k ? source->code : LINK_START,
+                                      actions[a].far,
+                                      actions[b].far,
+                                      values[a].data,
+                                      values[b].data,
+                                      (size_t)values[a].uniform - 1,
+                                      (size_t)values[b].uniform - 1 };
       varies |= links[k].a_mask | links[k].b_mask;
       if (k > 1)
         action = &actions[source->running];

@@ -16,7 +16,9 @@ enum
 {
   /* The vectors that one look at a link serves.  */
   WIDE = 8,
-  WIDE_BYTES = WIDE * VECTOR_BYTES
+  WIDE_BYTES = WIDE * VECTOR_BYTES,
+  /* Operands in main memory arrive sooner if fetched this far ahead.  */
+  AHEAD_BYTES = 1024
 };
 
 /* One type carries both dtypes; only the arithmetic tells them apart.  */
@@ -114,11 +116,25 @@ advance (floats *x, int width, enum link_code code, const char *a,
                    f64);
 }
 
+/* Ask for what a wide run will read some time after the one at FROM.  */
+INLINE void
+fetch_ahead (const char *from)
+{
+#pragma GCC unroll 8
+  for (int i = 0; i < WIDE_BYTES; i += 64)
+    __builtin_prefetch (from + AHEAD_BYTES + i, 0, 2);
+}
+
 /* Constant steps leave one instruction for each vector.  */
 INLINE void
 apply (floats *x, int width, enum link_code code, const struct link *link,
        size_t at, bool f64)
 {
+  if (width == WIDE && link->a_far)
+    fetch_ahead (link->a + at);
+  if (width == WIDE && code >= LINK_ADD_PRODUCT && link->b_far)
+    fetch_ahead (link->b + at);
+
   if (code >= LINK_ADD_PRODUCT && !(link->a_mask & link->b_mask))
     advance (x, width, code, link->a + (at & link->a_mask),
              VECTOR_BYTES & link->a_mask, link->b + (at & link->b_mask),
