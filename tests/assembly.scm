@@ -20,6 +20,32 @@
   (assert-elements ((0 1) (2 3)) (morph-concat (vector x) #:axis 1))
   (assert-shape (0 5) (morph-concat (list (counting 0 2) (counting 0 3)) 1)))
 
+(test "interleaved pieces keep their places, however each is computed"
+  (for-each
+   (lambda (rows)
+     (let* ((x (realize (counting rows 3)))
+            (column (morph-index x #t 1))
+            (pieces (list column (morph-sum x #:axis 1) column
+                          (morph-max (morph-transpose x) #:axis 0)
+                          (morph-sum (counting 2 rows) #:axis 0)
+                          (morph-reverse column) (morph* column column)
+                          (morph-cumsum (morph-ones rows #:dtype 's64))
+                          (morph-full (list rows) 7) (morph-iota rows))))
+       (assert-equal (list-tabulate
+                      rows
+                      (lambda (i)
+                        (let ((middle (1+ (* 3 i))))
+                          (list middle (* 3 middle) middle (1+ middle)
+                                (+ rows (* 2 i)) (- (* 3 (- rows i)) 2)
+                                (* middle middle) (1+ i) 7 i))))
+                     (morph->list (morph-stack pieces 1)))
+       (assert-equal (map (lambda (row) (append row (map - row) (reverse row)))
+                          (morph->list x))
+                     (morph->list (morph-concat (list x (morph-negate x)
+                                                      (morph-reverse x 1))
+                                                1)))))
+   '(1 5 6007)))
+
 (test "stack joins along a new axis"
   (assert-elements ((1 2) (3 4)) (morph-stack '((1 2) (3 4))))
   (assert-elements ((1 3) (2 4)) (morph-stack '((1 2) (3 4)) -1))

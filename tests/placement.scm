@@ -150,6 +150,7 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   (morph-one-hot (ones 0) 3) (morph-bincount (ones 0))
                   (morph-segment-sum (ones 0) '() 3)
                   ((morph-hessian morph-sum) (ones 2))
+                  (morph-diag (ones 0)) (morph-concat (list (ones 0) '(1.0)))
                   (morph-linspace (ones) 2 3) (morph-range 0 (ones)))))
 
 (test "a loop does not send or construct an unrealized operand again and again"

@@ -26,8 +26,6 @@
 (define cheap 3)
 (define costly 8)
 
-(define most-outputs 8)
-
 (define (wasteful? term)
   "Return true if computing TERM in place would repeat costly work."
   (let* ((value (term-value term))

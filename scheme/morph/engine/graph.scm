@@ -208,7 +208,8 @@ numbers that happen to be equal stay so."
 ;; True while a composed form is being built.
 (define planning? (make-fluid #f))
 
-(define-primitive (stand-in-primitive stand-in))
+;; What a composed form is built on, in place of a value of the graph.
+(define-primitive (operand-primitive operand))
 
 (define quantized-form
   (deferred-rule (morph primitives quantized readers) quantized-form))
@@ -361,7 +362,7 @@ in order."
   (define (compose rule node nodes operands owner own-slot device)
     (define (stand-in value)
       (let ((x (with-placement
-                (make-node stand-in-primitive #f '() #f (value-dtype value)
+                (make-node operand-primitive #f '() #f (value-dtype value)
                            (value-shape value) 0)
                 device)))
         (note! x device (cons value #f))

@@ -11,6 +11,7 @@
             make-group
             group-number group-role group-nest group-value group-inputs
             set-group-inputs! group-outputs set-group-outputs!
+            most-outputs
 
             make-term
             term-group term-value term-position term-inner? set-term-inner?!
@@ -50,6 +51,8 @@
   (value group-value)
   (inputs group-inputs set-group-inputs!)
   (outputs group-outputs set-group-outputs!))
+
+(define most-outputs 8)
 
 ;; GROUP's need for VALUE's element at POSITION.  It is INNER? if that feeds a
 ;; reduction of the group.  Once it is resolved, CODE says how it is met:

@@ -5,9 +5,11 @@
 (define-module (morph engine growth)
   #:use-module (morph core morphism)
   #:use-module (srfi srfi-1)
-  #:export (overgrown-nodes))
+  #:export (modest-bytes
+            overgrown-nodes))
 
-;; Realizing a node this small is never the wrong thing to do.
+;; Realizing a node this small is never the wrong thing to do.  A larger one may
+;; be a broadcast that fusion never stores.
 (define modest-bytes (* 16 1024 1024))
 
 ;; A graph is not cut for the bytes that it holds unless they are in more arrays

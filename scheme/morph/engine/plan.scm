@@ -3,7 +3,6 @@
 
 (define-module (morph engine plan)
   #:use-module (ice-9 match)
-  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core extents)

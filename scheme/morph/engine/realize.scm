@@ -99,7 +99,6 @@ with the value of each witness."
 (define (realize-at-once! x)
   "Realize the morphism X if nothing about it is new or unusual, or return #f."
   (and (not (recording?))
-       (not (any-shardings?))
        (not (fluid-ref step-observer))
        (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
 

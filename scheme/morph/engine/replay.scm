@@ -10,6 +10,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module ((morph engine growth) #:select (modest-bytes))
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
   #:use-module (morph engine results)
@@ -52,9 +53,6 @@
 
 ;; In the costs of ops.def: less work than reading a stored value would be.
 (define cheap 3)
-
-;; A larger value may be a broadcast that fusion never stores.
-(define modest-bytes (* 16 1024 1024))
 
 (define (survey roots inputs)
   "Return a table from the nodes below ROOTS to the cost of an element, or to #t

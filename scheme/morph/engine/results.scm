@@ -15,7 +15,8 @@
   #:use-module (morph engine groups)
   #:use-module ((morph primitives place) #:select (place-primitive))
   #:use-module (srfi srfi-1)
-  #:export (choose-results!
+  #:export (small-enough
+            choose-results!
             result-storage-slot
             result-private?
             dropped-slots

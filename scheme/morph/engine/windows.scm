@@ -1,5 +1,5 @@
-;;; The groups that compute an assemble or a fold: each writes one window of the
-;;; result.
+;;; The groups that compute an assemble or a fold: each writes a window of the
+;;; result, or a few that interleave.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine windows)
@@ -23,9 +23,34 @@
 (define (write-window! group term value position)
   (set-group-outputs!
    group
-   (list (list term (value-home value)
+   (cons (list term (value-home value)
                (position-offset position
-                                (contiguous-strides (value-shape value)))))))
+                                (contiguous-strides (value-shape value))))
+         (group-outputs group))))
+
+;; A piece is the list (value walks starts slot), for its window.
+(define (list-pieces operands walks starts slot rank)
+  (let next ((rest operands) (walks walks) (starts starts) (slot slot)
+             (pieces '()))
+    (if (null? rest)
+        (reverse! pieces)
+        (next (cdr rest) (cdr walks) (drop starts rank) (+ slot rank)
+              (cons (list (car rest) (car walks) (take starts rank) slot)
+                    pieces)))))
+
+(define (interleaved? a b)
+  "Return true if the pieces A and B have one shape, and alternate in memory."
+  (and (equal? (value-shape (first a)) (value-shape (first b)))
+       (equal? (second a) (second b))
+       (eqv? (car (third a)) (car (third b)))))
+
+(define (count-interleaved pieces)
+  "Return how many of the first PIECES to write together, in one pass."
+  (let next ((rest (cdr pieces)) (count 1))
+    (if (and (pair? rest) (< count most-outputs)
+             (interleaved? (car pieces) (car rest)))
+        (next (cdr rest) (1+ count))
+        count)))
 
 (define (box-extents shape window walks)
   "Return the extents, within SHAPE, of a window that is a box walked forwards
@@ -65,12 +90,17 @@ value)."
   (define walks (cddr (value-params value)))
   (define slot (value-argument-slot value))
 
-  (define (write-piece! piece walks starts slot first?)
+  (define (write-pieces! some first?)
     (let* ((group (new-group! (if first? 'fused 'piece) value))
-           (position (add-loops! (group-nest group) (value-shape piece))))
-      (write-window! group (request! table group piece position #f) value
-                     (window-position position (value-shape piece) walks starts
-                                      slot shape))))
+           (window (value-shape (caar some)))
+           (position (add-loops! (group-nest group) window)))
+      (for-each (match-lambda
+                  ((piece walks starts slot)
+                   (write-window! group (request! table group piece position #f)
+                                  value
+                                  (window-position position window walks starts
+                                                   slot shape))))
+                some)))
 
   (define (write-base! starts extents first?)
     (let* ((group (new-group! (if first? 'fused 'piece) value))
@@ -92,12 +122,13 @@ value)."
                     (> (* 2 (value-size (car pieces))) (value-size value))
                     (box-extents shape (value-shape (car pieces))
                                  (car walks)))))
-    (let next ((pieces pieces) (walks walks) (starts (value-argument value))
-               (slot slot))
-      (when (pair? pieces)
-        (write-piece! (car pieces) (car walks) (take starts rank) slot
-                      (null? (cdr pieces)))
-        (next (cdr pieces) (cdr walks) (drop starts rank) (+ slot rank))))
+    (let next ((left (list-pieces pieces walks (value-argument value) slot
+                                  rank)))
+      (when (pair? left)
+        (let* ((count (count-interleaved left))
+               (rest (drop left count)))
+          (write-pieces! (take left count) (null? rest))
+          (next rest))))
     (cond (in-place? (set-value-home! base (value-home value)))
           (hole
            (for-each (lambda (slot) (graph-pin! graph slot)) (iota rank slot))

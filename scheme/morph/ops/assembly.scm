@@ -36,7 +36,7 @@
                          (brief arrays)))
     (when (null? given)
       (raise-morph-error 'value "expected at least one array, got none"))
-    (let* ((operands (map (lambda (array) (->operand array)) given))
+    (let* ((operands (map ->operand given))
            (dtype (result-dtype operands)))
       (map (lambda (operand) (cast operand dtype)) operands))))
 

@@ -8,6 +8,7 @@
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
+  #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (pieces-of
@@ -70,15 +71,20 @@
 it.  Each piece is a list (morphism walks starts), whose window lies inside
 SHAPE and overlaps neither itself nor another.  BASE is #f if they cover all of
 it.  All have one dtype."
-  (let* ((filled (remove (lambda (piece) (zero? (size-of (car piece)))) pieces))
-         (pieces (if (or base (pair? filled)) filled (list (car pieces)))))
-    (if (null? pieces)
-        (broadcast base shape)
-        (apply-primitive assemble-primitive
-                         (append (if base (list (broadcast base shape)) '())
-                                 (map first pieces))
-                         (cons* shape (and base #t) (map second pieces))
-                         (append-map third pieces)))))
+  (define (empty? piece) (zero? (size-of (first piece))))
+  (let* ((filled (remove empty? pieces))
+         (kept (if (or base (pair? filled)) filled (list (car pieces)))))
+    (fold beside
+          (if (null? kept)
+              (broadcast base shape)
+              (apply-primitive assemble-primitive
+                               (append (if base
+                                           (list (broadcast base shape))
+                                           '())
+                                       (map first kept))
+                               (cons* shape (and base #t) (map second kept))
+                               (append-map third kept)))
+          (map first (filter empty? pieces)))))
 
 ;; Params: (shape . walks).  Argument: the starts.
 (define-primitive (fold-primitive fold)

@@ -10,6 +10,7 @@
   #:use-module (morph core trace)
   #:use-module ((morph engine graph) #:select (planning?))
   #:use-module (morph engine realize)
+  #:use-module ((morph engine results) #:select (small-enough))
   #:use-module (morph engine replay)
   #:use-module (morph mpi job)
   #:use-module (morph primitives stand-in)
@@ -119,9 +120,6 @@ CLOSING is as for in-step."
 (define (work? x)
   (and (not (concrete? x)) (mesh-of x) (symbol? (dtype-of x))
        (not (memq (primitive-name (primitive-of x)) '(view reshape)))))
-
-;; As in (morph engine results).
-(define small-enough (* 1024 1024))
 
 (define (worth-keeping roots)
   "Return the nodes to realize beside ROOTS: the other results of a node that
