@@ -52,7 +52,7 @@ def agrees(file: Path, expected: HostArray) -> bool:
 def results_agree(folder: Path, row: str, workload: Workload) -> bool:
     """Tell whether the results that our side left in FOLDER are NumPy's.
 
-    NumPy's long f32 sums drift, so agreeing with its f64 result will do too.
+    NumPy's long f32 sums in the sweep drift, so there its f64 result will do too.
     """
 
     def all_agree(arrays: list[HostArray]) -> bool:
@@ -62,5 +62,7 @@ def results_agree(folder: Path, row: str, workload: Workload) -> bool:
     plain = numpy_results(workload, wide=False)
     if all_agree(plain):
         return True
+    if workload.group != "sweep":
+        return False
     pairs = zip(numpy_results(workload, wide=True), plain, strict=True)
     return all_agree([exact.astype(model.dtype) for exact, model in pairs])

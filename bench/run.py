@@ -57,7 +57,7 @@ def time_workloads(names: list[str], options: argparse.Namespace) -> dict[str, R
                 for name, label, seconds in time_side(side, folder, taken):
                     rows[name].record(label, float(seconds))
         for name in ours:
-            rows[name].wrong = options.check and not exchange.results_agree(
+            rows[name].wrong = not exchange.results_agree(
                 Path(folder), name, workloads[name]
             )
             if other := workloads[name].against:
@@ -104,7 +104,6 @@ def parse_options() -> argparse.Namespace:
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--budget", type=float, help="seconds for a side of a row")
-    add("--no-check", dest="check", action="store_false", help="trust our results")
     add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 

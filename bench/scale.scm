@@ -9,47 +9,13 @@
   #:use-module (morph)
   #:use-module ((morph engine plan) #:select (make-plan))
   #:use-module (srfi srfi-1)
+  #:use-module (timing clock)
   #:export (main))
 
 ;;; Timing
 
-(define (now)
-  (/ (get-internal-real-time) 1.0 internal-time-units-per-second))
-
-(define (batch thunk)
-  "Return the seconds a call of THUNK, over 0.1 s or more."
-  (let ((start (now)))
-    (let loop ((calls 0) (more 1))
-      (do ((left more (1- left))) ((zero? left))
-        (thunk))
-      (let ((seconds (- (now) start))
-            (calls (+ calls more)))
-        (if (< seconds 0.1)
-            (loop calls (1+ (quotient calls 4)))
-            (/ seconds calls))))))
-
 (define (best thunk)
-  (batch thunk)
-  (apply min (list-tabulate 3 (lambda (_) (batch thunk)))))
-
-(define collections-done 0)
-(add-hook! after-gc-hook
-           (lambda () (set! collections-done (1+ collections-done))))
-
-(define (until-collection thunk)
-  "Return the seconds a call of THUNK, from now to the next collection's end."
-  (let ((start (now))
-        (before collections-done))
-    (let loop ((calls 1))
-      (thunk)
-      (if (= collections-done before)
-          (loop (1+ calls))
-          (/ (- (now) start) calls)))))
-
-(define (steady thunk)
-  "Like best, with the pool's pages touched and a fair share of collections."
-  (until-collection thunk)
-  (apply min (list-tabulate 3 (lambda (_) (until-collection thunk)))))
+  (best-time thunk 0.5))
 
 (define (heading title before after)
   (format #t "~%~40a~12@a~12@a~8@a~8@a~%" title before after "ratio" "limit"))
@@ -191,7 +157,7 @@
 (define (compare-work change . limit)
   "Time the everyday work as it is, and then in a thunk that CHANGE calls."
   (let* ((work (everyday-work))
-         (time-all (lambda () (map (compose steady cdr) work)))
+         (time-all (lambda () (map (compose best cdr) work)))
          (before (time-all)))
     (for-each (lambda (name before after)
                 (apply report name before after limit))

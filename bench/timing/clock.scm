@@ -39,18 +39,27 @@ every STRIDE calls.  Return the list (seconds calls collections)."
             (list seconds calls collected)
             (loop (+ calls stride)))))))
 
+(define (warm-up thunk stride limit)
+  "Call THUNK up to the end of a collection, by when the pool has the pages that
+it needs; or for LIMIT seconds."
+  (match (run-batch thunk stride)
+    ((seconds _ collected)
+     (when (and (zero? collected) (< seconds limit))
+       (warm-up thunk stride (- limit seconds))))))
+
 (define (run-batches thunk stride budget)
-  "Return the batches, in order, of BUDGET seconds; and at least three."
+  "Return the batches of BUDGET seconds, and at least two."
+  (warm-up thunk stride (* 2 budget))
   (let ((end (+ (now) budget)))
     (let loop ((batches '()))
-      (if (and (> (now) end) (>= (length batches) 3))
-          (reverse batches)
+      (if (and (> (now) end) (>= (length batches) 2))
+          batches
           (loop (cons (run-batch thunk stride) batches))))))
 
 (define (best-time thunk budget)
   "Return the seconds a call of THUNK in its best batch of BUDGET seconds.  A
-batch that runs from one collection to the end of the next has paid for it.  One
-that meets none is charged the mean share of all the batches' collections."
+batch that meets a collection pays for it.  One that meets none is charged the
+mean share of all the batches' collections."
   (thunk)
   (let* ((batches (run-batches thunk (calls-in thunk 2e-4) budget))
          (total (lambda (part) (apply + (map part batches))))
@@ -58,5 +67,4 @@ that meets none is charged the mean share of all the batches' collections."
     (apply min (map (match-lambda
                       ((seconds calls 0) (+ (/ seconds calls) share))
                       ((seconds calls _) (/ seconds calls)))
-                    ;; The first began at no particular moment.
-                    (cdr batches)))))
+                    batches))))
