@@ -6,7 +6,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -155,27 +154,34 @@ worker_main (void *number)
   return NULL;
 }
 
-/* Have COUNT threads beside the caller, or as many as the system allows.  They
-   inherit a mask that leaves all signals to the application's threads.  */
-static void
-start_workers (int count)
+int
+start_quiet_thread (pthread_t *thread, const pthread_attr_t *attributes,
+                    void *(*function) (void *), void *argument)
 {
   sigset_t all, saved;
 
   sigfillset (&all);
   pthread_sigmask (SIG_SETMASK, &all, &saved);
+  int error = pthread_create (thread, attributes, function, argument);
+  pthread_sigmask (SIG_SETMASK, &saved, NULL);
+  return error;
+}
+
+/* Have COUNT threads beside the caller, or as many as the system allows.  */
+static void
+start_workers (int count)
+{
   while (pool.started < count)
     {
       pthread_t thread;
       /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
       void *number = (void *)(intptr_t)(pool.started + 1);
-      if (pthread_create (&thread, NULL, worker_main, number) != 0)
+      if (start_quiet_thread (&thread, NULL, worker_main, number) != 0)
         break;
       pthread_setname_np (thread, "morph-worker");
       pthread_detach (thread);
       pool.started++;
     }
-  pthread_sigmask (SIG_SETMASK, &saved, NULL);
 }
 
 static void

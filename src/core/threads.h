@@ -6,6 +6,8 @@
 
 #include "core/run.h"
 
+#include <pthread.h>
+
 enum
 {
   MAX_THREADS = 1024
@@ -35,6 +37,11 @@ enum morph_answer parallel_for (struct morph_run *run, int64_t count,
    what it left there in an earlier call.  */
 enum morph_answer parallel_for_any_order (struct morph_run *run, int64_t count,
                                           task_function task, void *data);
+
+/* Like pthread_create, for a thread that leaves all signals to the
+   application's.  */
+int start_quiet_thread (pthread_t *thread, const pthread_attr_t *attributes,
+                        void *(*function) (void *), void *argument);
 
 /* The number of CPUs that the process may use, by affinity and quota.  */
 int available_cpus (void);

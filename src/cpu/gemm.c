@@ -87,7 +87,8 @@ fetch_rows (const char *first, int64_t pitch, int64_t rows, int64_t bytes)
       __builtin_prefetch (first + i * pitch + j, 0, 2);
 }
 
-void
+/* Copy the K by N matrix B to PACKED, in panels for `multiply'.  */
+static void
 gemm_pack (const struct gemm_kernels *kernels, void *packed,
            struct gemm_matrix b, int64_t k, int64_t n)
 {

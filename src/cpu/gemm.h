@@ -32,9 +32,7 @@ enum
   /* The rows of a register tile.  Multiples of it are the most efficient.  */
   GEMM_TILE_ROWS = 6,
   /* The fewest terms, for each column of the result, that suit `dots'.  */
-  GEMM_DOT_DEPTH = 12,
-  /* The most bytes that gemm_workspace asks for.  */
-  GEMM_MAX_WORKSPACE = 768 * 1024
+  GEMM_DOT_DEPTH = 12
 };
 
 /* The vector code for one dtype.  */
@@ -66,11 +64,6 @@ struct gemm_kernels
 
 /* The kernels for DTYPE on this processor, or null.  */
 const struct gemm_kernels *gemm_kernels_for (enum morph_dtype dtype);
-
-/* Copy the K by N matrix B to PACKED, in panels for `multiply'.  PACKED has
-   room for K times N rounded up to a panel, and is best aligned to 64 bytes. */
-void gemm_pack (const struct gemm_kernels *kernels, void *packed,
-                struct gemm_matrix b, int64_t k, int64_t n);
 
 /* Bytes of workspace, a multiple of 64, that are enough for any product of at
    most these extents.  */

@@ -2,7 +2,7 @@
    without leaving the memory that the tensor and the buffers describe.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/quantized/blocks.h"
+#include "core/schemes.h"
 #include "formats/checks.h"
 #include "formats/dlpack.h"
 

@@ -3,11 +3,11 @@
    holds in place of numbers.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "core/threads.h"
 #include "formats/npz.h"
 #include "guile/files.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <time.h>
 
@@ -146,12 +146,8 @@ writer_main (void *data)
 static void
 start_writer (struct writer *writer)
 {
-  sigset_t all, saved;
+  int error = start_quiet_thread (&writer->thread, NULL, writer_main, writer);
 
-  sigfillset (&all);
-  pthread_sigmask (SIG_SETMASK, &all, &saved);
-  int error = pthread_create (&writer->thread, NULL, writer_main, writer);
-  pthread_sigmask (SIG_SETMASK, &saved, NULL);
   if (error)
     raise_error (MORPH_ERROR_MEMORY, "cannot start a thread: %s",
                  strerror (error));

@@ -1,8 +1,10 @@
 /* Plans, from the lists that (morph engine plan) writes, and their runs.
 
-     device       (pointer . scratch-size), the host first; others name its
-   place buffer       (kind device dtype count place) step         #f for the
-   host, or (device name inputs outputs operands integers reals scalars program)
+     device       (pointer . scratch-size), the host first
+     buffer       (kind device dtype count place), with the device's number
+     step         #f for the host, or
+                  (device name inputs outputs operands integers reals scalars
+                   program)
      operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
      scalar       (slot . dtype)
      program      #f, or (shape reduced serial (instruction ...))

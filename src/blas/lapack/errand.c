@@ -4,9 +4,9 @@
 #include "blas/lapack/errand.h"
 
 #include "core/pool.h"
+#include "core/threads.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -91,21 +91,16 @@ keep (void *data)
   return NULL;
 }
 
-/* Start KEEPER's thread, which leaves all signals to the application's.  */
 static bool
 start_thread (struct keeper *keeper)
 {
   pthread_attr_t attributes;
   pthread_t thread;
-  sigset_t all, saved;
 
   pthread_attr_init (&attributes);
   pthread_attr_setstacksize (&attributes, stack_size);
   pthread_attr_setdetachstate (&attributes, PTHREAD_CREATE_DETACHED);
-  sigfillset (&all);
-  pthread_sigmask (SIG_SETMASK, &all, &saved);
-  bool started = pthread_create (&thread, &attributes, keep, keeper) == 0;
-  pthread_sigmask (SIG_SETMASK, &saved, NULL);
+  bool started = start_quiet_thread (&thread, &attributes, keep, keeper) == 0;
   pthread_attr_destroy (&attributes);
   return started;
 }

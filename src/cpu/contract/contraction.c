@@ -173,7 +173,7 @@ multiply_staging (const struct contraction *contraction,
 }
 
 /* Like multiply_matrices, for a method that decodes.  PART begins at TILE and
- * at TERM.  */
+   at TERM.  */
 static void
 decode_matrices (const struct round *round, const struct gemm *part,
                  const struct tile *tile, int64_t term, void *workspace)

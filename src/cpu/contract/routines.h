@@ -1,6 +1,7 @@
 /* BLAS's routines on the thread pool, for f32 and f64.  A result may overlap
    the operands.  A failure is recorded in RUN, whose memory the caller
-   releases. SPDX-License-Identifier: LGPL-3.0-or-later  */
+   releases.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_CONTRACT_ROUTINES_H
 #define MORPH_CPU_CONTRACT_ROUTINES_H
