@@ -43,9 +43,16 @@ MORPH_REPORT_MISSING
 MORPH_CPU_VARIANTS
 MORPH_LIBMVEC
 
-# Guile's own site folders ignore --prefix, so ours are derived from it.
-AC_SUBST([guilemoduledir], ['${datadir}/guile/site/3.0'])
-AC_SUBST([guileobjectdir], ['${libdir}/guile/3.0/site-ccache'])
+# Guile does not search /usr/local, so the modules go to its own site folders
+# unless --prefix names some other place than Guile's.
+guile_variable () { $PKG_CONFIG --variable="$1" guile-3.0; }
+AS_IF([test "$prefix" = NONE || test "$prefix" = "$(guile_variable prefix)"],
+  [guilemoduledir=$(guile_variable sitedir)
+   guileobjectdir=$(guile_variable siteccachedir)],
+  [guilemoduledir='${datadir}/guile/site/3.0'
+   guileobjectdir='${libdir}/guile/3.0/site-ccache'])
+AC_SUBST([guilemoduledir])
+AC_SUBST([guileobjectdir])
 AC_SUBST([guileextensiondir], ['${libdir}/guile/3.0/extensions'])
 
 AC_CONFIG_HEADERS([config.h])
