@@ -4,13 +4,13 @@
 #include "core/pool.h"
 
 #include "core/arena.h"
+#include "core/resources.h"
 #include "core/run.h"
 
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
 enum
 {
@@ -46,12 +46,9 @@ __attribute__ ((constructor)) static void
 pool_init (void)
 {
   const char *mode = getenv ("MORPH_POOL");
-  struct sysinfo info;
 
   plain = mode && strcmp (mode, "malloc") == 0;
-  capacity = sysinfo (&info) == 0
-                 ? (info.totalram + info.totalswap) * info.mem_unit
-                 : SIZE_MAX / 4;
+  capacity = available_memory ();
   pthread_atfork (take_lock, drop_lock, drop_lock);
 }
 

@@ -34,7 +34,7 @@ void pool_trim (size_t limit);
 
 struct pool_stats pool_stats (void);
 
-/* The bytes of memory and swap that the machine has.  */
+/* The bytes of memory and swap that the process may use.  */
 size_t pool_capacity (void);
 
 /* Whether MORPH_POOL=malloc is set: then every request is a malloc of its own

@@ -6,10 +6,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -255,40 +252,4 @@ parallel_for_any_order (struct morph_run *run, int64_t count,
                         task_function task, void *data)
 {
   return run_tasks (run, count, task, data, MOST_QUEUES);
-}
-
-/* The CPUs' worth of time that the control group allows, or INT_MAX.  */
-static int
-cpu_quota (void)
-{
-  char line[64];
-  long cpus = INT_MAX;
-  FILE *file = fopen ("/sys/fs/cgroup/cpu.max", "re");
-
-  if (!file)
-    return INT_MAX;
-  if (fgets (line, sizeof line, file))
-    {
-      char *rest;
-      long quota = strtol (line, &rest, 10);
-      long period = strtol (rest, NULL, 10);
-      if (quota > 0 && period > 0 && quota / period < MAX_THREADS)
-        cpus = (quota + period - 1) / period;
-    }
-  (void)fclose (file);
-  return (int)cpus;
-}
-
-int
-available_cpus (void)
-{
-  cpu_set_t set;
-  int cpus = sched_getaffinity (0, sizeof set, &set) == 0
-                 ? CPU_COUNT (&set)
-                 : (int)sysconf (_SC_NPROCESSORS_ONLN);
-  int quota = cpu_quota ();
-
-  if (cpus > quota)
-    cpus = quota;
-  return cpus < 1 ? 1 : cpus > MAX_THREADS ? MAX_THREADS : cpus;
 }

@@ -43,7 +43,4 @@ enum morph_answer parallel_for_any_order (struct morph_run *run, int64_t count,
 int start_quiet_thread (pthread_t *thread, const pthread_attr_t *attributes,
                         void *(*function) (void *), void *argument);
 
-/* The number of CPUs that the process may use, by affinity and quota.  */
-int available_cpus (void);
-
 #endif

@@ -3,7 +3,7 @@
 
 #include "config.h"
 #include "core/pool.h"
-#include "core/threads.h"
+#include "core/resources.h"
 #include "cpu/variant.h"
 #include "guile/extension.h"
 
@@ -50,7 +50,7 @@ PRIMITIVE ("%available-cpus", 0, cpus, (void))
   return scm_from_int (available_cpus ());
 }
 
-/* The bytes of memory and swap that the machine has.  */
+/* The bytes of memory and swap that the process may use.  */
 PRIMITIVE ("%memory-capacity", 0, memory_capacity, (void))
 {
   return scm_from_size_t (pool_capacity ());

@@ -42,7 +42,7 @@ struct loan
    be taken both inside the collector's and, at a fork, outside it.  */
 static struct loan *_Atomic loans, *_Atomic ended;
 static _Atomic size_t lent; /* Bytes since the last collection.  */
-static _Atomic size_t budget = LEAST_BUDGET;
+static _Atomic size_t budget;
 static GC_on_collection_event_proc earlier_listener;
 static SCM vector_types[MORPH_DTYPE_COUNT];
 static scm_t_bits element_types[MORPH_DTYPE_COUNT];
@@ -112,6 +112,13 @@ sweep (void)
     }
 }
 
+/* A small container has no room for the usual budget.  */
+static int64_t
+least_budget (void)
+{
+  return min64 (LEAST_BUDGET, (int64_t)(pool_capacity () / 4));
+}
+
 static void
 collect (void)
 {
@@ -123,7 +130,7 @@ collect (void)
   int64_t most = min64 ((int64_t)(pool_capacity () / 16),
                         heap < LARGE_HEAP ? 0 : (int64_t)heap * BUDGET_A_BYTE);
 
-  budget = (size_t)max64 (min64 ((int64_t)wanted, most), LEAST_BUDGET);
+  budget = (size_t)max64 (min64 ((int64_t)wanted, most), least_budget ());
   sweep ();
 }
 
@@ -276,6 +283,7 @@ storage_init (void)
   if (vector_types[0])
     return;
 
+  budget = (size_t)least_budget ();
   for (enum morph_dtype dtype = 0; !dtype_is_narrow (dtype); dtype++)
     {
       enum dtype_kind kind = dtype_table[dtype].kind;

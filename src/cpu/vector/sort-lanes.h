@@ -17,6 +17,11 @@
 
 #define INLINE static inline __attribute__ ((always_inline))
 
+/* Clang warns of each request to unroll that it passes over.  */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #if KEY_BITS == 32
 typedef int32_t key;
 #define KEY_MAX INT32_MAX
