@@ -20,11 +20,12 @@
                              (shape-list x))
                       'constant (if (eq? (morph-dtype x) 'bool) #t 99))))
 
+(define (arrays-of thunk)
+  (morph-tree-leaves (realize (call-with-values thunk list))))
+
 (define (outcome thunk)
   "Return the arrays that THUNK gives, or #f after one of the library's errors."
-  (catch 'morph-error
-    (lambda () (morph-tree-leaves (realize (call-with-values thunk list))))
-    (const #f)))
+  (catch 'morph-error (lambda () (arrays-of thunk)) (const #f)))
 
 (define (same? a b)
   (and (= (morph-size a) (morph-size b))
@@ -49,7 +50,8 @@
 (define (check-row row)
   "Bound all axes of one length in ROW's arguments, for each of their lengths."
   (define arguments (realize ((row-arguments row))))
-  (define expected (outcome (lambda () (apply (row-procedure row) arguments))))
+  (define expected
+    (arrays-of (lambda () (apply (row-procedure row) arguments))))
   (for-each
    (lambda (length)
      (define n (make-extent 'n #:capacity (+ length 2)))

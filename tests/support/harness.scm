@@ -8,6 +8,7 @@
   #:use-module (ice-9 popen)
   #:use-module (ice-9 textual-ports)
   #:use-module ((morph core errors) #:select (morph-error? morph-error-kind))
+  #:use-module ((morph core extension) #:select (%have-fftw?))
   #:use-module (srfi srfi-1)
   #:export (test
             skip
@@ -46,7 +47,10 @@
     (thunk)
     (if (> assertions before) '(pass) '(fail "made no assertion")))
   (define (raised exception)
-    (list 'fail (string-append "raised: " (describe-exception exception))))
+    (let ((text (describe-exception exception)))
+      (if (and (not (%have-fftw?)) (string-contains text "--without-fftw"))
+          '(skip "the library was built without FFTW")
+          (list 'fail (string-append "raised: " text)))))
   (call-with-prompt verdict-tag
     (lambda ()
       ;; TEST_BACKTRACE=1 stops at the first exception, with a backtrace.
