@@ -129,10 +129,10 @@ scheme/morph/config.scm: scheme/morph/config.scm.in Makefile
 	@$(replace_if_changed)
 
 guile-flags: FORCE
-	@echo '$(GUILE_OPTIMIZE)' > $@.new; $(replace_if_changed)
+	@echo $(GUILE_OPTIMIZE) $(GUILE_SAFETY) > $@.new; $(replace_if_changed)
 
 $(SCHEME_OBJECTS): %.go: %.scm guile-flags
-	$(AM_V_GEN)./pre-inst-env $(GUILD) compile $(GUILE_OPTIMIZE) \
+	$(AM_V_GEN)./pre-inst-env $(GUILD) compile $(GUILE_OPTIMIZE) $(GUILE_SAFETY) \
 	  $(GUILE_WARNINGS) -o $@ $< > /dev/null
 
 # Compiling a module loads the extension, but only a change to its tables can

@@ -4,6 +4,7 @@
 
 (define-module (support workloads)
   #:use-module (morph)
+  #:use-module ((morph core extension) #:select (%have-fftw?))
   #:use-module (srfi srfi-1)
   #:export (workloads
             workload-input
@@ -35,8 +36,7 @@
 (define-syntax-rule (procedures-of x (name expression) ...)
   (list (cons 'name (lambda (x) expression)) ...))
 
-;; An alist of names and procedures, from the input to a morphism.
-(define workloads
+(define every-workload
   (procedures-of
    x
    (map (morph+ (morph-exp x) (morph-transpose x)))
@@ -63,6 +63,10 @@
    (jit (step (step x)))
    (donation (morph-set (morph-donate (realize (morph+ x 1))) 0 3))
    (mesh (on-mesh x))))
+
+;; An alist of names and procedures, from the input to a morphism.
+(define workloads
+  (if (%have-fftw?) every-workload (alist-delete 'fourier every-workload)))
 
 (define (fingerprint x)
   "Return a number that depends on each element of X, and on its position."

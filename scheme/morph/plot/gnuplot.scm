@@ -64,7 +64,9 @@ they would continue the escape before them."
              (setvbuf pipe 'block)
              (get-bytevector-all pipe))
            (lambda (pipe) (set! status (close-pipe pipe))))))
-    (if (and (zero? status) (bytevector? output))
+    ;; Guile gives no output as the end of file, or from 3.0.11 as no bytes.
+    (if (and (zero? status) (bytevector? output)
+             (positive? (bytevector-length output)))
         output
         (refuse-run status complaints))))
 
