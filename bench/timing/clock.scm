@@ -2,7 +2,6 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (timing clock)
-  #:use-module (ice-9 match)
   #:use-module (srfi srfi-1)
   #:export (best-time))
 
@@ -39,32 +38,38 @@ every STRIDE calls.  Return the list (seconds calls collections)."
             (list seconds calls collected)
             (loop (+ calls stride)))))))
 
-(define (warm-up thunk stride limit)
-  "Call THUNK up to the end of a collection, by when the pool has the pages that
-it needs; or for LIMIT seconds."
-  (match (run-batch thunk stride)
-    ((seconds _ collected)
-     (when (and (zero? collected) (< seconds limit))
-       (warm-up thunk stride (- limit seconds))))))
+(define (collected? batch) (positive? (third batch)))
+(define (pace batch) (/ (first batch) (second batch)))
 
-(define (run-batches thunk stride budget)
-  "Return the batches of BUDGET seconds, and at least two."
-  (warm-up thunk stride (* 2 budget))
-  (let ((end (+ (now) budget)))
-    (let loop ((batches '()))
-      (if (and (> (now) end) (>= (length batches) 2))
+(define (run-batches thunk stride least most)
+  "Return the batches of LEAST seconds, and more until one has met a collection
+or MOST have passed."
+  (let ((start (now)))
+    (let loop ((batches (list (run-batch thunk stride))))
+      (if (> (- (now) start) (if (any collected? batches) least most))
           batches
           (loop (cons (run-batch thunk stride) batches))))))
 
+(define (collection-share batches free-pace)
+  "Return the seconds that the collections of BATCHES, or one if they met none,
+add to each call.  FREE-PACE is the time of a call without any."
+  (define (total part) (apply + (map part batches)))
+  (define (excess batch)
+    (/ (- (first batch) (* free-pace (second batch))) (third batch)))
+  (let ((price (max (seconds-for gc 1)
+                    (reduce min 0 (map excess (filter collected? batches))))))
+    (/ (* price (max (total third) 1)) (total second))))
+
 (define (best-time thunk budget)
-  "Return the seconds a call of THUNK in its best batch of BUDGET seconds.  A
-batch that meets a collection pays for it.  One that meets none is charged the
-mean share of all the batches' collections."
+  "Return the seconds a call of THUNK in its best batch of about BUDGET seconds.
+A batch that meets no collection is charged its share of those that others met."
   (thunk)
-  (let* ((batches (run-batches thunk (calls-in thunk 2e-4) budget))
-         (total (lambda (part) (apply + (map part batches))))
-         (share (* (seconds-for gc 1) (/ (total third) (total second)))))
-    (apply min (map (match-lambda
-                      ((seconds calls 0) (+ (/ seconds calls) share))
-                      ((seconds calls _) (/ seconds calls)))
-                    batches))))
+  (let ((stride (calls-in thunk 2e-4)))
+    ;; After a collection, the pool has the pages that it needs.
+    (run-batches thunk stride 0 (* 2 budget))
+    (let* ((batches (cons (run-batch thunk stride)
+                          (run-batches thunk stride budget (* 3 budget))))
+           (best (lambda (batches) (reduce min +inf.0 (map pace batches))))
+           (free-pace (best (remove collected? batches))))
+      (min (best (filter collected? batches))
+           (+ free-pace (collection-share batches free-pace))))))
