@@ -160,6 +160,9 @@ uninstall-local:
 	-find "$(DESTDIR)$(guilemoduledir)/morph" \
 	  "$(DESTDIR)$(guileobjectdir)/morph" -type d -empty -delete
 
+uninstall-hook:
+	-rmdir "$(DESTDIR)$(pkgincludedir)"
+
 ## The manual
 
 info_TEXINFOS = doc/guile-morph.texi
