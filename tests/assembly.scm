@@ -46,6 +46,36 @@
                                                 1)))))
    '(1 5 6007)))
 
+(test "large pieces interleave at every element size, with gaps and without"
+  (define (check dtype rows width count)
+    (define (entry piece row column)
+      (modulo (+ (* 31 piece) (* 7 row) column) 101))
+    (define (table columns entry)
+      (morph-cast (list-tabulate rows
+                                 (lambda (row)
+                                   (list-tabulate columns
+                                                  (lambda (j) (entry row j)))))
+                  dtype))
+    (let ((pieces (list-tabulate
+                   count
+                   (lambda (k)
+                     (realize (table width (lambda (i j) (entry k i j))))))))
+      (assert-true
+       (equal? (morph->srfi-4
+                (table (* count width)
+                       (lambda (i j)
+                         (entry (quotient j width) i (remainder j width)))))
+               (morph->srfi-4 (morph-concat pieces 1))))
+      (assert-true
+       (equal? (morph->srfi-4
+                (table (* count width)
+                       (lambda (i j)
+                         (entry (remainder j count) i (quotient j count)))))
+               (morph->srfi-4 (morph-stack pieces 2))))))
+  ;; Of nine pieces, eight are written together, and leave gaps.
+  (for-each check '(u8 s16 f32 f64 c64 f32) '(5501 701 43 2111 7 1409)
+            '(3 13 101 1 200 3) '(2 3 2 8 3 9)))
+
 (test "stack joins along a new axis"
   (assert-elements ((1 2) (3 4)) (morph-stack '((1 2) (3 4))))
   (assert-elements ((1 3) (2 4)) (morph-stack '((1 2) (3 4)) -1))

@@ -536,6 +536,7 @@ compile (struct compiler *c, bool *needed)
   if (!fused_gather_chains (fused, c->instructions))
     return false;
   fused_plan_fetching (fused);
+  fused_plan_weaving (fused);
   return fused_assign_blocks (fused);
 }
 

@@ -148,6 +148,15 @@ is_work (const struct action *action)
          || (action->code == ACTION_ACCUMULATE && !action->chain_sum);
 }
 
+/* How a program's stores may be woven together.  */
+struct weave
+{
+  const struct action *last; /* The last of them, or null if they cannot be.  */
+  int axis;                  /* Together they fill each step along this.  */
+  int64_t reach; /* From one's first element in a step to its last.  */
+  size_t block;
+};
+
 struct fused
 {
   struct geometry geometry;
@@ -167,6 +176,7 @@ struct fused
      share of the next tile is fetched, for this many operands.  */
   int ahead_count;
   int64_t ahead_share;
+  struct weave weave;
 };
 
 /* The bytes of REDUCER's state for a tile of FUSED's rows.  */
@@ -191,6 +201,9 @@ bool fused_gather_chains (struct fused *fused,
 /* Choose the loads whose next tiles are fetched ahead.  */
 void fused_plan_fetching (struct fused *fused);
 
+/* Set FUSED's weave, with room in the workspace, if its stores allow one.  */
+void fused_plan_weaving (struct fused *fused);
+
 /* Give each action its block, and set FUSED's workspace size, for which the
    kept rows come first.  Returns false if memory runs out.  */
 bool fused_assign_blocks (struct fused *fused);
@@ -214,6 +227,7 @@ struct machine
   char *states;
   struct value *values;
   bool started;
+  int64_t weave_origin; /* The offset of the first woven store, or -1.  */
   struct
   {
     const char *next, *end;

@@ -32,6 +32,7 @@ machines_make (const struct cpu_call *call, int workers)
       machine->states = memory + values_size;
       machine->workspace = machine->states + fused->states_size;
       machine->started = false;
+      machine->weave_origin = fused->weave.last ? weave_origin (call) : -1;
       memset (machine->ahead, 0, sizeof machine->ahead);
       machine->rows = machine->columns = 1;
       for (int i = 0; i < fused->action_count; i++)
@@ -94,10 +95,12 @@ store (const struct machine *machine, const struct action *action,
   char *to = tile_address (machine, action);
   size_t size = (size_t)(box->count * action->size);
 
-  if (to == value->data)
+  if (to == value->data && machine->weave_origin < 0)
     return;
-  if (!action->dense || value->uniform)
-    store_strided (machine, action, value, box);
+  if (machine->weave_origin >= 0)
+    store_woven (machine, action, value, box);
+  else if (!action->dense || value->uniform)
+    scatter_tile (to, action->stream, machine, action, value, box);
   else if (action->stream && size >= LEAST_STREAMED_TILE)
     tile_stream (to, value->data, size);
   else

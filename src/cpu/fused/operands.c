@@ -76,39 +76,33 @@ gather (char *block, const char *from, const struct walk *walk,
                   walk->strides[last - 1], walk->strides[last], rows, columns);
 }
 
-static void
-scatter (char *to, const struct value *value, const struct walk *walk,
-         const struct action *action, int64_t count)
-{
-  int last = walk->rank - 1;
-  int64_t rows = walk->extents[last - 1], columns = walk->extents[last];
-  int64_t size = action->size, step = value->uniform ? 0 : 1;
-  bool stream = action->stream && step == 1 && walk->strides[last] == 1
-                && columns * size >= LEAST_STREAMED_LINE;
-
-  for (int64_t plane = 0, done = 0; done < count;
-       plane++, done += rows * columns)
-    {
-      char *start = to + plane_offset (walk, plane) * size;
-      const char *from = value->data + done * step * size;
-      if (stream)
-        for (int64_t row = 0; row < rows; row++)
-          tile_stream (start + row * walk->strides[last - 1] * size,
-                       from + row * columns * size, (size_t)(columns * size));
-      else
-        action->copy (start, walk->strides[last - 1], walk->strides[last], from,
-                      columns * step, step, rows, columns);
-    }
-}
-
 void
-store_strided (const struct machine *machine, const struct action *action,
-               const struct value *value, const struct box *box)
+scatter_tile (char *to, bool stream, const struct machine *machine,
+              const struct action *action, const struct value *value,
+              const struct box *box)
 {
   struct walk walk;
 
   find_walk (&walk, machine, action, box);
-  scatter (tile_address (machine, action), value, &walk, action, box->count);
+  int last = walk.rank - 1;
+  int64_t rows = walk.extents[last - 1], columns = walk.extents[last];
+  int64_t size = action->size, step = value->uniform ? 0 : 1;
+
+  stream &= step == 1 && walk.strides[last] == 1
+            && columns * size >= LEAST_STREAMED_LINE;
+  for (int64_t plane = 0, done = 0; done < box->count;
+       plane++, done += rows * columns)
+    {
+      char *start = to + plane_offset (&walk, plane) * size;
+      const char *from = value->data + done * step * size;
+      if (stream)
+        for (int64_t row = 0; row < rows; row++)
+          tile_stream (start + row * walk.strides[last - 1] * size,
+                       from + row * columns * size, (size_t)(columns * size));
+      else
+        action->copy (start, walk.strides[last - 1], walk.strides[last], from,
+                      columns * step, step, rows, columns);
+    }
 }
 
 void

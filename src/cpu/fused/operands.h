@@ -92,11 +92,21 @@ load_line (const struct machine *machine, const struct action *action,
   set_value (value, from, false);
 }
 
-/* Do ACTION for the BOX of an operand that has any strides.  */
+/* Do the load ACTION for the BOX of an operand that has any strides.  */
 void load_strided (const struct machine *machine, const struct action *action,
                    struct value *value, const struct box *box);
-void store_strided (const struct machine *machine, const struct action *action,
-                    const struct value *value, const struct box *box);
+
+/* Write VALUE from TO on, with the strides of ACTION's operand; past the cache
+   if STREAM and its lines are long.  */
+void scatter_tile (char *to, bool stream, const struct machine *machine,
+                   const struct action *action, const struct value *value,
+                   const struct box *box);
+
+/* The least offset of the stores of CALL's program, which has a weave, if they
+   lie as that needs; else -1.  */
+int64_t weave_origin (const struct cpu_call *call);
+void store_woven (const struct machine *machine, const struct action *action,
+                  const struct value *value, const struct box *box);
 
 /* Set VALUE to the offsets that ACTION's operand has in BOX.  */
 void load_index (const struct machine *machine, const struct action *action,

@@ -1,0 +1,104 @@
+/* Stores whose tiles interleave and leave no gap, as in stacking along the last
+   axis.  Each alone would write parts of cache lines, which must first be read.
+   So they are woven together in a block, and that is streamed out whole.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "cpu/fused/operands.h"
+
+#include <string.h>
+
+static bool
+is_like (const struct action *store, const struct action *model, int rank)
+{
+  return store->stream && !store->dense && !store->packed
+         && store->size == model->size
+         && memcmp (store->strides, model->strides,
+                    (size_t)rank * sizeof *model->strides)
+                == 0;
+}
+
+/* Set WEAVE's axis and reach, if COUNT windows of STRIDES have enough elements
+   to fill a tile's span.  */
+static bool
+find_axis (struct weave *weave, const struct geometry *geometry,
+           const int64_t *strides, int count)
+{
+  int64_t points = 1;
+
+  for (int axis = geometry->rank - 1; axis >= 0 && strides[axis] > 0; axis--)
+    {
+      weave->axis = axis;
+      if (strides[axis] == count * points)
+        return geometry->rows.tile_size == geometry->tile[axis] * points;
+      if (geometry->tile[axis] < geometry->shape[axis])
+        break;
+      points *= geometry->shape[axis];
+      weave->reach += (geometry->shape[axis] - 1) * strides[axis];
+    }
+  return false;
+}
+
+void
+fused_plan_weaving (struct fused *fused)
+{
+  const struct geometry *geometry = &fused->geometry;
+  struct weave weave = { 0 };
+  int count = 0;
+
+  for (int i = 0; i < fused->action_count; i++)
+    if (fused->actions[i].code == ACTION_STORE)
+      {
+        const struct action *store = &fused->actions[i];
+        if (!is_like (store, weave.last ? weave.last : store, geometry->rank))
+          return;
+        weave.last = store;
+        count++;
+      }
+  if (fused->passes > 0 || count < 2
+      || !find_axis (&weave, geometry, weave.last->strides, count))
+    return;
+
+  weave.block = fused->workspace_size;
+  fused->workspace_size += (size_t)round_up (
+      count * geometry->rows.tile_size * weave.last->size, 64);
+  fused->weave = weave;
+}
+
+int64_t
+weave_origin (const struct cpu_call *call)
+{
+  const struct fused *fused = call->program;
+  const struct weave *weave = &fused->weave;
+  const void *memory = call->bindings[weave->last->operand].memory;
+  int64_t least = INT64_MAX, most = 0;
+
+  for (const struct action *each = fused->actions; each <= weave->last; each++)
+    if (each->code == ACTION_STORE)
+      {
+        const struct morph_binding *binding = &call->bindings[each->operand];
+        if (binding->memory != memory)
+          return -1;
+        least = min64 (least, binding->offset);
+        most = max64 (most, binding->offset);
+      }
+  /* Windows never overlap, so if these lie within one step, they fill it.  */
+  return most - least + weave->reach < weave->last->strides[weave->axis] ? least
+                                                                         : -1;
+}
+
+void
+store_woven (const struct machine *machine, const struct action *action,
+             const struct value *value, const struct box *box)
+{
+  const struct weave *weave = &machine->fused->weave;
+  char *block = machine->workspace + weave->block;
+  int64_t start = (machine->call->bindings[action->operand].offset
+                   - machine->weave_origin)
+                  * action->size;
+
+  scatter_tile (block + start, false, machine, action, value, box);
+  if (action == weave->last)
+    tile_stream (tile_address (machine, action) - start, block,
+                 (size_t)(machine->extent[weave->axis]
+                          * action->strides[weave->axis] * action->size));
+}
