@@ -20,7 +20,9 @@ enum addend
 enum
 {
   /* The rows through which a vector of columns stays in a register.  */
-  ROWS_A_VISIT = 8
+  ROWS_A_VISIT = 8,
+  /* Neighbours are fetched this far ahead, to arrive while results leave.  */
+  AHEAD_BYTES = 8192
 };
 
 typedef uint64_t u64_lanes __attribute__ ((vector_size (VECTOR_BYTES)));
@@ -73,6 +75,9 @@ sum_vector (double *out, const char *in, int64_t i, int64_t bytes,
 {
   f64_lanes v = load_addends (in, i, bytes, type), none = nothing (type);
 
+  __builtin_prefetch (in + i * addend_size (type)
+                          + (backward ? -AHEAD_BYTES : AHEAD_BYTES),
+                      0, 2);
 #define JOIN_RUNS(d)                                                           \
   if (F64_LANES > (d))                                                         \
   v = plus (v,                                                                 \

@@ -53,7 +53,20 @@ NAME (deinterleave) (ELEMENT *restrict to, int64_t stride,
     }
 }
 
-/* Each of the next four copies one family of layouts, or returns false.  */
+/* Set TO[i * WAYS + k] to FROM[i * WAYS - k].  */
+SPECIALIZED void
+NAME (mirror) (ELEMENT *restrict to, const ELEMENT *restrict from,
+               int64_t count, int ways)
+{
+  for (int64_t i = 0; i < count; i++)
+    {
+      UNROLLED
+      for (int k = 0; k < ways; k++)
+        to[i * ways + k] = from[i * ways - k];
+    }
+}
+
+/* Each of the next five copies one family of layouts, or returns false.  */
 
 static bool
 NAME (copy_interleaving) (const struct copy *c)
@@ -80,6 +93,21 @@ NAME (copy_deinterleaving) (const struct copy *c)
     NAME (deinterleave) (c->to, c->to_row, c->from, c->columns, 3);
   else
     NAME (deinterleave) (c->to, c->to_row, c->from, c->columns, 4);
+  return true;
+}
+
+static bool
+NAME (copy_mirroring) (const struct copy *c)
+{
+  if (c->to_row != c->columns || c->from_row != c->columns || c->columns < 2
+      || c->columns > 4)
+    return false;
+  if (c->columns == 2)
+    NAME (mirror) (c->to, c->from, c->rows, 2);
+  else if (c->columns == 3)
+    NAME (mirror) (c->to, c->from, c->rows, 3);
+  else
+    NAME (mirror) (c->to, c->from, c->rows, 4);
   return true;
 }
 
@@ -218,6 +246,7 @@ NAME (copy_to_rows) (const struct copy *c)
       return true;
     }
   return (c->from_row == 1 && NAME (copy_transposing) (c))
+         || (c->from_column == -1 && NAME (copy_mirroring) (c))
          || NAME (copy_stepping) (c);
 }
 

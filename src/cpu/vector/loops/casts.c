@@ -97,7 +97,24 @@ SATURATE (s64, f64, DBL_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
 FROM_FLOAT (f32, c32, FLT_EPSILON)
 FROM_FLOAT (f64, c64, DBL_EPSILON)
 
-#ifdef __F16C__
+#if defined __AVX512F__
+LOOP (f32_from_f16)
+{
+  for (size_t i = 0; i < count; i += 16)
+    _mm512_storeu_ps ((f32 *)out + i, _mm512_cvtph_ps (_mm256_loadu_si256 ((
+                                          const void *)((const u16 *)as + i))));
+  return NULL;
+}
+
+LOOP (f16_from_f32)
+{
+  for (size_t i = 0; i < count; i += 16)
+    _mm256_storeu_si256 ((void *)((u16 *)out + i),
+                         _mm512_cvtps_ph (_mm512_loadu_ps ((const f32 *)as + i),
+                                          _MM_FROUND_TO_NEAREST_INT));
+  return NULL;
+}
+#elif defined __F16C__
 LOOP (f32_from_f16)
 {
   for (size_t i = 0; i < count; i += 8)
