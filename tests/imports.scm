@@ -16,7 +16,8 @@
     (ops) (blas) (dlpack) (public plot)))
 
 (define c-layers
-  '((include) (core) (exec) (cpu blas fft) (formats) (opencl) (mpi) (guile)))
+  '((include) (core) (exec) (blas) (cpu) (lapack) (fft) (formats) (opencl) (mpi)
+    (guile)))
 
 (define (files-under folder . suffixes)
   (let walk ((name folder))

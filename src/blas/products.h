@@ -4,7 +4,9 @@
 #ifndef MORPH_BLAS_PRODUCTS_H
 #define MORPH_BLAS_PRODUCTS_H
 
-#include "cpu/gemm.h"
+#include "blas/operands.h"
+
+#include <guile-morph/kernel-set.h>
 
 /* Do PRODUCT, of f32, f64, c32 or c64, and return true; or return false if it
    is empty, or has strides that BLAS cannot express.  */

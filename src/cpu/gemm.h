@@ -6,26 +6,9 @@
 #ifndef MORPH_CPU_GEMM_H
 #define MORPH_CPU_GEMM_H
 
+#include "blas/operands.h"
+
 #include <guile-morph/kernel-set.h>
-#include <stdbool.h>
-
-/* Element (i, j) is DATA[i * ROW + j * COLUMN], for strides of any sign.  */
-struct gemm_matrix
-{
-  const void *data;
-  int64_t row, column;
-};
-
-/* C := A B, or C := C + A B if ACCUMULATE.  A is M by K, and B is K by N; any
-   of these may be 0.  C overlaps neither, and its rows are contiguous.  */
-struct gemm
-{
-  int64_t m, n, k;
-  struct gemm_matrix a, b;
-  void *c;
-  int64_t c_row;
-  bool accumulate;
-};
 
 enum
 {

@@ -7,7 +7,7 @@
 
 #include "fft/line.h"
 
-#include "fft/spectra.h"
+#include "cpu/spectra.h"
 
 #include <math.h>
 #include <stdlib.h>

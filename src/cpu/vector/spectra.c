@@ -1,7 +1,7 @@
 /* Vector passes over a spectrum.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "fft/spectra.h"
+#include "cpu/spectra.h"
 
 #include "cpu/vector/maths/lanes.h"
 #include "cpu/vector/tile-lanes.h"

@@ -1,7 +1,7 @@
 /* Errands: long work that cannot be stopped, done so that it can be abandoned.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/errand.h"
+#include "lapack/errand.h"
 
 #include "core/pool.h"
 #include "core/threads.h"

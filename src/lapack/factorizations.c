@@ -1,7 +1,7 @@
 /* The Cholesky and QR factorizations.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/routine.h"
+#include "lapack/routine.h"
 
 #include <complex.h>
 #include <string.h>

@@ -2,7 +2,7 @@
    memory in which a routine works.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/batch.h"
+#include "lapack/batch.h"
 
 #include "blas/bracket.h"
 

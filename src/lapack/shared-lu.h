@@ -1,10 +1,10 @@
 /* LU factorization and substitution for one large matrix, on the thread pool.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_BLAS_LAPACK_SHARED_LU_H
-#define MORPH_BLAS_LAPACK_SHARED_LU_H
+#ifndef MORPH_LAPACK_SHARED_LU_H
+#define MORPH_LAPACK_SHARED_LU_H
 
-#include "blas/lapack/routine.h"
+#include "lapack/routine.h"
 
 /* As getrf, on A and IWORK; return whether no pivot is zero.  */
 bool shared_factor (const struct problem *p);

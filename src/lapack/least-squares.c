@@ -7,7 +7,7 @@
    shortest, and the SVD of the matrix as given decides.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/routine.h"
+#include "lapack/routine.h"
 
 #include <complex.h>
 #include <float.h>

@@ -7,8 +7,8 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "blas/bracket.h"
-#include "blas/lapack/batch.h"
-#include "blas/lapack/complaints.h"
+#include "lapack/batch.h"
+#include "lapack/complaints.h"
 
 #include <cblas.h>
 #include <inttypes.h>

@@ -7,7 +7,7 @@
    caller holds.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/shared-lu.h"
+#include "lapack/shared-lu.h"
 
 #include "core/threads.h"
 

@@ -1,8 +1,8 @@
 /* Vector passes over a spectrum.  Nothing here need be aligned.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FFT_SPECTRA_H
-#define MORPH_FFT_SPECTRA_H
+#ifndef MORPH_CPU_SPECTRA_H
+#define MORPH_CPU_SPECTRA_H
 
 #include "cpu/variant.h"
 

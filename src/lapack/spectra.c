@@ -1,7 +1,7 @@
 /* Singular values and eigenvalues, alone or with their vectors.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/routine.h"
+#include "lapack/routine.h"
 
 #include <complex.h>
 

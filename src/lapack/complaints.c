@@ -1,7 +1,7 @@
 /* Keeping LAPACK from printing or exiting, by replacing its error handler.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/complaints.h"
+#include "lapack/complaints.h"
 
 #include <dlfcn.h>
 #include <guile-morph/kernel-set.h>

@@ -2,8 +2,8 @@
    LAPACK's terms.  kernel.c deals with batches, strides, threads and errors.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_BLAS_LAPACK_ROUTINE_H
-#define MORPH_BLAS_LAPACK_ROUTINE_H
+#ifndef MORPH_LAPACK_ROUTINE_H
+#define MORPH_LAPACK_ROUTINE_H
 
 #include "core/dtype.h"
 #include "core/layout.h"

@@ -1,8 +1,8 @@
 /* The routines that rest on Gaussian elimination: LU, determinants, solves.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "blas/lapack/routine.h"
-#include "blas/lapack/shared-lu.h"
+#include "lapack/routine.h"
+#include "lapack/shared-lu.h"
 
 #include <cblas.h>
 #include <complex.h>
@@ -11,22 +11,22 @@
 #define ELEMENT float
 #define SIZE_OF(x) fabsf (x)
 #define NAME(name) name##_f32
-#include "blas/lapack/elimination-template.h"
+#include "lapack/elimination-template.h"
 
 #define ELEMENT double
 #define SIZE_OF(x) fabs (x)
 #define NAME(name) name##_f64
-#include "blas/lapack/elimination-template.h"
+#include "lapack/elimination-template.h"
 
 #define ELEMENT float complex
 #define SIZE_OF(x) (fabsf (crealf (x)) + fabsf (cimagf (x)))
 #define NAME(name) name##_c32
-#include "blas/lapack/elimination-template.h"
+#include "lapack/elimination-template.h"
 
 #define ELEMENT double complex
 #define SIZE_OF(x) (fabs (creal (x)) + fabs (cimag (x)))
 #define NAME(name) name##_c64
-#include "blas/lapack/elimination-template.h"
+#include "lapack/elimination-template.h"
 
 #define FOR_DTYPE(p, name)                                                     \
   (is_complex (p) ? (is_single (p) ? name##_c32 : name##_c64)                  \

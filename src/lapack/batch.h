@@ -2,13 +2,13 @@
    memory in which a routine works.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_BLAS_LAPACK_BATCH_H
-#define MORPH_BLAS_LAPACK_BATCH_H
+#ifndef MORPH_LAPACK_BATCH_H
+#define MORPH_LAPACK_BATCH_H
 
-#include "blas/lapack/errand.h"
-#include "blas/lapack/routine.h"
 #include "cpu/kernel.h"
 #include "cpu/tiles.h"
+#include "lapack/errand.h"
+#include "lapack/routine.h"
 
 /* One problem's part of an operand.  A vector is a column.  */
 struct matrix

@@ -6,8 +6,8 @@
    itself.  The process waits for such work before it exits.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_BLAS_LAPACK_ERRAND_H
-#define MORPH_BLAS_LAPACK_ERRAND_H
+#ifndef MORPH_LAPACK_ERRAND_H
+#define MORPH_LAPACK_ERRAND_H
 
 #include "core/run.h"
 

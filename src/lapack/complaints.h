@@ -2,8 +2,8 @@
    overflow inside one of its routines can make it complain of its own.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_BLAS_LAPACK_COMPLAINTS_H
-#define MORPH_BLAS_LAPACK_COMPLAINTS_H
+#ifndef MORPH_LAPACK_COMPLAINTS_H
+#define MORPH_LAPACK_COMPLAINTS_H
 
 #include <stdbool.h>
 
