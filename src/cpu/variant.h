@@ -40,6 +40,10 @@ const char *cpu_variant_name (void);
 #define VARIANT_EXPAND(name, variant) VARIANT_PASTE (name, variant)
 #define VARIANT_PASTE(name, variant) name##_##variant
 
+/* For a function that passes vectors, or is specialized by its constant
+   arguments.  */
+#define INLINE static inline __attribute__ ((always_inline))
+
 /* The width of a vector register in the variant being compiled.  */
 #if defined __AVX512F__
 #define VECTOR_BYTES 64

@@ -10,8 +10,6 @@
 #include <immintrin.h>
 #endif
 
-#define INLINE static inline __attribute__ ((always_inline))
-
 enum
 {
   /* The vectors that one look at a link serves.  */

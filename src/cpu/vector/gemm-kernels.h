@@ -27,7 +27,7 @@ enum
   DOT_AHEAD = 768
 };
 
-ALWAYS_INLINE vector
+INLINE vector
 multiply_add (vector a, vector b, vector sum)
 {
 #ifdef FUSED
@@ -37,13 +37,13 @@ multiply_add (vector a, vector b, vector sum)
 #endif
 }
 
-ALWAYS_INLINE vector
+INLINE vector
 splat (element value)
 {
   return value - (vector){ 0 };
 }
 
-ALWAYS_INLINE vector
+INLINE vector
 load (const element *from, bool partial, prefix part)
 {
   return (vector)(partial ? load_prefix (from, part) : load_whole (from));
@@ -51,7 +51,7 @@ load (const element *from, bool partial, prefix part)
 
 /* Do ROWS rows of PRODUCT, from A into C, for one panel B of VECTORS vectors.
    If PARTIAL, the last vector is only PART.  */
-ALWAYS_INLINE void
+INLINE void
 tile (const int rows, const int vectors, const bool partial, prefix part,
       const struct gemm *product, const element *a, const element *b,
       element *c)
@@ -111,7 +111,7 @@ tile (const int rows, const int vectors, const bool partial, prefix part,
 }
 
 /* Do ROWS whole rows of PRODUCT, from A into C.  */
-ALWAYS_INLINE void
+INLINE void
 strip (const int rows, const struct gemm *product, int64_t next_panel,
        const element *a, element *c)
 {
@@ -184,7 +184,7 @@ multiply (const struct gemm *product, int64_t next_panel)
    + SHUFFLE (a, b, LANES, OTHER_LANE, distance))
 
 /* Add to each of TOTALS the lanes of one of SUMS, folded in halves.  */
-ALWAYS_INLINE void
+INLINE void
 add_lanes_of_rows (row_totals *totals, const vector sums[DOT_ROWS])
 {
 #if LANES == 2
@@ -208,7 +208,7 @@ add_lanes_of_rows (row_totals *totals, const vector sums[DOT_ROWS])
 
 /* Add to SUMS the products of one vector of terms, or PART of one if PARTIAL,
    from each of ROWS rows of A and COLUMNS columns of X.  */
-ALWAYS_INLINE void
+INLINE void
 dot_step (const int rows, const int columns, const bool partial, prefix part,
           const element *a, int64_t a_row, const element *x, int64_t x_column,
           vector sums[DOT_ROWS][DOT_COLUMNS])
@@ -233,7 +233,7 @@ dot_step (const int rows, const int columns, const bool partial, prefix part,
 /* Add to TOTALS the inner products, of COUNT terms, of ROWS rows of A with
    COLUMNS columns of X.  A lone column has two sums for each row, to hide the
    latency of an addition.  No bit depends on ROWS.  */
-ALWAYS_INLINE void
+INLINE void
 dot_block (const int rows, const int columns, const element *a, int64_t a_row,
            const element *x, int64_t x_column, int64_t count,
            row_totals totals[DOT_COLUMNS])
@@ -271,7 +271,7 @@ dot_block (const int rows, const int columns, const element *a, int64_t a_row,
 
 /* Do the elements of PRODUCT in ROWS rows, which are SPACING apart from number
    ROW, and in COLUMNS columns from number COLUMN, as inner products.  */
-ALWAYS_INLINE void
+INLINE void
 dot_tile (const int rows, const int columns, const struct gemm *product,
           int64_t row, int64_t spacing, int64_t column, int64_t c_column)
 {
@@ -299,7 +299,7 @@ dot_tile (const int rows, const int columns, const struct gemm *product,
 }
 
 /* The same for whole rows.  */
-ALWAYS_INLINE void
+INLINE void
 dot_strip (const int rows, const struct gemm *product, int64_t row,
            int64_t spacing, int64_t c_column)
 {

@@ -13,11 +13,9 @@
 #include <immintrin.h>
 #endif
 
-#define ALWAYS_INLINE static inline __attribute__ ((always_inline))
-
 typedef int32_t words __attribute__ ((vector_size (VECTOR_BYTES)));
 
-ALWAYS_INLINE words
+INLINE words
 load_whole (const void *from)
 {
   words value;
@@ -25,7 +23,7 @@ load_whole (const void *from)
   return value;
 }
 
-ALWAYS_INLINE void
+INLINE void
 store_whole (void *to, words value)
 {
   memcpy (to, &value, sizeof value);
@@ -38,19 +36,19 @@ store_whole (void *to, words value)
 
 typedef __mmask16 prefix;
 
-ALWAYS_INLINE prefix
+INLINE prefix
 make_prefix (int64_t bytes)
 {
   return (prefix)((1U << (bytes / 4)) - 1);
 }
 
-ALWAYS_INLINE words
+INLINE words
 load_prefix (const void *from, prefix part)
 {
   return (words)_mm512_maskz_loadu_epi32 (part, from);
 }
 
-ALWAYS_INLINE void
+INLINE void
 store_prefix (void *to, words value, prefix part)
 {
   _mm512_mask_storeu_epi32 (to, part, (__m512i)value);
@@ -60,19 +58,19 @@ store_prefix (void *to, words value, prefix part)
 
 typedef __m256i prefix;
 
-ALWAYS_INLINE prefix
+INLINE prefix
 make_prefix (int64_t bytes)
 {
   return (prefix)((words){ 0, 4, 8, 12, 16, 20, 24, 28 } < (int32_t)bytes);
 }
 
-ALWAYS_INLINE words
+INLINE words
 load_prefix (const void *from, prefix part)
 {
   return (words)_mm256_maskload_epi32 (from, part);
 }
 
-ALWAYS_INLINE void
+INLINE void
 store_prefix (void *to, words value, prefix part)
 {
   _mm256_maskstore_epi32 (to, part, (__m256i)value);
@@ -82,13 +80,13 @@ store_prefix (void *to, words value, prefix part)
 
 typedef int64_t prefix;
 
-ALWAYS_INLINE prefix
+INLINE prefix
 make_prefix (int64_t bytes)
 {
   return bytes / 4;
 }
 
-ALWAYS_INLINE words
+INLINE words
 load_prefix (const void *from, prefix part)
 {
   int32_t word[4] = { 0 };
@@ -98,7 +96,7 @@ load_prefix (const void *from, prefix part)
   return (words){ word[0], word[1], word[2], word[3] };
 }
 
-ALWAYS_INLINE void
+INLINE void
 store_prefix (void *to, words value, prefix part)
 {
   for (int i = 0; i < 4; i++)

@@ -76,7 +76,7 @@ advance (int64_t *restrict offsets, const int64_t *restrict indices,
 
 typedef int32_t any_s32 UNALIGNED;
 
-SPECIALIZED bool
+INLINE bool
 locate_by (int64_t *offsets, uint64_t start, uint64_t step, const void *indices,
            bool narrow, int64_t count, uint64_t last, uint64_t stride)
 {
@@ -127,7 +127,7 @@ look_ahead (const struct move *move, int64_t size)
   };
 }
 
-SPECIALIZED void
+INLINE void
 fetch_ahead (const struct move *move, const struct lookahead *ahead,
              int64_t row, int64_t size)
 {
@@ -157,7 +157,7 @@ stream (const struct move *move, int64_t size)
 
 /* Collect rows of BYTES in moves of PIECE, of which the last overlaps the one
    before.  Unless PIECE is a whole vector, two are enough.  */
-SPECIALIZED void
+INLINE void
 collect_by (const struct move *move, int64_t size, int64_t bytes, int64_t piece)
 {
   const int64_t *offsets = move->from_offsets, count = move->count;
@@ -212,7 +212,7 @@ collect (const struct move *move, int64_t size)
 /* Combine the element at FROM into the one at TO.  */
 typedef void (*element_function) (char *restrict to, const char *restrict from);
 
-SPECIALIZED void
+INLINE void
 move_elements (const struct move *move, int64_t size, element_function combine)
 {
   char *to = move->to;
@@ -237,7 +237,7 @@ move_elements (const struct move *move, int64_t size, element_function combine)
     combine (to + to_offsets[i] * size, from + from_offsets[i] * size);
 }
 
-SPECIALIZED void
+INLINE void
 move_row (char *restrict to, int64_t to_step, const char *restrict from,
           int64_t from_step, int64_t length, element_function combine)
 {
@@ -245,7 +245,7 @@ move_row (char *restrict to, int64_t to_step, const char *restrict from,
     combine (to + i * to_step, from + i * from_step);
 }
 
-SPECIALIZED void
+INLINE void
 move_rows (const struct move *given, int64_t size, element_function combine)
 {
   const struct move move = *given;

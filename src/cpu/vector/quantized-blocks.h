@@ -38,7 +38,7 @@ struct group_scales
   f32_lanes factor, other;
 };
 
-SPECIALIZED struct group_scales
+INLINE struct group_scales
 k_scales (const uint8_t *block, int group)
 {
   const uint8_t *packed = block + 4 + group % 4;
@@ -54,7 +54,7 @@ k_scales (const uint8_t *block, int group)
 }
 
 /* The scales of GROUP in BLOCK.  SEPARATE points to that of an NF4 block.  */
-SPECIALIZED struct group_scales
+INLINE struct group_scales
 group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
               const float *separate)
 {
@@ -87,26 +87,26 @@ group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
 }
 
 /* Elements from I of the 32 in the 16 bytes at FROM, in the lanes' low bits. */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 nibbles (const uint8_t *from, int i)
 {
   return load_unsigned (from + i % 16) >> 4 * (i / 16);
 }
 
 /* The same, of GROUP among the eight in the 128 bytes at FROM.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 k_nibbles (const uint8_t *from, int group, int i)
 {
   return load_unsigned (from + (32 * (group / 2) + i)) >> 4 * (group % 2);
 }
 
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 five_bits (const uint8_t *from, int i)
 {
   return with_fifth_bits (nibbles (from + 4, i) & 15, from, i);
 }
 
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 q6_k_codes (const uint8_t *block, int group, int i)
 {
   int half = group / 4, quarter = group % 4;
@@ -119,7 +119,7 @@ q6_k_codes (const uint8_t *block, int group, int i)
 
 /* The values of the low four bits of CODES.  With sixteen lanes, those of all
    codes fit in a vector.  */
-SPECIALIZED f32_lanes
+INLINE f32_lanes
 affine_nibbles (s32_lanes codes, struct group_scales scales)
 {
 #ifdef __AVX512F__
@@ -133,7 +133,7 @@ affine_nibbles (s32_lanes codes, struct group_scales scales)
 }
 
 /* A vector of values from element I of GROUP in BLOCK.  */
-SPECIALIZED f32_lanes
+INLINE f32_lanes
 group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
               struct group_scales scales)
 {

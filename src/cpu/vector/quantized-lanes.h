@@ -8,13 +8,13 @@
 #include "cpu/vector/maths/lanes.h"
 #include "cpu/vector/tile-lanes.h"
 
-SPECIALIZED f32_lanes
+INLINE f32_lanes
 to_floats (s32_lanes x)
 {
   return __builtin_convertvector(x, f32_lanes);
 }
 
-SPECIALIZED float
+INLINE float
 sum_of_lanes (f32_lanes x)
 {
   typedef float quarter __attribute__ ((vector_size (16)));
@@ -28,7 +28,7 @@ sum_of_lanes (f32_lanes x)
 }
 
 /* The little-endian f16 at FROM, in every lane.  */
-SPECIALIZED f32_lanes
+INLINE f32_lanes
 splat_half (const uint8_t *from)
 {
 #ifdef __AVX2__
@@ -46,7 +46,7 @@ splat_half (const uint8_t *from)
 
 #if defined __SSE2__ && !defined __AVX2__
 /* Four bytes, each repeated to fill a lane.  */
-SPECIALIZED __m128i
+INLINE __m128i
 repeated_bytes (const uint8_t *from)
 {
   __m128i x = _mm_loadu_si32 (from);
@@ -56,7 +56,7 @@ repeated_bytes (const uint8_t *from)
 #endif
 
 /* A byte in each lane.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 load_unsigned (const uint8_t *from)
 {
 #if defined __AVX512F__
@@ -70,7 +70,7 @@ load_unsigned (const uint8_t *from)
 #endif
 }
 
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 load_signed (const uint8_t *from)
 {
 #if defined __AVX512F__
@@ -86,7 +86,7 @@ load_signed (const uint8_t *from)
 
 /* The nibbles of F32_LANES / 2 bytes, each byte's high one first, in the low
    bits of the lanes.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 load_nibble_pairs (const uint8_t *from)
 {
 #if defined __AVX2__
@@ -101,7 +101,7 @@ load_nibble_pairs (const uint8_t *from)
 
 /* CODES, plus 16 in each lane whose bit is set in the bytes at FROM, counting
    from bit FIRST.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 with_fifth_bits (s32_lanes codes, const uint8_t *from, int first)
 {
 #if defined __AVX512F__
@@ -119,7 +119,7 @@ with_fifth_bits (s32_lanes codes, const uint8_t *from, int first)
 }
 
 /* SCALE times those of the 16 LEVELS that the low four bits of CODES number. */
-SPECIALIZED f32_lanes
+INLINE f32_lanes
 scaled_levels (const float *levels, f32_lanes scale, s32_lanes codes)
 {
 #if defined __AVX512F__

@@ -22,7 +22,7 @@ struct cursor
 
 /* Begin at COUNT rows from number J of WINDOW, repeating its last if need be.
  */
-SPECIALIZED struct cursor
+INLINE struct cursor
 begin (struct format format, const struct quant_matrix *matrix,
        struct quant_window window, int64_t j, int count)
 {
@@ -43,7 +43,7 @@ begin (struct format format, const struct quant_matrix *matrix,
   return cursor;
 }
 
-SPECIALIZED void
+INLINE void
 advance (struct format format, struct cursor *cursor, int count)
 {
   bool next_scale
@@ -62,7 +62,7 @@ advance (struct format format, struct cursor *cursor, int count)
 
 /* Ask for the blocks that are QUANT_ROWS rows further down.  The processor is
    slow to notice streams as short as a row.  */
-SPECIALIZED void
+INLINE void
 prefetch (struct format format, const uint8_t *block, int64_t row)
 {
   UNROLLED
@@ -72,7 +72,7 @@ prefetch (struct format format, const uint8_t *block, int64_t row)
         (const void *)((uintptr_t)block + (uintptr_t)(QUANT_ROWS * row + at)));
 }
 
-SPECIALIZED void
+INLINE void
 decode (struct format format, const struct quant_matrix *matrix,
         struct quant_window window, float *restrict out)
 {
@@ -99,7 +99,7 @@ decode (struct format format, const struct quant_matrix *matrix,
 
 /* Add to TOTALS the products of GROUP, in row R at CURSOR, with the elements
    from P of each of VECTORS.  */
-SPECIALIZED void
+INLINE void
 dot_group (struct format format, const struct cursor *cursor, int r, int group,
            const float *const *from, int64_t p, int vectors, f32_lanes *totals)
 {
@@ -120,7 +120,7 @@ dot_group (struct format format, const struct cursor *cursor, int r, int group,
 
 /* The inner products of ROWS rows from number J with VECTORS vectors, of which
    the last of X may be repeated.  */
-SPECIALIZED void
+INLINE void
 dot_tile (struct format format, const struct quant_matrix *matrix,
           struct quant_window window, struct quant_vectors x, double *sums,
           int64_t j, int rows, int vectors)
@@ -154,7 +154,7 @@ dot_tile (struct format format, const struct quant_matrix *matrix,
     }
 }
 
-SPECIALIZED void
+INLINE void
 dots (struct format format, const struct quant_matrix *matrix,
       struct quant_window window, struct quant_vectors x, double *sums)
 {
@@ -171,7 +171,7 @@ dots (struct format format, const struct quant_matrix *matrix,
 
 /* Add GROUP of the blocks at CURSOR, each times its entry of FACTORS, to the
    sums of each of VECTORS, which are STEP apart.  */
-SPECIALIZED void
+INLINE void
 combine_group (struct format format, const struct cursor *cursor, int group,
                const float (*factors)[QUANT_ROWS], int vectors,
                float *restrict sums, int64_t step)
@@ -202,7 +202,7 @@ combine_group (struct format format, const struct cursor *cursor, int group,
     }
 }
 
-SPECIALIZED void
+INLINE void
 combine (struct format format, const struct quant_matrix *matrix,
          struct quant_window window, struct quant_vectors x, float *sums)
 {

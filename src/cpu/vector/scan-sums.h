@@ -27,27 +27,27 @@ enum
 
 typedef uint64_t u64_lanes __attribute__ ((vector_size (VECTOR_BYTES)));
 
-SPECIALIZED int64_t
+INLINE int64_t
 addend_size (enum addend type)
 {
   return type == ADD_F32 ? 4 : 8;
 }
 
-SPECIALIZED f64_lanes
+INLINE f64_lanes
 plus (f64_lanes a, f64_lanes b, enum addend type)
 {
   return type == ADD_U64 ? (f64_lanes)((u64_lanes)a + (u64_lanes)b) : a + b;
 }
 
 /* What leaves every sum as it is, even a negative zero.  */
-SPECIALIZED f64_lanes
+INLINE f64_lanes
 nothing (enum addend type)
 {
   return type == ADD_U64 ? (f64_lanes){ 0 } : -(f64_lanes){ 0 };
 }
 
 /* The elements from the Ith of IN whose sums take BYTES, and then nothing.  */
-SPECIALIZED f64_lanes
+INLINE f64_lanes
 load_addends (const char *in, int64_t i, int64_t bytes, enum addend type)
 {
   in += i * addend_size (type);
@@ -69,7 +69,7 @@ load_addends (const char *in, int64_t i, int64_t bytes, enum addend type)
 /* Write the sums of a vector of neighbours from the Ith, which go on from
    *TOTAL, and update that.  In this grouping, as in a plain loop, a term that
    is not negative never lowers the sum.  */
-SPECIALIZED void
+INLINE void
 sum_vector (double *out, const char *in, int64_t i, int64_t bytes,
             f64_lanes *total, bool backward, enum addend type)
 {
@@ -96,7 +96,7 @@ sum_vector (double *out, const char *in, int64_t i, int64_t bytes,
 }
 
 /* Scan planes that are each one contiguous column.  */
-SPECIALIZED void
+INLINE void
 sum_neighbours (double *out, const char *in, const double *start,
                 struct scan_tile t, bool backward, enum addend type)
 {
@@ -122,7 +122,7 @@ sum_neighbours (double *out, const char *in, const double *start,
 }
 
 /* Scan the columns whose sums are the BYTES from AT of each of T's rows.  */
-SPECIALIZED void
+INLINE void
 sum_columns (double *out, const char *in, const double *before,
              struct scan_tile t, enum addend type, int64_t at, int64_t bytes)
 {
@@ -138,7 +138,7 @@ sum_columns (double *out, const char *in, const double *before,
     }
 }
 
-SPECIALIZED void
+INLINE void
 sum_rows (double *out, const char *in, const double *before, struct scan_tile t,
           enum addend type)
 {
@@ -157,7 +157,7 @@ sum_rows (double *out, const char *in, const double *before, struct scan_tile t,
 
 /* Scan PLANES runs of LENGTH neighbours, in a loop that the compiler
    vectorizes across the runs.  */
-SPECIALIZED void
+INLINE void
 sum_tuples (void *restrict out, const void *restrict in, int64_t planes,
             int length, enum addend type)
 {
@@ -179,7 +179,7 @@ sum_tuples (void *restrict out, const void *restrict in, int64_t planes,
 
 /* A scanner's prefix.  Returns false, having done nothing, where a plain loop
    is as quick.  */
-SPECIALIZED bool
+INLINE bool
 sum_prefix (double *out, const char *in, const double *start,
             struct scan_tile t, enum addend type)
 {

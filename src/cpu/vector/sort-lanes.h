@@ -15,8 +15,6 @@
 
 #include "cpu/sort/quicksort.h"
 
-#define INLINE static inline __attribute__ ((always_inline))
-
 /* Clang warns of each request to unroll that it passes over.  */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"

@@ -14,7 +14,7 @@ enum
 };
 
 /* The nodes of TREE whose numbers, all on LEVEL, are AT.  */
-SPECIALIZED __m512i
+INLINE __m512i
 look_up (const struct tree *tree, int level, __m512i at)
 {
   int first = (1 << level) & -BLOCK;
@@ -35,7 +35,7 @@ look_up (const struct tree *tree, int level, __m512i at)
   return found;
 }
 
-SPECIALIZED void
+INLINE void
 search_group (const struct tree *tree, int64_t *keys, bool or_equal)
 {
   const __m512i one = _mm512_set1_epi64 (1);

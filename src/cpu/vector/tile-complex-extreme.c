@@ -38,7 +38,7 @@ beats (double a, double b, double c, double d)
          & (isunordered (a, b) | (a > c) | ((a == c) & (b > d)));
 }
 
-SPECIALIZED void
+INLINE void
 lead_sized_across (const struct fold *f, size_t size)
 {
   const struct fold t = *f;

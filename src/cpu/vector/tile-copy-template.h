@@ -27,7 +27,7 @@
 #endif
 
 /* Set TO[i * WAYS + k] to FROM[k * STRIDE + i].  */
-SPECIALIZED void
+INLINE void
 NAME (interleave) (ELEMENT *restrict to, const ELEMENT *restrict from,
                    int64_t stride, int64_t count, int ways)
 {
@@ -40,7 +40,7 @@ NAME (interleave) (ELEMENT *restrict to, const ELEMENT *restrict from,
 }
 
 /* Set TO[k * STRIDE + i] to FROM[i * WAYS + k].  */
-SPECIALIZED void
+INLINE void
 NAME (deinterleave) (ELEMENT *restrict to, int64_t stride,
                      const ELEMENT *restrict from, int64_t count, int ways)
 {
@@ -54,7 +54,7 @@ NAME (deinterleave) (ELEMENT *restrict to, int64_t stride,
 }
 
 /* Set TO[i * WAYS + k] to FROM[i * WAYS - k].  */
-SPECIALIZED void
+INLINE void
 NAME (mirror) (ELEMENT *restrict to, const ELEMENT *restrict from,
                int64_t count, int ways)
 {
@@ -138,7 +138,7 @@ NAME (copy_transposing) (const struct copy *c)
   return false;
 }
 
-SPECIALIZED void
+INLINE void
 NAME (gather_rows) (const struct copy *c, int64_t step)
 {
   const struct copy t = *c;
@@ -173,7 +173,7 @@ NAME (copy_stepping) (const struct copy *c)
 }
 
 /* Fill each row with one element, in stores of PIECE bytes.  */
-SPECIALIZED void
+INLINE void
 NAME (spread_by) (const struct copy *c, size_t piece)
 {
   const struct copy t = *c;

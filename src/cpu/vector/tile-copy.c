@@ -55,7 +55,7 @@ simplify (struct copy *c, int64_t size)
 
 /* Copy rows of LENGTH bytes in moves of PIECE, of which the last overlaps the
    one before.  Unless PIECE is a whole vector, two are enough.  */
-SPECIALIZED void
+INLINE void
 copy_rows_by (const struct copy *c, int64_t size, int64_t length, int64_t piece)
 {
   const struct copy t = *c;
@@ -143,7 +143,7 @@ enum
 /* Ask for the COUNT lines, STEP bytes apart, that follow the COUNT from FIRST.
    They may lie past the tile, where the next tile often is: a prefetch never
    faults.  */
-SPECIALIZED void
+INLINE void
 prefetch_lines (const void *first, uintptr_t step, int count)
 {
   UNROLLED

@@ -29,7 +29,7 @@ spreads_of (const void *state, int64_t rows, int64_t first)
 
 /* Return F's fields, started if nothing has been seen.  The rows' first
    elements are STEP apart.  */
-SPECIALIZED struct spreads
+INLINE struct spreads
 open_spreads (const struct fold *f, int64_t step, size_t size)
 {
   const struct fold t = *f;
@@ -81,7 +81,7 @@ join_lanes (struct spreads s, int64_t r, f64_lanes mean, f64_lanes squares,
 }
 
 /* The elements at X that fill BYTES as doubles.  */
-SPECIALIZED f64_lanes
+INLINE f64_lanes
 load_reals (const char *x, int64_t bytes, size_t size)
 {
   if (size == sizeof (double))
@@ -92,7 +92,7 @@ load_reals (const char *x, int64_t bytes, size_t size)
 }
 
 /* Join LENGTH lines, STEP bytes apart, to the BYTES from AT of each field.  */
-SPECIALIZED void
+INLINE void
 join_run (struct spreads s, const char *line, int64_t step, size_t size,
           int length, double share, double seen, int64_t at, int64_t bytes)
 {
@@ -113,7 +113,7 @@ join_run (struct spreads s, const char *line, int64_t step, size_t size,
   join_lanes (s, r, mean, squares, share, seen);
 }
 
-SPECIALIZED void
+INLINE void
 join_run_across (struct spreads s, const struct fold *f, int64_t start,
                  size_t size, int length)
 {
@@ -124,7 +124,7 @@ join_run_across (struct spreads s, const struct fold *f, int64_t start,
   EACH_VECTOR (f->rows * 8, join_run, s, line, step, size, length, share, seen);
 }
 
-SPECIALIZED void
+INLINE void
 join_across (const struct fold *f, size_t size)
 {
   struct spreads s = open_spreads (f, 1, size);
@@ -144,7 +144,7 @@ struct distances
 };
 
 /* Sum the distances of COUNT elements from CENTRE, and their squares.  */
-SPECIALIZED struct distances
+INLINE struct distances
 measure (const char *x, int64_t count, double centre, size_t size)
 {
 #define DISTANCES(i)                                                           \
@@ -179,7 +179,7 @@ measure (const char *x, int64_t count, double centre, size_t size)
 #define EACH_ROW UNROLLED for (int k = 0; k < F64_LANES; k++)
 
 /* Like measure, with a lane of the results for each of ROWS and CENTRES.  */
-SPECIALIZED void
+INLINE void
 measure_rows (f64_lanes *sum, f64_lanes *squares, const char *const *rows,
               int64_t count, const double *centres, size_t size)
 {
@@ -207,7 +207,7 @@ measure_rows (f64_lanes *sum, f64_lanes *squares, const char *const *rows,
 }
 
 /* Like join_along, for a vector of rows at a time.  */
-SPECIALIZED void
+INLINE void
 join_rows_together (const struct fold *given, size_t size)
 {
   const struct fold f = *given;
@@ -246,7 +246,7 @@ join_rows_together (const struct fold *given, size_t size)
     }
 }
 
-SPECIALIZED void
+INLINE void
 join_along (const struct fold *f, size_t size)
 {
   struct spreads s = open_spreads (f, f->stride, size);
@@ -289,7 +289,7 @@ merge (void *state, const void *later, int64_t rows, int64_t count,
           share, seen);
 }
 
-SPECIALIZED void
+INLINE void
 finish (void *restrict out, const void *state, int64_t rows, size_t size)
 {
   const double *squares = spreads_of (state, rows, 0).squares;

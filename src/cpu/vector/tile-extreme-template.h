@@ -113,7 +113,7 @@ NAME (find) (const ELEMENT *x, int64_t count, KEY value)
 /* NOLINTEND(misc-redundant-expression) */
 
 /* The keys of the BYTES at X, and then the least key.  */
-SPECIALIZED VECTOR
+INLINE VECTOR
 NAME (load_keys) (const char *x, int64_t bytes, BITS flip)
 {
 #ifdef SUFFIX
@@ -129,7 +129,7 @@ NAME (load_keys) (const char *x, int64_t bytes, BITS flip)
 }
 
 /* Keys among which is the greatest of the BYTES from X.  */
-SPECIALIZED VECTOR
+INLINE VECTOR
 NAME (contenders) (const char *x, int64_t bytes, BITS flip)
 {
 #define KEYS(k) NAME (load_keys) (x + at + (k)*VECTOR_BYTES, VECTOR_BYTES, flip)
@@ -151,7 +151,7 @@ NAME (contenders) (const char *x, int64_t bytes, BITS flip)
 
 /* Set KEYS to the greatest of each of F's rows from R, as many as fill a vector
    or else just one, and return how many.  */
-SPECIALIZED int
+INLINE int
 NAME (greatest) (VECTOR *keys, const struct fold *f, int64_t r)
 {
   int64_t step = f->stride * (int64_t)sizeof (KEY);
@@ -214,7 +214,7 @@ NAME (best_along) (const struct fold *given)
 
 /* Fold BYTES from AT of LENGTH lines that are STEP bytes apart.  They are the
    first if FRESH.  */
-SPECIALIZED void
+INLINE void
 NAME (best_of_run) (char *best, const char *line, int64_t step, int length,
                     BITS flip, bool fresh, int64_t at, int64_t bytes)
 {
@@ -283,7 +283,7 @@ NAME (place_along) (const struct fold *given)
 }
 
 /* Fold BYTES from AT of F's lines from START below END, at most PLACE_RUN.  */
-SPECIALIZED void
+INLINE void
 NAME (place_in_run) (const struct fold *f, int64_t start, int64_t end,
                      int64_t at, int64_t bytes)
 {

@@ -56,14 +56,14 @@ padded_rows (const struct fold *f)
 }
 
 /* Element I of floats or doubles, as SIZE says.  */
-SPECIALIZED double
+INLINE double
 real_at (const void *reals, int64_t i, size_t size)
 {
   return size == sizeof (float) ? ((const any_f32 *)reals)[i]
                                 : ((const any_f64 *)reals)[i];
 }
 
-SPECIALIZED void
+INLINE void
 set_real (void *reals, int64_t i, size_t size, double value)
 {
   if (size == sizeof (float))

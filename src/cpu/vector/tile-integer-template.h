@@ -7,7 +7,7 @@ typedef uint64_t u64_lanes __attribute__ ((vector_size (VECTOR_BYTES)));
 #define JOIN(a, b) ((a)OPERATOR (b))
 
 /* The BYTES at FROM, and then identities.  */
-SPECIALIZED u64_lanes
+INLINE u64_lanes
 load_integers (const void *from, int64_t bytes)
 {
   return (u64_lanes)load_first_over (from, bytes, sizeof (uint64_t),
@@ -75,7 +75,7 @@ fold_integers_along (const struct fold *f)
 }
 
 /* Fold BYTES from AT of LENGTH lines that are STEP bytes apart.  */
-SPECIALIZED void
+INLINE void
 fold_integer_run (uint64_t *total, const char *line, int64_t step, int length,
                   int64_t at, int64_t bytes)
 {

@@ -14,8 +14,6 @@
 #include <immintrin.h>
 #endif
 
-/* For a function that is specialized by its constant arguments.  */
-#define SPECIALIZED static inline __attribute__ ((always_inline))
 #define UNROLLED _Pragma ("GCC unroll 16")
 
 /* For a loop none of whose iterations touches what another writes.  */

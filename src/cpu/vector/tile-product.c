@@ -39,7 +39,7 @@ split (double x, int64_t *power)
 }
 
 /* Multiply each of ROWS products by LENGTH factors, STRIDE apart.  */
-SPECIALIZED void
+INLINE void
 multiply_run (double *fraction, int64_t *power, const void *x, int64_t stride,
               int64_t rows, size_t size, int length)
 {
@@ -61,7 +61,7 @@ multiply_run (double *fraction, int64_t *power, const void *x, int64_t stride,
     }
 }
 
-SPECIALIZED void
+INLINE void
 multiply_sized_across (const struct fold *f, int64_t size)
 {
   double *fraction = fold_field (f, 0, 8);
@@ -152,7 +152,7 @@ power_of_two (int64_t power)
       .value;
 }
 
-SPECIALIZED void
+INLINE void
 finish_products (void *restrict out, const double *restrict fraction,
                  int64_t rows, size_t size)
 {
@@ -175,7 +175,7 @@ DEFINE_REAL_PRODUCT (f64, 8)
 
 /* A complex product is carried in c64, unscaled, and so is taken in order.  */
 
-SPECIALIZED void
+INLINE void
 multiply_complex (double *product, const void *x, int64_t i, size_t size)
 {
   double a = product[0], b = product[1];
@@ -236,7 +236,7 @@ merge_complex_products (double *product, const void *later, int64_t rows,
     multiply_complex (product + 2 * r, later, r, size);
 }
 
-SPECIALIZED void
+INLINE void
 finish_complex_products (void *restrict out, const double *restrict product,
                          int64_t rows, size_t size)
 {

@@ -12,7 +12,7 @@
 
 /* The BYTES at FROM, at most a vector of elements of SIZE, and then the
    remaining lanes of REST.  Nothing else is read.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 load_first_over (const void *from, int64_t bytes, size_t size, s32_lanes rest)
 {
   if (__builtin_constant_p (bytes) && bytes == VECTOR_BYTES)
@@ -42,14 +42,14 @@ load_first_over (const void *from, int64_t bytes, size_t size, s32_lanes rest)
 }
 
 /* Likewise, for elements of 4 bytes or more, with zeros in the other lanes.  */
-SPECIALIZED s32_lanes
+INLINE s32_lanes
 load_first (const void *from, int64_t bytes)
 {
   return load_first_over (from, bytes, 4, (s32_lanes){ 0 });
 }
 
 /* Write the first BYTES of V, a multiple of 4, and nothing else.  */
-SPECIALIZED void
+INLINE void
 store_first (void *to, s32_lanes v, int64_t bytes)
 {
   if (__builtin_constant_p (bytes))
@@ -69,7 +69,7 @@ store_first (void *to, s32_lanes v, int64_t bytes)
 }
 
 /* The first or the second HALF of V, as doubles.  */
-SPECIALIZED f64_lanes
+INLINE f64_lanes
 widen_half (f32_lanes v, int half)
 {
 #if VECTOR_BYTES == 64

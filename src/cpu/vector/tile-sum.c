@@ -42,7 +42,7 @@ struct sums
 };
 
 /* Return F's fields, cleared if nothing has been seen.  */
-SPECIALIZED struct sums
+INLINE struct sums
 open_sums (const struct fold *f, size_t size, int parts)
 {
   size_t entry = parts * sizeof (double);
@@ -60,7 +60,7 @@ open_sums (const struct fold *f, size_t size, int parts)
 }
 
 /* Add TERMS to the sums from the Ith on.  */
-SPECIALIZED void
+INLINE void
 add_vector (struct sums s, int64_t i, f64_lanes terms, size_t size)
 {
   f64_lanes sum = load_f64 (s.sum + i);
@@ -77,7 +77,7 @@ add_vector (struct sums s, int64_t i, f64_lanes terms, size_t size)
 }
 
 /* Add BYTES from AT of LENGTH lines that are STEP bytes apart.  */
-SPECIALIZED void
+INLINE void
 add_run_across (struct sums s, const char *line, int64_t step, size_t size,
                 int length, int64_t at, int64_t bytes)
 {
@@ -93,7 +93,7 @@ add_run_across (struct sums s, const char *line, int64_t step, size_t size,
     add_vector (s, at >> 3, ADD_RUN (F64_TERM, length), size);
 }
 
-SPECIALIZED void
+INLINE void
 add_across (const struct fold *f, size_t size)
 {
   int parts = f->option;
@@ -129,7 +129,7 @@ add_f64_across (const struct fold *f)
 #define PLUS(a, b) ((a) + (b))
 
 /* Add RUN, a vector of elements of SIZE, to the lanes of SUM and ERROR.  */
-SPECIALIZED void
+INLINE void
 carry_run (f64_lanes *sum, f64_lanes *error, s32_lanes run, size_t size,
            bool first)
 {
@@ -148,7 +148,7 @@ carry_run (f64_lanes *sum, f64_lanes *error, s32_lanes run, size_t size,
 
 /* Sum each of GROUP rows of BYTES, which are STEP apart from X, into the lanes
    of its SUMS and ERRORS.  If BRIEF, they are shorter than a run.  */
-SPECIALIZED void
+INLINE void
 add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
                    int64_t step, int64_t bytes, int group, size_t size,
                    bool brief)
@@ -176,7 +176,7 @@ add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
 }
 
 /* Add F's rows, side by side if they are short.  */
-SPECIALIZED void
+INLINE void
 add_rows (const struct fold *f, size_t size, int parts, bool brief)
 {
   struct sums s = open_sums (f, size, parts);
@@ -219,7 +219,7 @@ add_rows (const struct fold *f, size_t size, int parts, bool brief)
 }
 
 /* Add F's rows of f32, each of which fits in a vector and so is one run.  */
-SPECIALIZED void
+INLINE void
 add_f32_vectors (const struct fold *f, int parts)
 {
   struct sums s = open_sums (f, sizeof (float), parts);
@@ -247,7 +247,7 @@ add_f32_vectors (const struct fold *f, int parts)
     }
 }
 
-SPECIALIZED void
+INLINE void
 add_along (const struct fold *f, size_t size, int parts)
 {
   int64_t bytes = f->count * parts * (int64_t)size;
@@ -260,7 +260,7 @@ add_along (const struct fold *f, size_t size, int parts)
     add_rows (f, size, parts, false);
 }
 
-SPECIALIZED void
+INLINE void
 merge_sums (double *restrict sum, const double *restrict later, int64_t rows,
             size_t size, int parts)
 {
@@ -278,7 +278,7 @@ merge_sums (double *restrict sum, const double *restrict later, int64_t rows,
       }
 }
 
-SPECIALIZED void
+INLINE void
 finish_sums (void *restrict out, const double *restrict sum, int64_t rows,
              size_t size, int parts)
 {

@@ -19,7 +19,7 @@
 
 #define BLOCK PASTE (NAME (transpose_block), PASTE (_by_, SIDE))
 
-SPECIALIZED void
+INLINE void
 BLOCK (ELEMENT *to, int64_t to_row, const ELEMENT *from, int64_t from_column)
 {
   typedef PASTE (PASTE (uint, BITS), _t) line

@@ -110,7 +110,7 @@ struct parts
 
 /* Replace the first COUNT of PARTS by their VECTOR function, or by their SCALAR
    one where that does not hold.  */
-static inline __attribute__ ((always_inline)) void
+INLINE void
 map_parts (struct parts *parts, size_t count,
            struct complex_lanes (*vector) (lanes_f64, lanes_f64),
            number (*scalar) (number))

@@ -19,7 +19,7 @@ half_of_code (struct narrow_format format, u16 code)
   return has_own_nan && size == format.nan ? half | 0x7c00 : half;
 }
 
-static inline __attribute__ ((always_inline)) void
+INLINE void
 decode (struct narrow_format format, size_t count, f32 *out, const u8 *codes)
 {
   const f32 rebias = (f32)(1 << (15 - format.bias));

@@ -7,8 +7,6 @@
 
 #include "cpu/vector/maths.h"
 
-#define INLINE static inline __attribute__ ((always_inline))
-
 struct complex_lanes
 {
   lanes_f64 re, im;
@@ -139,7 +137,5 @@ complex_sqrt (lanes_f64 re, lanes_f64 im)
     is_sound_sum_f64 (sum)
   };
 }
-
-#undef INLINE
 
 #endif

@@ -15,7 +15,6 @@
 #define MASK PICK (lanes_s32, lanes_s64)
 #define WORDS PICK (lanes_u32, lanes_u64)
 #define SPLAT(x) F (lanes_splat) (x)
-#define INLINE static inline __attribute__ ((always_inline))
 
 #define F(name) name##_f32
 #define PICK(for_f32, for_f64) for_f32
@@ -38,5 +37,4 @@
 #undef MASK
 #undef WORDS
 #undef SPLAT
-#undef INLINE
 #undef TEMPLATE
