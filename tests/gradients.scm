@@ -73,6 +73,18 @@
   (assert-equal '(0.0 0.0) (gradient (const 1) #f64(1 2)))
   (assert-equal '() (gradient morph-sum (morph-zeros '(0)))))
 
+(test "a loss that was read into Scheme is refused, and an equal constant is not"
+  (define (loss x) (morph-sum (morph-square x)))
+  (define (capped x)
+    (if (>= (morph->scalar (loss x)) 5.0) 5.0 (loss x)))
+  (assert-error 'value 'morph-grad
+                (gradient (compose morph->scalar loss) #f64(1 2))
+                "without morph->scalar")
+  (assert-equal '(0.0 0.0) (gradient capped #f64(1 2)))
+  (assert-equal '(2.0 2.0) (gradient capped #f64(1 1)))
+  (assert-equal '(0.0) (gradient (lambda (x) (morph->scalar (loss #f64(3))))
+                                 #f64(1))))
+
 (test "jvp and vjp take trees, with #f for zeros"
   (define (f a b) `((sum . ,(morph+ a b)) ,(morph* a b) ,(morph< a b)))
   (let-values (((value tangent) (morph-jvp f '(2.0 3.0) '(1 #f))))

@@ -13,6 +13,7 @@
   #:export (entry-node entry-operands entry-argument
             trace-entries
             trace-has?
+            trace-readings
             call-with-trace
             call-without-traces
             tracing?
@@ -21,7 +22,8 @@
             tracing-without-values?
             traced?
             without-value?
-            record-node!))
+            record-node!
+            record-reading!))
 
 (define-record-type <entry>
   (make-entry node operands argument)
@@ -30,13 +32,15 @@
   (operands entry-operands)
   (argument entry-argument))
 
-;; ENTRIES has the latest first.  VALUES? is false if the inputs are stand-ins,
-;; which cannot be realized.  MUTEX guards NODES and ENTRIES while it is open.
+;; ENTRIES has the latest first.  READINGS are the numbers that were read from
+;; its nodes into Scheme.  VALUES? is false if the inputs are stand-ins, which
+;; cannot be realized.  MUTEX guards the other fields while it is open.
 (define-record-type <trace>
-  (make-trace nodes entries values? mutex)
+  (make-trace nodes entries readings values? mutex)
   trace?
   (nodes trace-nodes)
   (entries trace-entries set-trace-entries!)
+  (readings trace-readings set-trace-readings!)
   (values? trace-values?)
   (mutex trace-mutex))
 
@@ -53,7 +57,7 @@
 (define* (call-with-trace inputs thunk #:key (values? #t))
   "Call THUNK, and return its value and the trace of INPUTS, a list of morphisms
 that were made for the purpose."
-  (let ((trace (make-trace (make-hash-table) '() values?
+  (let ((trace (make-trace (make-hash-table) '() '() values?
                            (make-recursive-mutex))))
     (for-each (lambda (x) (hashq-set! (trace-nodes trace) x #t)) inputs)
     (let ((value (dynamic-wind
@@ -116,3 +120,13 @@ even if X is concrete, instead of going to its storage."
   (when (and (pair? operands) (not (fluid-ref %paused?)))
     (for-each (lambda (trace) (record-in! trace node operands argument))
               (variable-ref all-open))))
+
+(define (record-reading! x element)
+  "Return ELEMENT, which was read from X, having told the traces that have X."
+  (for-each (lambda (trace)
+              (with-mutex (trace-mutex trace)
+                (when (trace-has? trace x)
+                  (set-trace-readings! trace
+                                       (cons element (trace-readings trace))))))
+            (variable-ref all-open))
+  element)

@@ -12,6 +12,7 @@
   #:use-module (morph core placement)
   #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core shapes)
+  #:use-module (morph core trace)
   #:use-module (morph engine realize)
   #:use-module ((morph ops support axes) #:select (flatten))
   #:use-module (morph ops support placed)
@@ -206,7 +207,7 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
                          (vector->list (shape-of x))
                          #:hint "morph-ref picks an element, and morph->list \
 gives them all"))
-    (first-element x)))
+    (record-reading! x (first-element x))))
 
 (define (check-indices indices shape)
   "Return INDICES, one for each axis of SHAPE, counted from the front."

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
+  #:use-module (morph core trace)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
@@ -153,9 +154,19 @@ procedure returned ~a" (dtype-of loss)
                                      "take morph-real or morph-abs of it")))
     loss))
 
+(define (check-not-read value trace)
+  "Raise an error if VALUE is the very float that was read from an array of
+TRACE.  One that merely equals it may be a constant branch's."
+  (when (and (number? value) (inexact? value)
+             (memq value (trace-readings trace)))
+    (raise-morph-error 'value "the procedure returned ~a as a Scheme number, \
+which has no gradient" value
+                       #:hint "return the array, without morph->scalar")))
+
 (define (value-and-gradient f arguments argnums)
   (define-values (inputs value trace structure)
     (trace-chosen f arguments argnums))
+  (check-not-read value trace)
   (let* ((loss (->loss value))
          (pullback (make-pullback trace inputs (list loss))))
     (values loss
