@@ -95,10 +95,10 @@ store (const struct machine *machine, const struct action *action,
   char *to = tile_address (machine, action);
   size_t size = (size_t)(box->count * action->size);
 
-  if (to == value->data && machine->weave_origin < 0)
-    return;
   if (machine->weave_origin >= 0)
     store_woven (machine, action, value, box);
+  else if (to == value->data)
+    return;
   else if (!action->dense || value->uniform)
     scatter_tile (to, action->stream, machine, action, value, box);
   else if (action->stream && size >= LEAST_STREAMED_TILE)

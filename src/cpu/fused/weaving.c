@@ -17,8 +17,8 @@ is_like (const struct action *store, const struct action *model, int rank)
                 == 0;
 }
 
-/* Set WEAVE's axis and reach, if COUNT windows of STRIDES have enough elements
-   to fill a tile's span.  */
+/* Set WEAVE's axis and reach, if a step along some axis has room for exactly
+   COUNT windows of STRIDES, and a tile is a run of whole steps.  */
 static bool
 find_axis (struct weave *weave, const struct geometry *geometry,
            const int64_t *strides, int count)
