@@ -15,7 +15,8 @@ AC_DEFUN([MORPH_GUILE_COMPILER],
                        (sum 0 (+ sum (if v (bytevector-length v) 1))))
                       ((= i n) sum)))
                #:env (current-module))
-      #f 5)"; exit) >&AS_MESSAGE_LOG_FD 2>&1],
+      #f 5)"
+     exit) >&AS_MESSAGE_LOG_FD 2>&1],
      [morph_cv_safe_hoisting=yes], [morph_cv_safe_hoisting=no])])
 AS_IF([test "$morph_cv_safe_hoisting" = no], [GUILE_SAFETY=-Ono-licm])
 AC_SUBST([GUILE_SAFETY])])
