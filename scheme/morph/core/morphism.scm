@@ -225,7 +225,7 @@ Its hash is its own, so that it finds the plans that were made for offers."
 ;; A node that passes either limit is shown to the engine, which may realize it
 ;; or its operands, so that a loop that never calls realize stays small.
 (define depth-limit 256)
-(define weight-limit (* 128 1024 1024))
+(define weight-limit (* 64 1024 1024))
 (define growth-handler (make-variable identity))
 
 (define (set-growth-handler! procedure)
