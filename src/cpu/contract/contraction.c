@@ -4,6 +4,7 @@
 #include "cpu/contract/contraction.h"
 
 #include "cpu/tiles.h"
+#include "cpu/variant.h"
 
 enum
 {
@@ -54,8 +55,9 @@ tile_at (const struct contraction *contraction, int64_t index)
   return tile;
 }
 
-/* Fetch the STEP bytes that a walk from MEMORY will reach a little later.  */
-static void
+/* Fetch the STEP bytes that a walk from MEMORY will reach a little later.  GCC
+   would drop a call of this, as having no effect.  */
+INLINE void
 prefetch_step (const char *memory, int64_t step)
 {
   if (step <= PREFETCH_DISTANCE)
