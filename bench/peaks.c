@@ -17,7 +17,7 @@ enum
   /* Enough independent sums to hide a multiply-add's latency.  */
   SUMS = 12,
   STEPS = 5000000,
-  TRIES = 7
+  TRIES = 50
 };
 
 #if defined __AVX512F__
