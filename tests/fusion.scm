@@ -157,7 +157,8 @@
          (start ((c "mmap" '* '* size_t int int int long)
                  %null-pointer (* 2 page) 3 #x22 -1 0))
          (end (+ (pointer-address start) page)))
-    (assert-equal 0 ((c "mprotect" int '* size_t int) (make-pointer end) page 0))
+    (assert-equal 0
+                  ((c "mprotect" int '* size_t int) (make-pointer end) page 0))
     (for-each (lambda (count gap)
                 (let* ((numbers (pointer->bytevector
                                  (make-pointer (- end (* 8 (+ count gap))))

@@ -73,7 +73,7 @@
   (assert-equal '(0.0 0.0) (gradient (const 1) #f64(1 2)))
   (assert-equal '() (gradient morph-sum (morph-zeros '(0)))))
 
-(test "a loss that was read into Scheme is refused, and an equal constant is not"
+(test "a loss read into Scheme is refused, and an equal constant is not"
   (define (loss x) (morph-sum (morph-square x)))
   (define (capped x)
     (if (>= (morph->scalar (loss x)) 5.0) 5.0 (loss x)))

@@ -26,8 +26,8 @@
     (if (< (seconds-for thunk calls) seconds) (loop (* 2 calls)) calls)))
 
 (define (run-batch thunk stride)
-  "Call THUNK up to the end of a collection, or for the longest batch, looking up
-every STRIDE calls.  Return the list (seconds calls collections)."
+  "Call THUNK up to the end of a collection, or for the longest batch, looking
+up every STRIDE calls.  Return the list (seconds calls collections)."
   (let ((start (now))
         (before (collections)))
     (let loop ((calls stride))
