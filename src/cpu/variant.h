@@ -44,13 +44,17 @@ const char *cpu_variant_name (void);
    arguments.  */
 #define INLINE static inline __attribute__ ((always_inline))
 
-/* The width of a vector register in the variant being compiled.  */
+/* The width of a vector register in the variant being compiled.
+   INTRINSIC (add_ps) is the x86 instruction on such vectors.  */
 #if defined __AVX512F__
 #define VECTOR_BYTES 64
+#define INTRINSIC(name) _mm512_##name
 #elif defined __AVX2__
 #define VECTOR_BYTES 32
+#define INTRINSIC(name) _mm256_##name
 #else
 #define VECTOR_BYTES 16
+#define INTRINSIC(name) _mm_##name
 #endif
 
 #endif

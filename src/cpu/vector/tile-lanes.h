@@ -29,19 +29,15 @@
 #define PASTE(a, b) PASTE_EXPANDED (a, b)
 #define PASTE_EXPANDED(a, b) a##b
 
-/* INTRINSIC (add_ps) is the x86 instruction on whole vectors.  */
 #if VECTOR_BYTES == 64
 #define F32_LANES 16
 #define F64_LANES 8
-#define INTRINSIC(name) _mm512_##name
 #elif VECTOR_BYTES == 32
 #define F32_LANES 8
 #define F64_LANES 4
-#define INTRINSIC(name) _mm256_##name
 #else
 #define F32_LANES 4
 #define F64_LANES 2
-#define INTRINSIC(name) _mm_##name
 #endif
 
 typedef float any_f32 UNALIGNED;

@@ -97,38 +97,31 @@ SATURATE (s64, f64, DBL_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
 FROM_FLOAT (f32, c32, FLT_EPSILON)
 FROM_FLOAT (f64, c64, DBL_EPSILON)
 
-#if defined __AVX512F__
+#if defined __F16C__ && VECTOR_BYTES > 16
+/* As many f16 as a vector has f32.  */
+typedef long long halves __attribute__ ((vector_size (VECTOR_BYTES / 2)));
+
 LOOP (f32_from_f16)
 {
-  for (size_t i = 0; i < count; i += 16)
-    _mm512_storeu_ps ((f32 *)out + i, _mm512_cvtph_ps (_mm256_loadu_si256 ((
-                                          const void *)((const u16 *)as + i))));
+  for (size_t i = 0; i < count; i += sizeof (halves) / sizeof (u16))
+    {
+      halves narrow;
+      memcpy (&narrow, (const u16 *)as + i, sizeof narrow);
+      lanes_f32 wide = INTRINSIC (cvtph_ps) (narrow);
+      memcpy ((f32 *)out + i, &wide, sizeof wide);
+    }
   return NULL;
 }
 
 LOOP (f16_from_f32)
 {
-  for (size_t i = 0; i < count; i += 16)
-    _mm256_storeu_si256 ((void *)((u16 *)out + i),
-                         _mm512_cvtps_ph (_mm512_loadu_ps ((const f32 *)as + i),
-                                          _MM_FROUND_TO_NEAREST_INT));
-  return NULL;
-}
-#elif defined __F16C__
-LOOP (f32_from_f16)
-{
-  for (size_t i = 0; i < count; i += 8)
-    _mm256_storeu_ps ((f32 *)out + i, _mm256_cvtph_ps (_mm_loadu_si128 ((
-                                          const void *)((const u16 *)as + i))));
-  return NULL;
-}
-
-LOOP (f16_from_f32)
-{
-  for (size_t i = 0; i < count; i += 8)
-    _mm_storeu_si128 ((void *)((u16 *)out + i),
-                      _mm256_cvtps_ph (_mm256_loadu_ps ((const f32 *)as + i),
-                                       _MM_FROUND_TO_NEAREST_INT));
+  for (size_t i = 0; i < count; i += sizeof (halves) / sizeof (u16))
+    {
+      halves narrow
+          = INTRINSIC (cvtps_ph) (INTRINSIC (loadu_ps) ((const f32 *)as + i),
+                                  _MM_FROUND_TO_NEAREST_INT);
+      memcpy ((u16 *)out + i, &narrow, sizeof narrow);
+    }
   return NULL;
 }
 #else
