@@ -87,8 +87,9 @@ weave_origin (const struct cpu_call *call)
 }
 
 void
-store_woven (const struct machine *machine, const struct action *action,
-             const struct value *value, const struct box *box)
+store_woven (char *to, const struct machine *machine,
+             const struct action *action, const struct value *value,
+             const struct box *box)
 {
   const struct weave *weave = &machine->fused->weave;
   char *block = machine->workspace + weave->block;
@@ -98,7 +99,7 @@ store_woven (const struct machine *machine, const struct action *action,
 
   scatter_tile (block + start, false, machine, action, value, box);
   if (action == weave->last)
-    tile_stream (tile_address (machine, action) - start, block,
+    tile_stream (to - start, block,
                  (size_t)(machine->extent[weave->axis]
                           * action->strides[weave->axis] * action->size));
 }
