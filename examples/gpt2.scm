@@ -18,7 +18,7 @@
 ;; It is the same in every size of the model.
 (define head-width 64)
 
-(define tensors (with-plain-errors (morph-load model-file)))
+(define tensors (with-plain-errors (morph-load model-file #:map? #t)))
 
 (define (find-tensor name)
   (or (assoc-ref tensors name)

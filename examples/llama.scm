@@ -36,7 +36,7 @@
             "llama.rope.scaling.type")
           '("llama" "llama" "none"))
 
-(define tensors (with-plain-errors (morph-load file)))
+(define tensors (with-plain-errors (morph-load file #:map? #t)))
 
 ;; Biases, experts and the like would be left out silently.
 (for-each (match-lambda

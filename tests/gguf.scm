@@ -171,8 +171,7 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
           ("multiple of the alignment" ,(tensor "a" '(1) 0 4))
           ("rows of 16, which is not a whole" ,(tensor "a" '(16 2) 8 0))
           ("rows of 1," ,(tensor "a" '() 8 0))
-          ("unknown type 99" ,(tensor "a" '(1) 99 0))
-          ("rank 5" ,(tensor "a" '(1 1 1 1 1) 0 0))
+          ("rank 33" ,(tensor "a" (make-list 33 1) 0 0))
           ("2^56" ,(tensor "a" (list (ash 1 32) (ash 1 32)) 0 0))
           ("2^56" ,(tensor "a" (list 0 (ash 1 63)) 0 0))
           ("not UTF-8" ,(tensor "\xff" '(1) 0 0)))))
@@ -205,6 +204,64 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
   (forge #:tensors (list (tensor "a" '(256) 10 0) (tensor "b" '(1) 26 96)))
   (assert-error 'unsupported 'morph-load (morph-load "x.gguf") "Q2_K")
   (assert-equal '(0) (morph->list (cdar (morph-load "x.gguf" #:names '(b))))))
+
+(test-in-folder "a retired or unknown type is refused only if it is wanted"
+  (forge #:tensors (list (tensor "a" '(4) 31 0) (tensor "b" '(1) 26 96)
+                         (tensor "c" '(1) 99 32)))
+  (assert-error 'format 'morph-load (morph-load "x.gguf") "unknown type 31")
+  (assert-equal '() (morph-load-metadata "x.gguf"))
+  (assert-equal '(0) (morph->list (cdar (morph-load "x.gguf" #:names '(b))))))
+
+(test-in-folder "a tensor may have more axes than GGML takes"
+  (forge #:tensors (list (tensor "a" '(2 1 3 1 4) 0 0)))
+  (assert-equal #(4 1 3 1 2) (morph-shape (cdar (morph-load "x.gguf")))))
+
+(test-in-folder "a header of many pieces is read whole"
+  (let ((metadata `(("words" . ,(list->vector (map number->string
+                                                   (iota 30000))))
+                    ("long" . ,(make-string 200000 #\a)))))
+    (morph-save "x.gguf" '((a . #s8(1 2))) #:metadata metadata)
+    (assert-true (equal? metadata (morph-load-metadata "x.gguf")))
+    (assert-equal '(1 2) (morph->list (cdar (morph-load "x.gguf"))))))
+
+(define (values-by-name members)
+  (map (match-lambda ((name . x) (cons name (morph->list x)))) members))
+
+(test "the files of the gguf package load: split, of rank 5, with a retired type"
+  (define (load name . options)
+    (apply morph-load (shared-data name) options))
+  (assert-equal (map (lambda (i)
+                       (cons (simple-format #f "t~a" i) (make-list 4 (* i 1.))))
+                     (iota 5))
+                (values-by-name (load "split-gguf/split-00001-of-00003.gguf")))
+  (assert-equal 3 (length (load "split-gguf/small-00001-of-00002.gguf")))
+  (assert-equal 5 (morph-rank (assoc-ref (load "odd-files/rank-5.gguf") "p")))
+  (assert-equal '(("a" 1. 1. 1. 1.))
+                (values-by-name (load "odd-files/retired-type.gguf"
+                                      #:names '("a")))))
+
+(test-in-folder "a split model loads whole from any part, or not at all"
+  (define one "m-00001-of-00002.gguf")
+  (define two "m-00002-of-00002.gguf")
+  (define (save-part file index content)
+    (morph-save file content
+                #:metadata `((split.no . ,index) (split.count . 2)
+                             (split.tensors.count . 2))))
+  (define whole '(("a" 1) ("b" 2)))
+  (save-part one 0 '((a . #s8(1))))
+  (assert-error 'io 'morph-load (morph-load one) two)
+  (save-part two 0 '((b . #s8(2))))
+  (assert-error 'format 'morph-load (morph-load one) "not part 2")
+  (save-part two 1 '())
+  (assert-error 'format 'morph-load (morph-load one) "1 tensors, not 2")
+  (save-part two 1 '((b . #s8(2))))
+  (assert-equal whole (values-by-name (morph-load one)))
+  (assert-equal whole (values-by-name (morph-load two #:map? #t)))
+  (assert-equal (cdr whole) (values-by-name (morph-load one #:names '(b))))
+  (morph-save "all.gguf" (morph-load one) #:metadata (morph-load-metadata one))
+  (assert-equal whole (values-by-name (morph-load "all.gguf")))
+  (rename-file one "renamed.gguf")
+  (assert-error 'format 'morph-load (morph-load "renamed.gguf") "part 1 of 2"))
 
 (test-in-folder "no damage to a file does worse than raise an error"
   (morph-save "x.gguf" `((q . ,(morph-quantize (morph-iota 32) 'q4_0))

@@ -220,6 +220,21 @@
 (define (saved-text file content)
   (in-scratch-folder (morph-save file content) (file-text file)))
 
+(test-in-folder "of several arrays in one file, the first loads, with a warning"
+  (write-file "x.npy" (string-append (saved-text "a.npy" #s64(0 1 2))
+                                     (saved-text "b.npy" #f32(5))))
+  (assert-true
+   (string-contains
+    (call-with-output-string
+      (lambda (port)
+        (parameterize ((current-warning-port port))
+          (assert-equal '(0 1 2) (morph->list (morph-load "x.npy"))))))
+    "after the first")))
+
+(test-in-folder "an array in the other byte order is read in spite of #:map?"
+  (write-file "x.npy" (npy-text (header "'>u2'" "(2,)") "\0\x01\x02\0"))
+  (assert-equal '(1 512) (morph->list (morph-load "x.npy" #:map? #t))))
+
 (test "every truncation of a file is a format error"
   (for-each (lambda (text)
               (for-each (lambda (size)

@@ -13,7 +13,8 @@
 enum
 {
   DEFAULT_ALIGNMENT = 32,
-  RANK_LIMIT = 4,
+  /* The bytes of a header that are read at a time.  */
+  WINDOW_SIZE = 1 << 16,
   NAME_LIMIT = 65535,
   DEPTH_LIMIT = 64,
   /* Of tensors, and of metadata entries.  */
@@ -57,7 +58,8 @@ const struct tensor_type gguf_types[] = {
   { "MXFP4", 39, "mxfp4", 32, 17 },
   { "NVFP4", 40, NULL, 64, 36 },
   { "Q1_0", 41, NULL, 128, 18 },
-  { 0 },
+  /* Any other, retired or yet to come, whose size cannot be known.  */
+  { NULL, -1, NULL, 1, 0 },
 };
 
 enum value_type
@@ -78,8 +80,9 @@ static const enum morph_dtype value_dtypes[VALUE_TYPE_COUNT] = {
 struct reader
 {
   struct morph_run *run;
-  const char *bytes;
-  int64_t size, position;
+  const struct source *source;
+  int64_t position;
+  struct text window; /* What has been read from POSITION on.  */
   int64_t items;
   struct gguf_visitor *visitor;
 };
@@ -104,7 +107,7 @@ static bool
 has_room (struct reader *reader, uint64_t count, uint64_t size,
           const char *what)
 {
-  uint64_t left = (uint64_t)(reader->size - reader->position);
+  uint64_t left = (uint64_t)(reader->source->size - reader->position);
 
   if (count > left / size)
     REFUSE (reader,
@@ -117,15 +120,26 @@ has_room (struct reader *reader, uint64_t count, uint64_t size,
   return ok (reader);
 }
 
+/* The text lasts as long as the run's temporary memory.  */
 static struct text
 take (struct reader *reader, uint64_t size)
 {
-  const char *bytes = reader->bytes + reader->position;
+  struct text *window = &reader->window;
 
-  if (!has_room (reader, size, 1, "bytes"))
+  if (has_room (reader, size, 1, "bytes") && size > window->size)
+    {
+      window->size = (size_t)min64 ((int64_t)size + WINDOW_SIZE,
+                                    reader->source->size - reader->position);
+      window->bytes = source_copy (reader->run, reader->source,
+                                   reader->position, (int64_t)window->size);
+    }
+  if (!ok (reader))
     return (struct text){ "", 0 };
+
+  struct text taken = { window->bytes, size };
+  *window = (struct text){ window->bytes + size, window->size - size };
   reader->position += (int64_t)size;
-  return (struct text){ bytes, size };
+  return taken;
 }
 
 static uint64_t
@@ -262,7 +276,6 @@ read_metadata (struct reader *reader, uint64_t count)
 
 /* Tensors.  */
 
-/* TENSOR has room for its shape.  */
 static enum morph_answer
 read_tensor (struct reader *reader, int64_t alignment, struct tensor *tensor)
 {
@@ -270,23 +283,21 @@ read_tensor (struct reader *reader, int64_t alignment, struct tensor *tensor)
 
   tensor->name = take_name (reader);
   uint64_t rank = take_unsigned (reader, 4);
-  if (rank > RANK_LIMIT)
+  if (rank > MORPH_MAX_RANK)
     return tensor_refuse (run, tensor,
                           "has rank %" PRIu64 ", above the limit of %d", rank,
-                          RANK_LIMIT);
+                          MORPH_MAX_RANK);
   tensor->rank = (int)rank;
   for (int axis = tensor->rank - 1; axis >= 0; axis--)
     tensor->shape[axis] = (int64_t)take_unsigned (reader, 8);
-  int64_t id = (int64_t)take_unsigned (reader, 4);
+  tensor->type_id = (int64_t)take_unsigned (reader, 4);
   tensor->start = (int64_t)take_unsigned (reader, 8);
   if (!ok (reader))
     return MORPH_REFUSED;
 
   const struct tensor_type *type = gguf_types;
-  while (type->name && type->id != id)
+  while (type->name && type->id != tensor->type_id)
     type++;
-  if (!type->name)
-    return tensor_refuse (run, tensor, "has the unknown type %" PRId64, id);
   tensor->type = type;
 
   int64_t row = rank > 0 ? tensor->shape[rank - 1] : 1;
@@ -333,13 +344,14 @@ take_count (struct reader *reader, const char *what)
 }
 
 enum morph_answer
-gguf_parse (struct morph_run *run, const char *bytes, int64_t size,
+gguf_parse (struct morph_run *run, const struct source *source,
             struct gguf_visitor *visitor, struct catalog *catalog)
 {
   /* An empty name, rank 0, a type and an offset.  */
   const uint64_t least_description = 8 + 4 + 4 + 8;
-  struct reader reader
-      = { .run = run, .bytes = bytes, .size = size, .visitor = visitor };
+  struct reader reader = {
+    .run = run, .source = source, .window = { "", 0 }, .visitor = visitor
+  };
 
   read_version (&reader);
   uint64_t count = take_count (&reader, "tensors");
@@ -349,17 +361,15 @@ gguf_parse (struct morph_run *run, const char *bytes, int64_t size,
     return MORPH_REFUSED;
 
   struct tensor *tensors = morph_run_allocate (run, count * sizeof *tensors);
-  int64_t *extents
-      = morph_run_allocate (run, count * RANK_LIMIT * sizeof *extents);
-  if (!tensors || !extents)
+  if (!tensors)
     return MORPH_REFUSED;
   for (uint64_t i = 0; i < count; i++)
     {
-      tensors[i].shape = extents + i * RANK_LIMIT;
+      tensors[i] = (struct tensor){ 0 };
       if (read_tensor (&reader, alignment, &tensors[i]) != MORPH_DONE)
         return MORPH_REFUSED;
     }
   *catalog = (struct catalog){ tensors, (int64_t)count,
                                round_up (reader.position, alignment) };
-  return catalog_check (run, catalog, size, false);
+  return catalog_check (run, catalog, source->size, false);
 }

@@ -24,10 +24,11 @@ struct gguf_visitor
   void (*close) (struct gguf_visitor *visitor);
 };
 
-/* Fill in CATALOG from the SIZE BYTES of a whole file, into which its names
-   point.  VISITOR may be null.  */
-enum morph_answer gguf_parse (struct morph_run *run, const char *bytes,
-                              int64_t size, struct gguf_visitor *visitor,
+/* Fill in CATALOG from the header of SOURCE.  VISITOR may be null.  A tensor
+   of an unknown type gets the last of gguf_types, and no bytes.  */
+enum morph_answer gguf_parse (struct morph_run *run,
+                              const struct source *source,
+                              struct gguf_visitor *visitor,
                               struct catalog *catalog);
 
 #endif

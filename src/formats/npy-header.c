@@ -259,9 +259,9 @@ npy_parse_prefix (struct morph_run *run, const char *prefix, int64_t total,
   return MORPH_DONE;
 }
 
-enum morph_answer
-npy_parse_header (struct morph_run *run, const char *bytes, int64_t total,
-                  struct npy_header *header)
+static enum morph_answer
+parse_fields (struct morph_run *run, const char *bytes,
+              struct npy_header *header)
 {
   struct text text = { bytes + NPY_MAGIC_SIZE + 2 + length_size (bytes),
                        bytes + header->size };
@@ -280,14 +280,61 @@ npy_parse_header (struct morph_run *run, const char *bytes, int64_t total,
   if (header->count < 0)
     return morph_refuse (run, MORPH_ERROR_FORMAT,
                          "the shape is above the limit of 2^56 elements");
-
-  int64_t wanted = header->count * (int64_t)dtype_size (header->dtype);
-  int64_t present = total - header->size;
-  if (wanted != present)
-    return morph_refuse (run, MORPH_ERROR_FORMAT,
-                         "the array is %s: its header promises %" PRId64
-                         " bytes, and %" PRId64 " follow",
-                         wanted > present ? "truncated" : "too long", wanted,
-                         present);
   return MORPH_DONE;
+}
+
+static int64_t
+array_end (const struct npy_header *header)
+{
+  return header->size + dtype_bytes (header->dtype, header->count);
+}
+
+static enum morph_answer
+check_total (struct morph_run *run, const struct npy_header *header,
+             int64_t total)
+{
+  if (header->foreign || array_end (header) == total)
+    return MORPH_DONE;
+  return morph_refuse (run, MORPH_ERROR_FORMAT,
+                       "the array is %s: its header promises %" PRId64
+                       " bytes, and %" PRId64 " follow",
+                       array_end (header) > total ? "truncated" : "too long",
+                       array_end (header) - header->size, total - header->size);
+}
+
+enum morph_answer
+npy_parse_header (struct morph_run *run, const char *bytes, int64_t total,
+                  struct npy_header *header)
+{
+  return parse_fields (run, bytes, header) == MORPH_DONE
+             ? check_total (run, header, total)
+             : MORPH_REFUSED;
+}
+
+static bool
+array_begins_at (struct morph_run *run, const struct source *source,
+                 int64_t offset)
+{
+  char magic[NPY_MAGIC_SIZE];
+
+  return source->size - offset >= NPY_MAGIC_SIZE
+         && source_read (run, source, offset, magic, sizeof magic) == MORPH_DONE
+         && memcmp (magic, NPY_MAGIC, sizeof magic) == 0;
+}
+
+enum morph_answer
+npy_read_header (struct morph_run *run, const struct source *source,
+                 struct npy_header *header)
+{
+  const char *bytes = source_copy (run, source, 0, NPY_PREFIX_SIZE);
+
+  if (!bytes
+      || npy_parse_prefix (run, bytes, source->size, header) != MORPH_DONE)
+    return MORPH_REFUSED;
+  bytes = source_copy (run, source, 0, header->size);
+  if (!bytes || parse_fields (run, bytes, header) != MORPH_DONE)
+    return MORPH_REFUSED;
+  if (!header->foreign && array_begins_at (run, source, array_end (header)))
+    return MORPH_DONE;
+  return check_total (run, header, source->size);
 }

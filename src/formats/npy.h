@@ -39,16 +39,9 @@ enum morph_answer npy_parse_prefix (struct morph_run *run, const char *prefix,
 enum morph_answer npy_parse_header (struct morph_run *run, const char *bytes,
                                     int64_t total, struct npy_header *header);
 
-/* Give the SIZE bytes of whole ELEMENTS, as read, their form in memory.  */
-void npy_decode (const struct npy_header *header, char *elements, int64_t size);
-
+/* Do both for the first array of SOURCE, after which only another may come.  */
 enum morph_answer npy_read_header (struct morph_run *run,
                                    const struct source *source,
                                    struct npy_header *header);
-
-enum morph_answer npy_read_elements (struct morph_run *run,
-                                     const struct source *source,
-                                     const struct npy_header *header,
-                                     void *elements);
 
 #endif

@@ -207,7 +207,7 @@ read_rest (struct morph_run *run, struct npz *archive,
         return MORPH_REFUSED;
       if (header)
         {
-          npy_decode (header, memory, size);
+          decode_elements (header->dtype, header->swapped, memory, size);
           memory += size;
         }
       morph_run_poll (run);
@@ -311,7 +311,8 @@ read_piece (void *data, int64_t index, int worker)
       != MORPH_DONE)
     return;
   reading->checksums[index] = crc32_z (0, (Bytef *)piece, size);
-  npy_decode (reading->header, piece, size);
+  decode_elements (reading->header->dtype, reading->header->swapped, piece,
+                   size);
 }
 
 /* Read the rest of a stored member on all threads.  libzip does not read ahead

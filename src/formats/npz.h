@@ -30,7 +30,8 @@ void npz_close (struct npz *archive);
 /* The name of member INDEX in UTF-8, with any ".npy".  */
 const char *npz_name (const struct npz *archive, int64_t index);
 
-/* Begin reading member INDEX.  One that is no .npy file is foreign.  */
+/* Begin reading member INDEX.  One that is no .npy file is foreign.  The
+   elements of a stored member then begin at the archive's position.  */
 enum morph_answer npz_read_header (struct morph_run *run, struct npz *archive,
                                    int64_t index, struct npy_header *header);
 

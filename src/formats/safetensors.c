@@ -57,7 +57,7 @@ read_naturals (const json_t *array, int64_t *numbers)
   return json_is_array (array);
 }
 
-/* TENSOR has its name, and room for the shape in ENTRY.  */
+/* TENSOR has its name.  */
 static enum morph_answer
 read_tensor (struct morph_run *run, const json_t *entry, struct tensor *tensor)
 {
@@ -115,14 +115,10 @@ read_header (struct morph_run *run, json_t *header, struct catalog *catalog)
 {
   const char *name;
   json_t *entry;
-  size_t axes = 0;
 
-  json_object_foreach (header, name, entry)
-    axes += json_array_size (json_object_get (entry, "shape"));
-  int64_t *extents = morph_run_allocate (run, axes * sizeof *extents);
   catalog->tensors = morph_run_allocate (run, json_object_size (header)
                                                   * sizeof (struct tensor));
-  if (!extents || !catalog->tensors)
+  if (!catalog->tensors)
     return MORPH_REFUSED;
 
   json_object_foreach (header, name, entry)
@@ -134,24 +130,20 @@ read_header (struct morph_run *run, json_t *header, struct catalog *catalog)
           continue;
         }
       struct tensor *tensor = &catalog->tensors[catalog->count++];
-      *tensor = (struct tensor){ .name = { name, strlen (name) },
-                                 .shape = extents };
+      *tensor = (struct tensor){ .name = { name, strlen (name) } };
       if (read_tensor (run, entry, tensor) != MORPH_DONE)
         return MORPH_REFUSED;
-      extents += tensor->rank;
     }
   return MORPH_DONE;
 }
 
 static enum morph_answer
-find_data (struct morph_run *run, const char *bytes, int64_t size,
-           int64_t *start)
+find_data (struct morph_run *run, const struct source *source, int64_t *start)
 {
   uint64_t length;
 
-  if (size < (int64_t)sizeof length)
-    return morph_refuse (run, MORPH_ERROR_FORMAT, "the file is truncated");
-  memcpy (&length, bytes, sizeof length);
+  if (source_read (run, source, 0, &length, sizeof length) != MORPH_DONE)
+    return MORPH_REFUSED;
   length = le64toh (length);
   if (length > WEIGHTS_HEADER_LIMIT)
     return morph_refuse (run, MORPH_ERROR_FORMAT,
@@ -159,27 +151,28 @@ find_data (struct morph_run *run, const char *bytes, int64_t size,
                          " bytes, above the limit of %d",
                          length, WEIGHTS_HEADER_LIMIT);
   *start = (int64_t)(sizeof length + length);
-  if (*start > size)
+  if (*start > source->size)
     return morph_refuse (run, MORPH_ERROR_FORMAT,
                          "the file is truncated: it has %" PRId64
                          " bytes, but its header claims %" PRIu64,
-                         size, length);
+                         source->size, length);
   return MORPH_DONE;
 }
 
 json_t *
-safetensors_parse (struct morph_run *run, const char *bytes, int64_t size,
+safetensors_parse (struct morph_run *run, const struct source *source,
                    struct catalog *catalog)
 {
   *catalog = (struct catalog){ 0 };
-  if (find_data (run, bytes, size, &catalog->data_start) != MORPH_DONE)
+  if (find_data (run, source, &catalog->data_start) != MORPH_DONE)
     return NULL;
 
-  json_t *header = parse_json_object (
-      run, bytes + sizeof (uint64_t),
-      (size_t)catalog->data_start - sizeof (uint64_t), "header");
+  int64_t size = catalog->data_start - (int64_t)sizeof (uint64_t);
+  const char *bytes = source_copy (run, source, sizeof (uint64_t), size);
+  json_t *header
+      = bytes ? parse_json_object (run, bytes, (size_t)size, "header") : NULL;
   if (header && read_header (run, header, catalog) == MORPH_DONE
-      && catalog_check (run, catalog, size, true) == MORPH_DONE)
+      && catalog_check (run, catalog, source->size, true) == MORPH_DONE)
     return header;
   json_decref (header);
   return NULL;
@@ -233,8 +226,10 @@ check_index (struct morph_run *run, const json_t *index)
 }
 
 json_t *
-safetensors_parse_index (struct morph_run *run, const char *bytes, int64_t size)
+safetensors_parse_index (struct morph_run *run, const struct source *source)
 {
+  int64_t size = source->size;
+
   if (size > WEIGHTS_HEADER_LIMIT)
     {
       morph_refuse (run, MORPH_ERROR_FORMAT,
@@ -242,6 +237,10 @@ safetensors_parse_index (struct morph_run *run, const char *bytes, int64_t size)
                     WEIGHTS_HEADER_LIMIT);
       return NULL;
     }
+
+  const char *bytes = source_copy (run, source, 0, size);
+  if (!bytes)
+    return NULL;
 
   /* Editors on Windows may put a byte order mark first.  */
   int64_t mark = size >= 3 && memcmp (bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;

@@ -20,6 +20,23 @@ enum morph_answer source_read (struct morph_run *run,
                                const struct source *source, int64_t offset,
                                void *buffer, int64_t size);
 
+/* A copy of SIZE bytes from OFFSET on in RUN's temporary memory, or null after
+   a refusal.  */
+char *source_copy (struct morph_run *run, const struct source *source,
+                   int64_t offset, int64_t size);
+
+/* Give the SIZE bytes of whole ELEMENTS, as read, their form in memory.
+   SWAPPED says that their byte order is not the machine's.  */
+void decode_elements (enum morph_dtype dtype, bool swapped, char *elements,
+                      int64_t size);
+
+/* Like source_read and then decode_elements, on all of RUN's threads.  */
+enum morph_answer source_read_elements (struct morph_run *run,
+                                        const struct source *source,
+                                        int64_t offset, enum morph_dtype dtype,
+                                        bool swapped, void *elements,
+                                        int64_t size);
+
 /* Wait for the part of FILE that is on its way to the disk, and send the rest
    after it.  A writer that calls this every few megabytes leaves little for the
    final fsync, which cannot be interrupted.  False, with errno set, if a write

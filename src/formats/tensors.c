@@ -46,7 +46,8 @@ tensor_measure (struct morph_run *run, struct tensor *tensor)
 static int
 compare_starts (const void *left, const void *right)
 {
-  const struct tensor *a = left, *b = right;
+  const struct tensor *a = *(const struct tensor *const *)left;
+  const struct tensor *b = *(const struct tensor *const *)right;
   return (a->start > b->start) - (a->start < b->start);
 }
 
@@ -64,8 +65,8 @@ catalog_check (struct morph_run *run, const struct catalog *catalog,
                int64_t file_size, bool dense)
 {
   int64_t room = max64 (file_size - catalog->data_start, 0), count = 0;
-  struct tensor *sorted
-      = morph_run_allocate (run, (size_t)catalog->count * sizeof *sorted);
+  const struct tensor **sorted
+      = morph_run_allocate (run, (size_t)catalog->count * sizeof (void *));
 
   if (!sorted)
     return MORPH_REFUSED;
@@ -79,19 +80,19 @@ catalog_check (struct morph_run *run, const struct catalog *catalog,
                               " bytes at offset %" PRIu64 " of %" PRId64,
                               tensor->size, (uint64_t)tensor->start, room);
       if (tensor->size > 0)
-        sorted[count++] = *tensor;
+        sorted[count++] = tensor;
     }
-  qsort (sorted, (size_t)count, sizeof *sorted, compare_starts);
+  qsort (sorted, (size_t)count, sizeof (void *), compare_starts);
   for (int64_t i = 1; i < count; i++)
-    if (sorted[i].start < sorted[i - 1].start + sorted[i - 1].size)
-      return tensor_refuse (run, &sorted[i], "overlaps \"%.*s\"",
-                            QUOTE_TEXT (sorted[i - 1].name));
+    if (sorted[i]->start < sorted[i - 1]->start + sorted[i - 1]->size)
+      return tensor_refuse (run, sorted[i], "overlaps \"%.*s\"",
+                            QUOTE_TEXT (sorted[i - 1]->name));
   if (!dense)
     return MORPH_DONE;
 
   int64_t end = 0;
-  for (int64_t i = 0; i < count; end += sorted[i++].size)
-    if (sorted[i].start > end)
-      return refuse_gap (run, end, sorted[i].start);
+  for (int64_t i = 0; i < count; end += sorted[i++]->size)
+    if (sorted[i]->start > end)
+      return refuse_gap (run, end, sorted[i]->start);
   return end < room ? refuse_gap (run, end, room) : MORPH_DONE;
 }

@@ -4,7 +4,7 @@
 #ifndef MORPH_FORMATS_TENSORS_H
 #define MORPH_FORMATS_TENSORS_H
 
-#include "core/run.h"
+#include "formats/source.h"
 
 enum
 {
@@ -37,8 +37,9 @@ struct tensor
 {
   struct text name;
   const struct tensor_type *type;
+  int64_t type_id; /* As the file gives it, if the format has numbers.  */
   int rank;
-  int64_t *shape; /* Row-major.  */
+  int64_t shape[MORPH_MAX_RANK]; /* Row-major.  */
   /* In bytes, with START counted from that of the catalog's data.  */
   int64_t start, size;
 };

@@ -51,6 +51,26 @@ PRIMITIVE ("%source-prefix", 2, source_prefix, (SCM object, SCM count))
   return bytes;
 }
 
+/* New storage for the COUNT elements of the dtype NAME that lie in the source
+   OBJECT from the byte START on.  */
+PRIMITIVE ("%read-storage", 6, read_storage,
+           (SCM object, SCM start, SCM name, SCM count, SCM swapped,
+            SCM threads))
+{
+  struct source source = scm_to_source (object);
+  enum morph_dtype dtype = scm_to_dtype (name);
+  SCM storage = storage_make (dtype, scm_to_int64 (count));
+  struct morph_run run;
+
+  run_init (&run, scm_to_int (threads), poll_guile);
+  source_read_elements (&run, &source, scm_to_int64 (start), dtype,
+                        scm_is_true (swapped),
+                        SCM_BYTEVECTOR_CONTENTS (storage),
+                        (int64_t)SCM_BYTEVECTOR_LENGTH (storage));
+  check_file_run (&run, source_name (object));
+  return storage;
+}
+
 struct descriptor_path
 {
   char text[32];

@@ -1,8 +1,10 @@
-/* Primitives for .npy and .npz files.  An array that is read comes back as the
-   list (DTYPE SHAPE FORTRAN? STORAGE), or as a string that says what the file
-   holds in place of numbers.
+/* Primitives for .npy and .npz files.  An array is described by the list (START
+   SWAPPED? DTYPE SHAPE FORTRAN? STORAGE), where STORAGE is #f if its elements
+   are still to be taken from the byte START of the file; or by a string that
+   says what the file holds in place of numbers.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "core/dtype.h"
 #include "core/threads.h"
 #include "formats/npz.h"
 #include "guile/files.h"
@@ -12,34 +14,16 @@
 #include <time.h>
 
 static SCM
-describe_array (const struct npy_header *header, SCM storage)
+describe_array (const struct npy_header *header, int64_t start, SCM storage)
 {
-  return scm_list_4 (scm_from_dtype (header->dtype),
-                     scm_from_extents (header->shape, header->rank),
-                     scm_from_bool (header->fortran), storage);
+  if (header->foreign)
+    return scm_from_utf8_string (header->foreign);
+  return scm_cons2 (scm_from_int64 (start), scm_from_bool (header->swapped),
+                    scm_list_4 (scm_from_dtype (header->dtype),
+                                scm_from_extents (header->shape, header->rank),
+                                scm_from_bool (header->fortran), storage));
 }
 
-PRIMITIVE ("%read-npy", 2, read_npy, (SCM object, SCM threads))
-{
-  struct source source = scm_to_source (object);
-  struct npy_header header;
-  struct morph_run run;
-
-  run_init (&run, scm_to_int (threads), poll_guile);
-  npy_read_header (&run, &source, &header);
-  check_file_run (&run, source_name (object));
-  run_release (&run);
-  if (header.foreign)
-    return scm_from_utf8_string (header.foreign);
-
-  SCM storage = storage_make (header.dtype, header.count);
-  npy_read_elements (&run, &source, &header, SCM_BYTEVECTOR_CONTENTS (storage));
-  check_file_run (&run, source_name (object));
-  return describe_array (&header, storage);
-}
-
-/* The list (START SWAPPED? DTYPE SHAPE FORTRAN? #f), where the elements begin
-   at the byte START; or #f if the file holds no numbers.  */
 PRIMITIVE ("%read-npy-header", 1, read_npy_header, (SCM object))
 {
   struct source source = scm_to_source (object);
@@ -50,21 +34,15 @@ PRIMITIVE ("%read-npy-header", 1, read_npy_header, (SCM object))
   npy_read_header (&run, &source, &header);
   check_file_run (&run, source_name (object));
   run_release (&run);
-  if (header.foreign)
-    return SCM_BOOL_F;
-  return scm_cons2 (scm_from_int64 (header.size),
-                    scm_from_bool (header.swapped),
-                    describe_array (&header, SCM_BOOL_F));
+  return describe_array (&header, header.size, SCM_BOOL_F);
 }
 
 /* Give the elements in STORAGE, as read from a file, their form in memory.  */
 PRIMITIVE ("%decode-npy!", 3, decode_npy, (SCM storage, SCM dtype, SCM swapped))
 {
-  struct npy_header header
-      = { .dtype = scm_to_dtype (dtype), .swapped = scm_is_true (swapped) };
-
-  npy_decode (&header, (char *)SCM_BYTEVECTOR_CONTENTS (storage),
-              (int64_t)scm_c_bytevector_length (storage));
+  decode_elements (scm_to_dtype (dtype), scm_is_true (swapped),
+                   (char *)SCM_BYTEVECTOR_CONTENTS (storage),
+                   (int64_t)scm_c_bytevector_length (storage));
   return SCM_UNSPECIFIED;
 }
 
@@ -76,26 +54,30 @@ close_archive (void *archive)
 
 static SCM
 read_member (struct morph_run *run, struct npz *archive, int64_t index,
-             SCM name)
+             SCM name, bool maps)
 {
   struct npy_header header;
 
   npz_read_header (run, archive, index, &header);
   check_file_run (run, name);
   run_release (run);
-  if (header.foreign)
-    return scm_from_utf8_string (header.foreign);
+  if (header.foreign
+      || (maps && archive->stored
+          && archive->position % (int64_t)dtype_size (header.dtype) == 0))
+    return describe_array (&header, archive->position, SCM_BOOL_F);
 
   SCM storage = storage_make (header.dtype, header.count);
   npz_read_elements (run, archive, &header, SCM_BYTEVECTOR_CONTENTS (storage));
   check_file_run (run, name);
   run_release (run);
-  return describe_array (&header, storage);
+  return describe_array (&header, 0, storage);
 }
 
 /* An alist of the archive's members, in order, with #f for each whose name the
-   procedure WANTED rejects.  */
-PRIMITIVE ("%read-npz", 3, read_npz, (SCM object, SCM wanted, SCM threads))
+   procedure WANTED rejects.  With MAP, those that could be mapped are not read.
+ */
+PRIMITIVE ("%read-npz", 4, read_npz,
+           (SCM object, SCM wanted, SCM map, SCM threads))
 {
   struct source source = scm_to_source (object);
   struct npz archive = { 0 };
@@ -115,7 +97,8 @@ PRIMITIVE ("%read-npz", 3, read_npz, (SCM object, SCM wanted, SCM threads))
         array = read_member (
             &run, &archive, index,
             scm_string_append (scm_list_3 (source_name (object),
-                                           scm_from_utf8_string (": "), name)));
+                                           scm_from_utf8_string (": "), name)),
+            scm_is_true (map));
       members = scm_acons (name, array, members);
     }
   scm_dynwind_end ();

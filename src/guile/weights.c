@@ -1,7 +1,6 @@
-/* Primitives for safetensors and GGUF files.  A parser takes the file's NAME
-   and all its BYTES.  It describes a tensor by the list (NAME TYPE SHAPE START
-   SIZE), where TYPE is the format's name for it and the last two count bytes of
-   the file.
+/* Primitives for safetensors and GGUF files.  A parser describes a tensor by
+   the list (NAME TYPE SHAPE START).  TYPE is the format's name for it, or the
+   number of an unknown one, and START counts bytes of the file.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/dtype.h"
@@ -12,18 +11,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-static const char *
-contents (SCM bytes)
-{
-  return (const char *)SCM_BYTEVECTOR_CONTENTS (bytes);
-}
-
-static int64_t
-length (SCM bytes)
-{
-  return (int64_t)scm_c_bytevector_length (bytes);
-}
 
 static SCM
 scm_from_text (struct text text)
@@ -55,12 +42,12 @@ describe_tensors (const struct catalog *catalog)
     {
       const struct tensor *tensor = &catalog->tensors[i];
       SCM shape = scm_from_extents (tensor->shape, tensor->rank);
+      SCM type = tensor->type->name ? scm_from_utf8_string (tensor->type->name)
+                                    : scm_from_int64 (tensor->type_id);
 
       list = scm_cons (
-          scm_list_5 (scm_from_text (tensor->name),
-                      scm_from_utf8_string (tensor->type->name), shape,
-                      scm_from_int64 (catalog->data_start + tensor->start),
-                      scm_from_int64 (tensor->size)),
+          scm_list_4 (scm_from_text (tensor->name), type, shape,
+                      scm_from_int64 (catalog->data_start + tensor->start)),
           list);
     }
   return list;
@@ -120,16 +107,15 @@ PRIMITIVE ("%safetensors-types", 0, list_safetensors_types, (void))
 }
 
 /* Two values: the tensors and the metadata.  */
-PRIMITIVE ("%parse-safetensors", 2, parse_safetensors, (SCM name, SCM bytes))
+PRIMITIVE ("%parse-safetensors", 1, parse_safetensors, (SCM object))
 {
+  struct source source = scm_to_source (object);
   struct catalog catalog;
   struct morph_run run;
 
   run_init (&run, 1, NULL);
-  json_t *header
-      = safetensors_parse (&run, contents (bytes), length (bytes), &catalog);
-  scm_remember_upto_here_1 (bytes);
-  check_file_run (&run, name);
+  json_t *header = safetensors_parse (&run, &source, &catalog);
+  check_file_run (&run, source_name (object));
   guard_run (&run);
   scm_dynwind_unwind_handler (drop_json, header, SCM_F_WIND_EXPLICITLY);
   SCM tensors = describe_tensors (&catalog);
@@ -140,15 +126,15 @@ PRIMITIVE ("%parse-safetensors", 2, parse_safetensors, (SCM name, SCM bytes))
 }
 
 /* Two values: an alist of the tensors' names and files, and the metadata.  */
-PRIMITIVE ("%parse-safetensors-index", 2, parse_index, (SCM name, SCM bytes))
+PRIMITIVE ("%parse-safetensors-index", 1, parse_index, (SCM object))
 {
+  struct source source = scm_to_source (object);
   struct morph_run run;
 
   run_init (&run, 1, NULL);
-  json_t *index
-      = safetensors_parse_index (&run, contents (bytes), length (bytes));
-  scm_remember_upto_here_1 (bytes);
-  check_file_run (&run, name);
+  json_t *index = safetensors_parse_index (&run, &source);
+  check_file_run (&run, source_name (object));
+  run_release (&run);
   scm_dynwind_begin (0);
   scm_dynwind_unwind_handler (drop_json, index, SCM_F_WIND_EXPLICITLY);
   SCM shards = scm_from_json (json_object_get (index, "weight_map"));
@@ -161,7 +147,8 @@ PRIMITIVE ("%parse-safetensors-index", 2, parse_index, (SCM name, SCM bytes))
 PRIMITIVE ("%json-quote", 1, json_quote, (SCM string))
 {
   SCM bytes = scm_string_to_utf8 (string);
-  json_t *value = json_stringn (contents (bytes), (size_t)length (bytes));
+  json_t *value = json_stringn ((const char *)SCM_BYTEVECTOR_CONTENTS (bytes),
+                                SCM_BYTEVECTOR_LENGTH (bytes));
   char *text = json_dumps (value, JSON_ENCODE_ANY);
 
   scm_remember_upto_here_1 (bytes);
@@ -181,6 +168,7 @@ struct builder
 {
   struct gguf_visitor visitor;
   SCM items, outer;
+  bool wants_strings;
 };
 
 static void
@@ -193,6 +181,10 @@ push (struct gguf_visitor *visitor, SCM item)
 static void
 build_string (struct gguf_visitor *visitor, struct text text)
 {
+  const struct builder *builder = (struct builder *)visitor;
+
+  if (!builder->wants_strings && scm_is_pair (builder->outer))
+    return;
   if (is_utf8 (text.bytes, text.size))
     push (visitor, scm_from_text (text));
   else
@@ -220,7 +212,8 @@ build_numbers (struct gguf_visitor *visitor, enum morph_dtype dtype,
   SCM vector = storage_make (dtype, count);
 
   if (count > 0)
-    memcpy (SCM_BYTEVECTOR_CONTENTS (vector), bytes, (size_t)length (vector));
+    memcpy (SCM_BYTEVECTOR_CONTENTS (vector), bytes,
+            SCM_BYTEVECTOR_LENGTH (vector));
   push (visitor, vector);
 }
 
@@ -248,25 +241,11 @@ PRIMITIVE ("%gguf-types", 0, list_gguf_types, (void))
   return describe_types (gguf_types);
 }
 
-PRIMITIVE ("%parse-gguf-tensors", 2, parse_gguf_tensors, (SCM name, SCM bytes))
+/* Two values: the tensors and the metadata.  Its arrays of strings, which hold
+   a whole vocabulary, are left empty unless STRINGS.  */
+PRIMITIVE ("%parse-gguf", 2, parse_gguf, (SCM object, SCM strings))
 {
-  struct catalog catalog;
-  struct morph_run run;
-
-  run_init (&run, 1, NULL);
-  guard_run (&run);
-  gguf_parse (&run, contents (bytes), length (bytes), NULL, &catalog);
-  check_file_run (&run, name);
-  SCM tensors = describe_tensors (&catalog);
-  scm_dynwind_end ();
-  run_release (&run);
-  scm_remember_upto_here_1 (bytes);
-  return tensors;
-}
-
-PRIMITIVE ("%parse-gguf-metadata", 2, parse_gguf_metadata,
-           (SCM name, SCM bytes))
-{
+  struct source source = scm_to_source (object);
   struct builder builder = { .visitor = { .key = build_string,
                                           .string = build_string,
                                           .number = build_number,
@@ -274,18 +253,20 @@ PRIMITIVE ("%parse-gguf-metadata", 2, parse_gguf_metadata,
                                           .open = open_array,
                                           .close = close_array },
                              .items = SCM_EOL,
-                             .outer = SCM_EOL };
+                             .outer = SCM_EOL,
+                             .wants_strings = scm_is_true (strings) };
   struct catalog catalog;
   struct morph_run run;
   SCM metadata = SCM_EOL;
 
   run_init (&run, 1, NULL);
-  gguf_parse (&run, contents (bytes), length (bytes), &builder.visitor,
-              &catalog);
-  scm_remember_upto_here_1 (bytes);
-  check_file_run (&run, name);
+  guard_run (&run);
+  gguf_parse (&run, &source, &builder.visitor, &catalog);
+  check_file_run (&run, source_name (object));
+  SCM tensors = describe_tensors (&catalog);
+  scm_dynwind_end ();
   run_release (&run);
   for (SCM rest = builder.items; scm_is_pair (rest); rest = scm_cddr (rest))
     metadata = scm_acons (scm_cadr (rest), scm_car (rest), metadata);
-  return metadata;
+  return scm_values_2 (tensors, metadata);
 }

@@ -60,13 +60,15 @@
                              name (list-names (map car members)))))
          names)))
 
-(define (read-members source read names)
+(define (read-members source read names map?)
   (let* ((wanted (make-hash-table))
          (members (begin
                     (for-each (lambda (name) (hash-set! wanted name #t))
                               (or names '()))
-                    (read source (lambda (name)
-                                   (or (not names) (hash-ref wanted name))))))
+                    (read source
+                          (lambda (name)
+                            (or (not names) (hash-ref wanted name)))
+                          map?)))
          (repeated (repeated-name (map car members))))
     (when repeated
       (source-error source 'format "two members are called ~s" repeated))
@@ -78,19 +80,19 @@
               (_ #t))
             (if names (pick-members source members names) members))))
 
-(define (load-arrays file names)
+(define (load-arrays file names map?)
   (let ((names (and names (->names #:names names))))
     (call-with-file-source
      file
      (lambda (source)
        (let ((format (source-format source)))
          (cond ((format-named? format)
-                (read-members source (format-reader format) names))
+                (read-members source (format-reader format) names map?))
                (names
                 (source-error source 'value "a ~a file has no named members"
                               (format-extension format)
                               #:hint "leave out #:names"))
-               (else ((format-reader format) source (const #t)))))))))
+               (else ((format-reader format) source (const #t) map?))))))))
 
 (define (load-metadata file)
   (call-with-file-source

@@ -27,8 +27,9 @@
 one morphism or, if NAMED?, an alist of them with string keys.
 
 (RECOGNIZE source) tells whether the source begins as this format does.
-(READ source wanted?) returns the content.  In an alist, a name that WANTED?
-  rejects has #f, and one without numbers has a string that says what it holds.
+(READ source wanted? map?) returns the content, over the mapped file if MAP?.
+  In an alist, a name that WANTED? rejects has #f, and one without numbers has a
+  string that says what it holds.
 (PREPARE content metadata) refuses what the format cannot hold, and computes
   nothing.  It returns the list of the morphisms whose bytes the file needs, and
   (WRITE file port parts), which gets the file-bytes of each.  METADATA is an

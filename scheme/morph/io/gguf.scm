@@ -13,36 +13,87 @@
   #:use-module (morph io gguf values)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (morph io storage)
   #:use-module (morph io tensors)
   #:use-module ((morph primitives quantized) #:select (from-parts with-last))
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (gguf-format))
 
 (define magic "GGUF")
 
 ;;; Reading
 
-(define (mapped-tensor bytes encoding shape start size)
-  (if (dtype? encoding)
-      (mapped-array bytes encoding shape start size)
-      (let* ((extents (vector->list shape))
-             (block-size (scheme-block-size encoding))
-             (row-bytes (* (/ (last extents) block-size)
-                           (scheme-block-bytes encoding)))
-             (blocks (mapped-array bytes 'u8
-                                   (with-last (drop-right extents 1) row-bytes)
-                                   start size)))
-        (from-parts (list blocks) encoding block-size))))
+(define (tensor-loader source map?)
+  (define load (storage-loader source map?))
+  (define (plain start dtype shape)
+    (make-concrete dtype shape (load start dtype shape)))
+  (lambda (start encoding shape)
+    (if (dtype? encoding)
+        (plain start encoding shape)
+        (let* ((extents (vector->list shape))
+               (block-size (scheme-block-size encoding))
+               (row-bytes (* (/ (last extents) block-size)
+                             (scheme-block-bytes encoding))))
+          (from-parts (list (plain start 'u8 (with-last (drop-right extents 1)
+                                                        row-bytes)))
+                      encoding block-size)))))
 
-(define (read-gguf source wanted?)
-  (let ((bytes (map-source source)))
-    (mapped-members source bytes
-                    (%parse-gguf-tensors (source-name source) bytes)
-                    (%gguf-types) wanted? mapped-tensor)))
+(define (members source tensors wanted? map?)
+  (tensor-members source tensors (%gguf-types) wanted?
+                  (tensor-loader source map?)))
+
+;; llama.cpp's gguf-split cuts a model into files that differ in this ending.
+(define (part-ending index count)
+  (define (padded number)
+    (string-pad (number->string number) 5 #\0))
+  (string-append "-" (padded (1+ index)) "-of-" (padded count) ".gguf"))
+
+(define (split-fields metadata)
+  "Return the list of a part's index, the number of parts and that of their
+tensors; or #f if METADATA is not a part's."
+  (match (map (lambda (key) (assoc-ref metadata key))
+              '("split.no" "split.count" "split.tensors.count"))
+    ((and fields ((? exact-integer?) ...))
+     (and (< 1 (second fields) 100000) fields))
+    (_ #f)))
+
+(define (read-parts source index count total wanted? map?)
+  "Return the members of all COUNT parts, of which SOURCE has INDEX."
+  (define file (source-name source))
+  (define ending (part-ending index count))
+  (define (read-part index)
+    (call-with-file-source
+     (string-append (string-drop-right file (string-length ending))
+                    (part-ending index count))
+     (lambda (part)
+       (let-values (((tensors metadata) (%parse-gguf part #f)))
+         (unless (equal? (split-fields metadata) (list index count total))
+           (source-error part 'format "this is not part ~a of the model in ~a"
+                         (1+ index) file))
+         (members part tensors wanted? map?)))))
+  (unless (string-suffix? ending file)
+    (source-error source 'format "this is part ~a of ~a, and the others cannot \
+be found unless its name ends in ~a" (1+ index) count ending))
+  (let ((all (concatenate (map-in-order read-part (iota count)))))
+    (unless (= (length all) total)
+      (source-error source 'format "the parts hold ~a tensors, not ~a"
+                    (length all) total))
+    all))
+
+(define (read-gguf source wanted? map?)
+  (let-values (((tensors metadata) (%parse-gguf source #f)))
+    (match (split-fields metadata)
+      ;; A model that was saved whole may still have a part's metadata.
+      ((index count (? (lambda (total) (> total (length tensors))) total))
+       (read-parts source index count total wanted? map?))
+      (_ (members source tensors wanted? map?)))))
 
 (define (read-metadata source)
-  (%parse-gguf-metadata (source-name source) (map-source source)))
+  (check-byte-order)
+  (let-values (((_ metadata) (%parse-gguf source #t)))
+    metadata))
 
 ;;; Writing
 

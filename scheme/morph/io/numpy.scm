@@ -13,6 +13,7 @@
   #:use-module (morph io format)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (morph io storage)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:export (npy-header
@@ -26,28 +27,34 @@
 (define (reversed vector)
   (list->vector (reverse (vector->list vector))))
 
-(define ->array
-  (match-lambda
-    ((dtype shape fortran? storage)
-     (make-concrete dtype shape storage 0
+(define (->array description load)
+  "Return the array of a parser's DESCRIPTION, if it is of one."
+  (match description
+    ((start swapped? dtype shape fortran? storage)
+     (make-concrete dtype shape (or storage (load start dtype shape swapped?)) 0
                     (if fortran?
                         (reversed (contiguous-strides (reversed shape)))
                         (contiguous-strides shape))))
     (other other)))
 
-(define (read-npy source wanted?)
-  (let ((array (->array (%read-npy source (thread-count)))))
-    (when (string? array)
-      (source-error source 'format "the array holds ~a, which cannot be loaded"
-                    array
-                    #:hint "convert it with NumPy, as by astype(float)"))
-    array))
+(define (read-npy source wanted? map?)
+  (match (%read-npy-header source)
+    ((? string? contents)
+     (source-error source 'format "the array holds ~a, which cannot be loaded"
+                   contents
+                   #:hint "convert it with NumPy, as by astype(float)"))
+    ((and description (start . _))
+     (let ((array (->array description (storage-loader source map?))))
+       (when (< (+ start (bytes-of array)) (source-size source))
+         (source-warning source "left out the arrays after the first"))
+       array))))
 
 (define (member->name member)
   (if (string-suffix? ".npy" member) (string-drop-right member 4) member))
 
-(define (read-npz source wanted?)
-  (let ((members (%read-npz source (compose wanted? member->name)
+(define (read-npz source wanted? map?)
+  (let ((load (storage-loader source map?))
+        (members (%read-npz source (compose wanted? member->name) map?
                             (thread-count))))
     (when (and (pair? members)
                (not (any (match-lambda
@@ -56,7 +63,7 @@
                          members)))
       (source-error source 'format "this zip archive holds no .npy file"))
     (map (match-lambda
-           ((name . array) (cons (member->name name) (->array array))))
+           ((name . array) (cons (member->name name) (->array array load))))
          members)))
 
 ;;; Writing

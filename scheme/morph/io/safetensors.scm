@@ -11,6 +11,7 @@
   #:use-module (morph io format)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (morph io storage)
   #:use-module (morph io tensors)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
@@ -35,16 +36,16 @@
          (memv (string-ref text start) '(#\{ #\[))
          (string-skip text text-characters 0 prefix-size))))
 
-(define (read-safetensors source wanted?)
-  (let*-values (((bytes) (map-source source))
-                ((tensors _) (%parse-safetensors (source-name source) bytes)))
-    (mapped-members source bytes tensors (%safetensors-types) wanted?
-                    mapped-array)))
+(define (read-safetensors source wanted? map?)
+  (define load (storage-loader source map?))
+  (let-values (((tensors _) (%parse-safetensors source)))
+    (tensor-members source tensors (%safetensors-types) wanted?
+                    (lambda (start dtype shape)
+                      (make-concrete dtype shape (load start dtype shape))))))
 
 (define (metadata-reader parse)
   (lambda (source)
-    (let-values (((_ metadata)
-                  (parse (source-name source) (map-source source))))
+    (let-values (((_ metadata) (parse source)))
       metadata)))
 
 (define (index? source)
@@ -55,7 +56,7 @@
     (and (string-prefix? "{" (string-trim (string-drop text start)))
          (not (string-index text #\nul)))))
 
-(define (read-shard file wanted?)
+(define (read-shard file wanted? map?)
   "Return a table of the arrays in FILE, by name."
   (call-with-file-source
    file
@@ -64,19 +65,18 @@
        (source-error source 'format "this shard is not a .safetensors file"))
      (let ((table (make-hash-table)))
        (for-each (match-lambda ((name . x) (hash-set! table name x)))
-                 (read-safetensors source wanted?))
+                 (read-safetensors source wanted? map?))
        table))))
 
-(define (read-index source wanted?)
+(define (read-index source wanted? map?)
   (define tables (make-hash-table))
   (define (table-of shard)
     (or (hash-ref tables shard)
         (hash-set! tables shard
                    (read-shard (in-vicinity (dirname (source-name source))
                                             shard)
-                               wanted?))))
-  (let-values (((shards _) (%parse-safetensors-index (source-name source)
-                                                     (map-source source))))
+                               wanted? map?))))
+  (let-values (((shards _) (%parse-safetensors-index source)))
     (map (match-lambda
            ((name . shard)
             (cons name

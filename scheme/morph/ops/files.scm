@@ -25,16 +25,16 @@
            content)
       (moved content placement)))
 
-(define-operation (morph-load file #:key names placement)
+(define-operation (morph-load file #:key names map? placement)
   "Return the contents of @var{file}, whatever its name: a morphism from a
 @file{.npy} file, or an alist with string keys from a @file{.npz},
 @file{.safetensors} or @file{.gguf} file or an index of safetensors shards.
 @var{names} lists the members to load.  One that holds no numbers is left out,
-with a warning.  Safetensors and GGUF files are mapped into memory, not read.
-The arrays go to @var{placement}."
+with a warning.  The arrays are read into memory, or with @var{map?} lie in the
+mapped file, which must then not be written to.  They go to @var{placement}."
   (let ((placement (check-placement (or placement (default-placement)))))
     (or (and (sharding? placement) (not names) (load-shards file placement))
-        (place-content (load-arrays file names) placement))))
+        (place-content (load-arrays file names map?) placement))))
 
 (define-operation (morph-load-metadata file)
   "Return the metadata of @var{file} as an alist, which is empty if its format

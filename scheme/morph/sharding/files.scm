@@ -99,7 +99,7 @@ SHAPE that begins at the byte START of the file NAME.  The user calls it FILE."
 
 (define (read-header file)
   "Return what %read-npy-header does for FILE, or #f if that is no regular .npy
-file of numbers."
+file."
   (check-file-name file)
   (and (eq? (and=> (stat file #f) stat:type) 'regular)
        (call-with-file-source
@@ -127,7 +127,7 @@ is a .npy file; or else #f."
   (define mesh (sharding-mesh sharding))
   (define (load)
     (match (read-header file)
-      (#f (agree 'load-whole) (agree 'loaded) #f)
+      ((or #f (? string?)) (agree 'load-whole) (agree 'loaded) #f)
       ((and header (_ _ dtype shape . _))
        (let ((shard (read-box file header
                               (mesh-box mesh (padded-axes sharding shape) shape

@@ -63,7 +63,9 @@ parse (const char *bytes, int64_t size, struct gguf_visitor *visitor)
   struct morph_run run;
 
   run_init (&run, 1, NULL);
-  bool done = gguf_parse (&run, bytes, size, visitor, &catalog) == MORPH_DONE;
+  bool done = gguf_parse (&run, &(struct source){ bytes, -1, size }, visitor,
+                          &catalog)
+              == MORPH_DONE;
   if (done)
     check_catalog (&catalog, size);
   for (int64_t i = 0; done && i < catalog.count; i++)

@@ -15,9 +15,10 @@ LLVMFuzzerTestOneInput (const char *bytes, size_t size)
   if (done && !header.foreign)
     {
       char *elements = allocate_elements (&header);
-      assert (header.size + dtype_bytes (header.dtype, header.count)
-              == source.size);
-      done = npy_read_elements (&run, &source, &header, elements) == MORPH_DONE;
+      done = source_read_elements (&run, &source, header.size, header.dtype,
+                                   header.swapped, elements,
+                                   dtype_bytes (header.dtype, header.count))
+             == MORPH_DONE;
       assert (done);
       free (elements);
     }

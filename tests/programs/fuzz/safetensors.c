@@ -22,7 +22,8 @@ parse_file (const char *bytes, int64_t size)
   struct morph_run run;
 
   run_init (&run, 1, NULL);
-  json_t *header = safetensors_parse (&run, bytes, size, &catalog);
+  json_t *header
+      = safetensors_parse (&run, &(struct source){ bytes, -1, size }, &catalog);
   if (header)
     {
       check_catalog (&catalog, size);
@@ -51,7 +52,8 @@ parse_index (const char *bytes, int64_t size)
   struct morph_run run;
 
   run_init (&run, 1, NULL);
-  json_t *index = safetensors_parse_index (&run, bytes, size);
+  json_t *index
+      = safetensors_parse_index (&run, &(struct source){ bytes, -1, size });
   if (index)
     check_strings (json_object_get (index, "weight_map"));
   finish_run (&run, index != NULL);
