@@ -112,6 +112,57 @@
   (assert-array 'f64 '(-1e308 0.0 1e308) (morph-linspace -1e308 1e308 3))
   (assert-array 'f64 '(0.0 0.0 0.0 5e-324 5e-324) (morph-linspace 0 5e-324 5)))
 
+(test "linspace of integers is exact, also of traced ends"
+  (assert-array 's64 '(1700000000000000001 1700000000000000003
+                       1700000000000000005)
+                (morph-linspace 1700000000000000001 1700000000000000005 3
+                                #:dtype 's64))
+  (for-each
+   (lambda (start stop n dtype)
+     (define (points start stop) (morph-linspace start stop n #:dtype dtype))
+     (define (exact i) (floor (+ start (* i (/ (- stop start) (1- n))))))
+     (for-each (lambda (x)
+                 (for-each (lambda (i) (assert-equal (exact i) (morph-ref x i)))
+                           (list 0 1 (quotient n 3) (- n 2) (1- n))))
+               (cons (points start stop)
+                     (if (< n 100)
+                         (list ((morph-jit points) (morph start) (morph stop)))
+                         '()))))
+   `(,(- (ash 1 63)) ,(1- (ash 1 64)) 7 -123456789012345678)
+   `(,(1- (ash 1 63)) 5 -100 987654321098765432)
+   `(8 12 14 ,(+ (ash 1 55) 12345))
+   '(s64 u64 s8 s64))
+  (assert-array 'u64 (list 0 (ash 1 63))
+                (morph-linspace 0 (ash 1 64) 2 #:dtype 'u64 #:endpoint? #f)))
+
+(test "an exact number is rounded once to a float"
+  ;; Each lies just above a tie, and a double holds only the tie.
+  (for-each
+   (lambda (dtype bits)
+     (for-each
+      (lambda (scale)
+        (let ((number (* scale (+ 1 (expt 2 (- bits)) (expt 2 -60))))
+              (above (* scale (+ 1. (expt 2 (- 1 bits))))))
+          (for-each (lambda (x)
+                      (assert-equal above (real-part (morph->scalar x))))
+                    (list (morph number #:dtype dtype)
+                          (morph (list number) #:dtype dtype)
+                          (morph-full '() number #:dtype dtype)
+                          (morph-cast number dtype)
+                          (morph-set (morph-zeros 1 #:dtype dtype) number 0)
+                          (morph-where #t number (morph 0 #:dtype dtype))))))
+      (if (memq dtype '(f32 bf16 c32))
+          (list 1 -1 (ash 1 60) (- (ash 1 100)))
+          '(1 -1))))
+   '(f32 c32 f16 bf16 f8e4m3fn f6e3m2)
+   '(24 24 11 8 4 3))
+  (assert-equal 9007200328482816.
+                (morph->scalar (morph (+ (ash 1 53) (ash 1 29) 1)
+                                      #:dtype 'f32)))
+  (assert-equal (* 1. (+ (ash 1 60) (ash 1 53)))
+                (morph->scalar
+                 (morph-cast (list (+ (ash 1 60) (ash 1 52) 1)) 'bf16))))
+
 (test "linspace refuses what its dtype cannot hold"
   (assert-error 'shape 'morph-linspace (morph-linspace 0 1 2.5))
   (assert-error 'value 'morph-linspace (morph-linspace 0 +inf.0 2))

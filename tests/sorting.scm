@@ -207,3 +207,21 @@ and on two."
                 (realize (morph-sort (morph-zeros (list (expt 10 13)))))))
 
 (test-on-other-variants "tests/sorting.scm")
+
+(test "u64 and signed integers are searched and counted exactly"
+  (define big (ash 1 62))
+  (define unsigned (morph (iota 3 big) #:dtype 'u64))
+  (define signed (list -5 big (1+ big)))
+  (assert-equal '(2 0 0)
+                (morph->list (morph-searchsorted unsigned
+                                                 (list (+ big 2) big -1))))
+  (assert-equal '(2 3 3)
+                (morph->list (morph-searchsorted signed unsigned
+                                                 #:side 'right)))
+  (assert-equal '(3 1)
+                (morph->list (morph-searchsorted signed
+                                                 (list (- (ash 1 64) 5) 0))))
+  (assert-equal '(#t #t #f) (morph->list (morph-isin unsigned signed)))
+  (assert-equal '(#f #f #f) (morph->list (morph= unsigned signed)))
+  (call-with-values (lambda () (morph-histogram unsigned #:bins signed))
+    (lambda (counts edges) (assert-equal '(0 2) (morph->list counts)))))

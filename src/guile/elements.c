@@ -17,23 +17,24 @@ union element
   double doubles[2];
 };
 
-/* The real VALUE, rounded to odd, so that rounding it again to fewer bits is
-   like rounding only once.  */
-static double
-to_odd_double (SCM value)
+/* The exact VALUE as the double beside it whose last bit is set, unless one
+   equals it.  Rounding that again, to fewer bits, is like rounding only once.
+ */
+PRIMITIVE ("%round-to-odd", 1, round_to_odd, (SCM value))
 {
-  double nearest = scm_to_double (value);
+  SCM rounded = scm_exact_to_inexact (value);
+  double nearest = SCM_REAL_VALUE (rounded);
   uint64_t bits;
 
   memcpy (&bits, &nearest, sizeof bits);
-  if (SCM_REALP (value) || bits & 1 || isinf (nearest))
-    return nearest;
+  if (bits & 1 || isinf (nearest))
+    return rounded;
 
-  SCM exact = scm_inexact_to_exact (scm_from_double (nearest));
+  SCM exact = scm_inexact_to_exact (rounded);
   if (scm_is_true (scm_num_eq_p (value, exact)))
-    return nearest;
-  return nextafter (
-      nearest, scm_is_true (scm_less_p (value, exact)) ? -HUGE_VAL : HUGE_VAL);
+    return rounded;
+  return scm_from_double (nextafter (
+      nearest, scm_is_true (scm_less_p (value, exact)) ? -HUGE_VAL : HUGE_VAL));
 }
 
 void
@@ -87,7 +88,7 @@ element_from_scm (void *element, enum morph_dtype dtype, SCM value)
       e.as_u4 = (uint8_t)(scm_to_int64 (value) & 15);
       break;
     default:
-      e.as_u8 = narrow_from_double (dtype, to_odd_double (value));
+      e.as_u8 = narrow_from_double (dtype, scm_to_double (value));
     }
   memcpy (element, &e, dtype_size (dtype));
 }

@@ -178,6 +178,12 @@ PRIMITIVE ("%store-nesting!", 6, store_nesting,
     raise_error (MORPH_ERROR_SHAPE, "the shape does not suit the storage");
   reader.memory = SCM_BYTEVECTOR_CONTENTS (storage);
 
+  /* A larger integer would be rounded twice, by way of a double.  */
+  if (kind != KIND_SIGNED && kind != KIND_UNSIGNED && reader.dtype != MORPH_f64)
+    {
+      reader.greatest = INT64_C (1) << 53;
+      reader.least = -reader.greatest;
+    }
   if (kind == KIND_UNSIGNED)
     reader.least = 0;
   if (kind == KIND_UNSIGNED && size < 8)

@@ -3,6 +3,7 @@
 
 (define-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:export (dtype?
             check-dtype
             dtype-size
@@ -27,6 +28,7 @@
             scalar?
             scalar-dtype
             promote-weak
+            refuse-boolean
             scalar->element))
 
 (define (dtype-kind dtype)
@@ -184,10 +186,20 @@ which matters only if it is of a higher kind."
           ((dtype-complex? own) (complex-dtype dtype))
           (else own))))
 
+(define (refuse-boolean boolean)
+  "Raise the error for a bare BOOLEAN where no bool is meant."
+  (raise-morph-error 'dtype "expected a number or an array, got ~a" boolean
+                     #:hint (simple-format #f "did a look-up fail?  If not, \
+(morph ~a) makes an array of it" boolean)))
+
 (define (scalar->element scalar dtype)
-  "Return SCALAR as an element of DTYPE: a boolean, an exact integer or an
-inexact number; for a narrow float any real, to be rounded only once.  A real is
-truncated toward an integer; one that does not fit is an error."
+  "Return SCALAR as an element of DTYPE: a boolean, an exact integer, or an
+inexact number that rounds to DTYPE as SCALAR does.  A real is truncated toward
+an integer; one that does not fit is an error."
+  (define (inexact-element)
+    (if (or (inexact? scalar) (eq? dtype 'f64) (eq? dtype 'c64))
+        (exact->inexact scalar)
+        (%round-to-odd scalar)))
   (define (refuse)
     (raise-morph-error 'dtype "~a does not fit in ~a" (brief scalar) dtype
                        #:hint "use a wider dtype, with morph-cast or #:dtype"))
@@ -199,10 +211,8 @@ truncated toward an integer; one that does not fit is an error."
                        (brief scalar)))
    (else
     (case (dtype-kind dtype)
-      ((float) (cond ((not (real? scalar)) (refuse))
-                     ((dtype-narrow? dtype) scalar)
-                     (else (exact->inexact scalar))))
-      ((complex) (exact->inexact scalar))
+      ((float) (if (real? scalar) (inexact-element) (refuse)))
+      ((complex) (inexact-element))
       ((bool) (not (zero? scalar)))
       (else
        (unless (and (real? scalar) (finite? scalar))

@@ -19,6 +19,7 @@
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (morph-full
             morph-zeros
             morph-ones
@@ -86,6 +87,8 @@ placement."
 (define (->finite object)
   "Return OBJECT, a finite number or an array of just one, as a number."
   (let ((z (if (morphism? object) (morph->scalar object) object)))
+    (when (boolean? z)
+      (refuse-boolean z))
     (unless (number? z)
       (raise-morph-error 'dtype "expected a number, got ~a" (brief z)))
     (let ((rounded (exact->inexact z)))
@@ -113,12 +116,14 @@ placement."
             (lambda (least greatest) (<= least (min a b) (max a b) greatest))))
         '(s64 u64)))
 
+(define (wrapped n dtype)
+  "Return the integer of DTYPE, s64 or u64, that has the low bits of N."
+  (call-with-values (lambda () (integer-range dtype))
+    (lambda (least _) (+ least (modulo (- n least) (ash 1 64))))))
+
 (define (integer-progression count start step dtype)
   ;; A step too large for DTYPE wraps around to the same values.
-  (call-with-values (lambda () (integer-range dtype))
-    (lambda (least _)
-      (define (wrap n) (+ least (modulo (- n least) (ash 1 64))))
-      (progression count (wrap start) (wrap step) dtype))))
+  (progression count (wrapped start dtype) (wrapped step dtype) dtype))
 
 (define (range-count start stop step)
   (let ((steps (/ (- stop start) step)))
@@ -245,13 +250,54 @@ integers, and f64 otherwise."
               points)
           dtype)))
 
+(define (integer-end? end)
+  (if (morphism? end) (dtype-integer? (dtype-of end)) (exact-integer? end)))
+
+(define (divided end gaps)
+  "Return the floor quotient, wrapped, and the remainder of the integer END over
+GAPS, in s64."
+  (if (morphism? end)
+      (let ((end (if (eq? (dtype-of end) 'u64) end (cast end 's64))))
+        (values (cast (map-2 'floor-quotient end gaps) 's64)
+                (cast (map-2 'modulo end gaps) 's64)))
+      (values (cast (wrapped (floor-quotient end gaps) 's64) 's64)
+              (cast (modulo end gaps) 's64))))
+
+(define (integer-linspace start stop n dtype endpoint?)
+  "Like linspace, exactly, for integer ends and an integer DTYPE.  The products
+may wrap around, but their sums fit."
+  (let*-values (((start) (or (traced-bound start) (->finite start)))
+                ((stop) (or (traced-bound stop) (->finite stop)))
+                ((gaps) (max 1 (if endpoint? (1- (->count n)) (->count n))))
+                ((q0 r0) (divided start gaps))
+                ((q1 r1) (divided stop gaps)))
+    (define (between from to)
+      "Return GAPS times the points from FROM to TO."
+      (progression n (map-2 'multiply from gaps) (map-2 'subtract to from)
+                   (dtype-of from)))
+    (when (and (number? start) (number? stop))
+      (check-ends n start (floor (+ start (* (- stop start) (/ (1- n) gaps))))
+                  dtype))
+    ;; The remainders' share is estimated in floats, and then corrected.
+    (let* ((estimate (cast (map-2 'divide
+                                  (between (cast r0 'f64) (cast r1 'f64)) gaps)
+                           's64))
+           (rest (map-2 'subtract (between r0 r1)
+                        (map-2 'multiply estimate gaps))))
+      (cast (map-2 'add (map-2 'add (between q0 q1) estimate)
+                   (map-2 'floor-quotient rest gaps))
+            dtype))))
+
 (define-constructor (morph-linspace start stop n #:key dtype (endpoint? #t)
                                     placement)
   "Return the vector of @var{n} evenly spaced values from @var{start} to exactly
 @var{stop}, or to a step short of it unless @var{endpoint?}.  The default
 @var{dtype} is f64, or c64 for a complex end.  An integer dtype rounds down."
   (beside-bounds
-   ((if (or (traced? start) (traced? stop)) traced-linspace linspace)
+   ((cond ((and (dtype-integer? dtype) (integer-end? start) (integer-end? stop))
+           integer-linspace)
+          ((or (traced? start) (traced? stop)) traced-linspace)
+          (else linspace))
     start stop n dtype endpoint?)
    start stop))
 

@@ -3,12 +3,15 @@
 
 (define-module (morph ops sorting)
   #:use-module (morph core coerce)
+  #:use-module ((morph core dtypes) #:select (dtype-integer? dtype-inexact?))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module ((morph ops elementwise) #:select (morph>= morph-where))
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
+  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
@@ -66,6 +69,16 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
           (shape-list sorted) (shape-list sought)
           #:hint "give one sorted vector, or a row of values for each row"))))
 
+(define (search-mixed-signs sorted sought side)
+  "Search where one array is u64 and the other signed, so no dtype holds both."
+  (let ((signed? (not (eq? (dtype-of sorted) 'u64))))
+    (morph-where (morph>= (cast sought 's64) 0)
+                 (morph-searchsorted sorted (cast sought (if signed? 's64 'u64))
+                                     #:side side)
+                 (if signed?
+                     (length-operand (last-pair (shape-list sorted)) 's64)
+                     0))))
+
 (define-pure-operation (morph-searchsorted sorted sought #:key (side 'left))
   "Return the index at which each element of @var{sought} would go into the
 ascending vector @var{sorted}: before its equals if @var{side} is @code{left},
@@ -76,8 +89,11 @@ and after them if it is @code{right}.  If @var{sorted} has several rows, then
                        (brief side)))
   (let* ((sorted (->morphism sorted))
          (operand (->operand sought))
-         (dtype (result-dtype (list sorted operand)))
-         (sought (cast operand dtype)))
-    (reshape (make-search (cast sorted dtype) (rows-to-seek sorted sought)
-                          (eq? side 'right))
-             (shape-of sought))))
+         (dtype (result-dtype (list sorted operand))))
+    (if (and (dtype-inexact? dtype) (morphism? operand)
+             (every (compose dtype-integer? dtype-of) (list sorted operand)))
+        (search-mixed-signs sorted operand side)
+        (let ((sought (cast operand dtype)))
+          (reshape (make-search (cast sorted dtype) (rows-to-seek sorted sought)
+                                (eq? side 'right))
+                   (shape-of sought))))))

@@ -130,7 +130,10 @@ NaN, are not counted")))
 of their @var{weights}; and the bins' edges.  @var{bins} is the edges, or the
 number of equal bins over @var{range}, by default that of @var{x}."
   (let* ((x (->reals x "the values"))
-         (x (cast x (compute-dtype (inexact-dtype (dtype-of x)))))
+         ;; Given edges may be integers, which floats could not tell apart.
+         (x (if (number? bins)
+                (cast x (compute-dtype (inexact-dtype (dtype-of x))))
+                x))
          (edges (histogram-edges x bins range))
          (count (1- (size-of edges)))
          ;; The last bin alone includes its upper edge.
@@ -154,23 +157,17 @@ how often each occurs.  All NaNs count as one value.  This realizes @var{x}."
                   (morph-diff (morph-pad starts '((0 1)) 'constant
                                          (size-of sorted))))))))
 
-(define (equals-one-of x members)
-  (let ((sorted (morph-sort (flatten members))))
-    (morph-and (morph< (morph-searchsorted sorted x)
-                       (morph-searchsorted sorted x #:side 'right))
-               (morph= x x))))
-
 (define-operation (morph-isin x members)
   "Return the @code{bool} array of where @var{x} equals some element of
 @var{members}."
-  (let* ((x (->morphism x))
-         (members (->morphism members))
-         (dtypes (list (dtype-of x) (dtype-of members))))
-    ;; These would promote to f64, which takes neighbours for equal.
-    (if (and (memq 'u64 dtypes) (memq 'signed (map dtype-kind dtypes)))
-        (let ((bits (cast x 's64)))
-          (morph-and (morph>= bits 0) (equals-one-of bits (cast members 's64))))
-        (equals-one-of x members))))
+  (let* ((x (if (boolean? x) x (->morphism x)))
+         (members (if (boolean? members)
+                      (cast members (result-dtype (list x)))
+                      (->morphism members)))
+         (sorted (morph-sort (flatten members))))
+    (morph-and (morph< (morph-searchsorted sorted x)
+                       (morph-searchsorted sorted x #:side 'right))
+               (morph= x x))))
 
 (define-operation (morph-nonzero x)
   "Return a list with a vector for each axis of @var{x}: the indices of its
