@@ -245,3 +245,8 @@
   (assert-elements (1 5) (morph-diag (counting 2 3) 1))
   (assert-error 'shape 'morph-diag (morph-diag (counting 2 2 2)))
   (assert-error 'shape 'morph-diag (morph-diag '(1) huge) "too large"))
+
+(test "a flat list of three widths is no interior padding"
+  (assert-error 'shape 'morph-pad
+                (morph-pad (morph-zeros '(10 10 10)) '(1 1 1)) "each axis")
+  (assert-error 'shape 'morph-pad (morph-pad '(1 2) #(1 1 1)) "each axis"))

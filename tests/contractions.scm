@@ -254,7 +254,7 @@
 (test "extents that do not match are errors that say what to do"
   (assert-error 'shape 'morph-matmul (morph-matmul a a) "(morph-transpose b)")
   (assert-error 'shape 'morph-matmul (morph-matmul a 2) "morph*")
-  (assert-error 'shape 'morph-matmul (morph-matmul a #f) "look-up")
+  (assert-error 'dtype 'morph-matmul (morph-matmul a #f) "look-up")
   (assert-error 'shape 'morph-matmul
                 (morph-matmul (morph-ones '(2 3 3)) (morph-ones '(4 3 3)))
                 "do not broadcast")

@@ -227,7 +227,7 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
 (define (values-by-name members)
   (map (match-lambda ((name . x) (cons name (morph->list x)))) members))
 
-(test "the files of the gguf package load: split, of rank 5, with a retired type"
+(test "the gguf package's files load: split, of rank 5, with a retired type"
   (define (load name . options)
     (apply morph-load (shared-data name) options))
   (assert-equal (map (lambda (i)

@@ -24,10 +24,9 @@
     (c32  c32 c32 c64 c64 c32 c32 c64 c64 c32 c32 c64 c32 c64)
     (c64  c64 c64 c64 c64 c64 c64 c64 c64 c64 c64 c64 c64 c64)))
 
-;; The same of each dtype with Python's True, 1, 1.5 and 1j.
+;; The same of each dtype with Python's 1, 1.5 and 1j.
 (define numpy-weak-table
-  '((bool s8  s16 s32 s64 u8  u16 u32 u64 f16 f32 f64 c32 c64)
-    (s64  s8  s16 s32 s64 u8  u16 u32 u64 f16 f32 f64 c32 c64)
+  '((s64  s8  s16 s32 s64 u8  u16 u32 u64 f16 f32 f64 c32 c64)
     (f64  f64 f64 f64 f64 f64 f64 f64 f64 f16 f32 f64 c32 c64)
     (c64  c64 c64 c64 c64 c64 c64 c64 c64 c32 c32 c64 c32 c64)))
 
@@ -51,7 +50,8 @@
   (for-each (lambda (scalar expected)
               (assert-equal expected (dtypes-of (cut morph* <> scalar)))
               (assert-equal expected (dtypes-of (cut morph+ scalar <>))))
-            '(#t 1 1.5 +i) numpy-weak-table))
+            '(1 1.5 +i) numpy-weak-table)
+  (assert-equal 'bool (morph-dtype (morph* (ones 'bool) #t))))
 
 (test "a rational is a weak float"
   (assert-equal 'f32 (morph-dtype (morph* (ones 'f32) 1/3)))
@@ -78,7 +78,8 @@
 
 (test "powers and integer quotients of bool are s8"
   (for-each (lambda (operation)
-              (assert-equal 's8 (morph-dtype (operation (ones 'bool) #t))))
+              (assert-equal 's8 (morph-dtype (operation (ones 'bool)
+                                                        (morph #t)))))
             (list morph-pow morph-floor-quotient morph-modulo morph-shift-left))
   (assert-equal 's8 (morph-dtype (morph-square (ones 'bool))))
   (assert-equal 's64 (morph-dtype (morph-pow (ones 'bool) 2))))

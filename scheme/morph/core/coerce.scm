@@ -8,15 +8,24 @@
   #:use-module (morph core weak)
   #:use-module (srfi srfi-1)
   #:export (->morphism
+            ->truths
             ->operand
             result-dtype))
 
 (define (->morphism object)
-  "Return OBJECT, anything that `morph' accepts, as a morphism."
-  (if (morphism? object) (check-usable object) (data->morphism object #f)))
+  "Return OBJECT as a morphism.  It is anything that `morph' accepts but a bare
+boolean, which is most often what a failed look-up gave."
+  (cond ((morphism? object) (check-usable object))
+        ((boolean? object) (refuse-boolean object))
+        (else (data->morphism object #f))))
+
+(define (->truths object)
+  "Like ->morphism, where a bool is meant: a bare boolean is accepted."
+  (if (boolean? object) (data->morphism object #f) (->morphism object)))
 
 (define (->operand object)
-  "Like ->morphism, but leave a Scheme number or boolean as it is, weak."
+  "Like ->morphism, but leave a Scheme number or boolean as it is, weak.  A
+boolean is refused when it is cast to another dtype than bool."
   (if (or (morphism? object) (scalar? object))
       object
       (data->morphism object #f)))

@@ -117,6 +117,12 @@ must have one shape, and their dtypes are promoted."
   "Return a user's PADDING of X as a list (low high interior) for each axis."
   (let ((entries (->entries padding)))
     (cond ((and (pair? entries) (every number? entries))
+           (when (> (length entries) 2)
+             (raise-morph-error
+              'shape "one entry for all axes is a width or (low high), not ~a"
+              (brief padding)
+              #:hint "give each axis a list: (low high), or (low high \
+interior)"))
            (make-list (rank-of x) (->padding-entry padding)))
           ((= (length entries) (rank-of x)) (map ->padding-entry entries))
           (else (raise-morph-error
@@ -143,9 +149,10 @@ must have one shape, and their dtypes are promoted."
 (define-pure-operation (morph-pad x padding
                                   #:optional (mode 'constant) (value 0))
   "Return @var{x} with @var{padding} around it: for each axis, @code{(low high)}
-or @code{(low high interior)}.  A negative width crops.  The @var{mode} is
-@code{constant}, which fills with @var{value}, or @code{edge}, @code{reflect} or
-@code{wrap}, which continue @var{x}."
+or @code{(low high interior)}; or for all, a width or @code{(low high)}.  A
+negative width crops.  The @var{mode} is @code{constant}, which fills with
+@var{value}, or @code{edge}, @code{reflect} or @code{wrap}, which continue
+@var{x}."
   (let* ((x (->morphism x))
          (padding (->padding padding x))
          (shape (padded-shape x padding))

@@ -63,7 +63,7 @@ not ~a" (brief scale)
 
 (define (->mask mask scores)
   "Return a user's MASK for scores whose shape is SCORES."
-  (let ((mask (->morphism mask)))
+  (let ((mask (->truths mask)))
     (unless (memq (dtype-kind (dtype-of mask)) '(bool float))
       (raise-morph-error 'dtype "a mask is bool or a float, not ~a"
                          (dtype-of mask)

@@ -20,6 +20,9 @@
         (else (raise-morph-error 'value "a name is a symbol or a string, not ~a"
                                  (brief name)))))
 
+(define (own-name name)
+  (if (string? name) (string-copy name) name))
+
 (define (->members alist)
   (define seen (make-hash-table))
   (unless (and (list? alist) (every pair? alist))
@@ -31,8 +34,7 @@
        (when (hash-ref seen (name-text name))
          (raise-morph-error 'value "two arrays are called ~a" (brief name)))
        (hash-set! seen (name-text name) #t)
-       (cons (if (string? name) (string-copy name) name)
-             (->morphism (cdr entry)))))
+       (cons (own-name name) (->morphism (cdr entry)))))
    alist))
 
 (define-operation (make-bundle alist)
@@ -72,4 +74,4 @@ string.  It is a view of the bundle's memory."
 
 (define-operation (bundle-names bundle)
   "Return the list of the names in @var{bundle}, in the order given."
-  (map car (members-of bundle)))
+  (map (lambda (member) (own-name (car member))) (members-of bundle)))

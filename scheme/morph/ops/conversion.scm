@@ -185,7 +185,7 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
 
 (define-operation (morph->list x)
   "Return the elements of @var{x} as a nested list; at rank 0, the element."
-  (let ((x (->morphism x)))
+  (let ((x (->truths x)))
     (check-list-room (shape-of x) (case (dtype-kind (dtype-of x))
                                     ((float) 16)
                                     ((complex) 32)
@@ -201,7 +201,7 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
 
 (define-operation (morph->scalar x)
   "Return the only element of @var{x}, as a Scheme number or boolean."
-  (let ((x (->morphism x)))
+  (let ((x (->truths x)))
     (unless (= (size-of x) 1)
       (raise-morph-error 'shape "expected one element, got the shape ~a"
                          (vector->list (shape-of x))
@@ -236,7 +236,7 @@ gives them all"))
   "Return the element of @var{x} at @var{indices}, one for each axis.  Negative
 ones count from the end.  An abstract @var{x} is realized, unless it is larger
 than memory: then only that element is computed."
-  (let* ((x (->morphism x))
+  (let* ((x (->truths x))
          (indices (check-indices indices (shape-of x))))
     (unless (or (concrete? x) (quantized? x)
                 (not (fits-in-memory? (bytes-of x))))

@@ -138,7 +138,7 @@ integer power is an error."
 (define-pure-operation (morph-clip x low high)
   "Return @var{x}, raised to @var{low} and then lowered to @var{high}.  Either
 bound may be @code{#f}, for none."
-  (let* ((x (->operand x))
+  (let* ((x (if (number? x) x (->morphism x)))
          (low (and low (->operand low)))
          (high (and high (->operand high)))
          (dtype (widened-dtype (result-dtype (list x low high))))
@@ -233,9 +233,11 @@ integers."
   (binary 'xor) identity
   (() (cast #f 'bool)))
 
-(define-unary (morph-not x)
+(define opposite (unary 'not))
+
+(define-pure-operation (morph-not x)
   "Return the opposite of @var{x}: of each bit, if it is of integers."
-  (unary 'not))
+  (opposite (widened (->truths x))))
 
 (define-binary (morph-shift-left x count)
   "Return the integers @var{x}, shifted left by @var{count} bits."
@@ -429,7 +431,10 @@ or with @var{approximate?}, the usual approximation by @code{tanh}."
   "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
 truncating and saturating, with NaN as 0.  But s4 and u4, like the narrow
 floats, take the nearest value."
-  (let ((x (->morphism x)))
+  (let ((x (cond ((eq? dtype 'bool) (->truths x))
+                 ;; By way of s64 or f64, it would be rounded twice.
+                 ((and (real? x) (dtype-inexact? dtype)) (cast x dtype))
+                 (else (->morphism x)))))
     (cast (cond ((or (not (memq dtype '(s4 u4))) (eq? (dtype-of x) dtype)) x)
                 ((dtype-inexact? (dtype-of x)) (morph-round x))
                 ;; From a float, the cast saturates.
@@ -455,7 +460,7 @@ result's dtype, which is otherwise the one that the arrays promote to."
                   (other (raise-morph-error
                           'value "expected #:dtype and a dtype, got ~a"
                           (brief other)))))
-         (arrays (map ->morphism operands))
+         (arrays (map ->truths operands))
          (shape (reduce broadcast-shapes #() (map shape-of arrays))))
     (check-procedure procedure)
     (check-arity procedure (length arrays))

@@ -61,7 +61,7 @@ that the integer @var{seed} names."
 
 (define (->parameter object shape what)
   "Return a user's real number, or array that broadcasts to SHAPE, named WHAT."
-  (let ((x (->operand object)))
+  (let ((x (if (number? object) object (->morphism object))))
     (unless (if (morphism? x) (not (dtype-complex? (dtype-of x))) (real? x))
       (raise-morph-error 'dtype "~a must be real, not ~a" what
                          (if (morphism? x) (dtype-of x) x)))

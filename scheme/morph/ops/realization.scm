@@ -108,7 +108,7 @@ return true if so."
 (define-operation (morph-check x condition message)
   "Return @var{x}, whose realization is a @code{value} error with the string
 @var{message} unless the @code{bool} array @var{condition} is all true."
-  (let ((condition (->morphism condition)))
+  (let ((condition (->truths condition)))
     (unless (eq? (dtype-of condition) 'bool)
       (raise-morph-error 'dtype "the condition is ~a, not bool"
                          (dtype-of condition)

@@ -130,7 +130,10 @@
 
 (define (apply-reduction over object axis keepdims?)
   "Return the reduction OVER, one of the above, of a user's arguments."
-  (let* ((x (->morphism object))
+  (let* ((x ((if (or (eq? over all-over) (eq? over any-over))
+                 ->truths
+                 ->morphism)
+             object))
          (axes (reduced-axes x axis))
          (result (over x axes)))
     (if keepdims? (keep-axes result x axes) result)))

@@ -25,7 +25,7 @@
   #:autoload (morph transforms jit) (jit)
   #:autoload (morph transforms jvp) (trace-call push-tangents)
   #:autoload (morph transforms transpose) (make-pullback)
-  #:autoload (morph transforms vmap) (check-axes map-over-axes)
+  #:autoload (morph transforms vmap) (->axis-tree map-over-axes)
   #:export (morph-grad
             morph-value-and-grad
             morph-jvp
@@ -100,12 +100,14 @@ takes a cotangent like that value to the list of those of @var{primals}."
 
 ;;; Derivatives by some of the arguments
 
-(define (check-argnums argnums)
+(define (->argnums argnums)
+  "Return a copy of a user's ARGNUMS, checked."
   (let ((positions (if (list? argnums) argnums (list argnums))))
     (unless (and (every exact-integer? positions) (pair? positions))
       (raise-morph-error
        'value "#:argnums is an argument's position or a list of them, not ~a"
-       (brief argnums)))))
+       (brief argnums)))
+    (list-copy argnums)))
 
 (define (argument-positions argnums count)
   (let ((positions
@@ -176,16 +178,16 @@ which has no gradient" value
 (define-operation (morph-value-and-grad f #:key (argnums 0))
   "Like @code{morph-grad}, but the procedure returns two values: that of
 @var{f}, and the gradient."
-  (check-argnums argnums)
-  (transformed f arguments (value-and-gradient f arguments argnums)))
+  (define chosen (->argnums argnums))
+  (transformed f arguments (value-and-gradient f arguments chosen)))
 
 (define-operation (morph-grad f #:key (argnums 0))
   "Return the procedure that gives the gradient of @var{f}, whose value is a
 real scalar, by the argument at position @var{argnums}: a tree like that
 argument.  With a list of positions, it gives a list."
-  (check-argnums argnums)
+  (define chosen (->argnums argnums))
   (transformed f arguments
-    (define-values (value gradient) (value-and-gradient f arguments argnums))
+    (define-values (value gradient) (value-and-gradient f arguments chosen))
     gradient))
 
 (define-operation (morph-jacobian f #:key (argnums 0))
@@ -193,10 +195,10 @@ argument.  With a list of positions, it gives a list."
 position @var{argnums}: an array with the value's axes, then the argument's.
 Over trees, it has a tree like the argument in place of each array of the
 value."
-  (check-argnums argnums)
+  (define chosen (->argnums argnums))
   (transformed f arguments
     (define-values (inputs value trace structure)
-      (trace-chosen f arguments argnums))
+      (trace-chosen f arguments chosen))
     (define-values (outputs layout) (flatten-value value))
     (rebuild-tree layout
                   (map (lambda (blocks) (rebuild-tree structure blocks))
@@ -214,9 +216,9 @@ argument at position @var{argnums}: the Jacobian of its Jacobian."
 arguments, and stacks the results along @var{out-axes}, without a loop.
 @var{in-axes} may be a list, with an axis for each argument, or @code{#f} for
 one that is not mapped."
-  (check-axes in-axes #:in-axes)
-  (check-axes out-axes #:out-axes)
-  (transformed f arguments (map-over-axes f arguments in-axes out-axes)))
+  (let ((in-axes (->axis-tree in-axes #:in-axes))
+        (out-axes (->axis-tree out-axes #:out-axes)))
+    (transformed f arguments (map-over-axes f arguments in-axes out-axes))))
 
 ;;; Replaying
 

@@ -18,13 +18,13 @@
       (%element-ref storage dtype (+ offset position)))))
 
 (define (check-kind value dtype)
-  "Raise an error if VALUE is a number of a kind that DTYPE would mangle."
-  (when (and (number? value)
-             (case (dtype-kind dtype)
-               ((bool) #t)
-               ((signed unsigned) (not (integer? value)))
-               ((float) (not (real? value)))
-               (else #f)))
+  "Raise an error if VALUE is a scalar of a kind that DTYPE would mangle."
+  (when (and (scalar? value)
+             (not (case (dtype-kind dtype)
+                    ((bool) (boolean? value))
+                    ((signed unsigned) (integer? value))
+                    ((float) (real? value))
+                    (else (number? value)))))
     (raise-morph-error 'dtype "the procedure returned ~a, but the result is ~a"
                        (brief value) dtype
                        #:hint "give the result's dtype with #:dtype")))

@@ -139,8 +139,12 @@
              (op-seed op)))
 
 (define (cast x dtype)
-  "Return X, a morphism or a Scheme scalar that fits, as a morphism of DTYPE."
-  (cond ((not (morphism? x)) (make-constant x dtype))
+  "Return X, a morphism or a Scheme scalar that fits, as a morphism of DTYPE.
+A boolean fits only bool."
+  (cond ((not (morphism? x))
+         (when (and (boolean? x) (not (eq? dtype 'bool)))
+           (refuse-boolean x))
+         (make-constant x dtype))
         ((eq? (dtype-of x) dtype) x)
         (else (make-map-1 (assq-ref casts dtype) x))))
 

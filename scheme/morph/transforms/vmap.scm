@@ -11,16 +11,19 @@
   #:use-module (morph transforms batch)
   #:use-module (morph transforms conformance)
   #:use-module (srfi srfi-1)
-  #:export (check-axes
+  #:export (->axis-tree
             map-over-axes))
 
 (define (axis? object)
   (or (not object) (exact-integer? object)))
 
-(define (check-axes axes keyword)
+(define (->axis-tree axes keyword)
+  "Return a copy of a user's AXES, checked."
   (unless (or (axis? axes) (pair? axes) (vector? axes))
     (raise-morph-error 'value "~a is an axis, #f or a list of those, not ~a"
-                       keyword (brief axes))))
+                       keyword (brief axes)))
+  (define-values (leaves structure) (flatten-tree axes (const #f)))
+  structure)
 
 (define (->batch leaf axis)
   (let ((x (->morphism leaf)))

@@ -24,8 +24,8 @@
   (vector->list (shape-of x)))
 
 (define (->entries object)
-  "Return a user's list, vector or lone entry as a list."
-  (cond ((list? object) object)
+  "Return a user's list, vector or lone entry as a new list."
+  (cond ((list? object) (list-copy object))
         ((vector? object) (vector->list object))
         ((and (array? object) (not (string? object)) (= 1 (array-rank object)))
          (array->list object))

@@ -10,9 +10,6 @@
             check-product
             check-same-shape))
 
-(define (lone-boolean? x)
-  (and (zero? (rank-of x)) (eq? (dtype-of x) 'bool)))
-
 (define (check-inner-extents a b)
   "Raise an error unless the matrices or vectors in A and B can be multiplied."
   (define (from-end x n)
@@ -24,9 +21,7 @@
   (when (or (zero? (rank-of a)) (zero? (rank-of b)))
     (raise-morph-error 'shape "cannot multiply ~a by ~a: each needs an axis"
                        (shape-list a) (shape-list b)
-                       #:hint (if (or (lone-boolean? a) (lone-boolean? b))
-                                  "one factor is a boolean; did a look-up fail?"
-                                  "morph* multiplies by a number")))
+                       #:hint "morph* multiplies by a number"))
   (unless (= (from-end a 1) (from-end b 2))
     (raise-morph-error
      'shape "cannot multiply ~a by ~a: the inner extents ~a and ~a differ"

@@ -46,7 +46,8 @@
 
 (define* (binary name #:optional (rule identity) #:key (bool name))
   "Return a procedure that applies the scalar operation NAME, or BOOL on bool,
-to two operands of any kind."
+to two operands of any kind.  If the two differ, NAME is arithmetic, and it
+takes an array to show that a bool is meant."
   (let ((op (scalar-op name))
         (bool-op (scalar-op bool)))
     (lambda (a b)
@@ -58,6 +59,8 @@ to two operands of any kind."
           (let* ((a (->operand a))
                  (b (->operand b))
                  (dtype (rule (widened-dtype (common-dtype a b)))))
+            (when (and (boolean? a) (boolean? b) (not (eq? op bool-op)))
+              (refuse-boolean a))
             (make-map-2 (if (eq? dtype 'bool) bool-op op)
                         (cast a dtype) (cast b dtype)))))))
 
@@ -92,6 +95,8 @@ exact between any two arrays of integers, even where no dtype holds both."
     (raise-morph-error 'value "expected at least one operand"))
   (let* ((operands (map ->operand operands))
          (dtype (rule (widened-dtype (result-dtype operands)))))
+    (when (every boolean? operands)
+      (combine (car operands) (car operands))) ;which arithmetic refuses
     (reduce (lambda (next so-far) (combine so-far next))
             #f
             (map (lambda (operand) (cast operand dtype)) operands))))
