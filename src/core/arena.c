@@ -3,6 +3,9 @@
 
 #include "core/arena.h"
 
+#include "core/layout.h"
+#include "core/resources.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -13,7 +16,9 @@ enum
   SMALLEST = 512,
   PAGE = 2 << 20,
   /* Only address space, until it is touched.  */
-  LEAST_CHUNK = 512 << 20,
+  USUAL_CHUNK = 512 << 20,
+  /* A limited address space is taken in this many pieces.  */
+  CHUNKS_IN_LIMIT = 32,
   /* Blocks of whole small pages are lengthened, or else the same element of
      each operand would compete for one set of the cache.  */
   SET_PERIOD = 4096,
@@ -157,6 +162,12 @@ map_chunk (struct arena *arena, size_t size)
   return block;
 }
 
+static size_t
+least_chunk (void)
+{
+  return (size_t)min64 (USUAL_CHUNK, address_space_limit () / CHUNKS_IN_LIMIT);
+}
+
 /* Return about the smallest free block with room for SIZE bytes, or null.  */
 static struct block *
 find_block (const struct arena *arena, size_t size, bool fresh)
@@ -190,8 +201,8 @@ arena_take (struct arena *arena, size_t size, bool fresh)
   struct block *block = find_block (arena, size, false);
   if (!block && fresh)
     block = find_block (arena, size, true);
-  if (!block && fresh && size < LEAST_CHUNK)
-    block = map_chunk (arena, LEAST_CHUNK);
+  if (!block && fresh && size < least_chunk ())
+    block = map_chunk (arena, least_chunk ());
   if (!block && fresh)
     block = map_chunk (arena, size);
   if (!block)
