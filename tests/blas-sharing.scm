@@ -1,8 +1,12 @@
 ;;; Long products beside the rest of a process: OpenBLAS's thread setting, other
-;;; threads, forks and interrupts.
+;;; threads, forks and interrupts; other builds of it, and little memory.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (support harness))
+(use-modules (support caps)
+             (support harness)
+             (ice-9 popen)
+             (ice-9 receive)
+             (ice-9 textual-ports))
 
 (define (assert-exits-well . body)
   "Assert that BODY is true in a new Guile, which a deadlock would not end."
@@ -70,3 +74,83 @@
          (stops? 'f16 500 (expt 2 33))
          (= 3 (threads))
          (right?))))
+
+;;; Other builds
+
+(define (build-folder name)
+  "Return the folder of Debian's build of OpenBLAS called NAME, or skip."
+  (let ((folder (string-append
+                 (or (getenv "MORPH_TEST_OPENBLAS")
+                     (string-append "/usr/lib/" (utsname:machine (uname))
+                                    "-linux-gnu"))
+                 "/openblas-" name)))
+    (unless (file-exists? (in-vicinity folder "libopenblas.so.0"))
+      (skip (string-append "libopenblas0-" name " is not installed")))
+    folder))
+
+(define solves-in-threads
+  '(begin
+     (use-modules (morph) (ice-9 threads))
+     (define (right? batch n)
+       (let* ((noise (morph-normal `(,@batch ,n ,n) #:dtype 'f64))
+              (a (realize (morph+ noise (morph* n (morph-eye n))))))
+         (define-values (q r) (morph-qr a))
+         (and (morph-close? (morph-matmul q r) a)
+              (morph-close? (morph-matmul a (morph-inv a))
+                            (morph-broadcast-to (morph-eye n)
+                                                (morph-shape a))))))
+     (define (all-right?)
+       (and (right? '(2000) 20) (right? '(100) 60) (right? '() 500)))
+     (exit (and-map join-thread
+                    (list (begin-thread (all-right?))
+                          (begin-thread (all-right?)))))))
+
+(for-each
+ (lambda (name)
+   (test (string-append "solves in threads are right on the build " name)
+     (receive (status output)
+         (run-guile solves-in-threads
+                    #:env `(("LD_LIBRARY_PATH" . ,(build-folder name))
+                            ("MORPH_NUM_THREADS" . "4")))
+       (assert-equal '(0 "") (list status output)))))
+ '("serial" "openmp" "pthread"))
+
+;;; Little address space
+
+(define (outcomes-under option kilobytes)
+  "Return how several routes into OpenBLAS end under ulimit's OPTION."
+  (define program
+    '(begin
+       (use-modules (morph) (morph blas))
+       (define (outcome thunk)
+         (with-exception-handler morph-error-kind thunk #:unwind? #t))
+       (define (twice n) (morph* 2 (morph-eye n)))
+       (define (inverts? n)
+         (lambda () (= 0.5 (morph-ref (morph-inv (twice n)) 1 1))))
+       (define x (morph-ones '(100 100)))
+       (write
+        (map outcome
+             (list (inverts? 3)
+                   (lambda () (= 100 (morph-ref (execute-blas-gemm x x) 0 0)))
+                   (inverts? 300)
+                   (inverts? 700)
+                   (lambda ()
+                     (= 2 (morph-ref (morph-svdvals (twice 300)) 0))))))))
+  (skip-without-caps)
+  (let* ((pipe (open-pipe* OPEN_READ "sh" "-c" "ulimit $0 $1 && \
+MORPH_NUM_THREADS=4 exec timeout 60 \"$GUILE\" -c \"$2\""
+                           option (number->string kilobytes)
+                           (object->string program)))
+         (output (get-string-all pipe)))
+    (assert-equal 0 (close-pipe pipe))
+    (call-with-input-string output read)))
+
+(test "with no room for OpenBLAS, products work, and LAPACK is a memory error"
+  (assert-equal '(#t #t memory memory memory) (outcomes-under "-v" 230000))
+  (assert-equal '(#t #t memory memory memory) (outcomes-under "-d" 150000)))
+
+(test "with room for one caller, threads take turns"
+  (assert-equal '(#t #t #t #t #t) (outcomes-under "-v" 700000)))
+
+(test "in between, each call works or is a memory error"
+  (assert-equal '() (delete 'memory (delete #t (outcomes-under "-v" 400000)))))

@@ -48,11 +48,28 @@ expression HANDLER runs once, and (right? w) checks its result."
                 (output-after-signal '(begin (usleep 1) (throw 'stop))
                                      '(display (interrupted?)))))
 
-(test "an abandoned routine frees its memory, and resuming does it again"
-  (assert-equal '(0 "freed #t")
+(test "an abandoned routine frees its memory when it ends"
+  (assert-equal '(0 "freed")
                 (output-after-signal
-                 '(let wait ()
-                    (if (> (live-bytes) begun)
-                        (begin (usleep 50000) (wait))
-                        (display "freed ")))
+                 '(throw 'stop begun)
+                 '(let ((begun (catch 'stop spectrum (lambda (_ bytes) bytes))))
+                    (while (> (live-bytes) begun) (usleep 20000))
+                    (display "freed")))))
+
+(test "a routine keeps its work for a caller that is long in a handler"
+  (assert-equal '(0 "kept #t")
+                (output-after-signal
+                 '(begin
+                    (sleep 2)
+                    (when (> (live-bytes) begun) (display "kept ")))
+                 '(display (right? (spectrum))))))
+
+(test "a child that is forked in a handler finishes the routine too"
+  (assert-equal '(0 "#t#t")
+                (output-after-signal
+                 '(parameterize ((current-warning-port (%make-void-port "w")))
+                    (with-error-to-port (%make-void-port "w")
+                      (lambda ()
+                        (let ((child (primitive-fork)))
+                          (unless (zero? child) (waitpid child))))))
                  '(display (right? (spectrum))))))

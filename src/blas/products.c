@@ -99,10 +99,10 @@ blas_multiply (enum morph_dtype dtype, const struct gemm *product)
 
   if (m == 0 || n == 0 || k == 0 || !describe (product->a, m, k, &a)
       || !describe (product->b, k, n, &b)
-      || !has_lines (m, product->c_row, n, 1, &c_row))
+      || !has_lines (m, product->c_row, n, 1, &c_row) || !blas_reserve ())
     return false;
 
-  blas_enter ();
+  blas_enter (1);
   if (n == 1 && product->b.row == 1 && c_row == 1)
     {
       /* gemv scales C by beta, which need not clear a NaN.  */
@@ -116,14 +116,17 @@ blas_multiply (enum morph_dtype dtype, const struct gemm *product)
   return true;
 }
 
-void
+bool
 blas_axpy (enum morph_dtype dtype, int64_t count, double alpha, const void *x,
            void *y)
 {
-  blas_enter ();
+  if (!blas_reserve ())
+    return false;
+  blas_enter (1);
   if (dtype == MORPH_f32)
     cblas_saxpy ((int)count, (float)alpha, x, 1, y, 1);
   else
     cblas_daxpy ((int)count, alpha, x, 1, y, 1);
   blas_leave ();
+  return true;
 }

@@ -1,4 +1,5 @@
 /* Products on OpenBLAS, on the calling thread.  Extents are at most INT_MAX.
+   Both return false, having done nothing, if OpenBLAS has no room to work.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_BLAS_PRODUCTS_H
@@ -13,7 +14,7 @@
 bool blas_multiply (enum morph_dtype dtype, const struct gemm *product);
 
 /* Y := ALPHA X + Y, for COUNT elements of f32 or f64.  */
-void blas_axpy (enum morph_dtype dtype, int64_t count, double alpha,
+bool blas_axpy (enum morph_dtype dtype, int64_t count, double alpha,
                 const void *x, void *y);
 
 #endif

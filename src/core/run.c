@@ -14,6 +14,7 @@
 struct run_block
 {
   _Alignas(64) struct run_block *next;
+  atomic_int references;
 };
 
 void
@@ -99,7 +100,12 @@ morph_run_allocate (struct morph_run *run, size_t size)
       run->arena_used += (size + 63) & ~(size_t)63;
       return memory;
     }
+  return run_allocate_counted (run, size);
+}
 
+void *
+run_allocate_counted (struct morph_run *run, size_t size)
+{
   struct run_block *block
       = size > SIZE_MAX / 2 ? NULL : pool_allocate (sizeof *block + size);
   if (!block)
@@ -108,8 +114,24 @@ morph_run_allocate (struct morph_run *run, size_t size)
       return NULL;
     }
   block->next = run->blocks;
+  atomic_init (&block->references, 1);
   run->blocks = block;
   return block + 1;
+}
+
+void
+run_add_reference (void *memory)
+{
+  ((struct run_block *)memory - 1)->references++;
+}
+
+void
+run_drop_reference (void *memory)
+{
+  struct run_block *block = (struct run_block *)memory - 1;
+
+  if (--block->references == 0)
+    pool_release (block);
 }
 
 void *
@@ -145,7 +167,7 @@ run_release_to (struct morph_run *run, struct run_mark mark)
     {
       struct run_block *block = run->blocks;
       run->blocks = block->next;
-      pool_release (block);
+      run_drop_reference (block + 1);
     }
   run->arena_used = mark.arena_used;
 }

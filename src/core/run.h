@@ -72,6 +72,12 @@ run_mark (const struct morph_run *run)
   return (struct run_mark){ run->blocks, run->device_blocks, run->arena_used };
 }
 
+/* Like morph_run_allocate, for memory that may outlive the run.  The run holds
+   one reference, and any thread may add and drop others.  */
+void *run_allocate_counted (struct morph_run *run, size_t size);
+void run_add_reference (void *memory);
+void run_drop_reference (void *memory);
+
 /* Release the temporaries that have been given out since MARK.  */
 void run_release_to (struct morph_run *run, struct run_mark mark);
 

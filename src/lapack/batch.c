@@ -4,8 +4,6 @@
 
 #include "lapack/batch.h"
 
-#include "blas/bracket.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -15,8 +13,8 @@ enum
    */
   TILE_EXTENT = 256,
   TILE_ELEMENTS = 1 << 15,
-  TILES_A_TASK = 8,
-  TASKS_A_POLL = 16
+  TILE_WIDTH = TILE_ELEMENTS / TILE_EXTENT,
+  TILES_A_TASK = 8
 };
 
 static struct matrix
@@ -96,13 +94,9 @@ batch_problem (const struct batch *batch, const struct morph_kernel *kernel,
 static bool
 measure (struct problem *p, const struct routine *routine)
 {
-  if (!routine->measure)
-    return true;
-  blas_enter ();
-  bool measured = routine->measure (p);
-  blas_leave ();
-  return measured && fits_lapack (p->work_count) && fits_lapack (p->rwork_count)
-         && fits_lapack (p->iwork_count);
+  return !routine->measure
+         || (routine->measure (p) && fits_lapack (p->work_count)
+             && fits_lapack (p->rwork_count) && fits_lapack (p->iwork_count));
 }
 
 bool
@@ -151,26 +145,37 @@ struct tile
   int64_t row, column, rows, columns;
 };
 
-/* Move TILE, at first all zero, on through MATRIX; return false at the end.  */
-static bool
-next_tile (struct tile *tile, const struct matrix *matrix)
+static int64_t
+tile_height (const struct matrix *matrix)
 {
-  tile->column += tile->columns;
-  if (tile->column >= matrix->columns)
-    {
-      tile->column = 0;
-      tile->row += tile->rows;
-    }
-  if (tile->row >= matrix->rows || matrix->columns == 0)
-    return false;
+  return matrix->rows <= TILE_EXTENT
+             ? TILE_EXTENT
+             : max64 (TILE_EXTENT, TILE_ELEMENTS / max64 (matrix->columns, 1));
+}
 
-  int64_t height = TILE_EXTENT;
-  if (matrix->rows > height)
-    height = max64 (height, TILE_ELEMENTS / matrix->columns);
-  tile->rows = min64 (height, matrix->rows - tile->row);
-  tile->columns
-      = min64 (TILE_ELEMENTS / TILE_EXTENT, matrix->columns - tile->column);
-  return true;
+static int64_t
+tile_count (const struct matrix *matrix)
+{
+  int64_t across = ceiling_quotient (matrix->columns, TILE_WIDTH);
+
+  /* Tiny matrices come in large batches, where a division would show.  */
+  return matrix->rows > TILE_EXTENT
+             ? across * ceiling_quotient (matrix->rows, tile_height (matrix))
+         : matrix->rows > 0 ? across
+                            : 0;
+}
+
+/* Tile number INDEX of MATRIX, in row-major order.  */
+static struct tile
+tile_at (const struct matrix *matrix, int64_t index)
+{
+  int64_t across = ceiling_quotient (matrix->columns, TILE_WIDTH);
+  int64_t down = index < across ? 0 : index / across;
+  int64_t height = tile_height (matrix);
+  int64_t row = down * height, column = (index - down * across) * TILE_WIDTH;
+
+  return (struct tile){ row, column, min64 (height, matrix->rows - row),
+                        min64 (TILE_WIDTH, matrix->columns - column) };
 }
 
 /* The address of TILE in problem INDEX of the call's OPERAND.  */
@@ -257,15 +262,16 @@ clear_outside (const struct problem *p, const struct tile *tile)
 /* Load input number OPERAND, and return whether it is finite.  */
 static bool
 load_matrix (const struct cpu_call *call, int operand, int64_t index,
-             const struct problem *p, struct errand *errand)
+             const struct problem *p, bool polls)
 {
   const struct batch *batch = call->state;
   const struct matrix *matrix = &batch->matrices[operand];
 
-  for (struct tile tile = { 0 }; next_tile (&tile, matrix);)
+  for (int64_t i = 0, count = tile_count (matrix); i < count; i++)
     {
-      if (errand && !errand_poll (errand))
-        return false;
+      if (polls)
+        morph_run_poll (call->run);
+      struct tile tile = tile_at (matrix, i);
       char *dense = dense_tile (operand == 0 ? p->a : p->b, matrix, &tile);
       matrix->copy (
           dense, matrix->rows, 1, strided_tile (call, operand, index, &tile),
@@ -284,11 +290,11 @@ load_matrix (const struct cpu_call *call, int operand, int64_t index,
 
 enum outcome
 batch_load (const struct cpu_call *call, int64_t index, const struct problem *p,
-            struct errand *errand)
+            bool polls)
 {
-  if (!load_matrix (call, 0, index, p, errand))
+  if (!load_matrix (call, 0, index, p, polls))
     return A_NOT_FINITE;
-  if (p->k > 0 && !load_matrix (call, 1, index, p, errand))
+  if (p->k > 0 && !load_matrix (call, 1, index, p, polls))
     return B_NOT_FINITE;
   return SOLVED;
 }
@@ -300,67 +306,47 @@ struct transfer
   int operand;
   int64_t index;
   void *dense;
-  const struct tile *starts; /* For each task, the tile before its first.  */
+  int64_t tiles;
 };
-
-/* Store the COUNT tiles after TILE, or as many as there are.  */
-static void
-store_tiles (const struct transfer *t, struct tile tile, int64_t count)
-{
-  const struct batch *batch = t->call->state;
-  const struct matrix *matrix = &batch->matrices[t->operand];
-
-  for (; count > 0 && next_tile (&tile, matrix); count--)
-    matrix->copy (strided_tile (t->call, t->operand, t->index, &tile),
-                  matrix->row_stride, matrix->column_stride,
-                  dense_tile (t->dense, matrix, &tile), 1, matrix->rows,
-                  tile.rows, tile.columns);
-}
 
 static void
 store_task (void *data, int64_t task, int worker)
 {
   const struct transfer *t = data;
+  const struct batch *batch = t->call->state;
+  const struct matrix *matrix = &batch->matrices[t->operand];
 
   (void)worker;
-  store_tiles (t, t->starts[task], TILES_A_TASK);
-}
-
-/* A result's pages are often fresh, and threads share the cost of touching
-   them.  They get a run that does not poll, since only the errand may.  */
-static void
-store_shared (struct transfer t, struct errand *errand)
-{
-  const struct batch *batch = t.call->state;
-  struct tile starts[TASKS_A_POLL], tile = { 0 };
-  struct morph_run run;
-
-  t.starts = starts;
-  run_init (&run, errand->run->threads, NULL);
-  for (bool more = true; more && errand_poll (errand);)
+  for (int64_t i = task * TILES_A_TASK;
+       i < min64 ((task + 1) * TILES_A_TASK, t->tiles); i++)
     {
-      int count = 0;
-      while (more && count < TASKS_A_POLL)
-        {
-          starts[count++] = tile;
-          for (int i = 0; more && i < TILES_A_TASK; i++)
-            more = next_tile (&tile, &batch->matrices[t.operand]);
-        }
-      parallel_for (&run, count, store_task, &t);
+      struct tile tile = tile_at (matrix, i);
+      matrix->copy (strided_tile (t->call, t->operand, t->index, &tile),
+                    matrix->row_stride, matrix->column_stride,
+                    dense_tile (t->dense, matrix, &tile), 1, matrix->rows,
+                    tile.rows, tile.columns);
     }
 }
 
 void
 batch_store (const struct cpu_call *call, int64_t index,
-             const struct problem *p, struct errand *errand)
+             const struct problem *p, bool polls)
 {
+  const struct batch *batch = call->state;
+
   for (int i = 0; i < p->result_count; i++)
     {
-      struct transfer t
-          = { call, call->kernel->input_count + i, index, p->results[i], NULL };
-      if (errand)
-        store_shared (t, errand);
+      int operand = call->kernel->input_count + i;
+      struct transfer t = { call, operand, index, p->results[i],
+                            tile_count (&batch->matrices[operand]) };
+      int64_t tasks = ceiling_quotient (t.tiles, TILES_A_TASK);
+
+      /* A result's pages are often fresh, and threads share the cost of
+         touching them.  */
+      if (polls)
+        parallel_for (call->run, tasks, store_task, &t);
       else
-        store_tiles (&t, (struct tile){ 0 }, INT64_MAX);
+        for (int64_t task = 0; task < tasks; task++)
+          store_task (&t, task, 0);
     }
 }

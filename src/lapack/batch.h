@@ -7,7 +7,6 @@
 
 #include "cpu/kernel.h"
 #include "cpu/tiles.h"
-#include "lapack/errand.h"
 #include "lapack/routine.h"
 
 /* One problem's part of an operand.  A vector is a column.  */
@@ -39,10 +38,10 @@ struct problem batch_problem (const struct batch *batch,
                               const struct morph_kernel *kernel, char *memory);
 
 /* Copy the inputs of problem number INDEX into P, and check them; or copy its
-   results out.  With an ERRAND these poll, and stop if it is lost.  */
+   results out.  Only the run's own thread may say POLLS, outside any task.  */
 enum outcome batch_load (const struct cpu_call *call, int64_t index,
-                         const struct problem *p, struct errand *errand);
+                         const struct problem *p, bool polls);
 void batch_store (const struct cpu_call *call, int64_t index,
-                  const struct problem *p, struct errand *errand);
+                  const struct problem *p, bool polls);
 
 #endif

@@ -41,6 +41,7 @@ static bool
 measure_pivots (struct problem *p)
 {
   p->iwork_count = p->least;
+  p->without_blas = max64 (max64 (p->m, p->n), p->k) <= SMALL_EXTENT;
   return true;
 }
 

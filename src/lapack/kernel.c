@@ -2,15 +2,15 @@
 
    Inputs: A, which is not empty, and for a solve B, with the same batch axes.
    Integers: upper, unit diagonal, full.  Real: rcond.  Short problems are tasks
-   of the thread pool.  Long ones are errands, since LAPACK cannot be
-   interrupted.
+   of the thread pool.  Long ones are background calls, since LAPACK cannot
+   be interrupted.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "blas/bracket.h"
+#include "lapack/background.h"
 #include "lapack/batch.h"
-#include "lapack/complaints.h"
+#include "lapack/xerbla.h"
 
-#include <cblas.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,9 +66,9 @@ refuse_problem (const struct cpu_call *call, int64_t index,
 static enum outcome
 solve_quietly (const struct routine *routine, const struct problem *p)
 {
-  complaints_begin ();
+  xerbla_trap_begin ();
   enum outcome outcome = routine->solve (p);
-  return complaints_end () ? NOT_CONVERGED : outcome;
+  return xerbla_trap_end () ? NOT_CONVERGED : outcome;
 }
 
 /* Short problems.  */
@@ -105,10 +105,11 @@ solve_some (void *data, int64_t task, int worker)
     return;
   struct problem p = batch_problem (batch, call->kernel,
                                     sweep->memory + worker * batch->room);
-  blas_enter ();
+  if (!p.without_blas)
+    blas_enter (1);
   for (int64_t index = first; index < end; index++)
     {
-      enum outcome outcome = batch_load (call, index, &p, NULL);
+      enum outcome outcome = batch_load (call, index, &p, false);
       if (outcome == SOLVED)
         outcome = solve_quietly (batch->routine, &p);
       if (outcome != SOLVED)
@@ -116,9 +117,10 @@ solve_some (void *data, int64_t task, int worker)
           note_failure (sweep, index * OUTCOME_COUNT + outcome);
           break;
         }
-      batch_store (call, index, &p, NULL);
+      batch_store (call, index, &p, false);
     }
-  blas_leave ();
+  if (!p.without_blas)
+    blas_leave ();
 }
 
 static enum morph_answer
@@ -144,10 +146,11 @@ run_short (const struct cpu_call *call)
 
 /* Long problems.  */
 
-/* The problems that an errand solves at once.  This opens its memory, and
-   refers to nothing else that could be freed.  */
+/* The problems that a background call solves at once.  This opens its memory,
+   and refers to nothing else that could be freed.  */
 struct round
 {
+  struct background_call call;
   const struct routine *routine;
   int count;
   int blas_threads; /* For each problem.  */
@@ -161,76 +164,56 @@ struct round
 static void
 solve_lane (void *data, int64_t lane, int worker)
 {
-  /* OpenBLAS has one set of threads, which one problem at a time may use.  */
-  static atomic_bool threads_taken;
   struct round *round = data;
+  const struct problem *p = &round->lanes[lane].problem;
 
   (void)worker;
-  blas_enter ();
-  bool threaded
-      = round->blas_threads > 1 && !atomic_exchange (&threads_taken, true);
-  if (threaded)
-    openblas_set_num_threads (round->blas_threads);
-  round->lanes[lane].outcome
-      = solve_quietly (round->routine, &round->lanes[lane].problem);
-  if (threaded)
-    {
-      openblas_set_num_threads (1);
-      atomic_store (&threads_taken, false);
-    }
-  blas_leave ();
+  if (p->pool_threads == 1)
+    blas_enter (round->blas_threads);
+  round->lanes[lane].outcome = solve_quietly (round->routine, p);
+  if (p->pool_threads == 1)
+    blas_leave ();
 }
 
 static void
-solve_round (void *memory)
+solve_round (struct background_call *call)
 {
-  struct round *round = memory;
+  struct round *round = (struct round *)call;
   struct morph_run run;
 
   run_init (&run, round->count, NULL);
   parallel_for (&run, round->count, solve_lane, round);
 }
 
-/* Solve the problems of ERRAND's round, numbered from FIRST.  Return false if
-   the run is refused or the errand lost.  */
-static bool
-do_round (const struct cpu_call *call, struct errand *errand, int64_t first)
+/* Solve ROUND's problems, numbered from FIRST, or refuse the run.  */
+static void
+do_round (const struct cpu_call *call, struct round *round, int64_t first)
 {
-  struct round *round = errand->memory;
+  do
+    for (int i = 0; i < round->count; i++)
+      {
+        enum outcome outcome
+            = batch_load (call, first + i, &round->lanes[i].problem, true);
+        if (outcome != SOLVED)
+          {
+            refuse_problem (call, first + i, outcome);
+            return;
+          }
+      }
+  while (!background_call (&round->call, call->run) && !run_failed (call->run));
 
-  for (int i = 0; i < round->count; i++)
-    {
-      struct problem p = round->lanes[i].problem;
-      enum outcome outcome = batch_load (call, first + i, &p, errand);
-      if (errand->lost)
-        return false;
-      if (outcome != SOLVED)
-        {
-          refuse_problem (call, first + i, outcome);
-          return false;
-        }
-    }
-  if (!errand_do (errand, solve_round))
-    return false;
-  for (int i = 0; !errand->lost && i < round->count; i++)
-    {
-      struct problem p = round->lanes[i].problem;
-      if (round->lanes[i].outcome != SOLVED)
-        {
-          refuse_problem (call, first + i, round->lanes[i].outcome);
-          return false;
-        }
-      batch_store (call, first + i, &p, errand);
-    }
-  return !errand->lost;
+  for (int i = 0; i < round->count && !run_failed (call->run); i++)
+    if (round->lanes[i].outcome == SOLVED)
+      batch_store (call, first + i, &round->lanes[i].problem, true);
+    else
+      refuse_problem (call, first + i, round->lanes[i].outcome);
 }
 
-/* Solve problems from *NEXT on in one errand, moving *NEXT past those that are
-   done.  Without POLLS, stop after one round.  */
-static void
-run_errand (const struct cpu_call *call, int64_t *next, bool polls)
+static enum morph_answer
+run_long (const struct cpu_call *call)
 {
   const struct batch *batch = call->state;
+  bool uses_pool = batch->routine->uses_pool;
   int threads = call->run->threads;
   /* A problem to each thread is quicker, if there are enough.  */
   int lanes
@@ -239,41 +222,27 @@ run_errand (const struct cpu_call *call, int64_t *next, bool polls)
   struct round *round;
   int64_t header
       = round_up ((int64_t)(sizeof *round + lanes * sizeof *round->lanes), 64);
-  struct errand errand;
 
-  if (!errand_begin (&errand, call->run, (size_t)(header + lanes * batch->room),
-                     polls))
-    return;
-  round = errand.memory;
+  round = run_allocate_counted (call->run,
+                                (size_t)(header + lanes * batch->room));
+  if (!round)
+    return MORPH_REFUSED;
+  round->call.work = solve_round;
   round->routine = batch->routine;
-  round->blas_threads = batch->routine->uses_pool ? 1 : threads_each;
+  round->blas_threads = threads_each;
   for (int i = 0; i < lanes; i++)
     {
       round->lanes[i].problem = batch_problem (
           batch, call->kernel, (char *)round + header + i * batch->room);
-      round->lanes[i].problem.pool_threads = threads_each;
+      round->lanes[i].problem.pool_threads = uses_pool ? threads_each : 1;
     }
 
-  do
+  for (int64_t first = 0; first < batch->count && !run_failed (call->run);
+       first += lanes)
     {
-      int count = round->count = (int)min64 (lanes, batch->count - *next);
-      if (!do_round (call, &errand, *next))
-        break;
-      *next += count;
+      round->count = (int)min64 (lanes, batch->count - first);
+      do_round (call, round, first);
     }
-  while (polls && *next < batch->count);
-  errand_end (&errand);
-}
-
-static enum morph_answer
-run_long (const struct cpu_call *call)
-{
-  const struct batch *batch = call->state;
-
-  /* A round that was lost is done again without polls, to be sure of it.  */
-  for (int64_t next = 0, attempt = 0;
-       next < batch->count && !run_failed (call->run); attempt++)
-    run_errand (call, &next, attempt % 2 == 0);
   return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
 }
 
@@ -281,6 +250,12 @@ static enum morph_answer
 run_routine (const struct cpu_call *call)
 {
   const struct batch *batch = call->state;
+
+  if (!batch->model.without_blas && !blas_reserve ())
+    return morph_refuse (call->run, MORPH_ERROR_MEMORY,
+                         "cannot map the %d MiB that OpenBLAS works in\n"
+                         "hint: raise the limit that `ulimit -v' shows",
+                         BLAS_BUFFER_SIZE >> 20);
   return batch->effort > long_effort ? run_long (call) : run_short (call);
 }
 

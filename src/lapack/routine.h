@@ -34,8 +34,11 @@ struct problem
   int k;           /* B's columns; it has M rows.  */
   int result_count;
   bool upper, unit_diagonal, full;
-  double rcond;     /* Negative for the default.  */
-  int pool_threads; /* If above 1, the routine may use the thread pool.  */
+  double rcond; /* Negative for the default.  */
+  /* If above 1, the routine shares its work among the thread pool, and each
+     task enters the bracket around OpenBLAS.  Else the routine's caller has. */
+  int pool_threads;
+  bool without_blas; /* The routine needs no OpenBLAS for these extents.  */
 
   /* The room needed, in elements: of DTYPE for WORK and SPARE, and of its real
      counterpart for RWORK.  WORK is LAPACK's, and SPARE the routine's own.  */
@@ -66,7 +69,8 @@ struct routine
      OpenBLAS's.  */
   bool uses_pool;
   enum result_place places[MAX_RESULTS];
-  /* Optional: set the counts, or return false if LAPACK could not.  */
+  /* Optional: set the counts and WITHOUT_BLAS, or return false if LAPACK
+     could not.  It may only query LAPACK, which needs no bracket.  */
   bool (*measure) (struct problem *p);
   /* May overwrite A and B.  */
   enum outcome (*solve) (const struct problem *p);

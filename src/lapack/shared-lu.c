@@ -3,12 +3,12 @@
    Each step applies a factored panel of columns to those on its right.  The
    task that updates the next panel factors it at once, so the other threads
    need not wait for that.  This takes about 0.7 of the time of OpenBLAS's
-   threaded getrf.  The tasks call OpenBLAS inside the bracket that their
-   caller holds.
+   threaded getrf.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "lapack/shared-lu.h"
 
+#include "blas/bracket.h"
 #include "core/threads.h"
 
 #include <cblas.h>
@@ -21,13 +21,30 @@ struct elimination
   bool regular;
 };
 
+struct job
+{
+  void (*task) (void *data, int64_t index);
+  void *data;
+};
+
 static void
-share (const struct problem *p, int64_t count, task_function task, void *data)
+do_in_bracket (void *data, int64_t index, int worker)
+{
+  const struct job *job = data;
+
+  (void)worker;
+  blas_enter (1);
+  job->task (job->data, index);
+  blas_leave ();
+}
+
+static void
+share (const struct problem *p, int64_t count, struct job job)
 {
   struct morph_run run;
 
   run_init (&run, p->pool_threads, NULL);
-  parallel_for (&run, count, task, data);
+  parallel_for (&run, count, do_in_bracket, &job);
 }
 
 static void *
@@ -89,14 +106,13 @@ eliminate (const struct problem *p, int start, int end, int column, int width)
 
 /* Task 0 has the next panel, and the others the columns beyond.  */
 static void
-update_columns (void *data, int64_t task, int worker)
+update_columns (void *data, int64_t task)
 {
   struct elimination *e = data;
   int end = panel_end (e, e->start);
   int64_t past = (int64_t)end + e->panel_width + task * e->task_width;
   int column = task == 0 ? end : (int)(past - e->task_width);
 
-  (void)worker;
   eliminate (e->p, e->start, end, column, (int)min64 (past, e->p->n) - column);
   if (task == 0 && end < e->p->least)
     factor_panel (e, end);
@@ -104,13 +120,12 @@ update_columns (void *data, int64_t task, int worker)
 
 /* Give panel number TASK the row interchanges of the later ones.  */
 static void
-catch_up (void *data, int64_t task, int worker)
+catch_up (void *data, int64_t task)
 {
   const struct elimination *e = data;
   const struct problem *p = e->p;
   int start = (int)task * e->panel_width;
 
-  (void)worker;
   (void)LAPACK (p, laswp, e->panel_width, entry (p, 0, start), p->m,
                 start + e->panel_width + 1, p->least, p->iwork, 1);
 }
@@ -122,15 +137,17 @@ shared_factor (const struct problem *p)
   struct elimination e
       = { p, width, (int)max64 (2 * (int64_t)width, 96), 0, true };
 
+  blas_enter (1);
   factor_panel (&e, 0);
+  blas_leave ();
   for (; e.start < p->least; e.start += width)
     {
       int64_t rest = p->n - panel_end (&e, e.start);
       if (rest > 0)
         share (p, 1 + ceiling_quotient (max64 (rest - width, 0), e.task_width),
-               update_columns, &e);
+               (struct job){ update_columns, &e });
     }
-  share (p, (p->least - 1) / width, catch_up, &e);
+  share (p, (p->least - 1) / width, (struct job){ catch_up, &e });
   return e.regular;
 }
 
@@ -141,13 +158,12 @@ struct substitution
 };
 
 static void
-substitute_columns (void *data, int64_t task, int worker)
+substitute_columns (void *data, int64_t task)
 {
   const struct substitution *s = data;
   const struct problem *p = s->p;
   int64_t column = task * s->width;
 
-  (void)worker;
   (void)LAPACK (p, getrs, 'N', p->n, (int)min64 (s->width, p->k - column), p->a,
                 p->n, p->iwork, element_at (p, p->b, column * p->n), p->n);
 }
@@ -157,5 +173,6 @@ shared_substitute (const struct problem *p)
 {
   struct substitution s
       = { p, round_up (ceiling_quotient (p->k, p->pool_threads), 16) };
-  share (p, ceiling_quotient (p->k, s.width), substitute_columns, &s);
+  share (p, ceiling_quotient (p->k, s.width),
+         (struct job){ substitute_columns, &s });
 }

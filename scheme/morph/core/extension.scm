@@ -6,5 +6,12 @@
 
 ;; The compiler needs the primitives too, to check the modules that use them.
 (eval-when (expand load eval)
-  (load-extension (in-vicinity (extension-folder) "libguile-morph")
-                  "morph_init_extension"))
+  (let ((setting (getenv "OPENBLAS_NUM_THREADS"))
+        ;; The first value of each is the soft limit, or #f.
+        (limited? (or (getrlimit 'as) (getrlimit 'data))))
+    ;; OpenBLAS starts its threads as it loads, and each tries for ever to map a
+    ;; buffer.  src/blas/bracket.c starts them later, if there is room.
+    (when limited? (setenv "OPENBLAS_NUM_THREADS" "1"))
+    (load-extension (in-vicinity (extension-folder) "libguile-morph")
+                    "morph_init_extension")
+    (when limited? (setenv "OPENBLAS_NUM_THREADS" setting))))

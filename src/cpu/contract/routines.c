@@ -46,9 +46,10 @@ update_task (void *data, int64_t index, int worker)
   void *y = update->y + first * dtype_size (update->dtype);
 
   (void)worker;
-  if (update->uses_blas)
-    blas_axpy (update->dtype, count, update->alpha, x, y);
-  else if (update->dtype == MORPH_f32)
+  if (update->uses_blas
+      && blas_axpy (update->dtype, count, update->alpha, x, y))
+    return;
+  if (update->dtype == MORPH_f32)
     update_f32 (count, (float)update->alpha, x, (float)update->beta, y);
   else
     update_f64 (count, update->alpha, x, update->beta, y);

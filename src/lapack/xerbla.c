@@ -1,25 +1,25 @@
 /* Keeping LAPACK from printing or exiting, by replacing its error handler.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "lapack/complaints.h"
+#include "lapack/xerbla.h"
 
 #include <dlfcn.h>
 #include <guile-morph/kernel-set.h>
 
-static _Thread_local enum { ELSEWHERE, LISTENING, COMPLAINED } state;
+static _Thread_local enum { UNTRAPPED, TRAPPED, CALLED } state;
 
 void
-complaints_begin (void)
+xerbla_trap_begin (void)
 {
-  state = LISTENING;
+  state = TRAPPED;
 }
 
 bool
-complaints_end (void)
+xerbla_trap_end (void)
 {
-  bool complained = state == COMPLAINED;
-  state = ELSEWHERE;
-  return complained;
+  bool called = state == CALLED;
+  state = UNTRAPPED;
+  return called;
 }
 
 typedef void handler (const char *routine, const int *argument, size_t length);
@@ -30,9 +30,9 @@ MORPH_API handler xerbla_;
 void
 xerbla_ (const char *routine, const int *argument, size_t length)
 {
-  if (state != ELSEWHERE)
+  if (state != UNTRAPPED)
     {
-      state = COMPLAINED;
+      state = CALLED;
       return;
     }
   handler *hidden = (handler *)dlsym (RTLD_NEXT, "xerbla_");
