@@ -40,6 +40,7 @@
    ("torch_dtypes" . "PyTorch and we share every dtype, at one address")
    ("their_views" . "we read NumPy's and PyTorch's views in place")
    ("our_views" . "NumPy and PyTorch read our views in place")
+   ("torch_fp4" . "we read PyTorch's pairs of fp4 in place")
    ("read_only" . "NumPy and we honour each other's read-only flag")
    ("other_threads" . "an export lives until a thread outside Guile deletes it")
    ("leaks" . "nothing leaks over 100,000 exchanges in each direction")))

@@ -37,13 +37,21 @@
     (assert-false (dlpack-sidecar managed))
     (delete-tensor managed)))
 
-(test "a view has signed strides, and its start in the byte offset"
+(test "a managed tensor's data is its first element, as PyTorch needs"
   (let* ((data (make-f64vector 12))
-         (x (make-morphism data '(3 4) 'f64))
-         (managed (morph->dlpack (morph-reverse x 0) #:versioned? #f)))
-    (assert-equal '((2 64 1) (3 4) (-4 1) 64) (tensor-fields managed))
-    (assert-equal (address-of data) (fetch managed 0 uint64))
-    (delete-tensor managed #:versioned? #f)
+         (x (morph-reverse (make-morphism data '(3 4) 'f64) 0)))
+    (for-each
+     (lambda (versioned?)
+       (let* ((managed (morph->dlpack x #:versioned? versioned?))
+              (tensor (if versioned? (versioned-tensor managed) managed)))
+         (assert-equal '((2 64 1) (3 4) (-4 1) 0) (tensor-fields tensor))
+         (assert-equal (+ (address-of data) 64) (fetch tensor 0 uint64))
+         (delete-tensor managed #:versioned? versioned?)))
+     '(#t #f))))
+
+(test "a borrowed view has signed strides, and its start in the byte offset"
+  (let ((x (make-morphism (make-f64vector 12) '(3 4) 'f64)))
+    (assert-equal '((2 64 1) (3 4) (-4 1) 64) (fields-of (morph-reverse x 0)))
     (assert-equal '((2 64 1) (2 3) (2 4) 8)
                   (fields-of (morph-transpose
                               (morph-index x #t (slice 1 #f 2)))))
@@ -188,6 +196,28 @@
     (for-each dlpack->morph tensors)
     (assert-true (> (apply + (map deletions tensors)) 150))))
 
+(test "pinned memory is imported like any other of the host's"
+  (for-each (lambda (device)
+              (assert-equal '(1 2)
+                            (morph->list
+                             (dlpack->morph
+                              (foreign-tensor (s32vector 1 2) s32 '(2)
+                                              #:device device)))))
+            '(3 11)))
+
+(test "pairs of fp4 double the last axis, low bits first"
+  (define (import shape . options)
+    (let ((x (dlpack->morph
+              (apply foreign-tensor (u8vector #x21 #x43 #x65 #xf7) '(17 4 2)
+                     shape options))))
+      (assert-equal 'f4e2m1 (morph-dtype x))
+      (morph->list x)))
+  (assert-equal '((0.5 1. 1.5 2.) (3. 4. 6. -6.)) (import '(2 2)))
+  (assert-equal '((6. -6.) (1.5 2.))
+                (import '(2 1) #:strides '(-2 7) #:byte-offset 3))
+  (assert-equal '(1.5 2.) (import '() #:byte-offset 1))
+  (assert-equal '(() ()) (import '(2 0))))
+
 (test "a tensor that cannot be shared is refused, and deleted once"
   (for-each
    (match-lambda
@@ -203,6 +233,8 @@
        (dtype "code 3" ,data (3 64 1) (1))
        (dtype "bits 24" ,data (0 24 1) (1))
        (dtype "lanes 4" ,data (2 32 4) (1))
+       (unsupported "last axis" ,data (17 4 2) (2 2) #:strides (1 2))
+       (format "2^56" ,data (17 4 2) (,(expt 2 56)))
        (format "rank 33" ,data ,s32 ,(make-list 33 1))
        (format "rank -1" ,data ,s32 () #:rank -1)
        (format "no shape" ,data ,s32 () #:rank 2)

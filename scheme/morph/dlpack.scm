@@ -61,7 +61,7 @@ read-only" #:hint "export a versioned one, or a copy made by morph"))
   "Return a pointer to a @code{DLManagedTensorVersioned} that shares the memory
 of the array or bundle @var{x}; or to the older @code{DLManagedTensor}, unless
 @var{versioned?}.  The memory lives until the tensor's deleter is called."
-  (export-value x versioned?))
+  (%fold-export-offsets (export-value x versioned?)))
 
 (define-operation (dlpack-sidecar pointer)
   "Return a pointer to the sidecar that the managed tensor at @var{pointer}

@@ -48,6 +48,20 @@ dlpack_dtype (const char *name)
 }
 
 bool
+dlpack_on_host (struct morph_dl_device device)
+{
+  /* Pinned memory.  */
+  enum
+  {
+    CUDA_HOST = 3,
+    ROCM_HOST = 11
+  };
+
+  return device.device_type == MORPH_DL_CPU || device.device_type == CUDA_HOST
+         || device.device_type == ROCM_HOST;
+}
+
+bool
 dlpack_check_layout (struct morph_run *run, const char *what, int32_t ndim,
                      const int64_t *shape, const int64_t *strides,
                      struct dlpack_layout *layout)
@@ -92,14 +106,17 @@ dlpack_check_tensor (struct morph_run *run, const char *what,
                      const struct morph_dl_tensor *tensor,
                      struct dlpack_layout *layout)
 {
-  int bits = tensor->dtype.bits;
+  struct morph_dl_dtype lane = tensor->dtype;
+  int bits = lane.bits * lane.lanes;
 
-  if (!dlpack_dtype_name (tensor->dtype))
+  if (dlpack_is_pair (lane))
+    lane.lanes = 1;
+  if (!dlpack_dtype_name (lane))
     return MALFORMED (
         run,
         "%s has a dtype that is not known here: code %d, bits %d, "
         "lanes %d",
-        what, tensor->dtype.code, bits, tensor->dtype.lanes);
+        what, tensor->dtype.code, lane.bits, tensor->dtype.lanes);
   if (!dlpack_check_layout (run, what, tensor->ndim, tensor->shape,
                             tensor->strides, layout))
     return false;

@@ -14,6 +14,17 @@ const char *dlpack_dtype_name (struct morph_dl_dtype dtype);
 /* The dtype that we call NAME; it has 0 bits if there is none.  */
 struct morph_dl_dtype dlpack_dtype (const char *name);
 
+/* Whether each element of DTYPE is a byte with two lanes of a 4-bit dtype, as
+   PyTorch has its fp4.  */
+static inline bool
+dlpack_is_pair (struct morph_dl_dtype dtype)
+{
+  return dtype.bits == 4 && dtype.lanes == 2;
+}
+
+/* Whether the CPU can read memory on DEVICE like any other.  */
+bool dlpack_on_host (struct morph_dl_device device);
+
 /* A checked layout, with explicit strides.  */
 struct dlpack_layout
 {

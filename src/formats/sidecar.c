@@ -201,6 +201,13 @@ check_quant (const struct subject *s)
 }
 
 static bool
+same_device (struct morph_dl_device a, struct morph_dl_device b)
+{
+  return (dlpack_on_host (a) && dlpack_on_host (b))
+         || (a.device_type == b.device_type && a.device_id == b.device_id);
+}
+
+static bool
 check_buffers (const struct subject *s)
 {
   for (int i = 0; i < s->sidecar->buffer_count; i++)
@@ -212,8 +219,7 @@ check_buffers (const struct subject *s)
           || !dlpack_check_tensor (s->run, "a buffer", &buffer->tensor,
                                    &layout))
         return false;
-      if (buffer->tensor.device.device_type != s->base->device.device_type
-          || buffer->tensor.device.device_id != s->base->device.device_id)
+      if (!same_device (buffer->tensor.device, s->base->device))
         return MALFORMED (s->run, "the buffer %s is not on the tensor's device",
                           buffer->name);
       /* Its meaning would be lost.  */

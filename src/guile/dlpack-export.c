@@ -115,6 +115,29 @@ PRIMITIVE ("%export-dlpack", 4, export_dlpack,
   return scm_from_pointer (export, NULL);
 }
 
+static void
+fold_offset (struct morph_dl_tensor *tensor)
+{
+  if (dlpack_on_host (tensor->device) && tensor->data)
+    {
+      tensor->data = morph_dl_start (tensor);
+      tensor->byte_offset = 0;
+    }
+}
+
+/* Make each tensor in host memory of the export at POINTER start at its data,
+   since PyTorch 2.9 ignores the byte offset.  Return POINTER.  */
+PRIMITIVE ("%fold-export-offsets", 1, fold_export_offsets, (SCM pointer))
+{
+  struct dlpack_export *export = SCM_POINTER_VALUE (pointer);
+  const struct morph_sidecar *sidecar = export->sidecar;
+
+  fold_offset (tensor_of (export));
+  for (int i = 0; sidecar && i < sidecar->buffer_count; i++)
+    fold_offset ((struct morph_dl_tensor *)&sidecar->buffers[i].tensor);
+  return pointer;
+}
+
 /* Let one of our exports live only as long as POINTER does.  */
 PRIMITIVE ("%unroot-export", 1, unroot_export, (SCM pointer))
 {

@@ -84,12 +84,53 @@ slot_tensor (const struct morph_dl_tensor *base,
                                    .byte_offset = slot->byte_offset };
 }
 
+/* The layout of a TENSOR that has been checked.  */
+static struct dlpack_layout
+layout_of (const struct morph_dl_tensor *tensor)
+{
+  struct dlpack_layout layout;
+
+  dlpack_check_layout (NULL, NULL, tensor->ndim, tensor->shape, tensor->strides,
+                       &layout);
+  return layout;
+}
+
+/* Return PAIRS, a tensor with two lanes, as one with a last axis twice as long.
+   Its shape and strides are put in SHAPE and LAYOUT.  */
+static struct morph_dl_tensor
+split_pairs (const struct morph_dl_tensor *pairs, int64_t *shape,
+             struct dlpack_layout *layout)
+{
+  struct morph_dl_tensor split = *pairs;
+  int last = pairs->ndim > 0 ? pairs->ndim - 1 : 0;
+
+  check_sidecar (pairs, NULL);
+  *layout = layout_of (pairs);
+  if (pairs->ndim > 0 && layout->strides[last] != 1)
+    raise_error (MORPH_ERROR_UNSUPPORTED,
+                 "the tensor's pairs of 4-bit values are not contiguous along "
+                 "its last axis\n"
+                 "hint: import it untransposed, and transpose the morphism");
+  for (int axis = 0; axis < last; axis++)
+    {
+      shape[axis] = pairs->shape[axis];
+      layout->strides[axis] *= 2;
+    }
+  shape[last] = pairs->ndim > 0 ? 2 * pairs->shape[last] : 2;
+  layout->strides[last] = 1;
+  split.dtype.lanes = 1;
+  split.ndim = last + 1;
+  split.shape = shape;
+  split.strides = layout->strides;
+  return split;
+}
+
 /* Raise an error unless all that BASE and SIDECAR describe can be shared.  */
 static void
 check_import (const struct morph_dl_tensor *base, uint64_t flags,
               const struct morph_sidecar *sidecar)
 {
-  if (base->device.device_type != MORPH_DL_CPU)
+  if (!dlpack_on_host (base->device))
     raise_error (MORPH_ERROR_DEVICE,
                  "the tensor is on a device of type %d, not on the CPU\n"
                  "hint: have its producer copy it to the CPU",
@@ -109,17 +150,6 @@ check_import (const struct morph_dl_tensor *base, uint64_t flags,
                    sidecar->buffers[i].tensor.dtype);
   for (int i = 0; sidecar && i < sidecar->slot_count; i++)
     check_aligned (morph_dl_start (base), sidecar->slots[i].dtype);
-}
-
-/* The layout of a TENSOR that has been checked.  */
-static struct dlpack_layout
-layout_of (const struct morph_dl_tensor *tensor)
-{
-  struct dlpack_layout layout;
-
-  dlpack_check_layout (NULL, NULL, tensor->ndim, tensor->shape, tensor->strides,
-                       &layout);
-  return layout;
 }
 
 /* Uncollectable.  The managed tensor may lie in a bytevector that only POINTER
@@ -264,6 +294,14 @@ PRIMITIVE ("%import-dlpack", 3, import_dlpack,
       = versioned ? &managed->dl_tensor : address;
   const struct morph_sidecar *sidecar = scm_to_sidecar (description);
   uint64_t flags = versioned ? managed->flags : 0;
+  int64_t shape[MORPH_MAX_RANK];
+  struct dlpack_layout split_layout;
+  struct morph_dl_tensor split;
+  if (dlpack_is_pair (base->dtype))
+    {
+      split = split_pairs (base, shape, &split_layout);
+      base = &split;
+    }
   check_import (base, flags, sidecar);
   scm_dynwind_end ();
 

@@ -212,6 +212,14 @@ def check_our_views() -> None:
             assert array.size == 0 or tensor.data_ptr() == address()
 
 
+def check_torch_fp4() -> None:
+    pairs = torch.tensor([[0, 0x21, 0x43], [0, 0x65, 0xF7]], dtype=torch.uint8)
+    view = pairs.view(torch.float4_e2m1fn_x2)[:, 1:]
+    send(view)
+    assert address() == view.data_ptr()
+    assert scheme("(morph->list x)") == "((0.5 1.0 1.5 2.0) (3.0 4.0 6.0 -6.0))"
+
+
 def check_read_only() -> None:
     array = np.zeros(3)
     send(array)
