@@ -6,6 +6,7 @@
              (support harness)
              (support products)
              (ice-9 exceptions)
+             (ice-9 match)
              (ice-9 threads)
              (srfi srfi-1))
 
@@ -86,6 +87,72 @@
                              #:threshold 25))
     (assert-equal '(gemv) (calls-for everything matvec #:threshold 40))
     (assert-equal '() (calls-for everything matvec #:threshold 41))))
+
+;; Each is (slots procedure shape ...), with the slots that one example calls.
+(define products
+  `(((gemm) ,morph-matmul (8 5) (5 8))
+    ((gemm gemm) ,morph-matmul (2 8 5) (5 8))
+    ((gemm gemm) ,morph-matmul (2 8 5) (2 5 8))
+    ((gemv) ,morph-matvec (8 8) (8))
+    ((dot) ,morph-dot (5) (5))
+    ((axpy) ,(lambda (alpha x) (morph-axpy alpha x (morph-abs x))) () (2 4))))
+
+(define (examples-of sizes shape)
+  (random-array (append sizes shape) 'f64))
+
+(test "under morph-vmap, each example calls the backend"
+  (for-each
+   (match-lambda
+     ((slots procedure a-shape b-shape)
+      (for-each
+       (lambda (axes)
+         (let ((a (examples-of (if (first axes) '(3) '()) a-shape))
+               (b (examples-of (if (second axes) '(3) '()) b-shape)))
+           (assert-equal
+            ;; One call serves all the examples that share an alpha.
+            (if (and (equal? slots '(axpy)) (not (first axes)))
+                slots
+                (append slots slots slots))
+            (calls-for (spy 'gemm 'gemv 'dot 'axpy)
+                       (lambda ()
+                         ((morph-vmap procedure #:in-axes axes) a b))))))
+       '((0 0) (0 #f) (#f 0)))))
+   products))
+
+(test "so it does under two, and under morph-jit"
+  (for-each
+   (match-lambda
+     ((slots procedure a-shape b-shape)
+      (let ((a (examples-of '(2) a-shape))
+            (b (examples-of '(3) b-shape))
+            (table (morph-jit
+                    (morph-vmap (morph-vmap procedure #:in-axes '(0 #f))
+                                #:in-axes '(#f 0)))))
+        (assert-equal (concatenate (make-list 6 slots))
+                      (calls-for (spy 'gemm 'gemv 'dot 'axpy)
+                                 (lambda () (table a b)))))))
+   products))
+
+(test "the sums of products in a gradient go to gemm"
+  (for-each
+   (match-lambda
+     ((count procedure a-shape b-shape)
+      (let* ((operands (list (examples-of '() a-shape)
+                             (examples-of '() b-shape)))
+             (loss (lambda (operands) (morph-sum (apply procedure operands)))))
+        (assert-equal (make-list count 'gemm)
+                      (calls-for (spy 'gemm)
+                                 (lambda ()
+                                   (morph-concat
+                                    (map (lambda (x) (morph-reshape x '(-1)))
+                                         ((morph-grad loss) operands))))
+                                 #:threshold 0)))))
+   `((2 ,morph-matmul (8 5) (5 7))
+     (4 ,morph-matmul (3 8 5) (5 7))
+     (1 ,morph-matmul (5) (5 7))
+     (1 ,morph-matvec (8 5) (5))
+     (2 ,(morph-vmap morph-matvec #:in-axes '(#f 0)) (8 5) (3 5))
+     (4 ,(morph-vmap morph-matmul #:in-axes '(#f 0)) (8 5) (3 5 7)))))
 
 (test "mixed operands are converted, and other dtypes never reach a backend"
   (define (with dtype)

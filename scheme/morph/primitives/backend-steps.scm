@@ -3,7 +3,6 @@
 
 (define-module (morph primitives backend-steps)
   #:use-module (morph core backend)
-  #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
@@ -27,88 +26,76 @@ Other devices have their own kernels."
          (serves? backend routine dtype)
          backend)))
 
-(define (from-end x n)
-  "Return the extent of X's axis N from the end, or 1 if X is a vector."
-  (if (= (rank-of x) 1) 1 (extent-of x (- (rank-of x) n))))
-
-(define (backend-for-product routine a b)
-  "Return the user's backend that is to do ROUTINE on A and B, or #f.  They are
-as morph-matmul takes them, with equal batches unless one has none."
-  (let ((backend (and routine
-                      (user-backend routine (promote-dtypes (dtype-of a)
-                                                            (dtype-of b))))))
+(define (backend-for-product routine dtype rows terms columns)
+  "Return the user's backend that is to do ROUTINE in DTYPE, on matrices of ROWS
+by TERMS and of TERMS by COLUMNS; or #f."
+  (let ((backend (user-backend routine dtype)))
     (and backend
-         (positive? (* (size-of a) (size-of b)))
+         (positive? (* rows terms columns))
          (or (eq? routine 'dot)
-             (>= (if (eq? routine 'gemv)
-                     (size-of a)
-                     (* (from-end a 2) (from-end b 1)))
+             (>= (* rows (if (eq? routine 'gemv) terms columns))
                  (size-threshold)))
          backend)))
 
-(define (matrices-of x vector-shape)
-  "Return the list of the matrices in X, which has VECTOR-SHAPE if a vector."
-  (case (rank-of x)
-    ((1) (list (reshape x vector-shape)))
-    ((2) (list x))
-    (else
-     (let ((rank (1- (rank-of x))))
-       (append-map (lambda (i)
-                     (matrices-of
-                      (make-view x (vector-copy (shape-of x) 1)
-                                 (identity-walks (iota rank 1))
-                                 (cons i (make-list rank 0)))
-                      #f))
-                   (iota (extent-of x 0)))))))
+(define (for-each-member procedure rank arrays)
+  "Call PROCEDURE on the parts of the concrete ARRAYS at each position along
+their first RANK axes."
+  (define (part x i)
+    (let ((rank (1- (rank-of x))))
+      (make-view x (vector-copy (shape-of x) 1) (identity-walks (iota rank 1))
+                 (cons i (make-list rank 0)))))
+  (if (zero? rank)
+      (apply procedure arrays)
+      (do ((i 0 (1+ i))) ((= i (extent-of (car arrays) 0)))
+        (for-each-member procedure (1- rank)
+                         (map (lambda (x) (part x i)) arrays)))))
 
-(define (multiply-batches! backend a b output)
-  (let* ((as (matrices-of a (vector 1 (size-of a))))
-         (bs (matrices-of b (vector (size-of b) 1)))
-         (count (max (length as) (length bs))))
-    (define (repeated matrices)
-      (if (null? (cdr matrices)) (make-list count (car matrices)) matrices))
-    (for-each (lambda (a b c)
-                (call-gemm! backend a b (storage-part c (size-of c))))
-              (repeated as) (repeated bs)
-              (matrices-of (reshape output (vector count (from-end a 2)
-                                                   (from-end b 1)))
-                           #f))))
-
-(define (backend-step routine flops procedure)
-  "Return the step that calls PROCEDURE on the output and then the inputs."
+(define (backend-step routine flops rank procedure)
+  "Return the step that calls PROCEDURE on the output, as a vector, and then the
+inputs, for each position along their first RANK axes."
   (host-call (symbol-append 'backend- routine)
              (lambda (argument inputs outputs)
-               (apply procedure (car outputs) inputs))
+               (for-each-member
+                (lambda (output . inputs)
+                  (apply procedure (storage-part output (size-of output))
+                         inputs))
+                rank (cons (car outputs) inputs)))
              #:flops flops))
 
-(define (whole output)
-  (storage-part output (size-of output)))
-
-(define (product-step backend routine flops)
-  "Return the step in which BACKEND does ROUTINE, on operands of one dtype."
+(define (product-step backend routine flops rank)
+  "Return the step in which BACKEND does ROUTINE, on two batches of matrices
+with one dtype and RANK batch axes.  A vector is a matrix's only row or column."
   (backend-step
-   routine flops
+   routine flops rank
    (lambda (output a b)
      (case routine
-       ((gemm) (multiply-batches! backend a b output))
-       ((gemv) (call-gemv! backend a b (whole output)))
-       ((dot) (array-set! (whole output) (call-dot backend a b) 0))))))
+       ((gemm) (call-gemm! backend a b output))
+       ((gemv) (call-gemv! backend a b output))
+       ((dot) (array-set! output (call-dot backend a b) 0))))))
 
-(define (axpy-step backend flops)
+(define (axpy-step backend flops rank)
   (backend-step
-   'axpy flops
+   'axpy flops rank
    (lambda (output alpha x y)
      (let ((buffer (buffer-of alpha)))
        (call-axpy! backend
                    (%element-ref (buffer-storage buffer) (dtype-of alpha)
                                  (buffer-offset buffer))
-                   x y (whole output))))))
+                   x y output)))))
 
 (define (scaled-sum alpha x y)
-  (make-map-2 (scalar-op 'add) (make-map-2 (scalar-op 'multiply) alpha x) y))
+  (let ((alpha (if (zero? (rank-of alpha))
+                   alpha
+                   (reshape alpha (list->vector
+                                   (append (vector->list (shape-of alpha))
+                                           (make-list (- (rank-of y)
+                                                         (rank-of alpha))
+                                                      1)))))))
+    (make-map-2 (scalar-op 'add) (make-map-2 (scalar-op 'multiply) alpha x) y)))
 
-;; Operands: the rank-0 ALPHA, X and Y.  This is its composed form, unless a
-;; user's backend is in use when it is realized.  Transforms use that form.
+;; Operands: ALPHA, X and Y.  ALPHA has a number for each position along some
+;; leading axes of the others: none, outside morph-vmap.  This is its composed
+;; form, unless a user's backend is in use when it is realized.
 (define-primitive (axpy-primitive axpy)
   #:type (lambda (operands params)
            (values (dtype-of (last operands)) (shape-of (last operands))))
@@ -117,8 +104,18 @@ as morph-matmul takes them, with equal batches unless one has none."
                    (backend (user-backend 'axpy (dtype-of y))))
               (and backend
                    (positive? (size-of y))
-                   (axpy-step backend (* 2 (size-of y))))))
-  #:composed (lambda (operands params) (apply scaled-sum operands)))
+                   (axpy-step backend (* 2 (size-of y))
+                              (rank-of (first operands))))))
+  #:composed (lambda (operands params) (apply scaled-sum operands))
+  #:batch (lambda (operands batched size params argument)
+            (let ((alpha (first operands))
+                  (all (ensure-all-batched operands batched size)))
+              (apply-primitive axpy-primitive
+                               (if (or (first batched)
+                                       (positive? (rank-of alpha)))
+                                   all
+                                   (cons alpha (cdr all)))
+                               #f))))
 
 (define (make-axpy alpha x y)
   "Return ALPHA times X plus Y.  All have one dtype, and X and Y one shape."

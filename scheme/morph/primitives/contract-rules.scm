@@ -15,6 +15,7 @@
   #:use-module (srfi srfi-1)
   #:export (free-axes
             ragged-params
+            matrix-batches?
             product-jvp
             stand-for-members
             contract-transpose
@@ -26,6 +27,16 @@
 (define (ragged-params dtype segments)
   (list dtype (if (eq? segments 'rows) '((1) (1)) '((1) (0))) '(() ()) #f
         segments))
+
+(define (matrix-batches? a b params)
+  "Return true if the last two axes of A and B are matrices to be multiplied,
+and all the others their batch."
+  (match params
+    ((_ contracting batch . _)
+     (let ((rank (length (first batch))))
+       (and (= (rank-of a) (rank-of b) (+ rank 2))
+            (equal? contracting `((,(1+ rank)) (,rank)))
+            (equal? batch (list (iota rank) (iota rank))))))))
 
 (define (product-jvp product operands tangents)
   "Return the tangent of PRODUCT of the list OPERANDS, which is linear in each
@@ -42,9 +53,10 @@ of the first two."
   (permute x (map (lambda (axis) (list-index (lambda (a) (= a axis)) axes))
                   (iota (length axes)))))
 
-(define (factor-cotangent contract cotangent own other first?)
+(define (factor-cotangent contract cotangent own other first? routine)
   "Return the cotangent of a factor, which is the FIRST? or the second.  OWN and
-OTHER are the (operand terms batch) of it and of the other factor."
+OTHER are the (operand terms batch) of it and of the other factor.  A user's
+backend may compute it, if the product had a ROUTINE."
   (match (list own other)
     (((x x-terms x-batch) (y y-terms y-batch))
      (let* ((x-free (free-axes x x-terms x-batch))
@@ -57,7 +69,7 @@ OTHER are the (operand terms batch) of it and of the other factor."
                         (sort y-terms <))))
        (define (product a b contracting batch)
          (contract (list a b) (list (dtype-of cotangent) contracting batch
-                                    #f #f)))
+                                    (and routine (pair? summed) 'gemm) #f)))
        ;; Of the two orders, take the one that writes X's last axis last.
        (if (memv (1- (rank-of x)) x-free)
            (unpermute (product y cotangent (list y-free summed)
@@ -83,14 +95,15 @@ OTHER are the (operand terms batch) of it and of the other factor."
     (((_ (a-terms b-terms) (a-batch b-batch) routine #f) a b)
      (let ((left (list a a-terms a-batch))
            (right (list b b-terms b-batch)))
-       (cond ((and routine (= (rank-of a) (rank-of b) (+ 2 (length a-batch))))
-              ;; These are matrix products again, so a user's backend gets them.
+       (cond ((and routine (matrix-batches? a b params))
               (contract (if first?
                             (list cotangent (transposed b))
                             (list (transposed a) cotangent))
                         params))
-             (first? (factor-cotangent contract cotangent left right #t))
-             (else (factor-cotangent contract cotangent right left #f)))))))
+             (first?
+              (factor-cotangent contract cotangent left right #t routine))
+             (else
+              (factor-cotangent contract cotangent right left #f routine)))))))
 
 (define (contract-transpose contract cotangent operands linear params)
   (map (lambda (x linear? position)
@@ -104,7 +117,7 @@ OTHER are the (operand terms batch) of it and of the other factor."
 
 (define (dense-batch contract operands batched params)
   (match (list operands batched params)
-    (((a b) (a? b?) (dtype terms batch . _))
+    (((a b) (a? b?) (dtype terms batch routine _))
      (define (shifted axes)
        (map (lambda (axes batched?) (if batched? (map 1+ axes) axes))
             axes batched))
@@ -114,7 +127,7 @@ OTHER are the (operand terms batch) of it and of the other factor."
                                      (if both?
                                          (map cons '(0 0) (shifted batch))
                                          (shifted batch))
-                                     #f #f))))
+                                     routine #f))))
        (cond (both? product)
              (a? (to-front product (length (first batch))))
              (else (to-front product

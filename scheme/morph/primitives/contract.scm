@@ -3,6 +3,7 @@
 
 (define-module (morph primitives contract)
   #:use-module (ice-9 match)
+  #:use-module (ice-9 receive)
   #:use-module (morph core backend)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
@@ -146,6 +147,31 @@ one axis of terms and one of columns, and loops over rows that do not merge."
             (extent-of b (1- (rank-of b)))
             (size-along b (free-axes b b-terms b-batch)))))))
 
+;; A backend multiplies one matrix at a time.  Its rows are along the last free
+;; axis of A and its columns along that of B, if the routine has any.
+(define (matrix-axes a b params)
+  "Return the lists of the axes of the rows and of the columns, and then of the
+other free axes of A and of B."
+  (match params
+    ((_ (a-terms b-terms) (a-batch b-batch) routine _)
+     (let* ((a-free (free-axes a a-terms a-batch))
+            (b-free (free-axes b b-terms b-batch))
+            (rows (if (or (null? a-free) (eq? routine 'dot)) 0 1))
+            (columns (if (and (pair? b-free) (eq? routine 'gemm)) 1 0)))
+       (values (take-right a-free rows) (take-right b-free columns)
+               (drop-right a-free rows) (drop-right b-free columns))))))
+
+(define (user-backend a b params)
+  "Return the user's backend that is to contract A and B, or #f."
+  (match params
+    ((_ (a-terms _) _ routine _)
+     (and routine
+          (receive (rows columns . _) (matrix-axes a b params)
+            (backend-for-product routine
+                                 (promote-dtypes (dtype-of a) (dtype-of b))
+                                 (size-along a rows) (size-along a a-terms)
+                                 (size-along b columns)))))))
+
 (define (lower operands params)
   (define (kernel name . integers)
     (kernel-call name #:integers (cons (engine-number) integers)
@@ -154,11 +180,13 @@ one axis of terms and one of columns, and loops over rows that do not merge."
   (match (cons params operands)
     (((_ _ _ _ (? symbol?)) . _) (kernel 'ragged-contract))
     (((dtype (a-terms b-terms) (a-batch b-batch) routine _) a b)
-     (cond ((backend-for-product routine a b)
+     (cond ((user-backend a b params)
             => (lambda (backend)
                  (and (eq? (dtype-of a) (dtype-of b))
+                      (matrix-batches? a b params)
                       (product-step backend routine
-                                    (contraction-flops operands params)))))
+                                    (contraction-flops operands params)
+                                    (length a-batch)))))
            ((and (matrix-like? a b params) (not (only-products? a b params)))
             (apply kernel 'contract (car a-terms) (car b-terms)
                    (append-map list a-batch b-batch)))
@@ -227,18 +255,42 @@ one axis of terms and one of columns, and loops over rows that do not merge."
                                (list (iota rank) (iota rank)))
                 shape)))))
 
+(define (product-for-backend a b params)
+  "Return the contraction of A and B as one of two batches of matrices."
+  (define-values (rows columns a-loops b-loops) (matrix-axes a b params))
+  (match params
+    ((dtype (a-terms b-terms) (a-batch b-batch) routine _)
+     (let* ((outer (extents a (append a-batch a-loops)))
+            (batch (append outer (extents b b-loops)))
+            (rank (length batch)))
+       (define (matrices x axes absent-from absent rows columns)
+         ;; X is repeated along the ABSENT axes of the batch.
+         (let* ((x (as-matrices (cast x dtype) axes rows columns))
+                (own (iota (rank-of x))))
+           (broadcast (arrange x (append (take own absent-from) (map not absent)
+                                         (drop own absent-from)))
+                      (list->vector
+                       (append batch (extents x (take-right own 2)))))))
+       (let ((product
+              (make-contract
+               (matrices a (append a-batch a-loops) (length outer) b-loops
+                         rows a-terms)
+               (matrices b (append b-batch b-loops) (length b-batch) a-loops
+                         b-terms columns)
+               dtype `((,(1+ rank)) (,rank)) (list (iota rank) (iota rank))
+               routine)))
+         (permute product `(,@(iota (length outer)) ,rank
+                            ,@(iota (length b-loops) (length outer))
+                            ,(1+ rank))))))))
+
 (define (composed operands params)
   (match (cons params operands)
     (((_ _ _ _ (? symbol?)) . _)
      (raise-declined 'ragged-contract (map dtype-of operands)))
-    (((dtype contracting batch routine _) a b)
-     (cond ((and (not (eq? (dtype-of a) (dtype-of b)))
-                 (backend-for-product routine a b))
-            (make-contract (cast a dtype) (cast b dtype) dtype contracting batch
-                           routine))
-           ((or (matrix-like? a b params) (only-products? a b params))
-            (sum-of-products a b params))
-           (else
-            (call-with-values (lambda () (contract-type operands params))
-              (lambda (dtype shape)
-                (product-of-matrices a b params shape))))))))
+    ((_ a b)
+     (receive (dtype shape) (contract-type operands params)
+       (cond ((user-backend a b params)
+              (reshape (product-for-backend a b params) shape))
+             ((or (matrix-like? a b params) (only-products? a b params))
+              (sum-of-products a b params))
+             (else (product-of-matrices a b params shape)))))))
