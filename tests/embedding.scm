@@ -1,7 +1,9 @@
 ;;; C programs that embed Guile and this library, built as users build them.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (support files)
+(use-modules (ice-9 receive)
+             (support caps)
+             (support files)
              (support harness)
              (support python))
 
@@ -44,6 +46,45 @@
       "morph_realize_into: the shape (4) has 4 elements, the vector 3"
       "released on failure: 2")
     (lines-of "./a.out"))))
+
+(test "storage is freed after the application sets a collection listener"
+  (in-scratch-folder
+   (program-output
+    "sh" "-c" "cc \"$0\" $(pkg-config --cflags --libs guile-morph bdw-gc)"
+    (in-vicinity top "tests/programs/embed-listener.c"))
+   (assert-equal '("unchained: bounded, intact, heard"
+                   "put back: bounded, intact, not heard"
+                   "chained: bounded, intact, heard"
+                   "none: bounded, intact, not heard")
+                 (lines-of "./a.out"))))
+
+(define (assert-load-fails definition reason)
+  "Assert that the C DEFINITION, in place of a library's own, gives REASON."
+  (skip-without-caps)
+  (in-scratch-folder
+   (write-file "other.c" definition)
+   (program-output "cc" "-shared" "-fPIC" "other.c" "-o" "other.so")
+   (receive (status output)
+       (run-guile '(use-modules (morph))
+                  #:env `(("LD_PRELOAD" . ,(canonicalize-path "other.so"))))
+     (assert-equal 1 status)
+     (assert-true (string-contains output
+                                   (string-append "cannot load: " reason))))))
+
+(test "loading fails clearly if a library is not as assumed"
+  (assert-load-fails "void GC_set_on_collection_event (void *f) {}" "libgc's")
+  (assert-load-fails "void scm_c_bytevector_set_x (void) {}"
+                     "Guile's read-only")
+  (assert-load-fails "char *openblas_get_config () { return \"USE64BITINT\"; }"
+                     "OpenBLAS's integers"))
+
+(test "the library loads while collections are disabled"
+  (assert-equal '(0 "")
+                (call-with-values
+                    (lambda ()
+                      (run-guile '(begin (gc-disable)
+                                         (resolve-interface '(morph)))))
+                  list)))
 
 (test "the installed headers are C++ too"
   (unless (search-path (parse-path (getenv "PATH")) "c++")

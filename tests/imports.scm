@@ -110,6 +110,15 @@
                         (lambda (file) (captures "#include <(libguile)" file))
                         (lambda (file _) (eq? (c-folder file) 'guile)))))
 
+(test "only src/guile/runtime sets libguile's cells or reads the marks"
+  (define (tricks file)
+    (captures "(SCM_SET_CELL|SCM_CELL_|BYTEVECTOR_FLAGS|MUTABLE_BYTEVECTOR|\
+gc_mark|GC_is_marked|on_collection_event)" file))
+  (assert-true (pair? (tricks "src/guile/runtime/cells.c")))
+  (assert-equal '() (faults c-files tricks
+                            (lambda (file _)
+                              (string-prefix? "src/guile/runtime/" file)))))
+
 (test "C calls no Scheme above the engine, except on an application's behalf"
   (assert-equal '() (faults (delete "src/guile/embed.c" c-files)
                             (lambda (file)

@@ -42,6 +42,12 @@ static int application_threads;
 static _Thread_local int openmp_threads;
 static bool is_openmp;
 
+bool
+blas_has_wide_integers (void)
+{
+  return strstr (openblas_get_config (), "USE64BITINT");
+}
+
 /* Whether COUNT more buffers could be mapped, and SPARE bytes besides.  */
 static bool
 has_room (int count, size_t spare)

@@ -13,6 +13,10 @@ enum
   BLAS_BUFFER_SIZE = 129 << 20
 };
 
+/* Whether OpenBLAS is a build with 64-bit integers, which must not be called.
+ */
+bool blas_has_wide_integers (void);
+
 /* Return whether OpenBLAS has a buffer to work in.  Once true, it stays so.  */
 bool blas_reserve (void);
 

@@ -4,6 +4,7 @@
 
 #include "cpu/contract/routines.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
 
 #include <inttypes.h>
 
@@ -81,7 +82,7 @@ read_result (struct slot *slot, const char *name, int64_t rows, int64_t columns)
   SCM vector = next_argument (slot);
   void *elements = vector_elements (slot, vector, name, rows, columns, columns);
 
-  if (!SCM_MUTABLE_BYTEVECTOR_P (vector))
+  if (!bytevector_is_writable (vector))
     raise_error (MORPH_ERROR_VALUE, "%s is a constant, which cannot be written",
                  name);
   return elements;

@@ -3,6 +3,7 @@
 
 #include "core/narrow.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
 
 #include <math.h>
 #include <string.h>
@@ -190,7 +191,7 @@ PRIMITIVE ("%element-set!", 4, element_set,
 {
   enum morph_dtype dtype = scm_to_dtype (name);
 
-  if (!SCM_MUTABLE_BYTEVECTOR_P (storage))
+  if (!bytevector_is_writable (storage))
     raise_error (MORPH_ERROR_VALUE, "the storage is read-only");
   int64_t position = checked_index (storage, dtype, index);
   element_store (SCM_BYTEVECTOR_CONTENTS (storage), dtype, position, value);

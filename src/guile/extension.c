@@ -3,6 +3,7 @@
 
 #include "guile/extension.h"
 
+#include "blas/bracket.h"
 #include "core/dtype.h"
 
 #include <stdarg.h>
@@ -116,6 +117,25 @@ scm_from_extents (const int64_t *extents, int count)
   return vector;
 }
 
+/* Raise an error unless the libraries in this process are as assumed.  It is no
+   morph-error, since their module needs the extension.  */
+static void
+start_runtime (void)
+{
+  static bool started;
+  static const char *fault;
+
+  if (!started)
+    fault = blas_has_wide_integers () ? "OpenBLAS's integers, of 64 bits,"
+                                      : storage_init ();
+  started = true;
+  if (fault)
+    scm_misc_error ("guile-morph",
+                    "cannot load: ~a are not as this build assumes; rebuild it "
+                    "against the libraries in use",
+                    scm_list_1 (scm_from_utf8_string (fault)));
+}
+
 MORPH_API void morph_init_extension (void);
 
 void
@@ -123,7 +143,7 @@ morph_init_extension (void)
 {
   for (enum morph_dtype dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
     dtype_symbols[dtype] = scm_from_utf8_symbol (dtype_table[dtype].name);
-  storage_init ();
+  start_runtime ();
 
   for (struct primitive_definition *each = definitions; each; each = each->next)
     {

@@ -67,7 +67,9 @@ void element_store (void *memory, enum morph_dtype dtype, int64_t index,
                     SCM value);
 SCM element_load (const void *memory, enum morph_dtype dtype, int64_t index);
 
-void storage_init (void);
+/* Call this once.  It returns null, or else the part of Guile or its collector
+   that is not as src/guile/runtime assumes.  */
+const char *storage_init (void);
 
 /* A SRFI-4 vector for COUNT elements of DTYPE, not cleared.  Raises a memory
    error if there is no room.  */

@@ -4,6 +4,7 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
 
 enum
 {
@@ -50,7 +51,7 @@ struct reader
 static enum morph_dtype
 own_dtype (SCM leaf)
 {
-  if (SCM_I_INUMP (leaf))
+  if (is_fixnum (leaf))
     return MORPH_s64;
   if (SCM_REALP (leaf) || SCM_FRACTIONP (leaf))
     return MORPH_f64;
@@ -70,9 +71,9 @@ fits (const struct reader *reader, SCM leaf)
     return SCM_REALP (leaf) && reader->dtype < MORPH_s4;
   if (kind == KIND_BOOLEAN)
     return scm_is_bool (leaf);
-  if (SCM_I_INUMP (leaf))
-    return SCM_I_INUM (leaf) >= reader->least
-           && SCM_I_INUM (leaf) <= reader->greatest;
+  if (is_fixnum (leaf))
+    return fixnum_value (leaf) >= reader->least
+           && fixnum_value (leaf) <= reader->greatest;
   if (SCM_REALP (leaf))
     return kind != KIND_SIGNED && kind != KIND_UNSIGNED;
   return SCM_COMPLEXP (leaf) && kind == KIND_COMPLEX;
@@ -118,16 +119,16 @@ static bool
 read_nesting (struct reader *reader, SCM data, int axis)
 {
   int64_t extent = reader->shape[axis];
-  bool is_vector = SCM_I_IS_VECTOR (data);
+  bool in_vector = is_vector (data);
   SCM rest = data;
 
-  if (is_vector && (int64_t)SCM_I_VECTOR_LENGTH (data) != extent)
+  if (in_vector && (int64_t)SCM_SIMPLE_VECTOR_LENGTH (data) != extent)
     return stop_at (reader, data);
   for (int64_t i = 0; i < extent; i++)
     {
       SCM item;
-      if (is_vector)
-        item = SCM_I_VECTOR_ELTS (data)[i];
+      if (in_vector)
+        item = SCM_SIMPLE_VECTOR_REF (data, i);
       else if (scm_is_pair (rest))
         {
           item = SCM_CAR (rest);
@@ -145,7 +146,7 @@ read_nesting (struct reader *reader, SCM data, int axis)
           return false;
         }
     }
-  return is_vector || scm_is_null (rest) || stop_at (reader, data);
+  return in_vector || scm_is_null (rest) || stop_at (reader, data);
 }
 
 /* The length of LIST, or -1 if it is circular or improper.  */

@@ -4,6 +4,7 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "guile/files.h"
+#include "guile/runtime/cells.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,14 +31,6 @@ unmap (void *handle)
 
   munmap (mapping->memory, mapping->size);
   free (mapping);
-}
-
-static SCM
-read_only (SCM vector)
-{
-  SCM_SET_BYTEVECTOR_FLAGS (vector, SCM_BYTEVECTOR_FLAGS (vector)
-                                        | SCM_F_BYTEVECTOR_IMMUTABLE);
-  return vector;
 }
 
 /* A bytevector of all of the source OBJECT, which outlasts it.  */
@@ -88,13 +81,8 @@ PRIMITIVE ("%mapped-storage", 4, mapped_storage,
       SCM copy = storage_make (unit, size / width);
       memcpy (SCM_BYTEVECTOR_CONTENTS (copy), memory, (size_t)size);
       scm_remember_upto_here_1 (mapped);
-      return read_only (copy);
+      return bytevector_make_read_only (copy);
     }
-
-  SCM part = scm_pointer_to_bytevector (scm_from_pointer (memory, NULL),
-                                        scm_from_int64 (size / width),
-                                        SCM_INUM0, type);
-  /* This word is SCM_BYTEVECTOR_PARENT, which keeps the mapping alive.  */
-  SCM_SET_CELL_OBJECT_3 (part, mapped);
-  return read_only (part);
+  return bytevector_make_read_only (
+      bytevector_over (mapped, memory, size / width, type));
 }

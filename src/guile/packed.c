@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
 
 /* COUNT elements of STORAGE, from element START on.  */
 static struct packed_tile
@@ -33,7 +34,7 @@ PRIMITIVE ("%copy-packed!", 6, copy_packed,
   struct packed_tile to = checked_line (target, dtype, at, count);
   uint8_t codes[4096];
 
-  if (!SCM_MUTABLE_BYTEVECTOR_P (target))
+  if (!bytevector_is_writable (target))
     raise_error (MORPH_ERROR_VALUE, "the storage is read-only");
   while (count > 0)
     {

@@ -3,6 +3,7 @@
 
 #include "core/dtype.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
 
 /* A SRFI-4 vector of TYPE over COUNT elements of the writable STORAGE, from
    element START on.  */
@@ -18,17 +19,12 @@ PRIMITIVE ("%storage-part", 4, storage_part,
     return storage_make (dtype, 0);
   if (first < 0 || elements < 0 || elements > length - first)
     raise_error (MORPH_ERROR_INDEX, "a part lies outside its storage");
-  if (!SCM_MUTABLE_BYTEVECTOR_P (storage))
+  if (!bytevector_is_writable (storage))
     raise_error (MORPH_ERROR_VALUE, "the storage is read-only");
 
   signed char *memory
       = SCM_BYTEVECTOR_CONTENTS (storage) + (size_t)first * size;
-  SCM part = scm_pointer_to_bytevector (scm_from_pointer (memory, NULL), count,
-                                        SCM_INUM0, type);
-  /* This word is SCM_BYTEVECTOR_PARENT, which keeps the memory's owner alive.
-     Guile has no public setter for it.  */
-  SCM_SET_CELL_OBJECT_3 (part, storage);
-  return part;
+  return bytevector_over (storage, memory, elements, type);
 }
 
 /* Whether STORAGE starts at a multiple of ALIGNMENT bytes.  */

@@ -7,9 +7,10 @@
 #include "core/layout.h"
 #include "core/pool.h"
 #include "guile/extension.h"
+#include "guile/runtime/cells.h"
+#include "guile/runtime/collector.h"
 
 #include <gc/gc.h>
-#include <gc/gc_mark.h>
 #include <stdlib.h>
 
 enum
@@ -27,89 +28,16 @@ enum
    time that a collection takes.  */
 static const double fill_rate = 40e9;
 
-/* Memory under a vector: the pool's or another's.  The collector does not look
-   in here, so this keeps OWNER no more alive than a weak reference would.  */
-struct loan
-{
-  void *owner;
-  void (*release) (void *memory);
-  void *memory;
-  size_t young_size; /* 0 once it has survived a collection.  */
-  struct loan *next;
-};
-
-/* Those that run, and those whose memory has yet to be released.  A lock would
-   be taken both inside the collector's and, at a fork, outside it.  */
-static struct loan *_Atomic loans, *_Atomic ended;
 static _Atomic size_t lent; /* Bytes since the last collection.  */
 static _Atomic size_t budget;
-static GC_on_collection_event_proc earlier_listener;
 static SCM vector_types[MORPH_DTYPE_COUNT];
-static scm_t_bits element_types[MORPH_DTYPE_COUNT];
+static SCM model_vectors[MORPH_DTYPE_COUNT];
 
-/* Put the loans from FIRST to the one whose link is at END in front of LIST. */
 static void
-push_loans (struct loan *_Atomic *list, struct loan *first, struct loan **end)
+count_survivors (size_t survived)
 {
-  *end = atomic_load (list);
-  while (!atomic_compare_exchange_weak (list, end, first))
-    ;
-}
-
-/* End the loans whose owners the collector has left unmarked.  That is quicker
-   than its long links, which are entries of a hash table.  */
-static void
-review_loans (void)
-{
-  struct loan *kept = NULL, **kept_end = &kept, *dead = NULL,
-              **dead_end = &dead;
-  size_t survived = 0;
-
-  for (struct loan *loan = atomic_exchange (&loans, NULL); loan;
-       loan = loan->next)
-    /* A block with no marked object is free by now, and has no marks.  */
-    if (GC_base (loan->owner) && GC_is_marked (loan->owner))
-      {
-        survived += loan->young_size;
-        loan->young_size = 0;
-        *kept_end = loan;
-        kept_end = &loan->next;
-      }
-    else
-      {
-        *dead_end = loan;
-        dead_end = &loan->next;
-      }
-  if (kept)
-    push_loans (&loans, kept, kept_end);
-  if (dead)
-    push_loans (&ended, dead, dead_end);
   /* The newest vectors often survive only through a stale word on a stack.  */
   lent = survived < budget / 3 ? survived : budget / 3;
-}
-
-/* At the end of a collection, what guardians and finalizers revive has been
-   marked too, and nothing has been allocated again.  */
-static void GC_CALLBACK
-on_collection_event (GC_EventType event)
-{
-  if (event == GC_EVENT_RECLAIM_END)
-    review_loans ();
-  if (earlier_listener)
-    earlier_listener (event);
-}
-
-/* Take back the memory of the vectors that have died.  */
-static void
-sweep (void)
-{
-  for (struct loan *loan = ended ? atomic_exchange (&ended, NULL) : NULL, *next;
-       loan; loan = next)
-    {
-      next = loan->next;
-      loan->release (loan->memory);
-      free (loan);
-    }
 }
 
 /* A small container has no room for the usual budget.  */
@@ -123,7 +51,7 @@ static void
 collect (void)
 {
   double start = seconds_now ();
-  GC_gcollect ();
+  collector_collect ();
   double wanted = (seconds_now () - start) * fill_rate;
   /* A collection can be slow by chance, so the heap must be large too.  */
   size_t heap = GC_get_heap_size () - GC_get_free_bytes ();
@@ -131,14 +59,14 @@ collect (void)
                         heap < LARGE_HEAP ? 0 : (int64_t)heap * BUDGET_A_BYTE);
 
   budget = (size_t)max64 (min64 ((int64_t)wanted, most), least_budget ());
-  sweep ();
+  collector_sweep ();
 }
 
 static void *
 after_collection (void *hook_data, void *function_data, void *data)
 {
   (void)hook_data, (void)function_data, (void)data;
-  sweep ();
+  collector_sweep ();
   pool_trim (SIZE_MAX);
   return NULL;
 }
@@ -150,7 +78,7 @@ obtain (size_t size)
   if (memory || size > pool_capacity ())
     return memory;
 
-  sweep ();
+  collector_sweep ();
   if (lent > 0 && lent + size > budget)
     collect ();
   memory = pool_allocate_storage (
@@ -163,18 +91,11 @@ obtain (size_t size)
   return memory;
 }
 
-/* Return a pointer object for MEMORY, of SIZE bytes, and note in LOAN to call
-   RELEASE on it when that object has died.  */
 static SCM
 lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
 {
-  SCM pointer = scm_from_pointer (memory, NULL);
+  SCM pointer = collector_lend (loan, memory, size, release);
 
-  *loan = (struct loan){ .owner = SCM_UNPACK_POINTER (pointer),
-                         .release = release,
-                         .memory = memory,
-                         .young_size = size };
-  push_loans (&loans, loan, &loan->next);
   lent += size;
   return pointer;
 }
@@ -218,15 +139,8 @@ storage_foreign (SCM owner, void *memory, size_t size, bool writable)
   if (size == 0)
     return scm_c_make_bytevector (0);
 
-  SCM storage = scm_pointer_to_bytevector (scm_from_pointer (memory, NULL),
-                                           scm_from_size_t (size), SCM_INUM0,
-                                           SCM_UNDEFINED);
-  /* This word is SCM_BYTEVECTOR_PARENT.  */
-  SCM_SET_CELL_OBJECT_3 (storage, owner);
-  if (!writable)
-    SCM_SET_BYTEVECTOR_FLAGS (storage, SCM_BYTEVECTOR_FLAGS (storage)
-                                           | SCM_F_BYTEVECTOR_IMMUTABLE);
-  return storage;
+  SCM storage = bytevector_over (owner, memory, (int64_t)size, SCM_UNDEFINED);
+  return writable ? storage : bytevector_make_read_only (storage);
 }
 
 /* Storage for a narrow dtype is bytes, and the bits after its last element are
@@ -257,11 +171,7 @@ storage_try (enum morph_dtype dtype, int64_t count)
   if (size == 0)
     return scm_make_srfi_4_vector (vector_types[dtype], SCM_INUM0,
                                    SCM_UNDEFINED);
-
-  SCM vector = scm_c_make_bytevector (size);
-  SCM_SET_BYTEVECTOR_FLAGS (vector, (SCM_BYTEVECTOR_FLAGS (vector) & ~0xffUL)
-                                        | element_types[dtype]);
-  return vector;
+  return bytevector_like (model_vectors[dtype], size);
 }
 
 SCM
@@ -277,30 +187,31 @@ storage_make (enum morph_dtype dtype, int64_t count)
   return storage;
 }
 
-void
+const char *
 storage_init (void)
 {
-  if (vector_types[0])
-    return;
+  const char *fault = check_cells ();
 
+  if (fault)
+    return fault;
   budget = (size_t)least_budget ();
+  if (!collector_start (count_survivors))
+    return "libgc's marks and events";
   for (enum morph_dtype dtype = 0; !dtype_is_narrow (dtype); dtype++)
     {
       enum dtype_kind kind = dtype_table[dtype].kind;
       vector_types[dtype] = scm_from_dtype (kind == KIND_BOOLEAN ? MORPH_u8
                                             : kind == KIND_HALF  ? MORPH_u16
                                                                  : dtype);
-      element_types[dtype]
-          = SCM_BYTEVECTOR_ELEMENT_TYPE (scm_make_srfi_4_vector (
-              vector_types[dtype], SCM_I_MAKINUM (1), SCM_UNDEFINED));
+      model_vectors[dtype] = scm_make_srfi_4_vector (vector_types[dtype],
+                                                     SCM_INUM1, SCM_UNDEFINED);
     }
   /* Every operation allocates a few small objects.  On Guile's initial heap,
      collecting them would take longer than all the rest.  */
   if (GC_get_heap_size () < LEAST_HEAP)
     GC_expand_hp (LEAST_HEAP - GC_get_heap_size ());
   scm_c_hook_add (&scm_after_gc_c_hook, after_collection, NULL, 0);
-  earlier_listener = GC_get_on_collection_event ();
-  GC_set_on_collection_event (on_collection_event);
+  return NULL;
 }
 
 PRIMITIVE ("%make-storage", 2, make_storage, (SCM dtype, SCM count))
@@ -311,7 +222,7 @@ PRIMITIVE ("%make-storage", 2, make_storage, (SCM dtype, SCM count))
 /* False for a literal in compiled code, which lies in read-only memory.  */
 PRIMITIVE ("%storage-writable?", 1, storage_writable, (SCM storage))
 {
-  return scm_from_bool (SCM_MUTABLE_BYTEVECTOR_P (storage));
+  return scm_from_bool (bytevector_is_writable (storage));
 }
 
 /* Whether two bytevectors have a byte in common.  */
@@ -329,7 +240,7 @@ PRIMITIVE ("%storage-overlaps?", 2, storage_overlaps, (SCM a, SCM b))
 /* The list (live pooled peak), in bytes.  */
 PRIMITIVE ("%memory-stats", 0, memory_stats, (void))
 {
-  sweep ();
+  collector_sweep ();
   struct pool_stats stats = pool_stats ();
   return scm_list_3 (scm_from_size_t (stats.live),
                      scm_from_size_t (stats.pooled),
