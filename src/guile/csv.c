@@ -3,7 +3,7 @@
    DECIMAL THOUSANDS? DTYPE MISSING), whose last is a list of bytevectors.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 #include "core/dtype.h"
 #include "core/pool.h"
 #include "guile/files.h"

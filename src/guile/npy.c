@@ -6,7 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/threads.h"
-#include "formats/npz.h"
+#include "formats/numpy/npz.h"
 #include "guile/files.h"
 
 #include <pthread.h>

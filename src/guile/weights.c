@@ -5,8 +5,8 @@
 
 #include "core/dtype.h"
 #include "formats/checks.h"
-#include "formats/gguf.h"
-#include "formats/safetensors.h"
+#include "formats/weights/gguf.h"
+#include "formats/weights/safetensors.h"
 #include "guile/files.h"
 
 #include <stdlib.h>

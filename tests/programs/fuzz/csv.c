@@ -2,7 +2,7 @@
    delimiter, the dtype and the options.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 #include "fuzz.h"
 
 enum

@@ -6,8 +6,8 @@
 #define MORPH_FUZZ_H
 
 #include "core/dtype.h"
-#include "formats/npy.h"
-#include "formats/tensors.h"
+#include "formats/numpy/npy.h"
+#include "formats/weights/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>

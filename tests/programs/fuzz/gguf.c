@@ -1,7 +1,7 @@
 /* Fuzz the parser of GGUF files.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/gguf.h"
+#include "formats/weights/gguf.h"
 #include "formats/checks.h"
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* Fuzz the reader of .npz archives.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/npz.h"
+#include "formats/numpy/npz.h"
 #include "fuzz.h"
 
 static bool

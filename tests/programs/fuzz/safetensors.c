@@ -1,7 +1,7 @@
 /* Fuzz the parsers of safetensors files and of their indexes.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/safetensors.h"
+#include "formats/weights/safetensors.h"
 #include "formats/checks.h"
 #include "fuzz.h"
 

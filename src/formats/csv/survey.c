@@ -1,7 +1,7 @@
 /* The first pass over a CSV table: its rows, and what its columns hold.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 
 enum
 {

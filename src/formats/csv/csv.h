@@ -3,10 +3,10 @@
    conversion of the chunks, in parallel, straight into the result.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_CSV_H
-#define MORPH_FORMATS_CSV_H
+#ifndef MORPH_FORMATS_CSV_CSV_H
+#define MORPH_FORMATS_CSV_CSV_H
 
-#include "formats/csv-records.h"
+#include "formats/csv/records.h"
 #include "formats/number.h"
 
 struct csv_dialect

@@ -1,7 +1,7 @@
 /* The rows of a matrix as CSV text.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 
 #include "core/dtype.h"
 #include "core/layout.h"

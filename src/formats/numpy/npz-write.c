@@ -1,7 +1,7 @@
 /* Writing a .npz archive, with libzip, into a file that is already open.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/npz.h"
+#include "formats/numpy/npz.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Reading a .npz archive, with libzip.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/npz.h"
+#include "formats/numpy/npz.h"
 
 #include "core/layout.h"
 #include "core/pool.h"

@@ -1,7 +1,7 @@
 /* GGML's file format: counts, metadata, the tensors' descriptions, the data.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/gguf.h"
+#include "formats/weights/gguf.h"
 
 #include "core/dtype.h"
 #include "core/layout.h"

@@ -1,7 +1,7 @@
 /* The second pass over a CSV table: its cells become elements.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 
 #include "core/dtype.h"
 #include "core/threads.h"

@@ -1,7 +1,7 @@
 /* The safetensors format: the length of a JSON header, the header, the data.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/safetensors.h"
+#include "formats/weights/safetensors.h"
 
 #include <endian.h>
 #include <inttypes.h>

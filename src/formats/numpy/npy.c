@@ -1,7 +1,7 @@
 /* The header of a .npy file: a Python dictionary, parsed and never evaluated.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/npy.h"
+#include "formats/numpy/npy.h"
 
 #include "core/dtype.h"
 #include "formats/checks.h"

@@ -1,7 +1,7 @@
 /* What the text of a CSV cell means.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv.h"
+#include "formats/csv/csv.h"
 
 #include "core/dtype.h"
 

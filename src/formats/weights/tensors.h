@@ -1,8 +1,8 @@
 /* The tensors that the header of a file of weights describes.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_TENSORS_H
-#define MORPH_FORMATS_TENSORS_H
+#ifndef MORPH_FORMATS_WEIGHTS_TENSORS_H
+#define MORPH_FORMATS_WEIGHTS_TENSORS_H
 
 #include "formats/source.h"
 

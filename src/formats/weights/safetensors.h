@@ -1,11 +1,11 @@
 /* The safetensors format, and the index of a file split into shards.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_SAFETENSORS_H
-#define MORPH_FORMATS_SAFETENSORS_H
+#ifndef MORPH_FORMATS_WEIGHTS_SAFETENSORS_H
+#define MORPH_FORMATS_WEIGHTS_SAFETENSORS_H
 
 #include "formats/json.h"
-#include "formats/tensors.h"
+#include "formats/weights/tensors.h"
 
 extern const struct tensor_type safetensors_types[];
 

@@ -1,7 +1,7 @@
 /* CSV text, cut into records and cells.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv-records.h"
+#include "formats/csv/records.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The tensors that the header of a file of weights describes.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/tensors.h"
+#include "formats/weights/tensors.h"
 
 #include "core/layout.h"
 #include "formats/checks.h"

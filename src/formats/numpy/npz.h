@@ -1,10 +1,10 @@
 /* NumPy's .npz format: a zip archive of .npy files.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_NPZ_H
-#define MORPH_FORMATS_NPZ_H
+#ifndef MORPH_FORMATS_NUMPY_NPZ_H
+#define MORPH_FORMATS_NUMPY_NPZ_H
 
-#include "formats/npy.h"
+#include "formats/numpy/npy.h"
 
 struct npz
 {

@@ -1,10 +1,10 @@
 /* GGML's file format, GGUF, in versions 2 and 3.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_GGUF_H
-#define MORPH_FORMATS_GGUF_H
+#ifndef MORPH_FORMATS_WEIGHTS_GGUF_H
+#define MORPH_FORMATS_WEIGHTS_GGUF_H
 
-#include "formats/tensors.h"
+#include "formats/weights/tensors.h"
 
 extern const struct tensor_type gguf_types[];
 

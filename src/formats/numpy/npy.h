@@ -1,8 +1,8 @@
 /* NumPy's .npy format, versions 1 to 3.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_NPY_H
-#define MORPH_FORMATS_NPY_H
+#ifndef MORPH_FORMATS_NUMPY_NPY_H
+#define MORPH_FORMATS_NUMPY_NPY_H
 
 #include "formats/source.h"
 
