@@ -11,19 +11,23 @@ EXTRA_DIST = $(OTHER_FILES) README.md scheme/morph/config.scm.in \
 
 ## The extension
 
-WARNING_CFLAGS = -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 \
-  -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
+WARNING_FLAGS = -Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 \
   -Wpointer-arith -Wwrite-strings -Wno-psabi
 
 # Contraction is off so that fusing a*b+c changes no bit of its result.
 # WERROR may be set to -Werror in the environment.
-COMMON_CFLAGS = -std=gnu11 -ffp-contract=off -fno-math-errno \
-  -fno-trapping-math -fvisibility=hidden -pthread $(WARNING_CFLAGS) $(WERROR)
+COMMON_FLAGS = -ffp-contract=off -fno-math-errno -fno-trapping-math \
+  -fvisibility=hidden -pthread $(WARNING_FLAGS) $(WERROR)
+COMMON_CFLAGS = -std=gnu11 $(COMMON_FLAGS) -Wstrict-prototypes \
+  -Wmissing-prototypes -Wold-style-definition
+COMMON_CXXFLAGS = -std=gnu++17 -fno-exceptions -fno-rtti $(COMMON_FLAGS) \
+  -Wmissing-declarations
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/include \
   $(BLAS_CFLAGS:-I%=-isystem %) $(LAPACKE_CFLAGS) $(FFTW_CFLAGS) $(ZIP_CFLAGS) \
   $(JSON_CFLAGS)
 AM_CFLAGS = -O2 $(COMMON_CFLAGS)
+AM_CXXFLAGS = -O2 $(COMMON_CXXFLAGS)
 BINDINGS_CFLAGS = $(GUILE_CFLAGS:-I%=-isystem %) $(GC_CFLAGS)
 
 VECTOR_CFLAGS = -O3 $(VECTORIZE_CFLAGS) $(COMMON_CFLAGS)
@@ -47,10 +51,11 @@ libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
 endif
 
 KERNEL_LIBS = $(BLAS_LIBS) $(LAPACKE_LIBS) $(FFTW_LIBS) $(ZIP_LIBS) \
-  $(JSON_LIBS) $(MVEC_LIBS) -lm
+  $(JSON_LIBS) $(MVEC_LIBS) -lunistring -lstdc++ -lm
 
 guileextension_LTLIBRARIES = libguile-morph.la
-libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(PRIVATE_H_FILES) $(DEF_FILES)
+libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(LIBRARY_CXX_FILES) \
+  $(PRIVATE_H_FILES) $(DEF_FILES)
 libguile_morph_la_LDFLAGS = -module -avoid-version
 libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
   $(KERNEL_LIBS)

@@ -12,8 +12,9 @@ AM_SILENT_RULES([yes])
 
 # Makefile.am picks the optimization level file by file; Autoconf's default of
 # "-g -O2" would override it.
-: "${CFLAGS=-g}"
+: "${CFLAGS=-g}" "${CXXFLAGS=-g}"
 AC_PROG_CC
+AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static dlopen])
 PKG_PROG_PKG_CONFIG
@@ -29,6 +30,12 @@ MORPH_NEED_MODULE([ZIP],     [libzip zlib],              [libzip-dev zlib1g-dev]
 MORPH_NEED_MODULE([JSON],    [jansson >= 2.14],          [libjansson-dev])
 AC_CHECK_HEADER([Random123/philox.h], [],
                 [MORPH_MISSING([Random123], [librandom123-dev])])
+AC_CHECK_HEADER([unistr.h], [],
+                [MORPH_MISSING([libunistring], [libunistring-dev])])
+AC_LANG_PUSH([C++])
+AC_CHECK_HEADER([fast_float/fast_float.h], [],
+  [MORPH_MISSING([fast_float and a C++ compiler], [libfast-float-dev g++])])
+AC_LANG_POP([C++])
 
 AC_ARG_WITH([fftw],
   [AS_HELP_STRING([--without-fftw],

@@ -8,7 +8,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 
 instrument = $(COMPILER) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) \
-  $(COMMON_CFLAGS) -w \
+  $(if $(filter %.cc,$<),$(COMMON_CXXFLAGS),$(COMMON_CFLAGS)) -w \
   $(BINDINGS_CFLAGS) -O1 -g1 -fPIC -fno-omit-frame-pointer $(FLAGS)
 
 baseline_flags =
@@ -22,7 +22,7 @@ chosen = $(filter $(PARTS:%=src/%/%),$1)
 others = $(filter-out $(PARTS:%=src/%/%),$1)
 
 kernel_objects = \
-  $(patsubst %.c,$(OUT)/%.o,$(call chosen,$(LIBRARY_C_FILES))) \
+  $(patsubst %.lo,$(OUT)/%.o,$(call chosen,$(libguile_morph_la_OBJECTS))) \
   $(call ordinary,$(call others,$(libguile_morph_la_OBJECTS))) \
   $(foreach variant,$(filter $(PARTS),$(variants)), \
     $(VECTOR_C_FILES:%.c=$(OUT)/$(variant)/%.o)) \
@@ -39,6 +39,10 @@ $(OUT)/src/mpi/%.o: part_flags = $(MPI_CFLAGS)
 $(OUT)/%.o: %.c
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CC)$(instrument) $(part_flags) -MMD -MP -c -o $@ $<
+
+$(OUT)/%.o: %.cc
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CXX)$(instrument) -MMD -MP -c -o $@ $<
 
 define variant_rule
 $(OUT)/$1/%.o: %.c

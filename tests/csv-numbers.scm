@@ -73,6 +73,17 @@
                       dtype)))))
    '((f64 53 -1022 1023) (f32 24 -126 127) (f16 11 -14 15) (bf16 8 -126 127))))
 
+(test "marks between thousands and a decimal comma do not change the rounding"
+  ;; 2049 lies halfway between two f16.
+  (assert-equal '(2048.0 2050.0 -2050.0 2048.0 2050.0)
+                (read-column '("2.049,0" "2.049,00000000000000000000001"
+                               "-2'049,00000000000000000000001"
+                               "+2048,99999999999999999999999"
+                               "0,0204900000000000000000000001e5")
+                             'f16))
+  (assert-equal '(9007199254740993 -1234500)
+                (read-column '("9.007.199.254.740.993,00" "-1.234,5e3") 's64)))
+
 (test "a float too large is infinite, and one too small is zero"
   (for-each (lambda (dtype)
               (assert-equal '(+inf.0 -inf.0 0.0 -0.0 0.0)
@@ -116,6 +127,10 @@
                 (written '((0.1 100 1e16 -0.0)
                            (1e-5 1e-4 +inf.0 0.30000000000000004))))
   (assert-equal "0.1\n16777216.0\n" (written #f32(0.1 16777216)))
+  (assert-equal "5.0e-324\n1.0e23\n-2.2250738585072014e-308\n"
+                (written '(5e-324 1e23 -2.2250738585072014e-308)))
+  (assert-equal "0.1\n65500.0\n6.0e-8\n"
+                (written (morph '(0.1 65504 6e-8) #:dtype 'f16)))
   (assert-equal "1,0\n" (written '((#t #f)))))
 
 (define (assert-reads-back x)

@@ -87,7 +87,7 @@
 
 ;;; C
 
-(define c-files (files-under "src" ".c" ".h" ".cl"))
+(define c-files (files-under "src" ".c" ".cc" ".h" ".cl"))
 
 (define (c-folder file)
   (string->symbol (second (string-split file #\/))))

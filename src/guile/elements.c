@@ -2,6 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/narrow.h"
+#include "formats/decimal.h"
 #include "guile/extension.h"
 #include "guile/runtime/cells.h"
 
@@ -196,4 +197,16 @@ PRIMITIVE ("%element-set!", 4, element_set,
   int64_t position = checked_index (storage, dtype, index);
   element_store (SCM_BYTEVECTOR_CONTENTS (storage), dtype, position, value);
   return SCM_UNSPECIFIED;
+}
+
+/* The finite VALUE of the float dtype NAME, in at most DIGITS digits.  */
+PRIMITIVE ("%float->string", 3, float_to_string,
+           (SCM value, SCM name, SCM digits))
+{
+  char text[DECIMAL_TEXT_SIZE];
+  int most = (int)scm_to_signed_integer (digits, 1, DECIMAL_DIGITS);
+  char *end = decimal_write_float (text, scm_to_double (value),
+                                   scm_to_dtype (name), most, most);
+
+  return scm_from_latin1_stringn (text, (size_t)(end - text));
 }

@@ -43,14 +43,21 @@ csv_is_missing (const struct csv_dialect *dialect, struct csv_text text)
          || is_users_missing (dialect, text);
 }
 
+static struct number
+one_digit (const char *digit)
+{
+  return (struct number){ .start = digit, .end = digit + 1 };
+}
+
 static bool
 scan_truth (struct csv_text text, struct number *number)
 {
   static const char *const truths[] = { "TRUE", "True", "true", "#t", NULL };
   static const char *const lies[] = { "FALSE", "False", "false", "#f", NULL };
+  bool truth = is_one_of (text, truths);
 
-  *number = (struct number){ .digits = is_one_of (text, truths) };
-  return number->digits || is_one_of (text, lies);
+  *number = one_digit (truth ? "1" : "0");
+  return truth || is_one_of (text, lies);
 }
 
 /* Scan 1, 2j, 1+2j or (1+2j), with i or j.  */
@@ -59,7 +66,7 @@ scan_complex (struct csv_text text, struct number parts[2])
 {
   const char *start = text.start, *end = text.end;
 
-  parts[0] = parts[1] = (struct number){ .form = NUMBER_FINITE };
+  parts[0] = parts[1] = one_digit ("0");
   if (end - start > 2 && *start == '(' && end[-1] == ')')
     start++, end--;
   if (end[-1] != 'i' && end[-1] != 'j')
@@ -111,7 +118,8 @@ store_part (const struct csv_dialect *dialect, struct number *number,
     {
       if (!number->doubtful || !dialect->thousands)
         return CSV_OTHER_MARK;
-      number->exponent = 0;
+      number->mark = dialect->decimal;
+      number->grouped = true;
     }
   return number_store (number, dtype, element) ? CSV_FINE : CSV_UNFIT;
 }
@@ -120,12 +128,19 @@ enum csv_cause
 csv_convert (const struct csv_dialect *dialect, struct csv_text text,
              void *element)
 {
+  bool is_real = dtype_table[dialect->dtype].kind != KIND_COMPLEX;
   struct number parts[2];
-  enum csv_kind kind = scan_cell (dialect, text, parts);
 
+  /* Most cells are plain numbers, which need no scan of our own.  */
+  if (is_real && !is_users_missing (dialect, text)
+      && decimal_read (text.start, text.end, dialect->decimal, dialect->dtype,
+                       element))
+    return CSV_FINE;
+
+  enum csv_kind kind = scan_cell (dialect, text, parts);
   if (kind != CELL_NUMBER)
     return kind == CELL_TEXT ? CSV_TEXT : CSV_MISSING;
-  if (dtype_table[dialect->dtype].kind != KIND_COMPLEX)
+  if (is_real)
     return store_part (dialect, parts, dialect->dtype, element);
 
   enum morph_dtype real = dialect->dtype == MORPH_c32 ? MORPH_f32 : MORPH_f64;

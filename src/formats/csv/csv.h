@@ -6,8 +6,8 @@
 #ifndef MORPH_FORMATS_CSV_CSV_H
 #define MORPH_FORMATS_CSV_CSV_H
 
+#include "formats/csv/numbers.h"
 #include "formats/csv/records.h"
-#include "formats/number.h"
 
 struct csv_dialect
 {

@@ -76,7 +76,7 @@ static enum csv_cause
 encode_cell (struct filling *filling, int64_t column,
              const struct csv_cell *cell, char *element)
 {
-  char text[NUMBER_TEXT_SIZE];
+  char text[DECIMAL_TEXT_SIZE];
 
   if (csv_is_missing (filling->dialect, cell->text))
     return CSV_MISSING;
@@ -85,7 +85,8 @@ encode_cell (struct filling *filling, int64_t column,
     return CSV_UNFIT;
 
   /* The user's marks for a missing value do not apply to a code.  */
-  struct csv_dialect plain = { .dtype = filling->dialect->dtype };
+  struct csv_dialect plain
+      = { .decimal = '.', .dtype = filling->dialect->dtype };
   return csv_convert (
       &plain, (struct csv_text){ text, number_print (text, MORPH_s64, &code) },
       element);

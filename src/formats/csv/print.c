@@ -26,8 +26,8 @@ struct printing
 size_t
 csv_cell_size (enum morph_dtype dtype)
 {
-  return dtype_table[dtype].kind == KIND_COMPLEX ? 2 * NUMBER_TEXT_SIZE + 3
-                                                 : NUMBER_TEXT_SIZE + 1;
+  return dtype_table[dtype].kind == KIND_COMPLEX ? 2 * DECIMAL_TEXT_SIZE + 3
+                                                 : DECIMAL_TEXT_SIZE + 1;
 }
 
 static char *

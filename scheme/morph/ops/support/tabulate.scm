@@ -2,10 +2,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support tabulate)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core records)
   #:use-module ((morph ops conversion) #:select (morph->list))
-  #:use-module (morph ops support digits)
   #:use-module ((morph primitives view) #:select (make-view))
   #:use-module (srfi srfi-1)
   #:export (tabulate
@@ -67,6 +68,24 @@
     (flatten (morph->list (make-view x (list->vector (map car axes))
                                      (map cdr axes)
                                      (make-list (rank-of x) 0))))))
+
+(define (element->string element dtype precision)
+  "Return ELEMENT of DTYPE in Scheme's syntax, in at most PRECISION significant
+digits if it is inexact."
+  (define (part->string part)
+    (let ((x (exact->inexact (part element))))
+      ;; The 28 of an f6e3m2 is shown in full, though 30 would round to it.
+      (if (finite? x)
+          (%float->string x (widened-dtype (real-dtype dtype)) precision)
+          (number->string x))))
+  (case (dtype-kind dtype)
+    ((float) (part->string real-part))
+    ((complex)
+     (let ((imaginary (part->string imag-part)))
+       (string-append (part->string real-part)
+                      (if (memv (string-ref imaginary 0) '(#\+ #\-)) "" "+")
+                      imaginary "i")))
+    (else (object->string element))))
 
 (define (element-texts x excerpts)
   (let ((precision (if (null? excerpts) scalar-precision array-precision)))

@@ -1,21 +1,11 @@
-/* Numbers as decimal text: correctly rounded, and the same in every locale.
+/* Numbers as tables spell them: with either decimal mark, marks between
+   thousands, and names for infinity and NaN.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_NUMBER_H
-#define MORPH_FORMATS_NUMBER_H
+#ifndef MORPH_FORMATS_CSV_NUMBERS_H
+#define MORPH_FORMATS_CSV_NUMBERS_H
 
-#include <guile-morph/kernel-set.h>
-#include <stdbool.h>
-
-enum
-{
-  /* The most that number_print writes for a real.  */
-  NUMBER_TEXT_SIZE = 25,
-  /* The greatest power of five that fits in 63 bits.  */
-  GREATEST_FIVES = 27
-};
-
-extern const uint64_t powers_of_five[GREATEST_FIVES + 1];
+#include "formats/decimal.h"
 
 enum number_form
 {
@@ -32,14 +22,12 @@ struct number
   char mark;
   /* As in 1,234, that mark may as well be one between thousands.  */
   bool doubtful;
-  /* The leading digits, or a NaN's payload.  DROPPED digits follow them, and
-     INEXACT says that not all are 0.  */
-  uint64_t digits;
-  int64_t dropped;
-  bool inexact;
-  /* The value is all the digits from START to END, times 10^EXPONENT.  */
+  /* Whether it has marks between thousands.  */
+  bool grouped;
+  /* The text after the sign, and the exponent that it ends with.  */
   const char *start, *end;
   int64_t exponent;
+  uint64_t payload; /* A NaN's.  */
 };
 
 /* Whether all of the text from AT to END is a real number, with either decimal
@@ -55,9 +43,7 @@ bool number_store (const struct number *number, enum morph_dtype dtype,
    bits, and return the end of the text.  */
 char *number_print (char *text, enum morph_dtype dtype, const void *element);
 
-/* The bits of a float's fraction, and the whole of an element of SIZE bytes as
-   an integer.  */
-int fraction_width (enum morph_dtype dtype);
+/* The whole of an element of SIZE bytes, as an integer.  */
 uint64_t load_bits (const void *element, size_t size);
 
 #endif
