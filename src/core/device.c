@@ -95,7 +95,9 @@ fresh (struct device *device, size_t room)
       give_back_all (device);
       return NULL;
     }
-  *block = (struct device_block){ .device = device, .memory = memory };
+  *block = (struct device_block){ .device = device,
+                                  .memory = memory,
+                                  .room = room };
   return block;
 }
 
@@ -129,10 +131,13 @@ device_allocate (struct device *device, size_t size)
   /* A failure gives the kept blocks back, which may leave room.  */
   for (int tries = 0; !block && tries < 2; tries++)
     block = fresh (device, room);
+  /* Only the rounding may have passed the capacity, or the largest block.  */
+  if (!block && 0 < size && size < room)
+    block = fresh (device, size);
   if (block)
     {
       block->size = size;
-      device->live += room;
+      device->live += block->room;
       if (device->live > device->peak)
         device->peak = device->live;
     }
@@ -148,10 +153,18 @@ device_release (struct device_block *block)
   int class = size_class (&room);
 
   pthread_mutex_lock (&device->lock);
-  block->next = device->kept[class];
-  device->kept[class] = block;
-  device->live -= room;
-  device->pooled += room;
+  device->live -= block->room;
+  if (block->room == room)
+    {
+      block->next = device->kept[class];
+      device->kept[class] = block;
+      device->pooled += room;
+    }
+  else
+    {
+      device->set->release (device->index, block->memory);
+      free (block);
+    }
   if (device->reclaimed_at > device->live)
     device->reclaimed_at = device->live;
   pthread_mutex_unlock (&device->lock);

@@ -19,6 +19,7 @@ struct device_block
   struct device *device;
   void *memory; /* The kernel set's handle.  */
   size_t size;  /* As it was asked for.  */
+  size_t room;  /* As it was allocated.  */
   /* These two are its holder's.  */
   struct device_block *next;
   void *link;
