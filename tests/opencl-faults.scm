@@ -3,7 +3,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
+             (support files)
              (support opencl)
+             ((support python) #:select (program-output))
              (morph)
              (ice-9 threads)
              (srfi srfi-1))
@@ -54,6 +56,54 @@
                                   (morph+ (column (+ i (ash 1 25))) 1))
                                 (iota 9))))
    '(assert-equal '(2.0 2.0) (morph->list (morph+ (column 2) 1)))))
+
+(define (assert-passes-with-limits . body)
+  (define source
+    (canonicalize-path (source-file "tests/programs/limited-driver.c")))
+  (opencl-device)
+  (when (getenv "LD_PRELOAD")
+    (skip "another library is preloaded"))
+  (in-scratch-folder
+    (program-output "cc" "-D_GNU_SOURCE" "-shared" "-fPIC" source
+                    "-o" "limited.so" "-Wl,--no-as-needed" "-lOpenCL" "-ldl")
+    (apply assert-passes `(("LD_PRELOAD" . ,(canonicalize-path "limited.so")))
+           body)))
+
+(test "an array may be as large as the largest block"
+  (assert-passes-with-limits
+   '(define (bytes count) (on-device (morph-ones count #:dtype 'u8)))
+   '(assert-equal 1000000
+                  (morph->scalar (morph-sum (from-device (bytes 1000000)))))
+   '(assert-error 'memory 'morph-place (bytes 1000001))))
+
+(test "kernels that the driver allows only small work-groups run in those"
+  (assert-passes-with-limits
+   '(assert-agrees 2e-6
+                   (lambda (x)
+                     (list (morph-softmax x)
+                           (morph-relu (morph-matmul x (morph-transpose x)))
+                           (morph-segment-sum x (map (lambda (i) (modulo i 3))
+                                                     (iota 40))
+                                              3)))
+                   (noise 'f32 40 130))
+   '(assert-error 'value 'morph-modulo
+                  (realize (morph-modulo (on-device '(1 2))
+                                         (on-device '(1 0)))))))
+
+(test "work-items that store into one word do not race"
+  (opencl-device)
+  (unless (search-path (parse-path (getenv "PATH")) "oclgrind")
+    (skip "Oclgrind is not installed"))
+  (assert-equal
+   (object->string (make-list 2 '(0. 1. 2. 3. 4. 6. -1. -2. -3.)))
+   (program-output
+    "oclgrind" "--data-races" "--log" "/dev/stdout" (getenv "GUILE") "-c"
+    (object->string
+     '(begin (use-modules (morph))
+             (define x (morph #f32(0 1 2 3 4 6 -1 -2 -3)
+                              #:placement (morph-device 'opencl)))
+             (write (map (lambda (dtype) (morph->list (morph-cast x dtype)))
+                         '(f6e2m3 f4e2m1))))))))
 
 (test "the driver keeps none of the process's signals"
   (opencl-device)

@@ -107,6 +107,27 @@ read_limits (struct opencl_device *device)
   device->group = device->side * device->side;
 }
 
+/* Finish DEVICE, and give it twins with ever smaller work-groups, as far as
+   there is memory.  */
+static void
+add_twins (struct opencl_device *device)
+{
+  device->whole = device;
+  for (struct opencl_device *each = device; each; each = each->smaller)
+    {
+      struct opencl_device *twin
+          = each->side > 1 ? malloc (sizeof *twin) : NULL;
+      if (twin)
+        {
+          *twin = *each;
+          twin->side /= 2;
+          twin->group /= 4;
+        }
+      each->smaller = twin;
+      pthread_mutex_init (&each->lock, NULL);
+    }
+}
+
 /* A device may claim several types.  */
 static bool
 is_known (cl_device_id id)
@@ -140,7 +161,7 @@ add_devices (cl_platform_id platform, cl_device_type type)
           != CL_SUCCESS)
         strcpy (device->name, "an OpenCL device");
       read_limits (device);
-      pthread_mutex_init (&device->lock, NULL);
+      add_twins (device);
       devices[device_count++] = device;
     }
 }
@@ -204,10 +225,17 @@ make_queue (struct opencl_device *device)
   if (!device->context)
     device->context
         = clCreateContext (NULL, 1, &device->id, NULL, NULL, &status);
-  if (device->context)
-    device->queue
-        = clCreateCommandQueue (device->context, device->id, 0, &status);
+  cl_command_queue queue
+      = device->context
+            ? clCreateCommandQueue (device->context, device->id, 0, &status)
+            : NULL;
   restore_handlers (&saved);
+  for (struct opencl_device *twin = device->smaller; twin; twin = twin->smaller)
+    {
+      twin->context = device->context;
+      twin->queue = queue;
+    }
+  device->queue = queue;
   return status;
 }
 

@@ -24,6 +24,9 @@ struct opencl_device
   /* Every work-group has GROUP work-items, which is SIDE squared.  SIDE is a
      power of two, and at most 16.  */
   int group, side;
+  /* The same device with half the SIDE, or null; and the one with the greatest.
+     They share its context, queue and logs.  */
+  struct opencl_device *smaller, *whole;
   /* About how many work-groups keep it busy.  */
   int64_t busy_groups;
   /* In bytes.  */

@@ -11,13 +11,13 @@
 /* A kernel, or its epilogue.  */
 struct part
 {
+  const struct opencl_kernel *definition; /* Null if there is no such part.  */
   struct text source;
   void *state;
 };
 
 struct prepared
 {
-  const struct opencl_kernel *definition;
   const struct morph_kernel *kernel;
   int device;
   struct part own, epilogue;
@@ -126,14 +126,19 @@ share (int index, void *memory, int32_t *type, int32_t *id)
 }
 
 static void
+release_part (struct part *part)
+{
+  text_release (&part->source);
+  free (part->state);
+}
+
+static void
 discard (void *opaque)
 {
   struct prepared *prepared = opaque;
 
-  text_release (&prepared->own.source);
-  text_release (&prepared->epilogue.source);
-  free (prepared->own.state);
-  free (prepared->epilogue.state);
+  release_part (&prepared->own);
+  release_part (&prepared->epilogue);
   free (prepared);
 }
 
@@ -157,9 +162,23 @@ find_definition (const struct opencl_device *device,
 }
 
 static enum morph_answer
+prepare_part (struct part *part, const struct opencl_device *device,
+              const struct morph_kernel *kernel, struct morph_run *run)
+{
+  enum morph_answer answer
+      = part->definition->prepare (device, kernel, &part->source, &part->state);
+
+  return answer == MORPH_REFUSED || part->source.failed ? opencl_check (
+             device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run)
+                                                        : answer;
+}
+
+static enum morph_answer
 prepare (int index, const struct morph_kernel *kernel, void **result,
          struct morph_run *run)
 {
+  static const struct opencl_kernel epilogue
+      = { .prepare = fused_prepare, .run = fused_run };
   const struct opencl_device *device = opencl_device (index);
   const struct opencl_kernel *definition = find_definition (device, kernel);
   if (!definition)
@@ -168,23 +187,48 @@ prepare (int index, const struct morph_kernel *kernel, void **result,
   struct prepared *p = malloc (sizeof *p);
   if (!p)
     return opencl_check (device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run);
-  *p = (struct prepared){ .definition = definition,
-                          .kernel = kernel,
-                          .device = index };
+  *p = (struct prepared){ .kernel = kernel,
+                          .device = index,
+                          .own.definition = definition };
 
-  enum morph_answer answer
-      = definition->prepare (device, kernel, &p->own.source, &p->own.state);
+  enum morph_answer answer = prepare_part (&p->own, device, kernel, run);
   if (answer == MORPH_DONE && kernel->program && definition->has_epilogue)
-    answer = fused_prepare (device, kernel, &p->epilogue.source,
-                            &p->epilogue.state);
-  if (answer == MORPH_REFUSED || p->own.source.failed
-      || p->epilogue.source.failed)
-    answer
-        = opencl_check (device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run);
+    {
+      p->epilogue.definition = &epilogue;
+      answer = prepare_part (&p->epilogue, device, kernel, run);
+    }
   if (answer == MORPH_DONE)
     *result = p;
   else
     discard (p);
+  return answer;
+}
+
+/* Only when it has built a kernel can a driver say how large its work-groups
+   may be.  If they must be smaller, write the kernel again for those.  */
+static enum morph_answer
+start_part (const struct part *part, struct opencl_call call)
+{
+  bool too_large = false;
+
+  call.source = &part->source;
+  call.state = part->state;
+  call.too_large = &too_large;
+  enum morph_answer answer = part->definition->run (&call);
+  if (!too_large)
+    return answer;
+
+  struct part smaller = { .definition = part->definition };
+  const struct opencl_device *device = call.device;
+  call.device = device->smaller;
+  if (call.device
+      && prepare_part (&smaller, call.device, call.kernel, call.run)
+             == MORPH_DONE)
+    answer = start_part (&smaller, call);
+  else
+    answer = opencl_check (device, CL_INVALID_WORK_GROUP_SIZE, "start a kernel",
+                           call.run);
+  release_part (&smaller);
   return answer;
 }
 
@@ -196,16 +240,12 @@ start (const void *opaque, const struct morph_binding *bindings,
   struct opencl_call call = { .kernel = p->kernel,
                               .bindings = bindings,
                               .scalars = scalars,
-                              .source = &p->own.source,
-                              .state = p->own.state,
                               .device = opencl_start (p->device, run),
                               .run = run };
 
-  if (!call.device || p->definition->run (&call) != MORPH_DONE)
-    return MORPH_REFUSED;
-  call.source = &p->epilogue.source;
-  call.state = p->epilogue.state;
-  if (call.state && fused_run (&call) != MORPH_DONE)
+  if (!call.device || start_part (&p->own, call) != MORPH_DONE
+      || (p->epilogue.definition
+          && start_part (&p->epilogue, call) != MORPH_DONE))
     return MORPH_REFUSED;
   return opencl_check (call.device, clFlush (call.device->queue),
                        "start a kernel", run);

@@ -26,6 +26,9 @@ struct opencl_call
   const void *state;
   struct opencl_device *device;
   struct morph_run *run;
+  /* Set if the driver cannot run SOURCE in work-groups of DEVICE's size.  The
+     call then fails without a reason, and is made again with smaller ones.  */
+  bool *too_large;
 };
 
 struct opencl_kernel

@@ -62,8 +62,8 @@ opencl_pass_faults (struct opencl_launch *launch, fault_reporter report)
 {
   const struct opencl_call *call = launch->call;
   cl_int site = 0;
-  cl_mem log
-      = faults_open (call->device, call->run, call->kernel, report, &site);
+  cl_mem log = faults_open (call->device->whole, call->run, call->kernel,
+                            report, &site);
 
   launch->failed |= !log;
   opencl_pass_memory (launch, log);
@@ -115,7 +115,7 @@ opencl_enqueue (const struct opencl_launch *launch, const char *name,
                          "a kernel needs more than 2^31 work-groups");
 
   pthread_mutex_lock (&device->lock);
-  cl_kernel kernel = opencl_build (device, call->source, name, call->run);
+  cl_kernel kernel = opencl_build (call, name);
   for (int i = 0; kernel && status == CL_SUCCESS && i < launch->count; i++)
     status = set_argument (device, kernel, i, &launch->arguments[i]);
   if (kernel && status == CL_SUCCESS)

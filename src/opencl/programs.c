@@ -16,6 +16,7 @@ enum
 struct program
 {
   cl_uint count;
+  bool too_large; /* One of them needs smaller work-groups.  */
   cl_kernel kernels[MOST_KERNELS];
   char names[MOST_KERNELS][NAME_SIZE];
 };
@@ -88,15 +89,24 @@ refuse_build (const struct opencl_device *device, cl_program program,
 }
 
 static cl_int
-find_kernels (struct program *program, cl_program built)
+find_kernels (const struct opencl_device *device, struct program *program,
+              cl_program built)
 {
   cl_int status = clCreateKernelsInProgram (built, MOST_KERNELS,
                                             program->kernels, &program->count);
   if (status != CL_SUCCESS)
     program->count = 0;
   for (cl_uint i = 0; status == CL_SUCCESS && i < program->count; i++)
-    status = clGetKernelInfo (program->kernels[i], CL_KERNEL_FUNCTION_NAME,
-                              NAME_SIZE, program->names[i], NULL);
+    {
+      size_t most = 0;
+      status = clGetKernelInfo (program->kernels[i], CL_KERNEL_FUNCTION_NAME,
+                                NAME_SIZE, program->names[i], NULL);
+      if (status == CL_SUCCESS)
+        status = clGetKernelWorkGroupInfo (program->kernels[i], device->id,
+                                           CL_KERNEL_WORK_GROUP_SIZE,
+                                           sizeof most, &most, NULL);
+      program->too_large |= most < (size_t)device->group;
+    }
   return status;
 }
 
@@ -115,7 +125,7 @@ compile (const struct opencl_device *device, const char *whole,
     {
       status = clBuildProgram (built, 1, &device->id, options, NULL, NULL);
       if (status == CL_SUCCESS)
-        status = find_kernels (program, built);
+        status = find_kernels (device, program, built);
       else if (status == CL_BUILD_PROGRAM_FAILURE)
         refuse_build (device, built, run);
       /* Its kernels keep it alive.  */
@@ -152,19 +162,25 @@ add_program (struct opencl_device *device, const struct text *source,
 }
 
 cl_kernel
-opencl_build (struct opencl_device *device, const struct text *source,
-              const char *name, struct morph_run *run)
+opencl_build (const struct opencl_call *call, const char *name)
 {
+  struct opencl_device *device = call->device;
+  const struct text *source = call->source;
   struct program *program
       = source->failed
             ? NULL
             : cache_find (&device->kernels, source->data, source->length);
 
-  if (!program && !(program = add_program (device, source, run)))
+  if (!program && !(program = add_program (device, source, call->run)))
     return NULL;
+  if (program->too_large)
+    {
+      *call->too_large = true;
+      return NULL;
+    }
   for (cl_uint i = 0; i < program->count; i++)
     if (strcmp (program->names[i], name) == 0)
       return program->kernels[i];
-  opencl_check (device, CL_INVALID_KERNEL_NAME, "find a kernel", run);
+  opencl_check (device, CL_INVALID_KERNEL_NAME, "find a kernel", call->run);
   return NULL;
 }

@@ -4,8 +4,7 @@
 #ifndef MORPH_OPENCL_PROGRAMS_H
 #define MORPH_OPENCL_PROGRAMS_H
 
-#include "opencl/device.h"
-#include "opencl/text.h"
+#include "opencl/kernel.h"
 
 /* The files that a source may include, by their names under src, ending with a
    null name.  build-aux/embed-sources writes the table.  */
@@ -14,10 +13,9 @@ extern const struct opencl_file
   const char *name, *text;
 } opencl_files[];
 
-/* Return the kernel called NAME in SOURCE, which follows opencl/cl/prelude.cl;
-   or refuse RUN and return null.  The caller holds DEVICE's lock for as long as
-   it uses the result.  */
-cl_kernel opencl_build (struct opencl_device *device, const struct text *source,
-                        const char *name, struct morph_run *run);
+/* Return the kernel called NAME in CALL's source, which follows
+   opencl/cl/prelude.cl.  Or return null, having refused CALL's run or set its
+   `too_large'.  The caller holds the device's lock while it uses the result. */
+cl_kernel opencl_build (const struct opencl_call *call, const char *name);
 
 #endif

@@ -15,19 +15,20 @@ packed_ref (global const uchar *memory, int bits, long index)
   return window >> shift & ((1 << bits) - 1);
 }
 
-/* Set that code, while other work-items set its neighbours.  Nobody else
-   changes its bits, so it is enough to flip those that are wrong.  */
+/* Set that code, while other work-items set its neighbours, so even reading its
+   word must be atomic.  Nobody else changes its own bits.  */
 INLINE void
 packed_set (global uchar *memory, int bits, long index, uchar code)
 {
   volatile global uint *word = (global uint *)memory + (index * bits >> 5);
-  ulong wrong = (ulong)(packed_ref (memory, bits, index) ^ code)
-                << (index * bits & 31);
+  int shift = index * bits & 31;
+  ulong mask = (ulong)((1 << bits) - 1) << shift, field = (ulong)code << shift;
 
-  if ((uint)wrong)
-    atomic_xor (word, (uint)wrong);
-  if (wrong >> 32)
-    atomic_xor (word + 1, (uint)(wrong >> 32));
+  for (; mask; word++, mask >>= 32, field >>= 32)
+    {
+      atomic_and (word, ~(uint)mask);
+      atomic_or (word, (uint)field);
+    }
 }
 
 /* The fields of struct narrow_format.  */
