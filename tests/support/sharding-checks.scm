@@ -151,6 +151,45 @@
             (call-with-values (lambda () (step weights state x labels))
               (lambda (weights state) (loop (1- left) weights state))))))))
 
+(define (test-extremes title mesh)
+  (define (name text) (string-append "on " title ", " text))
+  (define (shards numbers dtype)
+    (morph numbers #:dtype dtype #:placement (sharded mesh '(x))))
+  (define (spread numbers)
+    (append-map (lambda (x) (cons x (make-list 4999 0))) numbers))
+  (define (check expected procedure numbers dtype)
+    (assert-close expected (morph->list (procedure (shards numbers dtype)))
+                  #:rtol (if (memq dtype '(f32 c32)) 1e-6 1e-12)))
+
+  (test (name "a product is in range even if those of its shards are not")
+    (check 1 morph-prod '(1e200 1e200 1e200 1e-200 1e-200 1e-200) 'f64)
+    (check -8 morph-prod '(-2e-30 2e-30 2e-30 1e30 1e30 1e30) 'f32)
+    (check 0+1i morph-prod '(1e-300 1 0+1e200i 1e200 1e-100 1) 'c64)
+    (check 1 morph-prod (append (make-list 3000 4) (make-list 3000 1/4)) 'f32)
+    (check (exact->inexact (expt 15/16 3000)) morph-prod
+           (append (make-list 3000 3/2) (make-list 3000 5/8)) 'f64)
+    (check 0 morph-prod '(1e300 1e300 1e300 0 1 1) 'f64)
+    (check -inf.0 morph-prod '(1e-300 1e-300 1e-300 -inf.0 1 1) 'f64)
+    (check '(1e-300 1e-300 1e-300 1e-100 1e100 1e100 2e100 2e100 2e100)
+           morph-cumprod '(1e-300 1 1 1e200 1e200 1 2 1 1) 'f64))
+
+  (test (name "a sum is in range even if those of its shards are not")
+    (check 3e38 morph-sum (spread '(3e38 3e38 0 -3e38 0 0)) 'f32)
+    (check 1e308 morph-sum (spread '(-1e308 0 0 0 1e308 1e308)) 'f64)
+    (check +inf.0 morph-sum '(1 2 -1e300 +inf.0 5 6) 'f64)
+    (check +nan.0 morph-sum '(1 2 3 +nan.0 5 6) 'f64)
+    (check 1e-320 morph-sum '(0 0 0 0 1e-320 0) 'f64)
+    (check '(-1e308 -1e308 -1e308 0 1e308 1e308 1e308 1e308 1e308)
+           morph-cumsum '(-1e308 0 0 1e308 1e308 0 0 0 0) 'f64)
+    (check 0 morph-var (make-list 6 3e38) 'f32)
+    (check 0 morph-var (make-list 6 1e308) 'f64))
+
+  (test (name "shards whose sums cancel keep their digits")
+    (check 2 morph-sum (spread '(1e8 1 0 0 -1e8 1)) 'f32)
+    (check 2 morph-sum (spread '(1e16 1 0 0 -1e16 1)) 'f64)
+    (check 0+2i morph-sum (spread '(0+1e16i 0+1i 0 0 0-1e16i 0+1i)) 'c64)
+    (check '(1e8 1e8 1e8 1e8 1 2) morph-cumsum '(1e8 1 0 0 -1e8 1) 'f32)))
+
 (define (test-sharding title mesh)
   (define by-rows (sharded mesh '(x)))
   (define by-columns (sharded mesh '(#f x)))
@@ -162,6 +201,7 @@
     (test (simple-format #f "on ~a, ~a" title name) body ...))
 
   (test-operations title mesh)
+  (test-extremes title mesh)
 
   (holds "morph-place moves between any two placements"
     (let ((movers (list rows columns everywhere

@@ -4,10 +4,11 @@
 
 (define-module (morph sharding reductions)
   #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
-  #:use-module (morph primitives assemble)
   #:use-module (morph primitives lines)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives scan)
@@ -16,19 +17,10 @@
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding shards)
+  #:use-module (morph sharding totals)
   #:use-module (srfi srfi-1)
   #:export (reduce-rule
             scan-rule))
-
-(define (stack arrays)
-  "Return ARRAYS, of one shape, along a new first axis."
-  (let* ((shape (shape-of (car arrays)))
-         (inner (iota (vector-length shape) 1)))
-    (make-assemble (batch-shape (length arrays) shape) #f
-                   (map (lambda (x index)
-                          (list x (identity-walks inner)
-                                (cons index (map (const 0) inner))))
-                        arrays (iota (length arrays))))))
 
 (define (select items axes)
   (map (lambda (axis) (list-ref items axis)) axes))
@@ -48,6 +40,31 @@
          (remove (lambda (entry) (box-empty? (box-of (car entry)))) group))
        (gather-shards mesh names totals)))
 
+(define (total-dtype mesh dtype)
+  "Return the dtype that MESH's devices carry totals of DTYPE in.  Only the CPU
+is sure to have f64."
+  (if (and (dtype-inexact? dtype)
+           (every (lambda (position)
+                    (eq? (position-device mesh position) cpu-device))
+                  (mesh-positions mesh)))
+      (promote-dtypes dtype 'f64)
+      dtype))
+
+(define (cast-all shards dtype)
+  (map (lambda (x) (and x (cast x dtype))) shards))
+
+(define (by-real-parts procedure shards)
+  "Return the list that PROCEDURE, which is linear and takes real shards, makes
+of SHARDS.  Some of its entries may be #f."
+  (define (of-part name)
+    (procedure (map (lambda (x) (elementwise name x)) shards)))
+  (if (dtype-complex? (dtype-of (car shards)))
+      (let* ((reals (of-part 'real))
+             (imaginaries (of-part 'imag)))
+        (map (lambda (a b) (and a (elementwise 'complex a b)))
+             reals imaginaries))
+      (procedure shards)))
+
 ;;; Reductions.  BOX-OF gives a position's ranges of the reduced AXES alone.
 
 (define (reduce-across reducer mesh names box-of shards axes)
@@ -58,6 +75,31 @@
                               (lambda (x) (make-reduce reducer x axes))
                               x axes (dtype-of x)))
                            shards))))
+
+(define (exact-sums gather shards axes)
+  "Return sums of SHARDS over AXES.  (GATHER forms) gives each own position
+the list of the forms to add; if it is empty, the sum is #f."
+  (by-real-parts (lambda (shards)
+                   (map (lambda (forms) (and (pair? forms) (join-sums forms)))
+                        (gather (map (lambda (x) (split-sum x axes)) shards))))
+                 shards))
+
+(define (total-across reducer mesh names shards axes)
+  "Return the sums or products of the inexact SHARDS."
+  (define (gather forms)
+    (map (lambda (group) (map cdr group)) (gather-shards mesh names forms)))
+  (let* ((dtype (dtype-of (car shards)))
+         (wide (total-dtype mesh dtype))
+         (shards (cast-all shards wide)))
+    (cast-all (cond ((eq? reducer 'prod)
+                     (map (lambda (forms) (join-products forms #f))
+                          (gather (map (lambda (x) (split-product x axes))
+                                       shards))))
+                    ((eq? wide dtype) (exact-sums gather shards axes))
+                    (else (sum-shards mesh names
+                                      (map (lambda (x) (sum-along x axes))
+                                           shards))))
+              dtype)))
 
 (define (position-in-whole position box extents)
   "Return the row-major POSITION in BOX as one among EXTENTS."
@@ -105,15 +147,20 @@
     (map (lambda (sum) (divide sum count))
          (sum-shards mesh names (map (lambda (x) (sum-along x axes)) shards))))
   ;; Far from zero, the shards' means would round too coarsely to be compared.
-  (let ((centred (map (lambda (x mean) (subtract x (restore-axes mean axes)))
-                      shards (means shards))))
+  ;; Where the sum overflows, only elements that are nearly equal have a finite
+  ;; deviation, and any of them is a good centre.
+  (define (centre x mean peak)
+    (subtract x (restore-axes (where (elementwise 'isfinite mean) mean peak)
+                              axes)))
+  (let* ((peaks (reduce-across 'max mesh names box-of shards axes))
+         (centred (map centre shards (means shards) peaks)))
     (define (deviation position x mean)
       (let ((own (shape-size (box-shape (box-of position)))))
         (total-or-zeros
          (lambda (x)
            (let ((apart (subtract (divide (sum-along x axes) own) mean)))
              (add (make-reduce 'deviation x axes)
-                  (multiply (multiply apart apart) own))))
+                  (multiply (multiply apart own) apart))))
          x axes (dtype-of x))))
     (sum-shards mesh names
                 (map-shards deviation mesh centred (means centred)))))
@@ -123,6 +170,7 @@
                ((reducer . axes) (params-of node))
                (kept (other-axes axes (rank-of x)))
                (extents (shape-select (shape-of x) axes))
+               (inexact? (dtype-inexact? (dtype-of x)))
                (names (filter identity (select (axes-of x) axes))))
     (define (box-of position)
       (mesh-box mesh (select (axes-of x) axes) extents position))
@@ -132,8 +180,11 @@
          (locate-across reducer mesh names box-of shards axes extents))
         ((deviation)
          (deviation-across mesh names box-of shards axes (shape-size extents)))
-        (else (reduce-across reducer mesh names box-of shards axes))))
-    (if (or (null? names) (eq? reducer 'sum))
+        (else
+         (if (and inexact? (memq reducer '(sum prod)))
+             (total-across reducer mesh names shards axes)
+             (reduce-across reducer mesh names box-of shards axes)))))
+    (if (or (null? names) (and (eq? reducer 'sum) (not inexact?)))
         (by-labels mesh node operands argument (list (iota (rank-of x)))
                    (list kept))
         (make-split (list (select (axes-of x) kept)) #f
@@ -149,29 +200,55 @@
                (without (shape-of x) (list axis)))
       (make-reduce op x (list axis))))
 
+(define (scan-carries mesh name extent params shards carries)
+  "Return each shard's carry, or #f: the total of its entry in CARRIES and of
+the SHARDS before it."
+  (match-let (((op axis reverse? _) params)
+              (inexact? (dtype-inexact? (dtype-of (car shards)))))
+    (define (box-of position)
+      (list (mesh-range mesh name extent position)))
+    (define (earlier totals)
+      (map-shards (lambda (position group)
+                    (map cdr (take-while
+                              (lambda (entry) (not (= (car entry) position)))
+                              (if reverse? (reverse group) group))))
+                  mesh (gather-totals mesh (list name) box-of totals)))
+    (define (joined totals)
+      (and (pair? totals) (scan-total op (stack totals) 0)))
+    (cond ((and inexact? (eq? op 'sum))
+           (map add-tangents carries (exact-sums earlier shards (list axis))))
+          ((and inexact? (eq? op 'prod))
+           (map (lambda (forms carry)
+                  (if (null? forms) carry (join-products forms carry)))
+                (earlier (map (lambda (x) (split-product x (list axis)))
+                              shards))
+                carries))
+          (else
+           (map (lambda (totals carry)
+                  (joined (if carry (cons carry totals) totals)))
+                (earlier (map (lambda (x)
+                                (total-or-zeros
+                                 (lambda (x) (scan-total op x axis))
+                                 x (list axis) (dtype-of x)))
+                              shards))
+                carries)))))
+
 (define (scan-across mesh name extent params shards carries)
   "Return the scans of SHARDS, each with the totals of those before it as its
 carry."
-  (match-let (((op axis reverse? exclusive?) params))
-    (define (total x)
-      (total-or-zeros (lambda (x) (scan-total op x axis)) x (list axis)
-                      (dtype-of x)))
-    (define (scan position x carry totals)
-      (let ((before (map cdr (take-while
-                              (lambda (entry) (not (= (car entry) position)))
-                              (if reverse? (reverse totals) totals)))))
-        (if (zero? (size-of x))
-            x
-            (make-scan op x axis #:reverse? reverse? #:exclusive? exclusive?
-                       #:carry (match (if carry (cons carry before) before)
-                                 (() #f)
-                                 ((only) only)
-                                 (all (scan-total op (stack all) 0)))))))
-    (map-shards scan mesh shards carries
-                (gather-totals mesh (list name)
-                               (lambda (position)
-                                 (list (mesh-range mesh name extent position)))
-                               (map total shards)))))
+  (match-let* (((op axis reverse? exclusive?) params)
+               (dtype (dtype-of (car shards)))
+               (wide (if (memq op '(max min)) dtype (total-dtype mesh dtype)))
+               (shards (cast-all shards wide)))
+    (cast-all (map (lambda (x carry)
+                     (if (zero? (size-of x))
+                         x
+                         (make-scan op x axis #:carry carry #:reverse? reverse?
+                                    #:exclusive? exclusive?)))
+                   shards
+                   (scan-carries mesh name extent params shards
+                                 (cast-all carries wide)))
+              dtype)))
 
 (define (scan-rule mesh node operands argument)
   (let* ((x (car operands))
