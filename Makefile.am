@@ -106,7 +106,7 @@ endif
 guile_morph_mpi_la_SOURCES = $(MPI_C_FILES)
 guile_morph_mpi_la_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS:-I%=-isystem %)
 guile_morph_mpi_la_LDFLAGS = -module -avoid-version
-guile_morph_mpi_la_LIBADD = $(MPI_LIBS)
+guile_morph_mpi_la_LIBADD = $(MPI_LIBS) $(ZIP_LIBS)
 
 ## The Scheme modules
 

@@ -15,12 +15,15 @@
   `(begin (use-modules (morph) (morph mpi))
           (call-with-mpi (lambda () ,@body))))
 
+(define environment (make-parameter '()))
+
 (define (assert-ranks-pass ranks . body)
   "Assert that the tests in BODY pass on each of RANKS."
   (define-values (status output)
     (run-ranks ranks `(begin (use-modules (support meshes) (support mpi-checks)
                                           (support sharding-checks))
-                             ,(apply job body))))
+                             ,(apply job body))
+               #:env (environment)))
   (let ((lines (remove (lambda (line) (string-prefix? "PASS " line))
                        (string-split (string-trim-right output) #\newline))))
     (define (summary? line) (string-contains line " passed, 0 failed"))
@@ -52,6 +55,31 @@ open('short.npy', 'wb').write(open('fortran.npy', 'rb').read()[:-4])"))
   (in-scratch-folder
     (assert-ranks-pass 4 '(test-grid)
                        '(contract-on-mesh "ranks" (mpi-mesh '(2 2)) '(x y)))))
+
+(test "files are found with each of Open MPI's ways of reading them"
+  (define long (make-string 250 #\a))
+  (in-scratch-folder
+    (for-each mkdir (list "at 12:30" long))
+    (for-each (lambda (io)
+                (parameterize ((environment (list io)))
+                  (assert-ranks-pass
+                   2 `(test-paths "nfs:x.npy" "at 12:30/x.npy"
+                                  ,(in-vicinity long "x.npy")))))
+              '("OMPI_MCA_io=ompio" "OMPI_MCA_io=^ompio"))
+    (for-each (lambda (folder)
+                (delete-file (in-vicinity folder "x.npy"))
+                (rmdir folder))
+              (list "at 12:30" long))))
+
+(test "a seed that is given before MPI starts draws what it does without"
+  (define-values (status output)
+    (run-ranks 2 `(begin (use-modules (morph))
+                         (morph-seed! 7)
+                         ,(job '(write (morph->list (morph-uniform 1)))
+                               '(newline)))))
+  (morph-seed! 7)
+  (let ((line (format #f "~s\n" (morph->list (morph-uniform 1)))))
+    (assert-equal (list 0 (string-append line line)) (list status output))))
 
 ;;; Faults
 
@@ -101,6 +129,25 @@ while the other waits for it.  Return its status."
                            (lambda (key origin template messages kinds)
                              (write kinds))))))
   (assert-equal '(0 "1(device)") (list status output)))
+
+(test "MPI that an application has started for one thread is refused"
+  (define-values (status output)
+    (run-ranks 1 '(begin (use-modules (morph mpi) (system foreign))
+                         (define (call name . pointers)
+                           (apply (pointer->procedure
+                                   int
+                                   (dynamic-func
+                                    name (force (@@ (morph mpi library)
+                                                    library)))
+                                   (map (const '*) pointers))
+                                  pointers))
+                         (call "MPI_Init" %null-pointer %null-pointer)
+                         (catch 'morph-error (lambda () (call-with-mpi noop))
+                           (lambda (key origin template messages kinds)
+                             (display (car messages))))
+                         (call "MPI_Finalize"))))
+  (assert-equal 0 status)
+  (assert-true (string-contains output "MPI_THREAD_FUNNELED")))
 
 (test "the procedures need call-with-mpi"
   (let ((kind (if (have-mpi?) 'device 'unsupported)))

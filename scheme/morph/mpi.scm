@@ -9,6 +9,7 @@
   #:use-module (morph core placement)
   #:use-module ((morph engine realize) #:select (thread-count))
   #:use-module (morph mpi job)
+  #:use-module ((morph ops support keys) #:select (move-stream!))
   #:use-module (morph sharding local)
   #:use-module (morph sharding mesh)
   #:export (call-with-mpi
@@ -64,6 +65,14 @@
       (thread-count)
       (max 1 (quotient (thread-count) (job-sharers job)))))
 
+(define (share-stream! job)
+  "Give every rank the stream of random keys that rank 0 has."
+  (move-stream! (lambda (position)
+                  (string->number
+                   (broadcast-text (and (zero? (job-rank job))
+                                        (number->string position))
+                                   0)))))
+
 (define (call-with-mpi thunk)
   "Start MPI, call @var{thunk}, finish MPI, and return the values of
 @var{thunk}.  If one of several ranks leaves it by an error, that is printed,
@@ -75,6 +84,7 @@ and all of them end with a failing status."
   (if (running-job)
       (thunk)
       (let ((job (with-origin 'call-with-mpi (start-job!))))
+        (share-stream! job)
         (parameterize ((thread-count (own-threads job)))
           (if (= (job-size job) 1)
               (dynamic-wind noop thunk finish-job!)

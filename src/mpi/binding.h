@@ -14,6 +14,7 @@
 /* What morph_mpi_start tells.  */
 struct morph_mpi_job
 {
+  int usable; /* Whether MPI's thread level allows this thread's calls.  */
   int rank, size;
   int sharers; /* The ranks, with this one, that may run on its processors.  */
 };
@@ -46,12 +47,15 @@ int morph_mpi_gather (int group, const void *own, void *all, int count,
    one for those to receive from each.  */
 int morph_mpi_exchange (void *const *places, const int *counts);
 
-int morph_mpi_open (const char *name, int writing, int *file);
+/* The CRC-32 of COUNT BYTES, for ranks to compare.  */
+uint32_t morph_mpi_checksum (const void *bytes, int64_t count);
+
+/* Open, for this rank alone, the file that DESCRIPTOR is open on.  */
+int morph_mpi_open (int descriptor, int writing, int *file);
 int morph_mpi_close (int file, int writing);
 
 /* Read or write the contiguous BYTES, which in FILE start at OFFSET and have
-   RANK axes with COUNTS, and STRIDES in bytes.  The last axis is of bytes.  All
-   ranks call this together; one without any gives the RANK 0.  */
+   RANK axes with COUNTS, and STRIDES in bytes.  The last axis is of bytes.  */
 int morph_mpi_transfer (int file, int writing, void *bytes, int64_t offset,
                         int rank, const int *counts, const int64_t *strides);
 

@@ -4,12 +4,18 @@
 #include "mpi/binding.h"
 #include "mpi/world.h"
 
+#include <stdio.h>
+
 int
-morph_mpi_open (const char *name, int writing, int *file)
+morph_mpi_open (int descriptor, int writing, int *file)
 {
   MPI_File opened;
+  char name[32];
 
-  TRY (MPI_File_open (morph_world, name,
+  /* The file's own name will not do: ROMIO takes what comes before a colon for
+     the name of a driver, and a long path overruns a buffer in Open MPI.  */
+  snprintf (name, sizeof name, "/proc/self/fd/%d", descriptor);
+  TRY (MPI_File_open (MPI_COMM_SELF, name,
                       writing ? MPI_MODE_WRONLY : MPI_MODE_RDONLY,
                       MPI_INFO_NULL, &opened));
   *file = MPI_File_c2f (opened);
@@ -32,7 +38,7 @@ view_box (MPI_File file, int64_t offset, int rank, const int *counts,
 {
   MPI_Datatype box;
 
-  TRY (MPI_Type_contiguous (rank > 0 ? counts[rank - 1] : 1, MPI_BYTE, &box));
+  TRY (MPI_Type_contiguous (counts[rank - 1], MPI_BYTE, &box));
   for (int axis = rank - 2; axis >= 0; axis--)
     {
       MPI_Datatype inner = box;
@@ -52,15 +58,11 @@ morph_mpi_transfer (int file, int writing, void *bytes, int64_t offset,
 {
   MPI_File opened = MPI_File_f2c (file);
   MPI_Status status;
-  int size = rank > 0, moved;
+  int size = 1, moved;
 
   for (int axis = 0; axis < rank; axis++)
     size *= counts[axis];
   TRY (view_box (opened, offset, rank, counts, strides));
-  if (size == 0)
-    return MPI_SUCCESS;
-
-  /* The collective forms would pass the bytes through other ranks.  */
   TRY (writing ? MPI_File_write (opened, bytes, size, MPI_BYTE, &status)
                : MPI_File_read (opened, bytes, size, MPI_BYTE, &status));
   TRY (MPI_Get_count (&status, MPI_BYTE, &moved));

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 MPI_Comm morph_world;
 
@@ -46,12 +47,21 @@ count_sharers (int *sharers)
 int
 morph_mpi_start (struct morph_mpi_job *job)
 {
-  int started, level;
+  int started, level, is_main;
 
   TRY (MPI_Initialized (&started));
   started_here = !started;
   if (started_here)
     TRY (MPI_Init_thread (NULL, NULL, MPI_THREAD_FUNNELED, &level));
+
+  /* Guile and the kernels have threads, though only this one calls MPI.  */
+  TRY (MPI_Query_thread (&level));
+  TRY (MPI_Is_thread_main (&is_main));
+  job->usable
+      = level >= (is_main ? MPI_THREAD_FUNNELED : MPI_THREAD_SERIALIZED);
+  if (!job->usable)
+    return started_here ? MPI_Finalize () : MPI_SUCCESS;
+
   TRY (MPI_Comm_dup (MPI_COMM_WORLD, &morph_world));
   TRY (MPI_Comm_set_errhandler (morph_world, MPI_ERRORS_RETURN));
   TRY (MPI_Comm_rank (morph_world, &job->rank));
@@ -80,6 +90,12 @@ morph_mpi_explain (int code, char *text, int size)
   TRY (MPI_Error_string (code, meaning, &length));
   snprintf (text, (size_t)size, "%s", meaning);
   return MPI_SUCCESS;
+}
+
+uint32_t
+morph_mpi_checksum (const void *bytes, int64_t count)
+{
+  return (uint32_t)crc32_z (0, bytes, (size_t)count);
 }
 
 int

@@ -57,24 +57,26 @@ Which of the array's axes those are depends on its shape alone."
       (assert-true right?))))
 
 ;; Open MPI keeps to shared memory and the loopback interface, probes no other
-;; hardware, and starts more ranks than there are cores, even as root.
+;; hardware, and starts more ranks than there are cores, even as root.  The last
+;; three are for MPICH.
 (define mpi-settings
   '("OMPI_ALLOW_RUN_AS_ROOT=1" "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"
     "OMPI_MCA_plm=isolated" "OMPI_MCA_oob_tcp_if_include=lo"
     "OMPI_MCA_pml=ob1" "OMPI_MCA_btl=self,vader" "OMPI_MCA_osc=sm"
     "OMPI_MCA_btl_vader_single_copy_mechanism=none"
     "OMPI_MCA_rmaps_base_oversubscribe=1" "OMPI_MCA_mpi_yield_when_idle=1"
-    "OMPI_MCA_hwloc_base_binding_policy=none" "HWLOC_COMPONENTS=-gl,-opencl"))
+    "OMPI_MCA_hwloc_base_binding_policy=none" "HWLOC_COMPONENTS=-gl,-opencl"
+    "HYDRA_LAUNCHER=fork" "HYDRA_IFACE=lo" "UCX_TLS=self,posix"))
 
-(define* (run-ranks count expression #:key (timeout 300))
-  "Like run-guile, for COUNT ranks that each evaluate EXPRESSION.  Skip the
-current test if there is no MPI."
+(define* (run-ranks count expression #:key (timeout 300) (env '()))
+  "Like run-guile, for COUNT ranks that each evaluate EXPRESSION, with the
+list ENV of NAME=VALUE.  Skip the current test if there is no MPI."
   (unless (and (have-mpi?) (search-path (parse-path (getenv "PATH")) "mpirun"))
     (skip "this build has no MPI"))
   (let* ((pipe (apply open-pipe* OPEN_READ
                       "sh" "-c" "exec \"$@\" 2>&1 < /dev/null" "sh"
                       "timeout" "--kill-after=5" (number->string timeout) "env"
-                      (append mpi-settings
+                      (append mpi-settings env
                               (list "mpirun" "-np" (number->string count)
                                     (getenv "GUILE") "-c"
                                     (object->string expression)))))

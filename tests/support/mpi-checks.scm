@@ -8,8 +8,10 @@
   #:use-module ((morph sharding collectives) #:select (traffic-observer))
   #:use-module ((morph mpi job) #:select (message-limit))
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-4)
   #:use-module (support harness)
   #:export (test-ranks
+            test-paths
             test-grid))
 
 (define (rows x) (morph-place x (sharded (mpi-mesh) '(x))))
@@ -64,6 +66,63 @@
       (check (lambda (x) (morph-sum x #:axis 0)))
       (check (lambda (x) (morph-max x #:axis 0))))))
 
+(define (test-identity)
+  (define first? (zero? (mpi-rank)))
+  (define by-rows (sharded (mpi-mesh) '(x)))
+  (define (assert-refused procedure a b)
+    (assert-equal 'device
+                  (with-exception-handler morph-error-kind
+                    (lambda () (realize (procedure (if first? a b))))
+                    #:unwind? #t)))
+
+  (test "ranks that ask for the same of different arrays get an error"
+    (let ((hundreds (rows '(100 100 100 100)))
+          (ones (rows '(1 1 1 1)))
+          (total (morph-jit morph-sum)))
+      (assert-refused morph-sum hundreds ones)
+      (assert-refused morph->list hundreds ones)
+      (assert-refused total hundreds ones)
+      (assert-refused total (morph-from-local '(1) by-rows)
+                      (morph-from-local '(2) by-rows))
+      (assert-refused (lambda (x) (morph-save "mixed.npy" x)) hundreds ones)
+      (assert-refused (lambda (f) (morph-sum (f ones))) morph-exp morph-log)
+      (assert-refused (lambda (f) (f ones))
+                      total (morph-jit (lambda (x) (morph-sum (morph- x)))))
+      (assert-equal '(400 4) (map morph->list (map total
+                                                   (list hundreds ones))))))
+
+  (test "so do ranks that make an array from different numbers"
+    (let ((x (rows '(1. 1. 1. 1.))))
+      (assert-refused (lambda (n) (morph-sum (morph* x n))) 0.5 0.25)
+      (assert-refused (lambda (y) (morph* x y)) '(1 2 3 4) '(1 2 3 5))
+      (assert-refused (lambda (n) (morph-full 4 n #:placement by-rows)) 100 1)
+      (assert-refused rows (make-f64vector 9999 0)
+                      (list->f64vector (append (make-list 9998 0) '(1))))
+      (assert-refused (lambda (y) (morph* x (morph-place y (replicated
+                                                            (mpi-mesh)))))
+                      '(1.) '(2.))
+      (assert-refused (lambda (seed)
+                        (morph-normal 4 #:key (morph-key seed)
+                                      #:placement by-rows))
+                      1 2)))
+
+  (test "one rank may read what is not sharded, or build what it never reads"
+    (let* ((host (morph* 2 (counting 4)))
+           (everywhere (morph+ 1 (morph-place (counting 4)
+                                              (replicated (mpi-mesh))))))
+      (when first?
+        (morph->list host)
+        (morph->list everywhere)
+        (morph-sum (morph-ones 4 #:placement by-rows)))
+      (assert-equal 26.
+                    (morph->scalar (morph-sum (morph+ (rows (morph+ host 1))
+                                                      everywhere))))))
+
+  (test "ranks draw the same numbers without a seed"
+    (let ((all (morph-from-local (morph-uniform '(1 5)) by-rows)))
+      (assert-equal (make-list (mpi-size) (car (morph->list all)))
+                    (morph->list all)))))
+
 (define (peak-bytes)
   (assq-ref (morph-memory-stats) 'peak-bytes))
 
@@ -102,6 +161,9 @@
     (assert-error 'value 'morph-from-local
                   (morph-from-local (if (zero? (mpi-rank)) '(1) '(1.)) by-rows)
                   "on rank 0 it is s64")
+    (assert-error 'value 'morph-from-local
+                  (morph-from-local (list (mpi-rank)) (replicated (mpi-mesh)))
+                  "differs from that of rank 0")
     (assert-error 'value 'morph-from-local
                   (morph-from-local '(1) (morph-device 'cpu)) "mesh of ranks")))
 
@@ -194,9 +256,21 @@
                      (begin-thread (with-exception-handler morph-error-kind
                                      (lambda () (realize sum))
                                      #:unwind? #t))))))
+  (test-identity)
   (test-traffic)
   (test-local)
   (test-files))
+
+(define (test-paths . files)
+  (test "a file's path may be long, or have colons"
+    (for-each (lambda (file)
+                (let ((x (rows '(1 2 3))))
+                  (morph-save file x)
+                  (assert-equal '(1 2 3)
+                                (morph->list
+                                 (morph-load file #:placement
+                                             (morph-placement x))))))
+              files)))
 
 (define (test-grid)
   "Test a mesh of 2 by 2 ranks."

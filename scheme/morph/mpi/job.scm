@@ -15,13 +15,14 @@
   #:use-module (morph mpi library)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-4)
-  #:export (job-rank job-size job-sharers
+  #:export (job-rank job-size job-sharers job-agreements
             running-job current-job start-job! finish-job! abort-job!
             message-limit
             agree
+            ranks-agree?
             error-text
             call-with-agreements
-            broadcast-bytes
+            broadcast-text
             greatest-of-ranks))
 
 (define-record-type <job>
@@ -58,10 +59,16 @@
   (when state
     (raise-morph-error 'device "MPI has finished, and cannot start again"
                        #:hint "put all that uses it inside one call-with-mpi"))
-  (let ((facts (make-s32vector 3)))
+  (let ((facts (make-s32vector 4)))
     (mpi-start facts)
     (match (s32vector->list facts)
-      ((rank size sharers)
+      ((0 . _)
+       (raise-morph-error 'device "MPI does not allow calls from this thread \
+of a process with several"
+                          #:hint "an application that starts MPI itself must \
+ask MPI_Init_thread for MPI_THREAD_FUNNELED, or on another thread than this \
+one, for MPI_THREAD_SERIALIZED"))
+      ((_ rank size sharers)
        (set! state (make-job rank size (max sharers 1) (current-thread) 0 0))
        state))))
 
@@ -83,12 +90,13 @@
     (mpi-greatest vector (s64vector-length vector))
     (s64vector->list vector)))
 
-(define (broadcast-bytes bytes root)
-  "Return the bytevector that the rank ROOT gives as BYTES; the others give #f."
-  (match (greatest-of-ranks (list (if bytes (bytevector-length bytes) 0)))
-    ((size) (let ((bytes (or bytes (make-bytevector size))))
-              (mpi-broadcast bytes size root)
-              bytes))))
+(define (broadcast-text text root)
+  "Return the string that the rank ROOT gives as TEXT; the others give #f."
+  (match-let* ((own (string->utf8 (or text "")))
+               ((size) (greatest-of-ranks (list (bytevector-length own))))
+               (bytes (if text own (make-bytevector size))))
+    (mpi-broadcast bytes size root)
+    (utf8->string bytes)))
 
 (define (own-job)
   (let ((job (or (running-job) (current-job))))
@@ -106,34 +114,42 @@ read a value on all of them, even if only one prints it")
 (define (failure-of rank failure)
   "Return the FAILURE that RANK gives; the others give #f."
   (match (call-with-input-string
-             (utf8->string (broadcast-bytes
-                            (and failure
-                                 (string->utf8 (object->string failure)))
-                            rank))
+             (broadcast-text (and failure (object->string failure)) rank)
            read)
     ((kind origin message)
      (list kind origin (simple-format #f "on rank ~a: ~a" rank message)))))
 
-(define (meet job signature size failure)
-  "Return the greatest SIZE of any rank, or else (kind origin message) for what
-went wrong.  FAILURE is #f, or such a list for an error of this rank."
+(define (meet job signature number failure)
+  "Return the pair of the least and the greatest NUMBER of any rank, or else
+(kind origin message) for what went wrong.  FAILURE is #f, or such a list for an
+error of this rank."
   (set-job-agreements! job (1+ (job-agreements job)))
-  (match (greatest-of-ranks
-          (list signature (- signature) size (if failure (job-rank job) -1)))
-    ((high low size -1)
-     (if (= high (- low)) size (list 'device #f out-of-step)))
-    ((_ _ _ rank) (failure-of rank (and (= rank (job-rank job)) failure)))))
+  (match (greatest-of-ranks (list signature (- signature) number (- number)
+                                  (if failure (job-rank job) -1)))
+    ((high low greatest least -1)
+     (if (= high (- low))
+         (cons (- least) greatest)
+         (list 'device #f out-of-step)))
+    ((_ _ _ _ rank) (failure-of rank (and (= rank (job-rank job)) failure)))))
 
-(define* (agree what #:optional (size 0))
-  "Wait until every rank is about to do WHAT, a datum, and return the greatest
-of their SIZEs."
+(define (range-of-ranks signature number)
   (let ((job (own-job)))
-    (match (meet job (datum-hash what 0) size #f)
+    (match (meet job signature number #f)
       ((kind origin message)
        (set-job-breakdowns! job (1+ (job-breakdowns job)))
        (with-origin (or origin (current-origin))
          (raise-morph-error kind "~a" message)))
-      (size size))))
+      (range range))))
+
+(define* (agree what #:optional (size 0))
+  "Wait until every rank is about to do WHAT, a datum, and return the greatest
+of their SIZEs."
+  (cdr (range-of-ranks (datum-hash what 0) size)))
+
+(define (ranks-agree? signature number)
+  "Like agree, for the s64 SIGNATURE; return true if all give the same NUMBER."
+  (match (range-of-ranks signature number)
+    ((least . greatest) (= least greatest))))
 
 (define (error-text key arguments)
   "Return what Guile would print for the error of KEY and ARGUMENTS."

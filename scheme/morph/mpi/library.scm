@@ -12,6 +12,7 @@
             check-have-mpi
             explain-code
             address-of
+            checksum
             mpi-start mpi-finish mpi-abort
             mpi-greatest mpi-broadcast mpi-split
             mpi-sum mpi-gather mpi-exchange
@@ -26,8 +27,8 @@
 (define (check-have-mpi)
   (unless (have-mpi?)
     (raise-morph-error 'unsupported "this build has no MPI"
-                       #:hint "install Open MPI (libopenmpi-dev), and \
-configure again")))
+                       #:hint "install Open MPI (libopenmpi-dev) or MPICH \
+(libmpich-dev), and configure again")))
 
 (define library
   (delay (catch 'misc-error
@@ -36,10 +37,10 @@ configure again")))
              (raise-morph-error 'unsupported "MPI cannot be loaded: ~a"
                                 (apply simple-format #f template arguments))))))
 
-(define (binding name types)
+(define* (binding name types #:optional (result int))
   "Return the C function NAME, which takes a bytevector for any pointer."
   (let ((function (delay (pointer->procedure
-                          int (dynamic-func name (force library)) types))))
+                          result (dynamic-func name (force library)) types))))
     (lambda arguments
       (apply (force function)
              (map (lambda (x) (if (bytevector? x) (bytevector->pointer x) x))
@@ -69,11 +70,13 @@ configure again")))
 (define mpi-gather (checked "morph_mpi_gather" int '* '* int int64))
 (define mpi-exchange (checked "morph_mpi_exchange" '* '*))
 
-;; These return the code, so that a rank can go on in step with the others.
-(define mpi-open (binding "morph_mpi_open" (list '* int '*)))
+;; These return the code, for an error that names the file.
+(define mpi-open (binding "morph_mpi_open" (list int int '*)))
 (define mpi-close (binding "morph_mpi_close" (list int int)))
 (define mpi-transfer
   (binding "morph_mpi_transfer" (list int int '* int64 int '* '*)))
+
+(define checksum (binding "morph_mpi_checksum" (list '* int64) uint32))
 
 (define (address-of x byte)
   "Return the pointer to BYTE of the contiguous X, which is on the host."

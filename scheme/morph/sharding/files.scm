@@ -23,12 +23,12 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (morph sharding boxes)
+  #:use-module (morph sharding identity)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding run)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
-  #:use-module (system foreign)
   #:export (load-shards
             save-on-ranks))
 
@@ -57,9 +57,9 @@ merged into that one which continue it.  MPI is faster on one long run."
     (_ axes)))
 
 (define (transfer-box handle writing? address start shape box)
-  "Move BOX, or nothing for (), of the elements that lie in SHAPE from the byte
-START of a file.  Return MPI's code."
-  (let* ((strides (take (vector->list (contiguous-strides shape)) (length box)))
+  "Move BOX, of the elements that lie in SHAPE from the byte START of a file.
+Return MPI's code."
+  (let* ((strides (vector->list (contiguous-strides shape)))
          (axes (reverse (merge-runs
                          (reverse (map cons (map range-count box) strides))))))
     (mpi-transfer handle (if writing? 1 0) address
@@ -68,32 +68,34 @@ START of a file.  Return MPI's code."
                   (list->s64vector (map cdr axes)))))
 
 (define (transfer file name writing? start shape box shard)
-  "Read or write the contiguous SHARD as BOX, or nothing for #f, of the array of
-SHAPE that begins at the byte START of the file NAME.  The user calls it FILE."
+  "Read or write the contiguous SHARD as BOX of the array of SHAPE that begins
+at the byte START of the file NAME.  The user calls it FILE."
   (define size (dtype-size (dtype-of shard)))
   (define in-bytes (list->vector (append (vector->list shape) (list size))))
-  (define pieces (if box (messages (append box (list (cons 0 size)))) '()))
-  (define rounds (car (greatest-of-ranks (list (length pieces)))))
-  (define opened (make-s32vector 1))
   (define (check code)
     (unless (zero? code)
       (raise-morph-error 'io "~a: ~a" file (explain-code code))))
-  (check (mpi-open (string->pointer name) (if writing? 1 0) opened))
-  (let next ((round 0) (pieces pieces) (done 0) (code 0))
-    (let ((handle (s32vector-ref opened 0))
-          (piece (and (pair? pieces) (zero? code) (car pieces))))
-      (cond ((= round rounds)
-             (let ((closing (mpi-close handle (if writing? 1 0))))
-               (check code)
-               (check closing)))
-            (piece
-             (next (1+ round) (cdr pieces)
-                   (+ done (shape-size (box-shape piece)))
-                   (transfer-box handle writing? (address-of shard done) start
-                                 in-bytes piece)))
-            (else (transfer-box handle writing? %null-pointer start in-bytes
-                                '())
-                  (next (1+ round) '() done code))))))
+  (define (open descriptor)
+    (let ((opened (make-s32vector 1)))
+      (check (mpi-open descriptor (if writing? 1 0) opened))
+      (s32vector-ref opened 0)))
+  (define (move handle)
+    (fold (lambda (piece done)
+            (check (transfer-box handle writing? (address-of shard done) start
+                                 in-bytes piece))
+            (+ done (shape-size (box-shape piece))))
+          0 (messages (append box (list (cons 0 size))))))
+  (call-with-cleanup
+   (lambda ()
+     (call-with-io-errors
+      file
+      (lambda ()
+        (open-fdes name (logior O_CLOEXEC (if writing? O_WRONLY O_RDONLY))))))
+   (lambda (descriptor)
+     (call-with-cleanup (lambda () (open descriptor)) move
+                        (lambda (handle)
+                          (check (mpi-close handle (if writing? 1 0))))))
+   close-fdes))
 
 ;;; Loading
 
@@ -129,11 +131,12 @@ is a .npy file; or else #f."
     (match (read-header file)
       ((or #f (? string?)) (agree 'load-whole) (agree 'loaded) #f)
       ((and header (_ _ dtype shape . _))
-       (let ((shard (read-box file header
-                              (mesh-box mesh (padded-axes sharding shape) shape
-                                        (mesh-rank mesh)))))
+       (let ((shards (list (read-box file header
+                                     (mesh-box mesh (padded-axes sharding shape)
+                                               shape (mesh-rank mesh))))))
          (agree 'loaded)
-         (make-sharded dtype shape sharding (list shard))))))
+         (number-shards! shards 0)
+         (make-sharded dtype shape sharding shards)))))
   (and (mesh-rank mesh)
        (pair? (sharding-axes sharding))
        (call-with-agreements 2 load)))
@@ -151,15 +154,13 @@ is a .npy file; or else #f."
        ;; Any byte but 0 may stand for true.
        (if (eq? (dtype-of x) 'bool) (cast shard 'u8) shard))))
   (define (write-own name)
-    (agree (list 'save (dtype-of x) (shape-of x) (axes-of x)))
-    (transfer file
-              (utf8->string (broadcast-bytes (and name (string->utf8 name)) 0))
-              #t (bytevector-length header) (shape-of x)
-              ;; Of the ranks that hold one box, the first writes it.
-              (and (memv rank (mesh-group mesh (sharding-names (placement-of x))
-                                          0))
-                   (mesh-box mesh (axes-of x) (shape-of x) rank))
-              shard)
+    (agree (list 'save (string-hash file)))
+    (let ((name (broadcast-text name 0)))
+      ;; Of the ranks that hold one box, the first writes it.
+      (when (memv rank (mesh-group mesh (sharding-names (placement-of x)) 0))
+        (transfer file name #t (bytevector-length header)
+                  (shape-of x) (mesh-box mesh (axes-of x) (shape-of x) rank)
+                  shard)))
     (agree 'written))
   (if (zero? rank)
       (call-with-replacement file
@@ -194,6 +195,7 @@ sharded over ranks"
        (begin
          (check-file-name file)
          (realize-all! (tree-morphisms content))
+         (agree-on-digests (graph-digests arrays '()))
          (if (and (morphism? content) (split? content) (npy-name? file)
                   (memq metadata '(#f ())))
              (call-with-agreements 3 (lambda () (write-shards file content)))

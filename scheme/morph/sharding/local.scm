@@ -8,10 +8,10 @@
   #:use-module (morph core trace)
   #:use-module (morph mpi job)
   #:use-module (morph sharding boxes)
+  #:use-module (morph sharding identity)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding run)
   #:use-module (morph sharding shards)
-  #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:export (join-local))
 
@@ -33,18 +33,14 @@ and pass it in"))
   "Raise an error on all ranks, unless their arguments are of one kind."
   (let* ((own (simple-format #f "~a of rank ~a, on ~a" (dtype-of shard)
                              (rank-of shard) placement))
-         (first (utf8->string
-                 (broadcast-bytes (and (zero? (job-rank (running-job)))
-                                       (string->utf8 own))
-                                  0))))
+         (first (broadcast-text (and (zero? (job-rank (running-job))) own) 0)))
     (unless (string=? own first)
       (raise-morph-error 'value "the shard is ~a; but on rank 0 it is ~a"
                          own first))))
 
-(define (all-shapes shard mesh)
-  "Return the vector of the list of the extents of each rank's SHARD."
-  (let* ((own (vector->list (shape-of shard)))
-         (extents (list->vector
+(define (of-each-rank own mesh)
+  "Return the vector of each rank's list OWN, of natural numbers."
+  (let* ((numbers (list->vector
                    (greatest-of-ranks
                     (append-map (lambda (rank)
                                   (if (= rank (mesh-rank mesh))
@@ -53,7 +49,7 @@ and pass it in"))
                                 (mesh-positions mesh)))))
          (count (length own)))
     (list->vector (map (lambda (rank)
-                         (vector->list (vector-copy extents (* rank count)
+                         (vector->list (vector-copy numbers (* rank count)
                                                     (* (1+ rank) count))))
                        (mesh-positions mesh)))))
 
@@ -71,29 +67,42 @@ rank ~a differ along axis ~a" (vector-ref shapes model) model
            (cons (apply + (map extent (take (line 0) index))) (extent rank))))
        (mesh-positions mesh)))
 
+(define (check-repeats shard placement)
+  "Raise an error on all ranks, unless the SHARDs that PLACEMENT repeats are
+equal."
+  (let* ((mesh (sharding-mesh placement))
+         (twins (mesh-group mesh
+                            (lset-difference eq? (mesh-names mesh)
+                                             (sharding-names placement))
+                            (mesh-rank mesh)))
+         (own (list (if (null? (cdr twins)) 0 (elements-digest shard))))
+         (digests (begin (agree 'from-local) (of-each-rank own mesh))))
+    (unless (equal? own (vector-ref digests (car twins)))
+      (raise-morph-error 'value "the shard differs from that of rank ~a, but \
+~a repeats it" (car twins) placement))))
+
 (define (join-local shard placement)
   "Return the concrete array on PLACEMENT that the ranks' SHARDs make up."
-  (call-with-agreements 2
+  (call-with-agreements 3
     (lambda ()
       (check-arguments shard placement)
       (agree 'from-local)
       (check-alike shard placement)
+      (check-repeats shard placement)
       (agree 'from-local)))
   (let* ((mesh (sharding-mesh placement))
          (axes (padded-axes placement (shape-of shard)))
-         (shapes (all-shapes shard mesh))
+         (shapes (of-each-rank (vector->list (shape-of shard)) mesh))
          (ranges (map (lambda (name axis) (axis-ranges mesh name axis shapes))
                       axes (iota (length axes))))
          (shape (list->vector (map (compose range-end last) ranges))))
     (define (held-by rank)
       (map (lambda (ranges) (list-ref ranges rank)) ranges))
-    (make-sharded
-     (dtype-of shard) shape placement
-     (realize-shards
-      'from-local
-      (lambda ()
-        (map (lambda (x) (at-position mesh (mesh-rank mesh) x))
-             (redistribute mesh (sharding-names placement) held-by
-                           (list (at-position mesh (mesh-rank mesh) shard)) mesh
-                           (lambda (rank)
-                             (mesh-box mesh axes shape rank)))))))))
+    (define (even-out)
+      (map (lambda (x) (at-position mesh (mesh-rank mesh) x))
+           (redistribute mesh (sharding-names placement) held-by
+                         (list (at-position mesh (mesh-rank mesh) shard)) mesh
+                         (lambda (rank) (mesh-box mesh axes shape rank)))))
+    (let ((shards (realize-shards '() even-out)))
+      (number-shards! shards 0)
+      (make-sharded (dtype-of shard) shape placement shards))))

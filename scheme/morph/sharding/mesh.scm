@@ -14,7 +14,7 @@
   #:use-module (morph sharding boxes)
   #:use-module (srfi srfi-1)
   #:export (->mesh device-mesh
-            mesh-rank mesh-size mesh-positions
+            mesh-shape mesh-names mesh-rank mesh-size mesh-positions
             own-positions position-device
             mesh-range mesh-box mesh-group
             find-sharding ->sharding sharding-names

@@ -16,6 +16,7 @@
   #:use-module (morph primitives stand-in)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding collectives)
+  #:use-module (morph sharding identity)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding partition)
   #:use-module (morph sharding shards)
@@ -80,31 +81,36 @@ a list of shards, and returns it with the rest of them."
 
 (define first-token (make-concrete 'bool #() (make-bytevector 1 0)))
 
-(define (closing roots)
-  "Return #f if each process can compute ROOTS by itself, and fails if the
-others do; or else what the ranks are to agree on afterwards."
-  (and (any-node (lambda (x) (and (split? x) (mesh-rank (mesh-of x)))) roots)
-       (datum-hash (map (lambda (x) (cons (dtype-of x) (shape-of x))) roots)
-                   0)))
+(define (together? roots)
+  "Return false if each process can compute ROOTS by itself, and fails if the
+others do."
+  (any-node split-over-ranks? roots))
 
-(define (in-step collectives closing thunk)
-  "Return the value of THUNK, which runs a number of COLLECTIVES.  Unless
-CLOSING is #f, it fails on all ranks or on none."
-  (if closing
-      (call-with-agreements (1+ collectives)
-                            (lambda ()
-                              (let ((value (thunk)))
-                                (agree closing)
-                                value)))
-      (thunk)))
+(define (in-step graphs collectives thunk)
+  "Return the value of THUNK, which runs a number of COLLECTIVES.  Unless GRAPHS
+is #f, the ranks first agree on those digests, and all fail or none."
+  (cond (graphs
+         (apply agree-on-digests graphs)
+         (call-with-agreements (1+ collectives)
+                               (lambda ()
+                                 (let ((value (thunk)))
+                                   (agree 'realized)
+                                   value))))
+        (else (thunk))))
+
+(define (number-results! results)
+  (for-each (lambda (x index)
+              (when (mesh-of x)
+                (number-shards! (shards-of x) index)))
+            results (iota (length results))))
 
 ;;; Realizing
 
-(define (realize-shards closing thunk)
+(define (realize-shards graphs thunk)
   "Return the list of morphisms, on devices, that THUNK builds; realized.
-CLOSING is as for in-step."
+GRAPHS is as for in-step."
   (define-values (shards token collectives) (build-locally first-token thunk))
-  (in-step collectives closing
+  (in-step graphs collectives
            (lambda ()
              (let ((roots (pending (cons token shards))))
                (when (pair? roots)
@@ -153,11 +159,17 @@ has several, and the state of a loop, which was computed before and dropped."
       image))
 
 (define (realize-on-meshes! roots)
-  (let* ((roots (append roots (worth-keeping roots)))
-         (shards (realize-shards
-                  (closing roots)
-                  (lambda ()
-                    (all-shards (map as-result (partition-graph roots '())))))))
+  (let* ((graphs (and (together? roots) (list (graph-digests roots '()))))
+         (roots (append roots (worth-keeping roots)))
+         (shards (with-origin (or (origin-of (car roots)) (current-origin))
+                   (realize-shards
+                    graphs
+                    (lambda ()
+                      (all-shards
+                       (map as-result (partition-graph roots '())))))))
+         (results (join-shards (map shard-joiner roots) shards)))
+    (when graphs
+      (number-results! results))
     (any-node (lambda (x)
                 (when (work? x)
                   (set-mark! x 'computed))
@@ -166,7 +178,7 @@ has several, and the state of a loop, which was computed before and dropped."
     (for-each (lambda (root result)
                 (share-buffer! (buffer-of result))
                 (adopt-storage! root (buffer-of result)))
-              roots (join-shards (map shard-joiner roots) shards))))
+              roots results)))
 
 ;;; Replaying
 
@@ -198,9 +210,14 @@ together with arrays on a mesh"
   (define replay
     (make-replay (cons start (all-shards locals))
                  (cons token (all-shards images))))
-  (define last-word (closing roots))
+  (define body (and (together? roots) (graph-digests roots inputs)))
   (define joiners (map shard-joiner roots))
   (lambda (arrays)
     (define (run)
       (run-replay replay (cons first-token (append-map shards-of arrays))))
-    (join-shards joiners (cdr (in-step collectives last-word run)))))
+    (let* ((graphs (and body (list body (graph-digests arrays '()))))
+           (results (join-shards joiners
+                                 (cdr (in-step graphs collectives run)))))
+      (when graphs
+        (number-results! results))
+      results)))

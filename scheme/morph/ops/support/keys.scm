@@ -12,7 +12,8 @@
   #:export (integer->key
             check-key
             ->key
-            restart-stream!))
+            restart-stream!
+            move-stream!))
 
 (define (integer->key n)
   "Return the floating key that holds the low 64 bits of N."
@@ -43,12 +44,13 @@
   ;; A signal's handler may draw too.
   (call-with-blocked-asyncs (lambda () (with-mutex lock body ...))))
 
-(define (next-position!)
+(define (move-stream! procedure)
+  "Replace the stream's position by PROCEDURE's value for it, and return that."
   (with-stream
    (unless (or (eq? owner 'seeded) (eqv? owner (getpid)))
      (set! position (random (ash 1 64) (random-state-from-platform)))
      (set! owner (getpid)))
-   (set! position (1+ position))
+   (set! position (procedure position))
    position))
 
 (define (restart-stream! key)
@@ -63,4 +65,4 @@
   "Return a user's key, or for #f the next one of the global stream."
   (if object
       (check-key object)
-      (fresh-input 'u32 #(2) (lambda () (integer->key (next-position!))))))
+      (fresh-input 'u32 #(2) (lambda () (integer->key (move-stream! 1+))))))
