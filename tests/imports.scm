@@ -16,8 +16,8 @@
     (ops) (blas) (dlpack) (public plot)))
 
 (define c-layers
-  '((include) (core) (exec) (blas) (cpu) (lapack) (fft) (formats) (opencl) (mpi)
-    (guile)))
+  '((include) (core) (exec) (blas) (cpu) (lapack) (fft) (formats) (dlpack)
+    (opencl) (mpi) (guile)))
 
 (define (files-under folder . suffixes)
   (let walk ((name folder))

@@ -5,7 +5,7 @@
 #ifndef MORPH_GUILE_DLPACK_H
 #define MORPH_GUILE_DLPACK_H
 
-#include "formats/dlpack.h"
+#include "dlpack/checks.h"
 #include "guile/extension.h"
 
 /* A managed tensor of ours.  It lies in the collector's heap, as does all that

@@ -2,7 +2,7 @@
    fields in the order in which they are taken below, with spaces between.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/dlpack.h"
+#include "dlpack/checks.h"
 #include "fuzz.h"
 
 enum

@@ -1,8 +1,8 @@
 /* Checking DLPack tensors and sidecars, which may come from anywhere.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_FORMATS_DLPACK_H
-#define MORPH_FORMATS_DLPACK_H
+#ifndef MORPH_DLPACK_CHECKS_H
+#define MORPH_DLPACK_CHECKS_H
 
 #include "core/run.h"
 

@@ -3,8 +3,8 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/schemes.h"
+#include "dlpack/checks.h"
 #include "formats/checks.h"
-#include "formats/dlpack.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* DLPack's dtypes, and the check of a tensor on its own.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/dlpack.h"
+#include "dlpack/checks.h"
 
 #include "core/layout.h"
 #include "formats/checks.h"
