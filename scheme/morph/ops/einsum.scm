@@ -72,7 +72,7 @@ except against the same label of the same operand."
   "Return OPERANDS, or zeros like them if an extent is 0, so that there is no
 product.  An empty sum that is taken early would make NaN of an infinity."
   (if (any (lambda (entry) (zero? (cdr entry))) extents)
-      (map (lambda (x) (morph-where #f x #f)) operands)
+      (map (lambda (x) (morph-where #f x (cast 0 (dtype-of x)))) operands)
       operands))
 
 (define (among labels others)
