@@ -204,7 +204,7 @@ class Draw(random.Random):
         )
 
     def number(self) -> Term:
-        whole = (0, 1, 2, 3, 4, -1, -3, 7, 100, 300, 1 << 40, True)
+        whole = (0, 1, 2, 3, 4, -1, -3, 7, 100, 300, 1 << 40, 5)
         others = (0.5, 2.0, -1.5, 0.1, -0.0, 1e10, math.inf, math.nan, 1 + 2j)
         value = self.choice(whole + others)
         return Term(scheme(value), value)

@@ -96,7 +96,11 @@
 (define (partner x)
   "Return a step or a constant that broadcasts with X."
   (if (chance 0.2)
-      (constant (if (chance 0.9) (type x) 'f64))
+      (let ((scalar (constant (if (chance 0.9) (type x) 'f64))))
+        ;; A bare boolean is no operand of a quotient, nor beside numbers.
+        (if (boolean? scalar)
+            (emit! `(morph-full '() ,scalar #:dtype 'bool))
+            scalar))
       (operand-like x
                     (lambda (other)
                       (unless-declined
