@@ -116,3 +116,28 @@
     (assert-error 'value 'optimizer-step
                   (step (optimizer-init (sgd 0.1) params) params)
                   "not a state")))
+
+(test "steps too small for narrow weights add up"
+  (for-each (lambda (dtype)
+              (for-each (lambda (optimizer)
+                          (let ((start (list (morph '(1) #:dtype dtype)
+                                             #f32(1))))
+                            (assert-close '((0.98) (0.98))
+                                          (map morph->list
+                                               (run optimizer start
+                                                    (const start) 200))
+                                          #:atol 2e-3)))
+                        (list (sgd 1e-4) (adam 1e-4))))
+            '(bf16 f16)))
+
+(test "a parameter whose gradient is #f is left alone, with its averages"
+  (let*-values (((optimizer) (adam 0.25 #:weight-decay 1))
+                ((params) (list (morph '(4.)) (morph '(2.)) (morph '(7)) 3))
+                ((next state)
+                 (optimizer-step optimizer (optimizer-init optimizer params)
+                                 params (list (morph '(0.)) #f #f #f))))
+    (assert-equal '((3.) (2.) (7) 3) (morph-tree-map morph->list next))
+    (assert-equal '(1 ((0.) (0.) #f #f) ((0.) (0.) #f #f))
+                  (morph-tree-map morph->list state))
+    (assert-error 'dtype 'optimizer-step
+                  (optimizer-step optimizer state params params) "no floats")))

@@ -13,6 +13,7 @@
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (sgd
             adam
             optimizer-init
@@ -112,94 +113,153 @@ parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
     (raise-morph-error 'value "expected an optimizer, got ~a" (brief object)
                        #:hint "make one with sgd or adam")))
 
+(define (place? leaf)
+  "Return true if LEAF of a tree is where a parameter or its gradient may be."
+  (or (not leaf) (number? leaf) (array-leaf? leaf)))
+
+(define (->parameter leaf)
+  "Return LEAF as a morphism if it is an inexact array, and else #f."
+  (let ((x (and (array-leaf? leaf) (leaf->morphism leaf))))
+    (and x (dtype-inexact? (dtype-of x)) x)))
+
 (define (parameters-of tree)
-  "Return the list of the arrays in TREE, and its structure."
-  (define-values (leaves structure) (flatten-tree tree))
-  (define arrays (map leaf->morphism leaves))
-  (when (null? arrays)
+  "Return the list of TREE's places, that of each one's parameter or #f, and the
+tree's structure."
+  (define-values (leaves structure) (flatten-tree tree place?))
+  (define parameters (map ->parameter leaves))
+  (unless (any array-leaf? leaves)
     (raise-morph-error 'value "there are no arrays among the parameters ~a"
                        (brief tree)))
-  (for-each (lambda (x)
-              (unless (dtype-inexact? (dtype-of x))
-                (raise-morph-error 'dtype "cannot optimize a parameter of ~a"
-                                   (dtype-of x)
-                                   #:hint "convert it with morph-cast")))
-            arrays)
-  (values arrays structure))
+  (unless (any identity parameters)
+    (raise-morph-error 'dtype "cannot optimize a parameter of ~a"
+                       (dtype-of (leaf->morphism (find array-leaf? leaves)))
+                       #:hint "convert it with morph-cast"))
+  (values leaves parameters structure))
 
 (define (working-dtype parameter)
   ;; In 16 bits, a squared gradient and Adam's eps would vanish.
   (compute-dtype (dtype-of parameter)))
 
+(define (narrow? parameter)
+  (and parameter (not (eq? (dtype-of parameter) (working-dtype parameter)))))
+
+(define (zeros-for parameter)
+  (and parameter
+       (morph-zeros (shape-of parameter) #:dtype (working-dtype parameter)
+                    #:placement (placement-of parameter))))
+
+(define (array-beside parameter leaf what)
+  "Return LEAF, one of WHAT, in the dtype that PARAMETER is worked on in.  It
+must be an array like that, or else stands for none and gives #f."
+  (let ((x (and (array-leaf? leaf) (leaf->morphism leaf))))
+    (when (and x (not parameter))
+      (raise-morph-error 'dtype "the ~a have an array where the parameters \
+have no floats"
+                         what
+                         #:hint "convert the parameter with morph-cast, or \
+give it the gradient #f, as morph-grad does with #:skip-integers?"))
+    (when (and x (not (equal? (shape-of x) (shape-of parameter))))
+      (raise-morph-error 'shape "the ~a have the shape ~a where the \
+parameters have ~a"
+                         what (vector->list (shape-of x))
+                         (vector->list (shape-of parameter))))
+    (when (and x (dtype-complex? (dtype-of x))
+               (not (dtype-complex? (dtype-of parameter))))
+      (raise-morph-error 'dtype "the ~a are ~a where the parameters are ~a"
+                         what (dtype-of x) (dtype-of parameter)))
+    (when (and parameter leaf (not x))
+      (raise-morph-error 'dtype "the ~a have the exact number ~a where the \
+parameters have floats" what leaf))
+    (and x (cast x (working-dtype parameter)))))
+
 (define (arrays-beside parameters structure tree what)
-  "Return the arrays of TREE, named WHAT, which must be like the PARAMETERS in
-STRUCTURE, in the dtypes that those are worked on in."
-  (define-values (leaves own) (flatten-tree tree))
+  "Return the array or #f that TREE, named WHAT, has for each of the PARAMETERS
+in STRUCTURE."
+  (define-values (leaves own) (flatten-tree tree place?))
   (define (outline structure arrays)
     (brief (rebuild-tree structure (map (const '_) arrays))))
   (unless (equal? own structure)
     (raise-morph-error 'shape "the ~a and the parameters differ in structure: \
 ~a and ~a" what (outline own leaves) (outline structure parameters)))
-  (map (lambda (x parameter)
-         (unless (equal? (shape-of x) (shape-of parameter))
-           (raise-morph-error 'shape "the ~a have the shape ~a where the \
-parameters have ~a"
-                              what (vector->list (shape-of x))
-                              (vector->list (shape-of parameter))))
-         (when (and (dtype-complex? (dtype-of x))
-                    (not (dtype-complex? (dtype-of parameter))))
-           (raise-morph-error 'dtype "the ~a are ~a where the parameters are ~a"
-                              what (dtype-of x) (dtype-of parameter)))
-         (cast x (working-dtype parameter)))
-       (map leaf->morphism leaves) parameters))
+  (map (lambda (parameter leaf) (array-beside parameter leaf what))
+       parameters leaves))
+
+;;; Steps
 
 (define-operation (optimizer-init optimizer params)
   "Return the state in which @var{optimizer} starts on the tree @var{params}: a
-list of the count of steps, and a tree like @var{params} for each average."
+list of the count of steps, and a tree like @var{params} for each average.  If
+some parameters are narrower than f32, a last tree has what rounding them lost."
   (check-optimizer optimizer)
   (let ()
-    (define-values (parameters structure) (parameters-of params))
-    (define (zeros _)
-      (rebuild-tree structure
-                    (map (lambda (x)
-                           (morph-zeros (shape-of x) #:dtype (working-dtype x)
-                                        #:placement (placement-of x)))
-                         parameters)))
-    (cons (morph-zeros '() #:dtype 's64)
-          (list-tabulate (optimizer-moments optimizer) zeros))))
+    (define-values (leaves parameters structure) (parameters-of params))
+    (define (zeros wanted?)
+      (rebuild-tree structure (map (lambda (x) (and (wanted? x) (zeros-for x)))
+                                   parameters)))
+    `(,(morph-zeros '() #:dtype 's64)
+      ,@(list-tabulate (optimizer-moments optimizer)
+                       (lambda (_) (zeros identity)))
+      ,@(if (any narrow? parameters) (list (zeros narrow?)) '()))))
 
-(define (check-state optimizer state)
+(define (check-state optimizer state rounds?)
   (unless (match state
-            (((? morphism? count) moments ...)
+            (((? morphism? count) trees ...)
              (and (zero? (rank-of count))
                   (dtype-integer? (dtype-of count))
-                  (= (length moments) (optimizer-moments optimizer))))
+                  (<= 0 (- (length trees) (optimizer-moments optimizer))
+                      (if rounds? 1 0))))
             (_ #f))
     (raise-morph-error 'value "~a is not a state of this ~a optimizer"
                        (brief state) (optimizer-name optimizer)
                        #:hint "start with that of optimizer-init; the \
 arguments are the optimizer, the state, the parameters and the gradients")))
 
+(define (update rule leaf parameter gradient lost . moments)
+  "Return the list of the next LEAF, what rounding it LOST, and its MOMENTS."
+  (if gradient
+      (match-let* ((x (cast parameter (working-dtype parameter)))
+                   ;; A complex gradient is the conjugate of the steepest
+                   ;; direction.
+                   ((x . moments)
+                    (apply rule (if lost (morph+ x lost) x)
+                           (morph-conj gradient)
+                           (map (lambda (moment)
+                                  (or moment (zeros-for parameter)))
+                                moments)))
+                   (rounded (cast x (dtype-of parameter))))
+        (cons* rounded
+               (and (narrow? parameter)
+                    (let ((lost (morph- x (cast rounded (dtype-of x)))))
+                      (morph-where (morph-isfinite lost) lost 0)))
+               moments))
+      (cons* leaf lost moments)))
+
 (define-operation (optimizer-step optimizer state params grads)
   "Return the parameters and the state after one step of @var{optimizer} from
-@var{state} and the tree @var{params}, whose gradients are @var{grads}."
+@var{state} and the tree @var{params}, whose gradients are @var{grads}.  A
+parameter whose gradient is @code{#f} stays as it is."
   (check-optimizer optimizer)
-  (check-state optimizer state)
   (let ()
-    (define-values (parameters structure) (parameters-of params))
+    (define-values (leaves parameters structure) (parameters-of params))
     (define (beside tree what) (arrays-beside parameters structure tree what))
-    (define count (morph+ (car state) 1))
-    (define updates
-      (apply map ((optimizer-rule optimizer) count)
-             (map (lambda (x) (cast x (working-dtype x))) parameters)
-             ;; A complex gradient is the conjugate of the steepest direction.
-             (map morph-conj (beside grads "gradients"))
-             (map (lambda (tree) (beside tree "state's averages"))
-                  (cdr state))))
-    (values (rebuild-tree structure
-                          (map (lambda (update x)
-                                 (cast (car update) (dtype-of x)))
-                               updates parameters))
-            (cons count
-                  (map (lambda (arrays) (rebuild-tree structure arrays))
-                       (cdr (apply map list updates)))))))
+    (define rounds? (any narrow? parameters))
+    (check-state optimizer state rounds?)
+    (let*-values (((count) (morph+ (car state) 1))
+                  ((rule) ((optimizer-rule optimizer) count))
+                  ((gradients) (beside grads "gradients"))
+                  ((moments lost)
+                   (split-at (map (lambda (tree)
+                                    (beside tree "state's averages"))
+                                  (cdr state))
+                             (optimizer-moments optimizer))))
+      (match (map (lambda (leaves) (rebuild-tree structure leaves))
+                  (apply map list
+                         (apply map (lambda each (apply update rule each))
+                                leaves parameters gradients
+                                (if (null? lost)
+                                    (map (const #f) leaves)
+                                    (car lost))
+                                moments)))
+        ((params lost . moments)
+         (values params
+                 `(,count ,@moments ,@(if rounds? (list lost) '()))))))))
