@@ -132,3 +132,12 @@ inner products that define them, with random directions."
     (assert-equal '(((1. 0.)) ((1. 0.)))
                   (morph->list ((morph-grad (compose morph-sum pool))
                                 (morph-ones '(2 1 2)))))))
+
+(test "padding takes no gradient from a maximum of minus infinity"
+  (define (gradient size x)
+    (morph->list
+     ((morph-grad (lambda (x) (morph-sum (morph-pool 'max x size #:padding 1))))
+      (morph x))))
+  (assert-equal '((1. 0. 1.)) (gradient 2 '((-inf.0 -inf.0 2.))))
+  (assert-equal `((1. ,@(make-list 38 0.)))
+                (gradient 40 (list (make-list 39 -inf.0)))))

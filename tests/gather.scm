@@ -211,3 +211,26 @@
   (assert-error 'index 'morph-segment-sum
                 (realize (morph-segment-sum x '(0 1 2) 2)) "the index 2")
   (assert-error 'shape 'morph-segment-sum (morph-segment-sum x '(0 1) 2)))
+
+(test "segment sums and weighted counts have the dtype of a sum"
+  (for-each (lambda (dtype)
+              (let* ((x (morph '(100 100 100) #:dtype dtype))
+                     (sum (morph-sum x #:keepdims? #t)))
+                (for-each (lambda (y)
+                            (assert-equal (morph-dtype sum) (morph-dtype y))
+                            (assert-true (morph-equal? sum y)))
+                          (list (morph-segment-sum x '(0 0 0) 1)
+                                (morph-bincount '(0 0 0) #:weights x)))))
+            '(u8 s8 s32 f16 f32 f64 c32)))
+
+(test "segment sums stay accurate at any length"
+  (define (total value dtype . shape)
+    (morph->list
+     (morph-segment-sum (morph-full shape value #:dtype dtype)
+                        (morph-zeros (list (car shape)) #:dtype 's32) 1)))
+  (assert-equal '(2e7) (total 1 'f32 20000000))
+  (assert-close '(1e5) (total 0.1 'f64 1000000) #:rtol 3e-16)
+  (assert-close '(1e4+2e4i) (total 0.1+0.2i 'c32 100000) #:rtol 2e-7)
+  (assert-close (list (make-list 40 1e4)) (total 0.1 'f32 100000 40)
+                #:rtol 2e-7)
+  (assert-equal '(+inf.0) (total +inf.0 'f32 3)))

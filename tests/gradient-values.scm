@@ -134,3 +134,124 @@
      (morph-equal? (morph-reshape (morph-stack (map draw keys)) '(2 2 -1))
                    ((morph-vmap (morph-vmap draw))
                     (morph-reshape (morph-stack keys) '(2 2 2)))))))
+
+;;; Zeros and infinite slopes
+
+(test "a part that is not used adds nothing, whatever its slope"
+  (define (last-of f) (lambda (x) (morph-index (f x) -1)))
+  (assert-equal '(0. 0. 0.25)
+                (gradient (lambda (x)
+                            (morph-where (morph> x 0) (morph-sqrt x) 0))
+                          '(0. -1. 4.)))
+  (for-each (lambda (f)
+              (assert-equal '(0. 0. 0.)
+                            (list-head (gradient (last-of f)
+                                                 '(0. +inf.0 +nan.0 0.5))
+                                       3)))
+            (list morph-log morph/ morph-rsqrt morph-cbrt morph-exp morph-asin
+                  morph-square morph-lgamma morph-gelu
+                  (lambda (x) (morph-pow x x))
+                  (lambda (x) (morph-scan 'prod x #:reverse? #t))
+                  (lambda (x) (morph-scan 'logsumexp x #:reverse? #t))))
+  (for-each (lambda (f)
+              (assert-equal '((0. 0.) (0. 0.))
+                            (list-head (gradient (last-of
+                                                  (lambda (x) (f x #:axis 1)))
+                                                 '((-inf.0 -inf.0) (+nan.0 1.)
+                                                   (1. 2.)))
+                                       2)))
+            (list morph-logsumexp morph-prod morph-max morph-var morph-std
+                  morph-norm morph-softmax morph-log-softmax morph-layer-norm))
+  (assert-close '((0 0) (0.5 0.5))
+                (gradient (last-of (lambda (x) (morph-logsumexp x #:axis 1)))
+                          '((-inf.0 -inf.0) (1. 1.))))
+  (assert-close '(0 -0.5) (gradient (last-of morph-angle) '(0 +2i)))
+  (assert-close '(0 -0.5i) (gradient (last-of (compose morph-real morph-log))
+                                     '(0 +2i))))
+
+(test "a zero tangent stays zero, as does one that a zero multiplies"
+  (assert-equal '(0. 0.25)
+                (call-with-values
+                    (lambda () (morph-jvp morph-sqrt '(#f64(0 4)) '(#f64(0 1))))
+                  (lambda (value tangent) (morph->list tangent))))
+  (assert-equal '(0. 0.25)
+                (gradient (lambda (x) (morph-sqrt (morph* x '(0 1)))) '(3. 4.)))
+  (assert-equal '((0. 0.) (0. -0.03125))
+                (morph->list
+                 ((morph-hessian (lambda (x) (morph-index (morph-sqrt x) 1)))
+                  #f64(0 4)))))
+
+(test "a slope that is used stays infinite, or NaN"
+  (assert-close '(+inf.0 +nan.0) (gradient morph-sqrt '(0. -1.))))
+
+(test "a constant row's deviation has the gradient 0"
+  (assert-close `((0 0 0) ,(map (lambda (x) (/ x (sqrt 6))) '(-1 0 1)))
+                (gradient (lambda (x) (morph-std x #:axis 1))
+                          '((0.1 0.1 0.1) (1. 2. 3.)))))
+
+(test "activations have accurate slopes far from zero"
+  (for-each (lambda (f)
+              (assert-close '(1 0 1 0 1 0)
+                            (gradient f #f32(30 -30 1e15 -1e15 1e20 -1e20))
+                            #:atol 1e-6))
+            (list morph-silu morph-softplus morph-gelu
+                  (lambda (x) (morph-gelu x #:approximate? #t))))
+  (assert-close (make-list 2 (exp -30)) (gradient morph-sigmoid #f32(-30 30))
+                #:rtol 1e-6)
+  (assert-close (make-list 2 (expt (cosh 15) -2))
+                (gradient morph-tanh #f32(-15 15))
+                #:rtol 1e-6))
+
+(test "a common offset leaves the gradient of a running logsumexp as it is"
+  (assert-close '(1.5 0.5)
+                (gradient (lambda (x) (morph-scan 'logsumexp x))
+                          #f32(-1e9 -1e9))))
+
+(test "a scattered product of zeros has derivatives of any order"
+  (define (by index f)
+    (lambda (u) (morph-index ((morph-grad f) u) index)))
+  (define (product u)
+    (morph-sum (morph-put '(2. 1.) '(0 1 0 0) u #:combine 'mul)))
+  (assert-equal '((0. 0. 0. 2.) (0. 0. 0. 0.))
+                (map (lambda (second)
+                       (gradient (by second (by 0 product)) '(0. 0. 0. 0.)))
+                     '(2 1))))
+
+;;; Repeated eigenvalues and singular values
+
+(define (vectors-of a)
+  (call-with-values (lambda () (morph-eigh a)) (lambda (w v) v)))
+
+(test "a vector has its gradient where other values repeat"
+  (assert-close '((0 1/4 0) (1/4 0 0) (0 0 0))
+                (gradient (lambda (a)
+                            (let ((v (vectors-of a)))
+                              (morph* (morph-index v 0 2) (morph-index v 1 2))))
+                          (morph-diag '(3. 1. 1.)))
+                #:atol 1e-14))
+
+(test "the space of a repeated value's vectors has its gradient"
+  (define weights (morph '((1. 2. 3.) (5. 7. 11.) (13. 17. 19.))))
+  (define (projection a)
+    (let ((v (morph-index (vectors-of (morph+ a (morph-transpose a)))
+                          #t (slice 0 2))))
+      (morph* weights (morph-matmul v (morph-transpose v)))))
+  (define (rotation a)
+    (call-with-values (lambda () (morph-svd a))
+      (lambda (u s vh) (morph* weights (morph-matmul u vh)))))
+  (for-each (lambda (a)
+              (assert-true (morph-check-grad projection a))
+              (assert-true (morph-check-grad rotation a)))
+            (list (morph-diag '(3. 1. 1.))
+                  (morph+ (morph-eye 3)
+                          (morph-outer '(1. 2. 3.) '(1. 2. 3.))))))
+
+(test "what first derivatives cannot tell at a repeated value is not finite"
+  (assert-false
+   (morph-all? (morph-isfinite
+                (gradient (lambda (a)
+                            (call-with-values (lambda () (morph-eigh a))
+                              (lambda (w v)
+                                (morph-matmul (morph* v (morph-exp w))
+                                              (morph-transpose v)))))
+                          (morph-eye 2))))))

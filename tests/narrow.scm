@@ -232,7 +232,9 @@
 (define (square x) (morph-index x #t '(slice 0 4)))
 (define (images x) (morph-reshape x '(1 1 4 6)))
 
-(define totals (list morph-sum morph-nansum morph-cumsum))
+(define (segment-sums x) (morph-segment-sum x '(0 0 1 1) 2))
+
+(define totals (list morph-sum morph-nansum morph-cumsum segment-sums))
 
 (define arithmetic
   (list morph-negate morph-abs morph-square morph-exp morph-floor morph-relu
@@ -253,7 +255,7 @@
         (lambda (x) (morph-det (square x)))
         (lambda (x) (morph-scan 'max x #:exclusive? #t))
         (lambda (x) (morph-searchsorted (morph-sort x) x))
-        (lambda (x) (morph-segment-sum x '(0 0 1 1) 2))
+        segment-sums
         (lambda (x) (morph-overlap-add x 9))
         (lambda (x) (attention-morphism x x x))
         (lambda (x) (morph-conv (images x) (images x)))

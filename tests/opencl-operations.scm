@@ -247,3 +247,15 @@ a result on the device that is not the SAME? as the CPU's."
                      (list (morph-bitcast (morph-negate x) 'u64)
                            (morph-bitcast (morph-abs x) 'c32)))
                  (noise 'f64 9)))
+
+(test "complex means, accurate segment sums and unused slopes agree"
+  (assert-agrees
+   1e-6
+   (lambda (z x ids)
+     (define (last-root x) (morph-real (morph-index (morph-sqrt x) -1)))
+     (list (morph-mean z) ((morph-grad last-root) z)
+           ((morph-grad last-root) (morph-real z))
+           (morph-segment-sum x ids 1)
+           (morph-segment-sum (morph-complex x x) ids 1)))
+   (morph '(0 3e38 3e38+1e38i) #:dtype 'c32)
+   (morph-full '(50000) 0.1 #:dtype 'f32) (morph-zeros '(50000) #:dtype 's32)))

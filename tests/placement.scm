@@ -259,6 +259,14 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   "the device toy 0 has no kernel for ragged-contract")
     (assert-error 'device 'morph-sin (realize (morph-sin x)) "(fused sin)")))
 
+(test "a set with only plain arithmetic computes means, norms and gradients"
+  (let ((x (on-toy '(3.0 4.0))))
+    (assert-close '(3.5 5 (6 8))
+                  (map morph->list
+                       (list (morph-mean x) (morph-norm x)
+                             ((morph-grad (compose morph-sum morph-square))
+                              x))))))
+
 (test "a device without f64 takes numbers, lists and grids in f32"
   (in-scratch-folder
    (let* ((device (car (morph-load-kernel-set

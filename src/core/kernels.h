@@ -55,6 +55,7 @@ enum combine
   COMBINE_MUL,
   COMBINE_MAX,
   COMBINE_MIN,
+  COMBINE_SUM, /* Add floats, carrying the rounding errors.  */
   COMBINE_COUNT
 };
 

@@ -14,16 +14,22 @@
 /* What a link does to the running result x, with its operands a and b.  */
 enum link_code
 {
-  LINK_START,           /* a */
-  LINK_ADD,             /* x + a */
-  LINK_SUBTRACT,        /* x - a */
-  LINK_SUBTRACT_FROM,   /* a - x */
-  LINK_MULTIPLY,        /* x * a */
-  LINK_DIVIDE,          /* x / a */
-  LINK_DIVIDE_INTO,     /* a / x */
-  LINK_SQUARE,          /* x * x */
-  LINK_ADD_PRODUCT,     /* x + a * b */
-  LINK_SUBTRACT_PRODUCT /* x - a * b */
+  LINK_START,         /* a */
+  LINK_ADD,           /* x + a */
+  LINK_SUBTRACT,      /* x - a */
+  LINK_SUBTRACT_FROM, /* a - x */
+  LINK_MULTIPLY,      /* x * a */
+  LINK_DIVIDE,        /* x / a */
+  LINK_DIVIDE_INTO,   /* a / x */
+  LINK_SQUARE,        /* x * x */
+  /* Those with STRONG are the same by strong_multiply or strong_divide.  */
+  LINK_STRONG_MULTIPLY,
+  LINK_STRONG_DIVIDE,
+  LINK_STRONG_DIVIDE_INTO,
+  LINK_ADD_PRODUCT,      /* x + a * b */
+  LINK_SUBTRACT_PRODUCT, /* x - a * b */
+  LINK_ADD_STRONG_PRODUCT,
+  LINK_SUBTRACT_STRONG_PRODUCT
 };
 
 /* The operands are blocks as in loops.h.  A mask is 0 for a uniform one, and
@@ -43,7 +49,8 @@ typedef void (*chain_function) (size_t count, void *out,
                                 bool stream);
 
 /* Write to the block OUT fewer numbers that have the same sum as the chain's
-   COUNT results, by adding short runs of those.  Returns how many.  */
+   COUNT results, by adding short runs of those.  Returns how many, or 0 if one
+   is not finite, and so may have overflowed.  */
 typedef size_t (*chain_sum_function) (size_t count, void *out,
                                       const struct link *links, int length);
 

@@ -34,6 +34,11 @@ table_entry (enum morph_reducer reducer, enum morph_dtype dtype)
       return &SELECT_VARIANT (tile_products)->of[dtype];
     case MORPH_REDUCE_DEVIATION:
       return &SELECT_VARIANT (tile_deviations)->of[dtype];
+    case MORPH_REDUCE_MEAN:
+    case MORPH_REDUCE_RMS:
+    case MORPH_REDUCE_VARIANCE:
+    case MORPH_REDUCE_STD:
+      return &SELECT_VARIANT (tile_moments)->of[reducer][dtype];
     case MORPH_REDUCE_MAX:
     case MORPH_REDUCE_MIN:
     case MORPH_REDUCE_ARGMAX:

@@ -59,11 +59,16 @@ struct reducer
                  int64_t seen);
   /* Write each row's result to OUT[r].  */
   void (*finish) (void *out, const void *state, int64_t rows, int64_t seen);
+  /* In place of FINISH, for a reducer with a divisor: DIVISORS[r], or if they
+     are UNIFORM the first.  */
+  void (*divide) (void *out, const void *state, int64_t rows,
+                  const void *divisors, bool uniform);
 };
 
 /* The reducer for elements of DTYPE, or null.  PROD takes s64, u64, f32, f64,
-   c32 and c64; DEVIATION f32 and f64; MAX, MIN and SUM all but f16 and bf16;
-   ARGMAX and ARGMIN those but bool.  Sums of integers and bool have 64 bits. */
+   c32 and c64; MEAN the last four; DEVIATION, RMS, VARIANCE and STD f32 and
+   f64; MAX, MIN and SUM all but f16 and bf16; ARGMAX and ARGMIN those but bool.
+   Sums of integers and bool have 64 bits.  */
 const struct reducer *reducer_for (enum morph_reducer reducer,
                                    enum morph_dtype dtype);
 

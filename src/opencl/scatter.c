@@ -58,6 +58,8 @@ define_combine (struct text *source, const struct opencl_device *device,
 
   if (combine == COMBINE_SET)
     text_add (source, "#define ONLY_LAST\n#define COMBINE(a, b) b\n");
+  else if (combine == COMBINE_SUM)
+    text_add (source, "#define CARRIES_ERROR\n");
   else if (dtype == MORPH_bool)
     text_add (source, "#define COMBINE(a, b) (a %s b)\n",
               combine == COMBINE_ADD || combine == COMBINE_MAX ? "||" : "&&");

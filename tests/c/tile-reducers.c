@@ -24,6 +24,7 @@ enum data
   TIES,
   SPECIALS, /* A few infinities and NaN.  */
   OFFSET,   /* A small spread around a large mean.  */
+  EXTREMES, /* Zeros, and sizes at which sums and squares leave the range.  */
   DATA_COUNT
 };
 
@@ -84,6 +85,14 @@ random_real (const struct trial *t)
   if (t->reducer == MORPH_REDUCE_PROD)
     return copysign (0.7 + fabs (uniform) * 0.3, uniform)
            * (dtype_table[t->dtype].kind == KIND_COMPLEX ? 0.83 : 1.18);
+  if (t->data == EXTREMES)
+    return uniform * (random_bits () % 3) / 2
+           * ldexp (
+               1, (t->dtype == MORPH_f32 || t->dtype == MORPH_c32 ? 127 : 1023)
+                      - (t->rows + t->cut) % 3
+                            * (t->dtype == MORPH_f32 || t->dtype == MORPH_c32
+                                   ? 105
+                                   : 850));
   if (t->data == OFFSET)
     return uniform + (t->dtype == MORPH_f64 ? 1e12 : 1e5);
   return t->data == TIES ? round (3 * uniform) : uniform;
@@ -141,6 +150,34 @@ finite_size (double x)
   return isfinite (x) ? fabs (x) : 0;
 }
 
+/* As below, for a reducer that divides, by the count.  */
+static number
+divided_reference (const struct trial *t, const number *x, double *scale)
+{
+  number origin = t->reducer == MORPH_REDUCE_MEAN ? 0 : x[0], mean = 0;
+  long double squares = 0;
+
+  for (int i = 0; i < t->count; i++)
+    {
+      mean += x[i] - origin;
+      *scale += finite_size (creall (x[i])) / t->count
+                + finite_size (cimagl (x[i])) / t->count;
+    }
+  mean /= t->count;
+  if (t->reducer == MORPH_REDUCE_MEAN)
+    return mean;
+  for (int i = 0; i < t->count; i++)
+    squares
+        += powl (creall (t->reducer == MORPH_REDUCE_RMS ? x[i]
+                                                        : x[i] - origin - mean),
+                 2)
+           / t->count;
+  if (t->reducer != MORPH_REDUCE_VARIANCE)
+    squares = sqrtl (squares);
+  *scale = fminl (squares * (1 + sqrt (t->count)), 0x1p1023);
+  return t->dtype == MORPH_f32 ? (float)squares : (double)squares;
+}
+
 /* Return the reduction of the floats X, and set *SCALE to the size that its
    rounding error is relative to.  */
 static number
@@ -148,6 +185,8 @@ inexact_reference (const struct trial *t, const number *x, double *scale)
 {
   number total = t->reducer == MORPH_REDUCE_PROD, mean = 0;
 
+  if (t->reducer > MORPH_REDUCE_DEVIATION)
+    return divided_reference (t, x, scale);
   for (int i = 0; i < t->count; i++)
     if (t->reducer == MORPH_REDUCE_SUM)
       {
@@ -254,7 +293,12 @@ trial_passes (const struct trial *t, const struct reducer *reducer)
           rest, t->merged ? 0 : t->cut);
   if (rest > 0 && t->merged)
     reducer->merge (state, later, t->rows, rest, t->cut);
-  reducer->finish (out + 1, state, t->rows, t->count);
+  if (!reducer->divide)
+    reducer->finish (out + 1, state, t->rows, t->count);
+  else if (t->dtype == MORPH_f32 || t->dtype == MORPH_c32)
+    reducer->divide (out + 1, state, t->rows, &(float){ t->count }, true);
+  else
+    reducer->divide (out + 1, state, t->rows, &(double){ t->count }, true);
   for (int r = 0; r < t->rows && passes; r++)
     passes = row_agrees (t, tile + r * row_step, step, out + 1, r);
   if (!passes)
@@ -284,6 +328,7 @@ reducer_passes (enum morph_reducer kind, enum morph_dtype dtype)
     {
       /* C's complex product recovers infinities, where NumPy's does not.  */
       if ((data >= SPECIALS && !is_inexact (dtype))
+          || (data == EXTREMES && !reducer->divide)
           || (data == SPECIALS && kind == MORPH_REDUCE_PROD
               && dtype_table[dtype].kind == KIND_COMPLEX))
         continue;
@@ -306,7 +351,10 @@ is_promised (enum morph_reducer kind, enum morph_dtype dtype)
 {
   if (dtype_is_narrow (dtype))
     return false;
-  if (kind == MORPH_REDUCE_DEVIATION)
+  if (kind == MORPH_REDUCE_MEAN)
+    return dtype_table[dtype].kind == KIND_FLOAT
+           || dtype_table[dtype].kind == KIND_COMPLEX;
+  if (kind >= MORPH_REDUCE_DEVIATION)
     return dtype_table[dtype].kind == KIND_FLOAT;
   if (kind == MORPH_REDUCE_PROD)
     return is_inexact (dtype) || dtype == MORPH_s64 || dtype == MORPH_u64;

@@ -12,6 +12,7 @@
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives plain) (plain-form)
   #:export (value-id value-kind value-device value-node value-params
             value-operands
             value-dtype value-shape value-size value-strides
@@ -323,8 +324,10 @@ in order."
                       (find (lambda (value)
                               (same-term? value device node operands argument))
                             bucket)))
-           (form (and (eq? kind 'call) (any (lambda (x) (quantized? x)) nodes)
-                      (quantized-form node nodes)))
+           (form (if (eq? kind 'call)
+                     (and (any (lambda (x) (quantized? x)) nodes)
+                          (quantized-form node nodes))
+                     (and (declined? device #f #f) (plain-form node))))
            (call (and (not twin) (not form) (memq kind '(call check))
                       (lower node nodes device))))
       (define (add! device operands own-slot)
@@ -335,7 +338,7 @@ in order."
         (map (lambda (value) (moved value cpu-device)) values))
       (cond ((and twin (not (eq? kind 'constant)))
              (merge-into! graph twin operands argument (1+ slot) own-slot))
-            ((and (eq? kind 'call) (not call))
+            ((or form (and (eq? kind 'call) (not call)))
              (compose (or form (primitive-composed (primitive-of node)))
                       node nodes operands (or owner slot) own-slot device))
             ((or (eq? device cpu-device) (not (and=> call

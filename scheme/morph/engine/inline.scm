@@ -217,8 +217,12 @@ fix its rows, which harms nothing else."
              (lambda (reduced)
                (resolve-term!
                 term 'reduce (car (value-params value))
-                (list (request! table group (car operands)
+                (cons (request! table group (car operands)
                                 (interleave (cdr (value-params value))
                                             reduced kept)
-                                #t)))))))
+                                #t)
+                      (map (lambda (divisor)
+                             (ask divisor (broadcast-position
+                                           kept (value-shape divisor))))
+                           (cdr operands))))))))
     (else #f)))

@@ -52,7 +52,8 @@
 
 ;; These follow the enumerations of kernel-set.h and exec/plan.h.
 (define codes '(load index constant apply cast bitcast reduce store))
-(define reducers '(sum prod max min argmax argmin deviation))
+(define reducers
+  '(sum prod max min argmax argmin deviation mean rms variance std))
 (define home-kinds '(input result scratch))
 
 (define (number-of name names)
@@ -221,7 +222,8 @@ stored")))
             (else (hashq-set! numbers (car homes) count)
                   (next (cdr homes) (cons (car homes) distinct) (1+ count)))))))
 
-;; What a device has declined is noted as (device primitive . params).
+;; What a device has declined is noted as (device primitive . params), and a
+;; fused program as (device #f . #f).
 (define (step-key step)
   (cons (step-device step) (step-primitive step)))
 
@@ -281,7 +283,8 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
   (let* ((step (match prepared
                  (((? (negate negative?) index)) (list-ref steps index))
                  (_ #f)))
-         (call? (and step (step-call step))))
+         (call? (and step (step-call step)))
+         (fused-key (and step (not call?) (cons* (step-device step) #f #f))))
     (cond ((and step (not (memq (step-device step) (cons cpu-device single)))
                 (any double? (step-dtypes step)))
            (again #:single (cons (step-device step) single)))
@@ -289,6 +292,8 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
            (again #:alone (cons (step-key step) alone)))
           ((and call? (primitive-composed (car (step-primitive step))))
            (again #:declined (cons (step-key step) declined)))
+          ((and fused-key (not (noted? fused-key declined)))
+           (again #:declined (cons fused-key declined)))
           ((pair? prepared) (raise-failure prepared steps homes frame))
           (else
            (values (new-plan (graph-template graph frame) dependencies

@@ -179,7 +179,7 @@
         ((apply) (apply! term detail))
         ((reduce)
          (emit! 'reduce dtype detail
-                (list (instruction-of (car (term-arguments term)))) term)))))
+                (map-in-order instruction-of (term-arguments term)) term)))))
 
   (define (instruction-of term)
     (let ((term (underlying term)))

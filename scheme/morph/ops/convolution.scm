@@ -17,7 +17,7 @@
              (make-slide slide-low slide-high slide-span slide-count
               last-extents padded-shape window-walks sliding-windows
               convolution-shape make-convolution)
-  #:autoload (morph primitives pooling) (window-sums window-maxima)
+  #:autoload (morph primitives pooling) (window-means window-maxima)
   #:export (im2col-morph
             col2im-morph
             morph-conv
@@ -249,13 +249,20 @@ mean."
          (wide (compute-dtype dtype)))
     (define (windows fill)
       (sliding-windows x sizes slides fill))
+    (define (inside)
+      (sliding-windows (broadcast (cast 1 'u8)
+                                  (list->vector
+                                   (last-extents (shape-of x) slides)))
+                       sizes slides 0))
     (check-pool-padding slides sizes)
     (when (memv 0 (last-extents (shape-of x) slides))
       (raise-morph-error 'shape "cannot pool along an empty axis of ~a"
                          (shape-list x)))
     (cast (if (eq? op 'max)
-              (window-maxima (windows (lowest-value dtype)) sizes wide)
-              (make-map (scalar-op 'divide)
-                        (window-sums (windows 0) sizes wide)
-                        (cast (apply * sizes) wide)))
+              (window-maxima (windows (lowest-value dtype)) sizes wide
+                             (and (any (lambda (slide)
+                                         (positive? (slide-low slide)))
+                                       slides)
+                                  inside))
+              (window-means (windows 0) sizes wide))
           dtype)))

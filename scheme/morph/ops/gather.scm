@@ -227,8 +227,8 @@ at @var{starts}, which are as in @code{morph-dynamic-slice}."
     (check-shape (with-entry (shape-of x) axis (inexact->exact total)))
     ;; A position comes from the part whose number is that of the parts that end
     ;; at or before it.
-    (let ((ends (count-indices (morph-cumsum counts) (inexact->exact total) 1
-                               's64 'skip)))
+    (let ((ends (count-indices (morph-cumsum counts) (inexact->exact total)
+                               'skip)))
       (gather-selection x (select-axis x (morph-cumsum ends) axis) 'strict))))
 
 (define-operation (morph-repeat x counts #:optional along #:key axis)
@@ -280,12 +280,4 @@ an error, or is left out if @var{out-of-range} is @code{drop}."
       (raise-morph-error
        'shape "ids of shape ~a do not match the first axes of ~a"
        (shape-list ids) (shape-list x)))
-    (let* ((dtype (if (eq? (dtype-of x) 'bool)
-                      's64
-                      (widened-dtype (dtype-of x))))
-           (zeros (filled 0 (compute-dtype dtype)
-                          (list->vector
-                           (cons n (drop (shape-list x) (rank-of ids)))))))
-      (cast (scatter-selection 'add zeros (select-axis zeros ids 0) x
-                               (label-mode out-of-range))
-            dtype))))
+    (sum-segments x ids n (label-mode out-of-range))))

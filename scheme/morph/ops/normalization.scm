@@ -14,6 +14,8 @@
   #:use-module (morph ops support reduce)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives map)
+  #:use-module (morph primitives moments)
+  #:use-module ((morph primitives view) #:select (reshape))
   #:export (morph-softmax
             morph-log-softmax
             morph-layer-norm
@@ -46,9 +48,10 @@ finite where the softmax itself underflows to zero."
   (call-in-floats
    (->real-morphism x)
    (lambda (x)
-     (let ((shifted (less-maximum x axis)))
-       (morph- shifted (morph-log (morph-sum (morph-exp shifted)
-                                             #:axis axis #:keepdims? #t)))))))
+     (let ((shifted (less-maximum x axis))
+           (axes (reduced-axes x axis)))
+       (morph- shifted
+               (keep-axes (log-of-weights (morph-exp shifted) axes) x axes))))))
 
 (define (->parameter object name x)
   "Return a user's weight or bias for X as an operand, or #f if there is none."
@@ -59,9 +62,18 @@ finite where the softmax itself underflows to zero."
                          name (shape-list parameter) (shape-list x)))
     parameter))
 
-(define (normalize centre object axis weight bias eps)
-  "Return CENTRE of a user's array, scaled to a mean square of one along AXIS,
-times WEIGHT and plus BIAS."
+(define (standardize x axes eps centre?)
+  (cond ((zero? (size-of x)) x)
+        ((null? axes)
+         (reshape (standardize (reshape x (vector (size-of x) 1)) '(1) eps
+                               centre?)
+                  (shape-of x)))
+        (centre? (normalize-rows (half-deviations x axes) axes (/ eps 4)))
+        (else (normalize-rows x axes eps))))
+
+(define (normalize centre? object axis weight bias eps)
+  "Return a user's array, less its mean if CENTRE?, scaled to a mean square of
+one along AXIS, times WEIGHT and plus BIAS."
   (unless (and (real? eps) (finite? eps) (>= eps 0))
     (raise-morph-error 'value "#:eps must be a finite number from 0 up, not ~a"
                        (brief eps)))
@@ -70,9 +82,8 @@ times WEIGHT and plus BIAS."
          (weight (->parameter weight 'weight x))
          (bias (->parameter bias 'bias x))
          (dtype (result-dtype (filter identity (list x weight bias))))
-         (y (centre (cast x (compute-dtype (real-dtype dtype)))))
-         (power (morph-mean (morph-square y) #:axis axis #:keepdims? #t))
-         (y (morph* y (morph-rsqrt (morph+ power eps))))
+         (y (standardize (cast x (compute-dtype (real-dtype dtype)))
+                         (reduced-axes x axis) eps centre?))
          (y (if weight (morph* y weight) y)))
     (cast (if bias (morph+ y bias) y) dtype)))
 
@@ -80,10 +91,9 @@ times WEIGHT and plus BIAS."
                                          #:key weight bias (eps 1e-5) (axis -1))
   "Return @var{x} less its mean along @var{axis}, divided by the root of its
 variance plus @var{eps}; then times @var{weight} and plus @var{bias}, if given."
-  (normalize (lambda (x) (morph- x (morph-mean x #:axis axis #:keepdims? #t)))
-             x axis weight bias eps))
+  (normalize #t x axis weight bias eps))
 
 (define-pure-operation (morph-rms-norm x #:key weight bias (eps 1e-5) (axis -1))
   "Return @var{x} divided by the root of its mean square along @var{axis} plus
 @var{eps}; then times @var{weight} and plus @var{bias}, if given."
-  (normalize identity x axis weight bias eps))
+  (normalize #f x axis weight bias eps))

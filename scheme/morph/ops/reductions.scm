@@ -14,7 +14,6 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
-  #:use-module (morph primitives reduce)
   #:export (morph-reduce
             morph-sum
             morph-prod
@@ -53,7 +52,7 @@
 
 (define (mean-over x axes)
   (call-in-floats x (lambda (x)
-                      (morph/ (sum-over x axes) (count-over x axes)))))
+                      (reduce-dividing 'mean x axes (count-over x axes)))))
 
 (define (extreme reducer x axes)
   (let ((dtype (dtype-of x)))
@@ -88,7 +87,10 @@
      (let* ((peak (stop-gradient (reduce-from -inf.0 'max (morph-real x) axes)))
             (shift (morph-where (morph-isfinite peak) peak 0))
             (terms (morph-exp (morph- x (keep-axes shift x axes)))))
-       (morph+ (morph-log (sum-over terms axes)) shift)))))
+       (if (dtype-complex? (dtype-of x))
+           (morph+ (morph-log (sum-over terms axes)) shift)
+           (morph-where (morph= peak +inf.0) peak
+                        (morph+ (log-of-weights terms axes) shift)))))))
 
 (define (count-nonzero-over x axes)
   (sum-over (cast x 'bool) axes))
@@ -103,28 +105,34 @@
   (call-in-floats
    x
    (lambda (x)
-     (morph/ (nansum-over x axes)
-             (cast (sum-over (morph-not (morph-isnan x)) axes) (dtype-of x))))))
+     (let ((missing (morph-isnan x)))
+       (reduce-dividing 'mean (morph-where missing 0 x) axes
+                        (cast (sum-over (morph-not missing) axes)
+                              (real-dtype (dtype-of x))))))))
 
-(define (deviation-over x axes)
-  "Return the sum of the squared distances of the floats X from their mean."
-  (cond ((dtype-complex? (dtype-of x))
-         (morph+ (deviation-over (morph-real x) axes)
-                 (deviation-over (morph-imag x) axes)))
-        ((null? axes) (morph- x x))     ;NaN where X is not finite
-        ((zero? (reduced-count x axes)) (sum-over x axes))
-        (else (make-reduce 'deviation x axes))))
-
-(define (variance-over x axes ddof)
+(define (freedom x axes ddof)
+  "Return the divisor of a variance of the floats X."
   (unless (and (real? ddof) (finite? ddof))
     (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
                        (brief ddof)))
+  (let ((count (count-over x axes)))
+    (if (number? count)
+        (max 0 (- count ddof))
+        (morph-maximum 0 (morph- count ddof)))))
+
+(define (variance-over x axes ddof)
+  (define (variance x)
+    (reduce-dividing 'variance x axes (freedom x axes ddof)))
   (call-in-floats x (lambda (x)
-                      (let ((count (count-over x axes)))
-                        (morph/ (deviation-over x axes)
-                                (if (number? count)
-                                    (max 0 (- count ddof))
-                                    (morph-maximum 0 (morph- count ddof))))))))
+                      (if (dtype-complex? (dtype-of x))
+                          (morph+ (variance (morph-real x))
+                                  (variance (morph-imag x)))
+                          (variance x)))))
+
+(define (std-over x axes ddof)
+  (define (std x)
+    (reduce-dividing 'std x axes (freedom x axes ddof)))
+  (call-in-floats x (lambda (x) (root-of-parts std x))))
 
 ;;; The public procedures
 
@@ -201,10 +209,7 @@ distances from the mean, divided by their count less @var{ddof}."
 (define-pure-operation (morph-std x #:key axis keepdims? (ddof 0))
   "Return the standard deviation of @var{x} along @var{axis}: the square root of
 @code{morph-var} with the same arguments."
-  (call-in-floats (->morphism x)
-                  (lambda (x)
-                    (morph-sqrt (morph-var x #:axis axis #:keepdims? keepdims?
-                                           #:ddof ddof)))))
+  (apply-reduction (lambda (x axes) (std-over x axes ddof)) x axis keepdims?))
 
 (define-operation (morph-moments x #:key axis keepdims? (ddof 0))
   "Return two values: the mean and the variance of @var{x} along @var{axis}.

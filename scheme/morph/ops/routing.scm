@@ -65,7 +65,7 @@ each token, by expert.  None is dropped, and each expert's keep their order."
          (chosen (gather-selection
                   all (select-axes all (list (flatten indices)) '(0) 0)
                   'strict))
-         (counts (count-indices chosen experts 1 's64 'strict))
+         (counts (count-indices chosen experts 'strict))
          (slots (morph-argsort chosen)))
     (vector 'expert-plan
             counts

@@ -24,9 +24,11 @@
   #:use-module (morph ops support indices)
   #:use-module (morph ops support reduce)
   #:use-module ((morph ops views) #:select (morph-diagonal morph-transpose))
+  #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (morph-bincount
             morph-histogram
             morph-unique
@@ -66,13 +68,13 @@ shape ~a"
 (define (count-or-weigh bins length weights mode)
   "Return the count, or the sum of a user's WEIGHTS, for each of LENGTH BINS."
   (if weights
-      (let ((weights (widen (->morphism weights))))
+      (let ((weights (->morphism weights)))
         (unless (shape=? (shape-of weights) (shape-of bins))
           (raise-morph-error
            'shape "weights of shape ~a do not match values of shape ~a"
            (shape-list weights) (shape-list bins)))
-        (count-indices bins length weights (dtype-of weights) mode))
-      (count-indices bins length 1 's64 mode)))
+        (sum-segments weights bins length mode))
+      (count-indices bins length mode)))
 
 (define (length-for indices)
   "Return the length that has room for the greatest of INDICES.  Counting them
@@ -140,7 +142,9 @@ number of equal bins over @var{range}, by default that of @var{x}."
          (bin (morph-where (morph= x (morph-index edges -1)) (1- count)
                            (morph- (morph-searchsorted edges x #:side 'right)
                                    1))))
-    (values (count-or-weigh bin count weights 'skip) edges)))
+    (values (count-or-weigh bin count (and weights (widen (->morphism weights)))
+                            'skip)
+            edges)))
 
 (define-operation (morph-unique x)
   "Return two values: the distinct elements of @var{x}, in ascending order, and
@@ -198,8 +202,36 @@ elements that are not zero, in row-major order.  This realizes @var{x}."
              'shape "expected a vector or a matrix, got the shape ~a"
              (shape-list x))))))
 
+(define (over-parts procedure . arrays)
+  "Return PROCEDURE of ARRAYS, whose real and imaginary parts it gets apart."
+  (if (dtype-complex? (dtype-of (car arrays)))
+      (morph-complex (apply procedure (map morph-real arrays))
+                     (apply procedure (map morph-imag arrays)))
+      (apply procedure arrays)))
+
+(define (scaled-deviations x)
+  "Return the distances of X's rows from their means, each over the square of a
+unit; and the column of those units, powers of two that keep products in range."
+  (define (extreme reducer identity)
+    (over-parts (lambda (part)
+                  (keep-axes (reduce-from identity reducer part '(1)) x '(1)))
+                (stop-gradient x)))
+  (let* ((low (extreme 'min +inf.0))
+         (high (extreme 'max -inf.0))
+         (size (morph-maximum (morph-abs low) (morph-abs high)))
+         (unit (morph-where (morph> size 1e90) (expt 2. 300)
+                            (morph-where (morph< size 1e-90) (expt 2. -300) 1)))
+         (scale (morph/ (morph-square unit)))
+         (mean (morph-mean x #:axis 1 #:keepdims? #t))
+         ;; Rounding may have taken the mean of a constant row off its value.
+         (excess (over-parts (lambda (mean low high)
+                               (morph- mean (morph-clip mean low high)))
+                             (stop-gradient mean) low high)))
+    (values (morph- (morph* x scale) (morph* (morph- mean excess) scale))
+            unit)))
+
 (define (deviation-products x y rowvar?)
-  "Return the sums of products of the variables' deviations from their means,
+  "Return the sums of products of the variables' scaled deviations, their units,
 and the number of observations."
   (let* ((sets (map (lambda (set) (->variables set rowvar?))
                     (if y (list x y) (list x))))
@@ -208,11 +240,10 @@ and the number of observations."
       (raise-morph-error
        'shape "the variables have ~a and ~a observations"
        (first counts) (second counts)))
-    (let* ((all (morph-concat sets))
-           (deviations (morph- all (morph-mean all #:axis 1 #:keepdims? #t))))
+    (let-values (((deviations units) (scaled-deviations (morph-concat sets))))
       (values (morph-matmul deviations
                             (morph-transpose (morph-conj deviations)))
-              (car counts)))))
+              units (car counts)))))
 
 (define (scalar-if-single matrix)
   (if (= (size-of matrix) 1) (reshape matrix #()) matrix))
@@ -225,16 +256,18 @@ the number of observations less @var{ddof}."
     (raise-morph-error 'value "#:ddof must be a finite number, not ~a"
                        (brief ddof)))
   (call-with-values (lambda () (deviation-products x y rowvar?))
-    (lambda (products count)
-      (scalar-if-single (morph/ products (max 0 (- count ddof)))))))
+    (lambda (products units count)
+      (let ((unit (morph* units (morph-transpose units))))
+        (scalar-if-single
+         (over-parts (lambda (part)
+                       (morph* (morph/ part (max 0 (- count ddof))) unit unit))
+                     products))))))
 
 (define-operation (morph-corrcoef x #:optional y #:key (rowvar? #t))
   "Return the matrix of Pearson's correlations between the variables in @var{x}
 and then @var{y}, which are as in @code{morph-cov}."
-  (define (bound r)
-    (morph-clip r -1 1))
   (call-with-values (lambda () (deviation-products x y rowvar?))
-    (lambda (products count)
+    (lambda (products units count)
       (let* ((squares (morph-real (morph-diagonal products)))
              (scales (morph-sqrt squares))
              ;; This is symmetric, and exactly 1 on the diagonal.
@@ -243,10 +276,7 @@ and then @var{y}, which are as in @code{morph-cov}."
                                      squares
                                      (morph* (morph-index scales #t 'new)
                                              scales)))))
-        (scalar-if-single
-         (if (dtype-complex? (dtype-of r))
-             (morph-complex (bound (morph-real r)) (bound (morph-imag r)))
-             (bound r)))))))
+        (scalar-if-single (over-parts (lambda (r) (morph-clip r -1 1)) r))))))
 
 ;;; Interpolation
 
@@ -311,10 +341,10 @@ needs one integer"
        (let* ((column (reshape labels (with-entry (shape-of logits) axis 1)))
               (chosen (gather-selection logits (select-along logits column axis)
                                         'strict))
-              (top (keep-axes (reduce-from -inf.0 'max logits (list axis))
-                              logits (list axis)))
-              (total (morph-sum (morph-exp (morph- logits top))
-                                #:axis axis #:keepdims? #t)))
+              (axes (list axis))
+              (top (stop-gradient
+                    (keep-axes (reduce-from -inf.0 'max logits axes)
+                               logits axes))))
          ;; Adding TOP to the logarithm first would round a small loss away.
-         (reshape (morph+ (morph-log total) (morph- top chosen))
-                  (shape-of labels)))))))
+         (morph+ (log-of-weights (morph-exp (morph- logits top)) axes)
+                 (reshape (morph- top chosen) (shape-of labels))))))))

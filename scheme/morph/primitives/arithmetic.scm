@@ -14,8 +14,9 @@
   #:use-module (srfi srfi-1)
   #:re-export (cast
                ensure-batched)
+  #:replace (times)
   #:export (elementwise
-            add subtract multiply divide negative
+            add subtract multiply divide negative over
             where same less
             conjugate real-of cast-cotangent
             zeros zeros-like or-zeros add-tangents
@@ -40,6 +41,10 @@
 (define-arithmetic (subtract a b) subtract)
 (define-arithmetic (multiply a b) multiply)
 (define-arithmetic (divide a b) divide)
+;; Derivatives multiply and divide with these, in which a zero wins: it stays
+;; zero whatever the slope, and so what is not used cannot make a gradient NaN.
+(define-arithmetic (times a b) strong-multiply)
+(define-arithmetic (over a b) strong-divide)
 (define-arithmetic (negative x) negate)
 (define-arithmetic (same a b) equal)
 (define-arithmetic (less a b) less)

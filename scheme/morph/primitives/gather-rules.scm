@@ -7,11 +7,14 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core records)
+  #:use-module (morph core shapes)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)
   #:use-module (morph primitives place)
+  #:use-module (morph primitives scan-rules)
+  #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (gather-jvp gather-transpose gather-batch
@@ -110,36 +113,43 @@ index arrays have it."
            slices))
 
 (define (product-of-others pairing shape slices)
-  "Return, for each of SLICES, the product of the others with its place."
-  (define (product x)
-    (gather pairing (product-of-updates pairing shape x)))
-  (define (sum x)
-    (gather pairing (accumulate pairing shape x)))
-  (let* ((zero (same slices 0))
-         (nonzero (where zero 1 slices))
-         (zero-count (sum (cast zero 's64)))
-         ;; Of two zeros, each stays a factor in the other's product, for the
-         ;; sake of the second derivative.
-         (other-zero (subtract (sum (where zero slices 0)) slices)))
-    (where zero
-           (multiply (product nonzero)
-                     (where (same zero-count 1)
-                            1
-                            (where (same zero-count 2) other-zero 0)))
-           (divide (product slices) nonzero))))
+  "Return, for each of SLICES, the product of the others with its place: of
+those before it and those after it, once they are sorted by place.  Nothing is
+divided, so derivatives of any order hold at zeros."
+  (let* ((line (vector (size-of slices)))
+         ;; A slice that is skipped gets the place 0.
+         (places (gather pairing (reshape (add (make-iota (shape-size shape)) 1)
+                                          shape)))
+         (order (make-sort (reshape places line) 'positions)))
+    (define (sorted x)
+      (make-gather (reshape x line) (list order) line '(#f) '(0) 'clamp))
+    (define (earlier-products turn)
+      (let* ((places (turn (sorted places)))
+             (continues? (same places (delay-lines places 0 -1))))
+        (turn (recur (where continues?
+                            (delay-lines (turn (sorted slices)) 0 0)
+                            0)
+                     (where continues? 0 (cast 1 (dtype-of slices)))
+                     0))))
+    (reshape (make-scatter 'set (zeros (dtype-of slices) line)
+                           (times (earlier-products identity)
+                                  (earlier-products
+                                   (lambda (x) (reverse-lines x 0))))
+                           (list order) '(#f) '(0) 'clamp)
+             (shape-of slices))))
 
 (define (product-tangent pairing table slices table-tangent slices-tangent)
   (let ((shape (shape-of table)))
     (define (slopes)
       (if (may-repeat? pairing)
-          (multiply (gather pairing table)
-                    (product-of-others pairing shape slices))
+          (times (gather pairing table)
+                 (product-of-others pairing shape slices))
           (gather pairing table)))
     (add-tangents
      (and table-tangent
-          (multiply table-tangent (product-of-updates pairing shape slices)))
+          (times table-tangent (product-of-updates pairing shape slices)))
      (and slices-tangent
-          (accumulate pairing shape (multiply slices-tangent (slopes)))))))
+          (accumulate pairing shape (times slices-tangent (slopes)))))))
 
 (define (scatter-jvp operands tangents result params _)
   (let ((pairing (scatter-pairing operands params))
@@ -149,8 +159,8 @@ index arrays have it."
         (table-tangent (first tangents))
         (slices-tangent (second tangents)))
     (cond ((not (or table-tangent slices-tangent)) #f)
-          ((and (eq? combine 'add) (not slices-tangent)) table-tangent)
-          ((memq combine '(add set))
+          ((and (memq combine '(add sum)) (not slices-tangent)) table-tangent)
+          ((memq combine '(add sum set))
            (scatter pairing combine (or-zeros table-tangent table)
                     (or-zeros slices-tangent slices)))
           ((eq? combine 'mul)

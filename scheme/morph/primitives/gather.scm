@@ -53,7 +53,7 @@
 (define (kernel-integers along axes mode combine)
   (define (number symbol symbols)
     (list-index (lambda (other) (eq? other symbol)) symbols))
-  `(,(number mode modes) ,(number combine combiners) ,@axes
+  `(,(number mode modes) ,(number combine `(,@combiners sum)) ,@axes
     ,@(map (lambda (axis) (or axis -1)) along)))
 
 (define (check-reachable table shape axes mode)
@@ -99,7 +99,8 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
                    (list shape along axes mode)))
 
 (define (scatter-through-wider operands params)
-  "Scatter a narrow dtype as bytes where it can be, and else as its values."
+  "Scatter a narrow dtype as bytes where it can be, and else as its values.  A
+device that cannot sum adds instead."
   (match operands
     ((table slices . indices)
      (let ((dtype (dtype-of table)))
@@ -107,7 +108,10 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
          (apply-primitive scatter-primitive
                           (cons* (convert table) (convert slices) indices)
                           params))
-       (cond ((not (dtype-narrow? dtype))
+       (cond ((eq? (car params) 'sum)
+              (apply-primitive scatter-primitive operands
+                               (cons 'add (cdr params))))
+             ((not (dtype-narrow? dtype))
               (raise-declined 'scatter (list dtype)))
              ((and (eq? (car params) 'set) (not (dtype-packed? dtype)))
               (bitcast (scatter (lambda (x) (bitcast x 'u8))) dtype))
@@ -132,8 +136,9 @@ runs along, and an empty axis of TABLE is among ALONG or AXES."
 
 (define (make-scatter combine table slices indices along axes mode)
   "Return TABLE with SLICES, of its dtype, combined into it where make-gather
-would read them.  COMBINE is one of combiners.  Updates of one element apply in
-the row-major order of the axes whose entry in ALONG is #f."
+would read them.  COMBINE is one of combiners; or sum, which adds f32, f64 or
+complex numbers and carries the rounding errors.  Updates of one element apply
+in the row-major order of the axes whose entry in ALONG is #f."
   (check-reachable table (shape-of slices) axes mode)
   (if (zero? (size-of slices))
       table

@@ -1,4 +1,4 @@
-;;; The sums and maxima of windows that lie along an array's last axes.
+;;; The means and maxima of windows that lie along an array's last axes.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives pooling)
@@ -12,7 +12,7 @@
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (window-sums
+  #:export (window-means
             window-maxima))
 
 ;; Up to this many elements, a window is too short for a reduction's loops.
@@ -38,19 +38,27 @@
 (define (few? op sizes dtype)
   (and (<= (apply * sizes) few-elements) (op-accepts? op dtype)))
 
-(define (reduce-windows reducer op windows sizes dtype)
-  (if (few? op sizes dtype)
-      (reduce (lambda (view result) (make-map op result view)) #f
-              (map (lambda (view) (cast view dtype))
-                   (element-views windows sizes)))
-      (make-reduce reducer (cast windows dtype) (inner-axes windows sizes))))
+(define (combine-views op windows sizes dtype term)
+  (reduce (lambda (view result) (make-map op result view)) #f
+          (map (lambda (view) (term (cast view dtype)))
+               (element-views windows sizes))))
 
-(define (window-sums windows sizes dtype)
-  "Return the sum in DTYPE of each of the WINDOWS of SIZES."
-  (reduce-windows 'sum (scalar-op 'add) windows sizes dtype))
+(define (window-means windows sizes dtype)
+  "Return the mean in DTYPE of each of the WINDOWS of SIZES."
+  (let* ((count (apply * sizes))
+         ;; A power of two keeps the sum in range, and rounds nothing.
+         (share (expt 1/2 (integer-length (1- count)))))
+    (if (few? (scalar-op 'add) sizes dtype)
+        (divide (combine-views (scalar-op 'add) windows sizes dtype
+                               (lambda (x) (multiply x share)))
+                (* count share))
+        (make-reduce 'mean (cast windows dtype) (inner-axes windows sizes)
+                     count))))
 
 (define (maxima windows sizes dtype)
-  (reduce-windows 'max (scalar-op 'maximum) windows sizes dtype))
+  (if (few? (scalar-op 'maximum) sizes dtype)
+      (combine-views (scalar-op 'maximum) windows sizes dtype identity)
+      (make-reduce 'max (cast windows dtype) (inner-axes windows sizes))))
 
 (define (winners windows sizes result)
   "Return the place of the first element of each window that is its RESULT."
@@ -65,18 +73,29 @@
                     (iota (apply * sizes)))
         (make-reduce 'argmax (cast windows dtype) (inner-axes windows sizes)))))
 
+(define (skip-padding winners inside sizes result)
+  "Return WINNERS, but the first place INSIDE where padding ties for RESULT."
+  (let ((firsts (make-reduce 'argmax inside (inner-axes inside sizes))))
+    (where (same (real-of result) -inf.0) (cast firsts (dtype-of winners))
+           winners)))
+
 (define (maxima-jvp operands tangents result params argument)
   (let* ((sizes (cdr params))
          (axes (inner-axes (car operands) sizes))
-         (winners (restore-axes (winners (car operands) sizes result) axes))
+         (winners (restore-axes
+                   (fold (lambda (inside winners)
+                           (skip-padding winners inside sizes result))
+                         (winners (car operands) sizes result) (cdr operands))
+                   axes))
          (places (reshape (make-iota (apply * sizes)) (list->vector sizes))))
     (sum-along (where (same winners (cast places (dtype-of winners)))
                       (cast (car tangents) (dtype-of result))
                       0)
                axes)))
 
-;; Operands: the windows.  Params: (dtype size ...).  Its gradient goes to the
-;; first of equal elements, where that of its composed form would be shared.
+;; Operands: the windows, and if they are padded their mask.  Params: (dtype
+;; size ...).  Its gradient goes to the first of equal elements, where that of
+;; its composed form would be shared.
 (define-primitive (maxima-primitive window-maxima)
   #:type (lambda (operands params)
            (let ((x (car operands)))
@@ -90,8 +109,12 @@
   #:batch (lambda (operands batched size params argument)
             (apply-primitive maxima-primitive operands params)))
 
-(define (window-maxima windows sizes dtype)
-  "Return the greatest element, in DTYPE, of each of the WINDOWS of SIZES."
+(define (window-maxima windows sizes dtype inside)
+  "Return the greatest element, in DTYPE, of each of the WINDOWS of SIZES.  If
+they are padded, (INSIDE) gives one image's windows, with 0 for padding and 1
+elsewhere; else INSIDE is #f."
   (if (traced? windows)
-      (apply-primitive maxima-primitive (list windows) (cons dtype sizes))
+      (apply-primitive maxima-primitive
+                       (if inside (list windows (inside)) (list windows))
+                       (cons dtype sizes))
       (maxima windows sizes dtype)))

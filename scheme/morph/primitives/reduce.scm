@@ -2,11 +2,27 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives reduce)
+  #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
-  #:export (make-reduce))
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives view)
+  #:export (dividing-reducers
+            make-reduce))
 
+(define dividing-reducers '(mean rms variance std))
+
+(define (reduce-batch operands batched size params _)
+  (let ((x (ensure-batched (car operands) (car batched) size)))
+    (apply make-reduce (car params) x (map 1+ (cdr params))
+           (map (lambda (divisor batched?)
+                  (if (zero? (rank-of divisor))
+                      divisor
+                      (ensure-batched divisor batched? size)))
+                (cdr operands) (cdr batched)))))
+
+;; Operands: the array, and for some reducers a divisor.
 ;; Params: (reducer . axes).
 (define-primitive (reduce-primitive reduce)
   #:type (lambda (operands params)
@@ -19,15 +35,26 @@
   #:jvp (deferred-rule (morph primitives reduction-derivatives) reduce-jvp)
   #:transpose (deferred-rule (morph primitives reduction-derivatives)
                              reduce-transpose)
-  #:batch (lambda (operands batched size params _)
-            (make-reduce (car params) (car operands) (map 1+ (cdr params)))))
+  #:batch reduce-batch)
 
-(define (make-reduce reducer x axes)
+(define* (make-reduce reducer x axes #:optional divisor)
   "Return X reduced over the list of distinct AXES, none of extent 0, which the
 result lacks.  The reducers, and the dtypes that they take, are:
 
   sum prod       s64 u64 f32 f64 c32 c64
   max min        all but f16 and bf16
   argmax argmin  all but those and bool; the row-major position within AXES
-  deviation      f32 f64; the sum of squared distances from the mean"
-  (apply-primitive reduce-primitive (list x) (cons reducer (sort axes <))))
+  deviation      f32 f64; the sum of squared distances from the mean
+
+These take a DIVISOR: a number, or reals of rank 0 or of the result's shape.
+They overflow or vanish only if their results do.
+
+  mean           f32 f64 c32 c64; the sum over the divisor
+  rms            f32 f64; the root of the sum of squares over the divisor
+  variance std   f32 f64; the deviation over the divisor, and its root"
+  (apply-primitive reduce-primitive
+                   (cond ((not divisor) (list x))
+                         ((morphism? divisor) (list x divisor))
+                         (else (list x (make-constant
+                                        divisor (real-dtype (dtype-of x))))))
+                   (cons reducer (sort axes <))))

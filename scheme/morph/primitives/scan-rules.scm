@@ -8,12 +8,13 @@
 (define-module (morph primitives scan-rules)
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
+  #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)
   #:use-module (morph primitives scan)
   #:use-module (morph primitives view)
-  #:export (scan-jvp scan-transpose scan-batch))
+  #:export (recur delay-lines scan-jvp scan-transpose scan-batch))
 
 (define (recur factors terms axis)
   "Return t, where t[i] = FACTORS[i] t[i - 1] + TERMS[i] along AXIS, and t[0] is
@@ -24,12 +25,12 @@ TERMS[0].  Each round halves the length, so the work is linear."
     (define (part x start count)
       (line-part x axis start count 2))
     (define (advance before start count)
-      (add (multiply (part factors start count) before)
+      (add (times (part factors start count) before)
            (part terms start count)))
     (if (<= n 1)
         terms
-        (let* ((odd (recur (multiply (part factors 1 pairs)
-                                     (part factors 0 pairs))
+        (let* ((odd (recur (times (part factors 1 pairs)
+                                  (part factors 0 pairs))
                            (advance (part terms 0 pairs) 1 pairs)
                            axis))
                (even (advance (line-part odd axis 0 rest) 2 rest)))
@@ -50,21 +51,25 @@ TERMS[0].  Each round halves the length, so the work is linear."
     (divide (recur lasts (where tied tangent 0) axis)
             (recur lasts (cast tied dtype) axis))))
 
-(define (running-logsumexp-tangent x tangent totals axis)
-  ;; While the total is the logarithm of zero, nothing has a share in it.
-  (let ((finite (where (same totals -inf.0) 0 totals)))
-    (define (share y)
+(define (running-logsumexp-tangent x tangent axis)
+  ;; The weights are measured from the running maximum, since large totals are
+  ;; rounded too coarsely.  While that is the logarithm of zero, all are zero.
+  (let* ((peaks (make-scan 'max (stop-gradient x) axis))
+         (finite (where (same peaks -inf.0) 0 peaks)))
+    (define (weight y)
       (elementwise 'exp (subtract y finite)))
-    (recur (share (delay-lines totals axis -inf.0)) (multiply (share x) tangent)
-           axis)))
+    (let ((lasts (weight (delay-lines peaks axis -inf.0)))
+          (weights (weight x)))
+      (over (recur lasts (times weights tangent) axis)
+            (recur lasts weights axis)))))
 
 (define (inclusive-tangent op x tangent axis)
   "Return the tangent of the forward, inclusive scan of X, without a carry."
-  (let ((totals (make-scan op x axis)))
-    (case op
-      ((prod) (recur x (multiply (delay-lines totals axis 1) tangent) axis))
-      ((max min) (running-extreme-tangent x tangent totals axis))
-      ((logsumexp) (running-logsumexp-tangent x tangent totals axis)))))
+  (define (totals) (make-scan op x axis))
+  (case op
+    ((prod) (recur x (times (delay-lines (totals) axis 1) tangent) axis))
+    ((max min) (running-extreme-tangent x tangent (totals) axis))
+    ((logsumexp) (running-logsumexp-tangent x tangent axis))))
 
 (define (forward-tangent op x tangent carry carry-tangent axis exclusive?)
   (define (after first rest)

@@ -117,7 +117,7 @@ start of each axis's RANGE, for the mode skip."
   (match-let* (((table slices . indices) operands)
                ((combine along axes mode) (params-of node))
                ;; Only sums can be made in parts, and then combined.
-               (adding? (and (eq? combine 'add)
+               (adding? (and (memq combine '(add sum))
                              (not (eq? (dtype-of table) 'bool))))
                (labels (map (lambda (label axis) (and (or axis adding?) label))
                             (slices-labels table (shape-of slices) along axes)

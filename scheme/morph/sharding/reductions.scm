@@ -141,32 +141,67 @@ the list of the forms to add; if it is empty, the sum is #f."
                         '(0)))
          extremes places)))
 
-(define (deviation-across mesh names box-of shards axes count)
-  "Return the deviations within the shards, plus those between their means."
-  (define (means shards)
-    (map (lambda (sum) (divide sum count))
-         (sum-shards mesh names (map (lambda (x) (sum-along x axes)) shards))))
-  ;; Far from zero, the shards' means would round too coarsely to be compared.
-  ;; Where the sum overflows, only elements that are nearly equal have a finite
-  ;; deviation, and any of them is a good centre.
-  (define (centre x mean peak)
-    (subtract x (restore-axes (where (elementwise 'isfinite mean) mean peak)
-                              axes)))
-  (let* ((peaks (reduce-across 'max mesh names box-of shards axes))
-         (centred (map centre shards (means shards) peaks)))
-    (define (deviation position x mean)
-      (let ((own (shape-size (box-shape (box-of position)))))
-        (total-or-zeros
-         (lambda (x)
-           (let ((apart (subtract (divide (sum-along x axes) own) mean)))
-             (add (make-reduce 'deviation x axes)
-                  (multiply (multiply apart own) apart))))
-         x axes (dtype-of x))))
-    (sum-shards mesh names
-                (map-shards deviation mesh centred (means centred)))))
+(define (divide-across reducer mesh names box-of shards divisors axes count)
+  "Return the results of REDUCER, which takes DIVISORS, over COUNT elements.  No
+part that is sent is greater than the result."
+  (define dtype (dtype-of (car shards)))
+  (define (own reducer x divisor)
+    (total-or-zeros (lambda (x) (make-reduce reducer x axes divisor))
+                    x axes dtype))
+  (define (means shards divisors)
+    ;; Dividing by a power of two rounds nothing.
+    (let ((unit (ash 1 (integer-length count))))
+      (map (lambda (sum divisor)
+             (divide sum (divide (cast divisor dtype) unit)))
+           (sum-shards mesh names (map (lambda (x) (own 'mean x unit)) shards))
+           divisors)))
+  (define (root-across roots)
+    (map (lambda (group) (make-reduce 'rms (stack (map cdr group)) '(0) 1))
+         (gather-totals mesh names box-of roots)))
+  (define (spreads join combine)
+    ;; Far from zero, the shards' means would round too coarsely to be compared.
+    ;; Halves of the distances from the mean cannot overflow.
+    (let* ((counts (map (const count) shards))
+           (halves (map (lambda (x mean)
+                          (subtract (multiply x 1/2)
+                                    (restore-axes (multiply mean 1/2) axes)))
+                        shards (means shards counts))))
+      (define (spread position x mean divisor)
+        (let ((size (shape-size (box-shape (box-of position))))
+              (divisor (where (same divisor 0) 1 divisor)))
+          (join (own reducer x divisor) (subtract (own 'mean x size) mean)
+                (divide size divisor))))
+      ;; A divisor of 0 is applied last, when the total is known.
+      (map (lambda (total divisor)
+             (divide total (multiply (elementwise 'sign divisor)
+                                     (if (eq? reducer 'std) 1/2 1/4))))
+           (combine (map-shards spread mesh halves (means halves counts)
+                                divisors))
+           divisors)))
+  (case reducer
+    ((mean)
+     ;; The sum keeps more digits where the shards cancel, if it fits.
+     (let* ((sums (total-across 'sum mesh names shards axes))
+            (means (means shards divisors)))
+       (map (lambda (sum divisor mean)
+              (where (elementwise 'isfinite sum)
+                     (divide sum (cast divisor dtype))
+                     mean))
+            sums divisors means)))
+    ((rms) (root-across (map (lambda (x divisor) (own 'rms x divisor))
+                             shards divisors)))
+    ((variance)
+     (spreads (lambda (within apart share)
+                (add within (multiply apart (multiply apart share))))
+              (lambda (parts) (sum-shards mesh names parts))))
+    ((std)
+     (spreads (lambda (within apart share)
+                (elementwise 'hypot within
+                             (multiply apart (elementwise 'sqrt share))))
+              root-across))))
 
 (define (reduce-rule mesh node operands argument)
-  (match-let* (((x) operands)
+  (match-let* (((x . divisor) operands)
                ((reducer . axes) (params-of node))
                (kept (other-axes axes (rank-of x)))
                (extents (shape-select (shape-of x) axes))
@@ -174,21 +209,30 @@ the list of the forms to add; if it is empty, the sum is #f."
                (names (filter identity (select (axes-of x) axes))))
     (define (box-of position)
       (mesh-box mesh (select (axes-of x) axes) extents position))
-    (define (across shards)
+    (define (divisor-labels divisor)
+      (if (zero? (rank-of divisor)) '() kept))
+    (define (read-divisors read divisor)
+      (read divisor (lambda (position)
+                      (select (mesh-box mesh (axes-of x) (shape-of x) position)
+                              (divisor-labels divisor)))))
+    (define (across read shards)
       (case reducer
         ((argmax argmin)
          (locate-across reducer mesh names box-of shards axes extents))
-        ((deviation)
-         (deviation-across mesh names box-of shards axes (shape-size extents)))
+        ((mean rms variance std)
+         (divide-across reducer mesh names box-of shards
+                        (read-divisors read (car divisor)) axes
+                        (shape-size extents)))
         (else
          (if (and inexact? (memq reducer '(sum prod)))
              (total-across reducer mesh names shards axes)
              (reduce-across reducer mesh names box-of shards axes)))))
     (if (or (null? names) (and (eq? reducer 'sum) (not inexact?)))
-        (by-labels mesh node operands argument (list (iota (rank-of x)))
+        (by-labels mesh node operands argument
+                   (cons (iota (rank-of x)) (map divisor-labels divisor))
                    (list kept))
         (make-split (list (select (axes-of x) kept)) #f
-                    (lambda (read) (list (across (read x (own-boxes x)))))
+                    (lambda (read) (list (across read (read x (own-boxes x)))))
                     #f))))
 
 ;;; Scans

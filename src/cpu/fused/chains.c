@@ -13,7 +13,9 @@ is_chain_instruction (const struct morph_instruction *instruction)
          && (instruction->detail == MORPH_OP_add
              || instruction->detail == MORPH_OP_subtract
              || instruction->detail == MORPH_OP_multiply
-             || instruction->detail == MORPH_OP_divide);
+             || instruction->detail == MORPH_OP_divide
+             || instruction->detail == MORPH_OP_strong_multiply
+             || instruction->detail == MORPH_OP_strong_divide);
 }
 
 struct gatherer
@@ -46,7 +48,9 @@ open_length (const struct gatherer *g, int index)
 static bool
 is_open_product (const struct gatherer *g, int index)
 {
-  return open_length (g, index) == 2 && op_of (g, index) == MORPH_OP_multiply;
+  return open_length (g, index) == 2
+         && (op_of (g, index) == MORPH_OP_multiply
+             || op_of (g, index) == MORPH_OP_strong_multiply);
 }
 
 static enum link_code
@@ -60,6 +64,10 @@ link_code (int op, bool swapped)
       return swapped ? LINK_SUBTRACT_FROM : LINK_SUBTRACT;
     case MORPH_OP_multiply:
       return LINK_MULTIPLY;
+    case MORPH_OP_strong_multiply:
+      return LINK_STRONG_MULTIPLY;
+    case MORPH_OP_strong_divide:
+      return swapped ? LINK_STRONG_DIVIDE_INTO : LINK_STRONG_DIVIDE;
     default:
       return swapped ? LINK_DIVIDE_INTO : LINK_DIVIDE;
     }
@@ -88,10 +96,14 @@ make_link (const struct gatherer *g, int index)
            && (action->link.code == LINK_ADD
                || action->link.code == LINK_SUBTRACT))
     {
-      action->link = (struct link_source){
-        op == MORPH_OP_add ? LINK_ADD_PRODUCT : LINK_SUBTRACT_PRODUCT, running,
-        actions[other].arguments[0], actions[other].arguments[1]
-      };
+      static const enum link_code codes[2][2]
+          = { { LINK_SUBTRACT_PRODUCT, LINK_ADD_PRODUCT },
+              { LINK_SUBTRACT_STRONG_PRODUCT, LINK_ADD_STRONG_PRODUCT } };
+      bool strong = op_of (g, other) == MORPH_OP_strong_multiply;
+
+      action->link = (struct link_source){ codes[strong][op == MORPH_OP_add],
+                                           running, actions[other].arguments[0],
+                                           actions[other].arguments[1] };
       actions[other].code = ACTION_LINK;
     }
 
@@ -110,12 +122,12 @@ consider_summing (const struct gatherer *g, int index)
   struct action *sum = &g->fused->actions[index];
   struct action *chain = &g->fused->actions[sum->arguments[0]];
   const struct chain_table *table = SELECT_VARIANT (chains);
+  enum morph_dtype dtype = g->instructions[chain->instruction].dtype;
 
   if (!geometry->across && geometry->rows.tile_size == 1
       && open_length (g, sum->arguments[0]) > 0
-      && sum->reducer
-             == reducer_for (MORPH_REDUCE_SUM,
-                             g->instructions[chain->instruction].dtype))
+      && (sum->reducer == reducer_for (MORPH_REDUCE_SUM, dtype)
+          || sum->reducer == reducer_for (MORPH_REDUCE_MEAN, dtype)))
     sum->chain_sum = chain->chain_sum
         = chain->size == sizeof (float) ? table->sum_f32 : table->sum_f64;
 }

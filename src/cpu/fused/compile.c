@@ -119,8 +119,11 @@ analyse (struct compiler *c, const bool *read)
           traits.bare &= fact->elemental;
           traits.positions |= each->detail == MORPH_REDUCE_ARGMAX
                               || each->detail == MORPH_REDUCE_ARGMIN;
+          traits.divides |= each->arguments[1] >= 0;
           fact->elemental = false;
-          fact->stage++;
+          /* A divisor is needed only after the pass.  */
+          fact->stage = (int)max64 (fact->stage,
+                                    c->facts[each->arguments[0]].stage + 1);
         }
 
       if (each->code == MORPH_CAST && !read[i])
@@ -306,7 +309,8 @@ translate (struct compiler *c, int i, const int *arguments, int arity)
       break;
     case MORPH_REDUCE:
       {
-        struct action *action = emit (c, ACTION_FINISH, i, -1);
+        struct action *action
+            = emit (c, ACTION_FINISH, i, arity > 1 ? arguments[1] : -1);
         action->reducer = reducer_of (c, i);
         action->saved = c->facts[i].saved;
       }
@@ -395,7 +399,8 @@ is_quick_link (const struct compiler *c, int i)
 {
   const struct morph_instruction *each = &c->instructions[i];
 
-  if (!is_chain_instruction (each) || each->detail == MORPH_OP_divide)
+  if (!is_chain_instruction (each) || each->detail == MORPH_OP_divide
+      || each->detail == MORPH_OP_strong_divide)
     return false;
   for (int k = 0; k < 2; k++)
     if (c->facts[each->arguments[k]].elemental

@@ -52,6 +52,7 @@ struct traits
   size_t widest;  /* The size of its largest dtype.  */
   bool bare;      /* It only loads elements and reduces them.  */
   bool positions; /* It reports positions within rows.  */
+  bool divides;   /* It has a reducer with a divisor.  */
   bool light;     /* It only does the arithmetic of chains.  */
   bool attached;  /* It is run on ranges of positions.  */
 };

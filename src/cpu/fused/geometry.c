@@ -280,7 +280,7 @@ last_extent (const struct geometry *geometry, const struct axes *axes)
    false if such tiles will not do.  */
 static bool
 cut_bare (struct geometry *geometry, const struct morph_kernel *kernel,
-          int64_t budget, int64_t size)
+          int64_t budget, int64_t size, bool divides)
 {
   const struct axes *rows = &geometry->rows, *columns = &geometry->columns;
   const struct axes *major = major_axes (geometry);
@@ -295,9 +295,10 @@ cut_bare (struct geometry *geometry, const struct morph_kernel *kernel,
                       geometry->across ? LEAST_LINE_BYTES / min64 (size, 4)
                                        : TILE_MAX_COUNT);
   int64_t lines = min64 (TILE_MAX_COUNT / line, budget);
+  /* A reducer that divides checks its state after each tile.  */
   if (major->end > major->first)
     cut (geometry, major->end - 1, major->end,
-         geometry->across ? max64 (lines, 8) : lines);
+         geometry->across ? max64 (lines, divides ? 64 : 8) : lines);
   return true;
 }
 
@@ -360,7 +361,9 @@ cut_rows (struct geometry *geometry, const struct morph_kernel *kernel,
   int64_t size = min64 ((int64_t)traits->widest, 8);
   int64_t budget = ROW_BLOCK_BYTES / size;
 
-  geometry->bare = traits->bare && cut_bare (geometry, kernel, budget, size);
+  geometry->bare
+      = traits->bare
+        && cut_bare (geometry, kernel, budget, size, traits->divides);
   if (!geometry->bare && geometry->across)
     cut_across (geometry, kernel, traits->passes, budget, size);
   else if (!geometry->bare)

@@ -158,7 +158,9 @@ apply_chain (const struct machine *machine, const struct action *last,
       value->count
           = (int64_t)last->chain_sum ((size_t)count, out, links, last->length);
       set_value (value, out, false);
-      return;
+      if (value->count > 0)
+        return;
+      value->count = count;
     }
 
   bool stream = false;
@@ -291,8 +293,13 @@ perform_rare (struct machine *machine, const struct action *action,
                   machine->columns);
       break;
     case ACTION_FINISH:
-      action->reducer->finish (block, machine->states + action->saved,
-                               machine->rows, geometry->columns.size);
+      if (action->reducer->divide)
+        action->reducer->divide (block, machine->states + action->saved,
+                                 machine->rows, argument->data,
+                                 argument->uniform);
+      else
+        action->reducer->finish (block, machine->states + action->saved,
+                                 machine->rows, geometry->columns.size);
       set_value (value, block, false);
       break;
     case ACTION_KEEP:

@@ -14,6 +14,8 @@ struct move
 {
   void *to;
   const void *from;
+  /* For COMBINE_SUM: what each sum has lost so far, laid out as TO is.  */
+  void *errors;
   const int64_t *to_offsets, *from_offsets;
   int64_t to_step, from_step;
   int64_t count, length;

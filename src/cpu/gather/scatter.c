@@ -37,6 +37,7 @@ struct scatter_job
 {
   const char *base, *slices;
   char *table;
+  char *errors; /* Like the table, for COMBINE_SUM; or null.  */
   int64_t size; /* Of an element.  */
   int64_t table_length, tile_length, tiles;
   struct walk base_walk;
@@ -80,6 +81,8 @@ start_tile (void *data, int64_t tile, int worker)
   int64_t first = tile * job->tile_length;
   int64_t count = min64 (job->tile_length, job->table_length - first);
 
+  if (job->errors)
+    memset (job->errors + first * job->size, 0, (size_t)(count * job->size));
   if (job->prologue)
     attached_run (job->prologue, worker, first, count);
   else if (job->base != job->table)
@@ -91,9 +94,11 @@ static struct move
 piece_move (const struct scatter_job *job, int64_t column)
 {
   const struct routes *routes = &job->routes;
+  int64_t start = column * routes->table_step * job->size;
 
   return (struct move){
-    .to = job->table + column * routes->table_step * job->size,
+    .to = job->table + start,
+    .errors = job->errors ? job->errors + start : NULL,
     .from = job->slices + column * routes->slices_step * job->size,
     .to_step = routes->table_step,
     .from_step = routes->slices_step,
@@ -424,6 +429,14 @@ run_scatter (const struct cpu_call *call)
   job.table_length = extents_product (table->shape, table->rank);
   job.combine = SELECT_VARIANT (moves)
                     ->of[table->dtype][kernel->integers[INTEGER_COMBINE]];
+  job.errors = NULL;
+  if (kernel->integers[INTEGER_COMBINE] == COMBINE_SUM)
+    {
+      job.errors = morph_run_allocate (call->run,
+                                       (size_t)(job.table_length * job.size));
+      if (!job.errors)
+        return MORPH_REFUSED;
+    }
   walk_init (&job.base_walk);
   for (int axis = 0; axis < base->rank; axis++)
     walk_add_loop (&job.base_walk, base->shape[axis], base->strides[axis]);
@@ -451,7 +464,7 @@ run_scatter (const struct cpu_call *call)
 
   if (by_tile)
     return scatter_by_tile (&job);
-  if ((job.prologue || job.base != job.table)
+  if ((job.prologue || job.errors || job.base != job.table)
       && parallel_for (call->run, job.tiles, start_tile, &job) != MORPH_DONE)
     return MORPH_REFUSED;
   return suits_tally (&job, kernel) ? scatter_by_tally (&job)

@@ -3,6 +3,7 @@
 
 #include "cpu/chain.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -33,6 +34,44 @@ OPERATION (add, +)
 OPERATION (subtract, -)
 OPERATION (multiply, *)
 OPERATION (divide, /)
+
+typedef int32_t words __attribute__ ((vector_size (VECTOR_BYTES)));
+
+/* X, but 0 where A is 0 or B is OTHER.  */
+INLINE floats
+zero_where (floats x, floats a, floats b, float other, bool f64)
+{
+#ifdef __AVX512F__
+  /* GCC 12 would turn the masks into vectors.  */
+#define ZERO_WHERE(kind, type)                                                 \
+  (floats) _mm512_maskz_mov_##kind (                                           \
+      _mm512_mask_cmpneq_##kind##_mask (                                       \
+          _mm512_cmpneq_##kind##_mask ((type)a, (type){ 0 }), (type)b,         \
+          _mm512_set1_##kind (other)),                                         \
+      (type)x)
+  return f64 ? ZERO_WHERE (pd, doubles) : ZERO_WHERE (ps, floats);
+#else
+  return (floats)((words)x
+                  & (f64 ? (words)((doubles)a != 0)
+                               & (words)((doubles)b != (double)other)
+                         : (a != 0) & (b != other)));
+#endif
+}
+
+INLINE floats
+strong_multiply (floats a, floats b, bool f64)
+{
+  return zero_where (multiply (a, b, f64), a, b, 0, f64);
+}
+
+INLINE floats
+strong_divide (floats a, floats b, bool f64)
+{
+  words signs = f64 ? (words) - (doubles){ 0 } : (words) - (floats){ 0 };
+
+  return zero_where (divide (a, b, f64), a, (floats)((words)b & ~signs),
+                     INFINITY, f64);
+}
 
 INLINE floats
 load (const char *from)
@@ -83,9 +122,11 @@ combine (enum link_code code, floats x, floats other, bool f64)
       return other;
     case LINK_ADD:
     case LINK_ADD_PRODUCT:
+    case LINK_ADD_STRONG_PRODUCT:
       return add (x, other, f64);
     case LINK_SUBTRACT:
     case LINK_SUBTRACT_PRODUCT:
+    case LINK_SUBTRACT_STRONG_PRODUCT:
       return subtract (x, other, f64);
     case LINK_SUBTRACT_FROM:
       return subtract (other, x, f64);
@@ -95,6 +136,12 @@ combine (enum link_code code, floats x, floats other, bool f64)
       return divide (x, other, f64);
     case LINK_DIVIDE_INTO:
       return divide (other, x, f64);
+    case LINK_STRONG_MULTIPLY:
+      return strong_multiply (x, other, f64);
+    case LINK_STRONG_DIVIDE:
+      return strong_divide (x, other, f64);
+    case LINK_STRONG_DIVIDE_INTO:
+      return strong_divide (other, x, f64);
     default:
       return multiply (x, x, f64);
     }
@@ -107,11 +154,13 @@ advance (floats *x, int width, enum link_code code, const char *a,
 {
 #pragma GCC unroll 8
   for (int k = 0; k < width; k++, a += a_step, b += b_step)
-    x[k]
-        = combine (code, x[k],
-                   code >= LINK_ADD_PRODUCT ? multiply (load (a), load (b), f64)
-                                            : load (a),
-                   f64);
+    x[k] = combine (code, x[k],
+                    code >= LINK_ADD_STRONG_PRODUCT
+                        ? strong_multiply (load (a), load (b), f64)
+                    : code >= LINK_ADD_PRODUCT
+                        ? multiply (load (a), load (b), f64)
+                        : load (a),
+                    f64);
 }
 
 /* Ask for what a wide run will read some time after the one at FROM.  */
@@ -170,6 +219,11 @@ evaluate (floats *x, int width, size_t at, const struct link *links, int length,
         CASE (LINK_SQUARE);
         CASE (LINK_ADD_PRODUCT);
         CASE (LINK_SUBTRACT_PRODUCT);
+        CASE (LINK_STRONG_MULTIPLY);
+        CASE (LINK_STRONG_DIVIDE);
+        CASE (LINK_STRONG_DIVIDE_INTO);
+        CASE (LINK_ADD_STRONG_PRODUCT);
+        CASE (LINK_SUBTRACT_STRONG_PRODUCT);
       default:
         __builtin_unreachable ();
       }
@@ -276,14 +330,19 @@ sum_chain (size_t size, char *out, const struct link *links, int length,
 {
   size_t at = 0, written = 0;
   floats x[WIDE];
+  words unbounded = { 0 };
 
   for (; at + WIDE_BYTES <= size; at += WIDE_BYTES, written += VECTOR_BYTES)
     {
       evaluate (x, WIDE, at, links, length, f64);
       floats low = add (add (x[0], x[1], f64), add (x[2], x[3], f64), f64);
       floats high = add (add (x[4], x[5], f64), add (x[6], x[7], f64), f64);
-      put (out + written, add (low, high, f64), false);
+      floats run = add (low, high, f64);
+      put (out + written, run, false);
+      unbounded |= (words)subtract (run, run, f64);
     }
+  if (memcmp (&unbounded, &(words){ 0 }, sizeof unbounded) != 0)
+    return 0;
   for (size_t i = 0; at + i < size; i += VECTOR_BYTES)
     {
       evaluate (x, 1, at + i, links, length, f64);

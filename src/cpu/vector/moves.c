@@ -343,7 +343,49 @@ move_rows (const struct move *given, int64_t size, element_function combine)
   MOVE (min_##name, struct name,                                               \
         isnan_##name (a) || ordered_##name (a, b) ? a : b)
 
+/* Define NAME, which adds elements of PARTS numbers of TYPE by Kahan's method.
+   An infinite sum has no error.  */
+#define SUM_MOVE(name, type, parts)                                            \
+  INLINE void name##_row (type *restrict sums, type *restrict errors,          \
+                          int64_t step, const type *restrict terms,            \
+                          int64_t terms_step, int64_t length)                  \
+  {                                                                            \
+    for (int64_t i = 0; i < length; i++)                                       \
+      for (int k = 0; k < (parts); k++)                                        \
+        {                                                                      \
+          int64_t at = i * step * (parts) + k;                                 \
+          type term = terms[i * terms_step * (parts) + k] + errors[at];        \
+          type sum = sums[at] + term, error = term - (sum - sums[at]);         \
+          sums[at] = sum;                                                      \
+          errors[at] = error - error == 0 ? error : 0;                         \
+        }                                                                      \
+  }                                                                            \
+  static void name (const struct move *given)                                  \
+  {                                                                            \
+    const struct move move = *given;                                           \
+    struct lookahead ahead = look_ahead (&move, (parts) * sizeof (type));      \
+    for (int64_t row = 0; row < move.count; row++)                             \
+      {                                                                        \
+        type *sums = (type *)move.to + move.to_offsets[row] * (parts);         \
+        type *errors = (type *)move.errors + move.to_offsets[row] * (parts);   \
+        const type *terms                                                      \
+            = (const type *)move.from + move.from_offsets[row] * (parts);      \
+        fetch_ahead (&move, &ahead, row, (parts) * sizeof (type));             \
+        if (move.length == 1)                                                  \
+          name##_row (sums, errors, 1, terms, 1, 1);                           \
+        else if (move.to_step == 1 && move.from_step == 1)                     \
+          name##_row (sums, errors, 1, terms, 1, move.length);                 \
+        else                                                                   \
+          name##_row (sums, errors, move.to_step, terms, move.from_step,       \
+                      move.length);                                            \
+      }                                                                        \
+  }
+
 /* clang-format off */
+SUM_MOVE (sum_f32, any_f32, 1)
+SUM_MOVE (sum_f64, any_f64, 1)
+SUM_MOVE (sum_c32, any_f32, 2)
+SUM_MOVE (sum_c64, any_f64, 2)
 INTEGER_MOVES (8)
 INTEGER_MOVES (16)
 INTEGER_MOVES (32)
@@ -358,9 +400,9 @@ MOVE (set_128, struct c64, b)
 MOVE (either, uint8_t, (a | b) != 0)
 MOVE (both, uint8_t, (a != 0) & (b != 0))
 
-#define ROW(name, bits, arithmetic)                                            \
+#define ROW(name, bits, arithmetic, ...)                                       \
   [MORPH_##name] = { set_##bits, add_##arithmetic, mul_##arithmetic,           \
-                     max_##name, min_##name }
+                     max_##name, min_##name, __VA_ARGS__ }
 
 const struct move_table VARIANT (moves) = {
   .offsets = walk_offsets,
@@ -372,7 +414,8 @@ const struct move_table VARIANT (moves) = {
           ROW (s8, 8, 8), ROW (s16, 16, 16), ROW (s32, 32, 32),
           ROW (s64, 64, 64), ROW (u8, 8, 8), ROW (u16, 16, 16),
           ROW (u32, 32, 32), ROW (u64, 64, 64), ROW (f16, 16, f16),
-          ROW (bf16, 16, bf16), ROW (f32, 32, f32), ROW (f64, 64, f64),
-          ROW (c32, 64, c32), ROW (c64, 128, c64) }
+          ROW (bf16, 16, bf16), ROW (f32, 32, f32, sum_f32),
+          ROW (f64, 64, f64, sum_f64), ROW (c32, 64, c32, sum_c32),
+          ROW (c64, 128, c64, sum_c64) }
 };
 /* clang-format on */

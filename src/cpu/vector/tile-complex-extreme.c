@@ -161,10 +161,10 @@ DEFINE_EXTREME (min_c64, 8, LEAST)
 
 #define ENTRY(name, finish)                                                    \
   {                                                                            \
-    24, name##_along, name##_across, merge, finish                             \
+    24, name##_along, name##_across, merge, finish, NULL                       \
   }
 
-const struct extreme_table VARIANT (tile_complex_extremes) = { {
+const struct reducer_grid VARIANT (tile_complex_extremes) = { {
     [MORPH_REDUCE_MAX][MORPH_c32] = ENTRY (max_c32, max_c32_finish),
     [MORPH_REDUCE_MAX][MORPH_c64] = ENTRY (max_c64, max_c64_finish),
     [MORPH_REDUCE_MIN][MORPH_c32] = ENTRY (min_c32, min_c32_finish),

@@ -317,6 +317,6 @@ DEFINE_DEVIATION (f32, 4)
 DEFINE_DEVIATION (f64, 8)
 
 const struct reducer_table VARIANT (tile_deviations) = { {
-    [MORPH_f32] = { 24, f32_along, f32_across, merge, f32_finish },
-    [MORPH_f64] = { 24, f64_along, f64_across, merge, f64_finish },
+    [MORPH_f32] = { 24, f32_along, f32_across, merge, f32_finish, NULL },
+    [MORPH_f64] = { 24, f64_along, f64_across, merge, f64_finish, NULL },
 } };

@@ -115,12 +115,13 @@ DEFINE_FINISH (finish_all, finish_booleans, INT8_MAX)
 #define KEY_ROOM(size) ((size) < 4 ? 4 : (size))
 #define BEST(name, kind, size, finish)                                         \
   {                                                                            \
-    KEY_ROOM (size), name##_along, name##_across, merge_best_##kind, finish    \
+    KEY_ROOM (size), name##_along, name##_across, merge_best_##kind, finish,   \
+        NULL                                                                   \
   }
 #define PLACE(name, kind, size)                                                \
   {                                                                            \
     8 + KEY_ROOM (size), name##_along, name##_across, merge_place_##kind,      \
-        finish_words                                                           \
+        finish_words, NULL                                                     \
   }
 #define ENTRIES(dtype, kind, size, greatest, least)                            \
   [MORPH_REDUCE_MAX][MORPH_##dtype] = BEST (max_##dtype, kind, size,           \
@@ -130,7 +131,7 @@ DEFINE_FINISH (finish_all, finish_booleans, INT8_MAX)
   [MORPH_REDUCE_ARGMAX][MORPH_##dtype] = PLACE (argmax_##dtype, kind, size),   \
   [MORPH_REDUCE_ARGMIN][MORPH_##dtype] = PLACE (argmin_##dtype, kind, size),
 
-const struct extreme_table VARIANT (tile_extremes)
+const struct reducer_grid VARIANT (tile_extremes)
     = { { [MORPH_REDUCE_MAX][MORPH_bool] = BEST (max_u8, s8, 1, finish_any),
           [MORPH_REDUCE_MIN][MORPH_bool] = BEST (min_u8, s8, 1, finish_all),
           EACH_DTYPE (ENTRIES) } };

@@ -73,7 +73,7 @@ set_real (void *reals, int64_t i, size_t size, double value)
 }
 
 /* Fold F's short rows, of elements of SIZE bytes, by ACROSS.  */
-static __attribute__ ((noinline)) void
+static __attribute__ ((noinline, unused)) void
 fold_short_rows (const struct fold *f, int64_t size, fold_function across)
 {
   _Alignas(64) char block[LONG_ROW * 512];
@@ -145,7 +145,7 @@ finish_words (void *out, const void *state, int64_t rows, int64_t seen)
 /* The struct reducer of the four functions whose names begin with NAME.  */
 #define REDUCER(name, state_size)                                              \
   {                                                                            \
-    state_size, name##_along, name##_across, name##_merge, name##_finish       \
+    state_size, name##_along, name##_across, name##_merge, name##_finish, NULL \
   }
 
 #endif

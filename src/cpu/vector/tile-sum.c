@@ -1,6 +1,6 @@
-/* Sums of tiles.  Runs of up to 16 numbers are added in their own precision,
-   and then carried wider: f32 in f64, and f64 as a sum and its rounding error.
-   A complex number is two PARTS, which are summed apart.
+/* Sums of tiles, or of their SQUARES.  Runs of up to 16 numbers are added in
+   their own precision, and then carried wider: f32 in f64, and f64 as a sum and
+   its rounding error. A complex number is two PARTS, which are summed apart.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/vector/tile-fold.h"
@@ -34,6 +34,18 @@ enum
       (sum) = after;                                                           \
     }                                                                          \
   while (0)
+
+/* V, of elements of SIZE, as terms of a sum.  */
+INLINE s32_lanes
+terms_of (s32_lanes v, size_t size, bool squares)
+{
+  return !squares                 ? v
+         : size == sizeof (float) ? (s32_lanes)((f32_lanes)v * (f32_lanes)v)
+                                  : (s32_lanes)((f64_lanes)v * (f64_lanes)v);
+}
+
+#define LOAD_TERMS(from, bytes)                                                \
+  terms_of (load_first (from, bytes), size, squares)
 
 /* The fields of a state.  Only that of f64 has errors.  */
 struct sums
@@ -79,10 +91,10 @@ add_vector (struct sums s, int64_t i, f64_lanes terms, size_t size)
 /* Add BYTES from AT of LENGTH lines that are STEP bytes apart.  */
 INLINE void
 add_run_across (struct sums s, const char *line, int64_t step, size_t size,
-                int length, int64_t at, int64_t bytes)
+                bool squares, int length, int64_t at, int64_t bytes)
 {
-#define F32_TERM(k) (f32_lanes) load_first (line + (k)*step + at, bytes)
-#define F64_TERM(k) (f64_lanes) load_first (line + (k)*step + at, bytes)
+#define F32_TERM(k) (f32_lanes) LOAD_TERMS (line + (k)*step + at, bytes)
+#define F64_TERM(k) (f64_lanes) LOAD_TERMS (line + (k)*step + at, bytes)
   if (size == sizeof (float))
     {
       f32_lanes run = ADD_RUN (F32_TERM, length);
@@ -94,7 +106,7 @@ add_run_across (struct sums s, const char *line, int64_t step, size_t size,
 }
 
 INLINE void
-add_across (const struct fold *f, size_t size)
+add_across (const struct fold *f, size_t size, bool squares)
 {
   int parts = f->option;
   struct sums s = open_sums (f, size, parts);
@@ -103,13 +115,14 @@ add_across (const struct fold *f, size_t size)
   const char *tile = f->tile;
 
   for (; i + 8 <= count; i += 8)
-    EACH_VECTOR (width, add_run_across, s, tile + i * step, step, size, 8);
+    EACH_VECTOR (width, add_run_across, s, tile + i * step, step, size, squares,
+                 8);
   UNROLLED
   for (int log_length = 2; log_length >= 0; log_length--)
     if (count & (1 << log_length))
       {
         EACH_VECTOR (width, add_run_across, s, tile + i * step, step, size,
-                     1 << log_length);
+                     squares, 1 << log_length);
         i += 1 << log_length;
       }
 }
@@ -117,13 +130,13 @@ add_across (const struct fold *f, size_t size)
 static void
 add_f32_across (const struct fold *f)
 {
-  add_across (f, sizeof (float));
+  add_across (f, sizeof (float), false);
 }
 
 static void
 add_f64_across (const struct fold *f)
 {
-  add_across (f, sizeof (double));
+  add_across (f, sizeof (double), false);
 }
 
 #define PLUS(a, b) ((a) + (b))
@@ -151,11 +164,13 @@ carry_run (f64_lanes *sum, f64_lanes *error, s32_lanes run, size_t size,
 INLINE void
 add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
                    int64_t step, int64_t bytes, int group, size_t size,
-                   bool brief)
+                   bool squares, bool brief)
 {
 #define EACH_ROW UNROLLED for (int k = 0; k < group; k++)
-#define F32_VECTOR(i) load_f32 (x + k * step + at + (i)*VECTOR_BYTES)
-#define F64_VECTOR(i) load_f64 (x + k * step + at + (i)*VECTOR_BYTES)
+#define VECTOR(i)                                                              \
+  LOAD_TERMS (x + k * step + at + (i)*VECTOR_BYTES, VECTOR_BYTES)
+#define F32_VECTOR(i) (f32_lanes) VECTOR (i)
+#define F64_VECTOR(i) (f64_lanes) VECTOR (i)
   int64_t at = 0, whole = bytes & -VECTOR_BYTES;
   s32_lanes runs[F64_LANES];
 
@@ -167,7 +182,7 @@ add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
                             : (s32_lanes)ADD_8 (F64_VECTOR, 0),
                         size, false);
 
-  EACH_ROW runs[k] = load_first (x + k * step + whole, bytes - whole);
+  EACH_ROW runs[k] = LOAD_TERMS (x + k * step + whole, bytes - whole);
   for (; at < whole; at += VECTOR_BYTES)
     EACH_ROW runs[k] = size == sizeof (float)
                            ? (s32_lanes)((f32_lanes)runs[k] + F32_VECTOR (0))
@@ -177,7 +192,8 @@ add_lanes_of_rows (f64_lanes *sums, f64_lanes *errors, const char *x,
 
 /* Add F's rows, side by side if they are short.  */
 INLINE void
-add_rows (const struct fold *f, size_t size, int parts, bool brief)
+add_rows (const struct fold *f, size_t size, int parts, bool squares,
+          bool brief)
 {
   struct sums s = open_sums (f, size, parts);
   int64_t step = f->stride * parts * (int64_t)size, rows = f->rows, r = 0;
@@ -189,7 +205,7 @@ add_rows (const struct fold *f, size_t size, int parts, bool brief)
   for (; r + group <= rows && bytes < 4 * RUN_BYTES; r += group)
     {
       add_lanes_of_rows (sums, errors, tile + r * step, step, bytes, group,
-                         size, brief);
+                         size, squares, brief);
       if (size == sizeof (double) && !brief)
         {
           FOLD_VECTORS (errors, F64_LANES, parts, PLUS);
@@ -204,7 +220,7 @@ add_rows (const struct fold *f, size_t size, int parts, bool brief)
       f64_lanes sum, error;
 
       add_lanes_of_rows (&sum, &error, tile + r * step, 0, bytes, 1, size,
-                         brief);
+                         squares, brief);
       FOLD_LANES (sum, F64_LANES, parts, PLUS);
       FOLD_LANES (error, F64_LANES, parts, PLUS);
       for (int k = 0; k < parts; k++)
@@ -220,9 +236,10 @@ add_rows (const struct fold *f, size_t size, int parts, bool brief)
 
 /* Add F's rows of f32, each of which fits in a vector and so is one run.  */
 INLINE void
-add_f32_vectors (const struct fold *f, int parts)
+add_f32_vectors (const struct fold *f, int parts, bool squares)
 {
-  struct sums s = open_sums (f, sizeof (float), parts);
+  const size_t size = sizeof (float);
+  struct sums s = open_sums (f, size, parts);
   int64_t step = f->stride * parts * 4, bytes = f->count * parts * 4, r = 0;
   const int group = F32_LANES / parts;
   const char *tile = f->tile;
@@ -231,7 +248,7 @@ add_f32_vectors (const struct fold *f, int parts)
     {
       f32_lanes runs[F32_LANES];
 
-      EACH_ROW runs[k] = (f32_lanes)load_first (tile + (r + k) * step, bytes);
+      EACH_ROW runs[k] = (f32_lanes)LOAD_TERMS (tile + (r + k) * step, bytes);
       FOLD_VECTORS (runs, F32_LANES, parts, PLUS);
       add_vector (s, r * parts, widen_half (runs[0], 0), sizeof (float));
       add_vector (s, r * parts + F64_LANES, widen_half (runs[0], 1),
@@ -239,7 +256,7 @@ add_f32_vectors (const struct fold *f, int parts)
     }
   for (; r < f->rows; r++)
     {
-      f32_lanes run = (f32_lanes)load_first (tile + r * step, bytes);
+      f32_lanes run = (f32_lanes)LOAD_TERMS (tile + r * step, bytes);
 
       FOLD_LANES (run, F32_LANES, parts, PLUS);
       for (int k = 0; k < parts; k++)
@@ -248,16 +265,16 @@ add_f32_vectors (const struct fold *f, int parts)
 }
 
 INLINE void
-add_along (const struct fold *f, size_t size, int parts)
+add_along (const struct fold *f, size_t size, int parts, bool squares)
 {
   int64_t bytes = f->count * parts * (int64_t)size;
 
   if (size == sizeof (float) && bytes <= VECTOR_BYTES)
-    add_f32_vectors (f, parts);
+    add_f32_vectors (f, parts, squares);
   else if (bytes < RUN_BYTES)
-    add_rows (f, size, parts, true);
+    add_rows (f, size, parts, squares, true);
   else
-    add_rows (f, size, parts, false);
+    add_rows (f, size, parts, squares, false);
 }
 
 INLINE void
@@ -295,7 +312,7 @@ finish_sums (void *restrict out, const double *restrict sum, int64_t rows,
 #define DEFINE_SUM(dtype, real, size, parts)                                   \
   static void add_##dtype##_along (const struct fold *f)                       \
   {                                                                            \
-    add_along (f, size, parts);                                                \
+    add_along (f, size, parts, false);                                         \
   }                                                                            \
   DEFINE_FOLDS_FROM (RAGGED_ROW, dtype, (size) * (parts), add_##dtype##_along, \
                      add_##real##_across, parts)                               \
@@ -307,6 +324,28 @@ DEFINE_SUM (c32, f32, 4, 2)
 DEFINE_SUM (f64, f64, 8, 1)
 DEFINE_SUM (c64, f64, 8, 2)
 
+#define DEFINE_SQUARES(dtype, size)                                            \
+  static void square_##dtype##_along (const struct fold *f)                    \
+  {                                                                            \
+    add_along (f, size, 1, true);                                              \
+  }                                                                            \
+  static void square_##dtype##_across (const struct fold *f)                   \
+  {                                                                            \
+    add_across (f, size, true);                                                \
+  }                                                                            \
+  DEFINE_FOLDS_FROM (RAGGED_ROW, squares_##dtype, size,                        \
+                     square_##dtype##_along, square_##dtype##_across, 1)
+
+DEFINE_SQUARES (f32, 4)
+DEFINE_SQUARES (f64, 8)
+
+const struct reducer_table VARIANT (tile_squares) = { {
+    [MORPH_f32]
+    = { 8, squares_f32_along, squares_f32_across, f32_merge, f32_finish, NULL },
+    [MORPH_f64] = { 16, squares_f64_along, squares_f64_across, f64_merge,
+                    f64_finish, NULL },
+} };
+
 /* Integers wrap, so one reducer serves both signs.  */
 #define OPERATOR +
 #define IDENTITY 0
@@ -314,7 +353,7 @@ DEFINE_SUM (c64, f64, 8, 2)
 
 #define NARROW_SUM(name)                                                       \
   {                                                                            \
-    8, name##_along, name##_across, integer_merge, integer_finish              \
+    8, name##_along, name##_across, integer_merge, integer_finish, NULL        \
   }
 
 const struct reducer_table VARIANT (tile_sums) = { {

@@ -20,16 +20,18 @@ struct reducer_table
   struct reducer of[MORPH_DTYPE_COUNT];
 };
 
-struct extreme_table
+struct reducer_grid
 {
   struct reducer of[MORPH_REDUCER_COUNT][MORPH_DTYPE_COUNT];
 };
 
 DECLARE_VARIANTS (const struct copy_table, tile_copies);
 DECLARE_VARIANTS (const struct reducer_table, tile_sums);
+DECLARE_VARIANTS (const struct reducer_table, tile_squares);
 DECLARE_VARIANTS (const struct reducer_table, tile_products);
 DECLARE_VARIANTS (const struct reducer_table, tile_deviations);
-DECLARE_VARIANTS (const struct extreme_table, tile_extremes);
-DECLARE_VARIANTS (const struct extreme_table, tile_complex_extremes);
+DECLARE_VARIANTS (const struct reducer_grid, tile_moments);
+DECLARE_VARIANTS (const struct reducer_grid, tile_extremes);
+DECLARE_VARIANTS (const struct reducer_grid, tile_complex_extremes);
 
 #endif

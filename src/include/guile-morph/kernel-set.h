@@ -42,7 +42,12 @@ extern "C"
 
   /* SUM, PROD, MAX and MIN keep the dtype.  ARGMAX and ARGMIN give the s64
      row-major position among the reduced loops.  DEVIATION is the sum of
-     squared distances from the mean, of f32 or f64.  */
+     squared distances from the mean, of f32 or f64.
+
+     The rest have a second argument, a real divisor that is the same all along
+     a row, and overflow or vanish only if their results do.  MEAN is the SUM
+     over it, and VARIANCE the DEVIATION over it, of which STD is the root.  RMS
+     is the root of the sum of the squares over it, of f32 or f64.  */
   enum morph_reducer
   {
     MORPH_REDUCE_SUM,
@@ -52,6 +57,10 @@ extern "C"
     MORPH_REDUCE_ARGMAX,
     MORPH_REDUCE_ARGMIN,
     MORPH_REDUCE_DEVIATION,
+    MORPH_REDUCE_MEAN,
+    MORPH_REDUCE_RMS,
+    MORPH_REDUCE_VARIANCE,
+    MORPH_REDUCE_STD,
     MORPH_REDUCER_COUNT
   };
 

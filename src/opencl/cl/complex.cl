@@ -72,7 +72,11 @@ WIDENED (asinh) WIDENED (acosh) WIDENED (atanh)
 #undef WIDENED
 
 #include "opencl/cl/reducers.cl"
+#include "opencl/cl/strong.cl"
 #include "opencl/cl/sum.cl"
+
+#define SIZE(z) fmax (fabs ((z).x), fabs ((z).y))
+#include "opencl/cl/moments.cl"
 
 typedef WIDE2 STATE (F (prod));
 

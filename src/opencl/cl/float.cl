@@ -72,6 +72,7 @@ F (floor_quotient) (T a, T b)
 #define LOWEST (-INFINITY)
 #define HIGHEST INFINITY
 #include "opencl/cl/reducers.cl"
+#include "opencl/cl/strong.cl"
 #include "opencl/cl/sum.cl"
 
 /* A product is a fraction and a separate power of two, so that no partial
@@ -151,3 +152,9 @@ MERGE (F (deviation)) (STATE (F (deviation)) a, STATE (F (deviation)) b)
 }
 
 INLINE T END (F (deviation)) (STATE (F (deviation)) a) { return a.squares; }
+
+#define PART T
+#define SIZE fabs
+#define WITH_SQUARES
+#include "opencl/cl/moments.cl"
+#undef PART

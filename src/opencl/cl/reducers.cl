@@ -1,7 +1,7 @@
 /* A template: the reducers that seek an extreme of dtype T, and what all
    reducers are made of.  One called NAME, such as sum_f32, has
 
-     STATE (NAME)                  a type of at most 32 bytes;
+     STATE (NAME)                  a type of at most 48 bytes;
      BEGIN (NAME) ()               the state of no element;
      OF (NAME) (x, place)          that of X, at PLACE in its row;
      MERGE (NAME) (a, b)           that of two sets of elements, in any order;
@@ -18,7 +18,10 @@
 #define END(name) JOIN (name, _end)
 
 /* Room for any state.  */
-typedef ulong4 any_state;
+typedef struct
+{
+  ulong2 words[3];
+} any_state;
 
 /* Merge the variable MINE of the LANES work-items that share a row, a power of
    two, and give each the result.  They are STEP apart in their group, all of

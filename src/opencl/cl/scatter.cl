@@ -55,11 +55,21 @@ combine (OPERAND (T, table), OPERAND (const T, slices),
                       LOOPS (routes) + rank * LOOP_SIZE, row_rank);
   global T *element = table + table_offset + target + row.table;
   T a = *element;
+#ifdef CARRIES_ERROR
+  T error = 0;
+#endif
   for (; at < count && targets[at] == target; at++)
     {
       route r = locate (numbers ? numbers[at] : at, LOOPS (routes), rank);
       T b = slices[slices_offset + r.slices + row.slices];
+#ifdef CARRIES_ERROR
+      T term = b + error, sum = a + term;
+      error = term - (sum - a);
+      error = isfinite (error) ? error : (T)0;
+      a = sum;
+#else
       a = COMBINE (a, b);
+#endif
     }
   *element = a;
 }

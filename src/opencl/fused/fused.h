@@ -73,7 +73,7 @@ struct fused
 enum
 {
   /* The size of any_state, in opencl/cl/reducers.cl.  */
-  STATE_SIZE = 32
+  STATE_SIZE = 48
 };
 
 /* What a fault's second value says; the first is the instruction.  */

@@ -45,7 +45,10 @@ analyse (struct writer *w)
       if (each->code == MORPH_REDUCE)
         {
           fact->elemental = false;
-          w->fused->passes = (int)max64 (w->fused->passes, ++fact->stage);
+          /* A divisor is needed only after the pass.  */
+          fact->stage = (int)max64 (fact->stage,
+                                    w->facts[each->arguments[0]].stage + 1);
+          w->fused->passes = (int)max64 (w->fused->passes, fact->stage);
         }
     }
   return dtypes;

@@ -16,7 +16,11 @@ static const char *const reducer_names[MORPH_REDUCER_COUNT]
         [MORPH_REDUCE_MIN] = "min",
         [MORPH_REDUCE_ARGMAX] = "argmax",
         [MORPH_REDUCE_ARGMIN] = "argmin",
-        [MORPH_REDUCE_DEVIATION] = "deviation" };
+        [MORPH_REDUCE_DEVIATION] = "deviation",
+        [MORPH_REDUCE_MEAN] = "mean",
+        [MORPH_REDUCE_RMS] = "rms",
+        [MORPH_REDUCE_VARIANCE] = "variance",
+        [MORPH_REDUCE_STD] = "std" };
 
 static bool
 reduces_in (const struct writer *w, int k, int pass)
@@ -81,7 +85,8 @@ write_pass (struct writer *w, int pass)
   text_add (&w->body, "}\n");
 }
 
-/* Finish instruction K, which is reduction NUMBER and was made in PASS.  */
+/* Merge the states of instruction K, which is reduction NUMBER and was made in
+ * PASS.  */
 static void
 end_reduction (struct writer *w, int k, int number, int pass)
 {
@@ -104,8 +109,18 @@ end_reduction (struct writer *w, int k, int number, int pass)
               "if (live && lane == 0 && last == %2$d)\n"
               "*(global STATE (R%1$d) *)(q%1$d + segment) = s%1$d;\n",
               k, pass);
-  text_add (&w->body, "%2$s v%1$d = END (R%1$d) (s%1$d);\n", k,
-            opencl_type (w->instructions[k].dtype));
+}
+
+static void
+write_result (struct writer *w, int k)
+{
+  const struct morph_instruction *each = &w->instructions[k];
+
+  text_add (&w->body, "%2$s v%1$d = END (R%1$d) (s%1$d", k,
+            opencl_type (each->dtype));
+  if (each->arguments[1] >= 0)
+    text_add (&w->body, ", v%d", each->arguments[1]);
+  text_add (&w->body, ");\n");
 }
 
 /* Write what has one value for a row, and is known before PASS.  */
@@ -113,7 +128,9 @@ static void
 write_row_values (struct writer *w, int pass)
 {
   for (int k = 0; k < w->length; k++)
-    if (!w->facts[k].elemental && w->facts[k].stage == pass)
+    if (reduces_in (w, k, pass - 1))
+      write_result (w, k);
+    else if (!w->facts[k].elemental && w->facts[k].stage == pass)
       write_instruction (w, k, "speaks");
 }
 

@@ -13,18 +13,13 @@
   #:use-module (morph ops support axes)
   #:use-module (morph ops support matrices)
   #:use-module (morph ops support reduce)
+  #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:export (morph-norm))
 
-(define (root-of sum root)
-  "Return the ROOT of SUM.  The root is not taken of a zero, where its slope is
-infinite and would turn a gradient to NaN."
-  (let ((zero (morph= sum 0)))
-    (morph-where zero 0 (root (morph-where zero 1 sum)))))
-
 (define (euclidean-norm x axes)
-  (root-of (morph-sum (squared-magnitude x) #:axis axes) morph-sqrt))
+  (root-of-parts (lambda (x) (reduce-dividing 'rms x axes 1)) x))
 
 (define (extreme sizes axis ord)
   "Return the greatest of SIZES along AXIS, or for a negative ORD the least."
@@ -32,21 +27,33 @@ infinite and would turn a gradient to NaN."
       (reduce-from 0 'max sizes (list axis))
       (morph-min sizes #:axis axis)))
 
+(define (power-norm sizes axis ord)
+  (define (plain sizes)
+    (let* ((total (morph-sum (morph-pow sizes ord) #:axis axis))
+           (root (morph-pow total (/ 1 ord))))
+      ;; A root has no slope at 0.
+      (if (positive? ord) (morph-where (morph= total 0) 0 root) root)))
+  ;; Small powers stay in range.  Others are taken of ratios up to 1.
+  (if (or (<= -1/2 ord 1) (zero? (size-of sizes)))
+      (plain sizes)
+      (let* ((unit (stop-gradient (extreme sizes axis ord)))
+             (unit (morph-where (morph-or (morph= unit 0) (morph-isinf unit))
+                                1 unit)))
+        (morph* (plain (morph/ sizes (keep-axes unit sizes (list axis))))
+                unit))))
+
 (define (vector-norm x axis ord)
-  (define (sum terms) (morph-sum terms #:axis axis))
   (unless (and (real? ord) (not (nan? ord)))
     (raise-morph-error
      'value "the order of a vector's norm is a real number, not ~a" (brief ord)
      #:hint "the infinities are +inf.0 and -inf.0"))
   (let ((sizes (morph-abs x)))
-    (cond ((= ord 2) (euclidean-norm x axis))
-          ((= ord 1) (sum sizes))
+    (cond ((= ord 2) (euclidean-norm x (list axis)))
+          ((= ord 1) (morph-sum sizes #:axis axis))
           ((= ord 0)
            (cast (morph-count-nonzero x #:axis axis) (dtype-of sizes)))
           ((inf? ord) (extreme sizes axis ord))
-          (else (let ((total (sum (morph-pow sizes ord)))
-                      (root (lambda (total) (morph-pow total (/ 1 ord)))))
-                  (if (positive? ord) (root-of total root) (root total)))))))
+          (else (power-norm sizes axis ord)))))
 
 (define (matrix-norm x rows columns ord)
   (define (order-is? size)

@@ -26,6 +26,7 @@
             select-along
             gather-selection
             scatter-selection
+            sum-segments
             count-indices
             mark-indices
             true-positions))
@@ -113,12 +114,23 @@ extents that broadcast with its own apart from axis ~a"
         (make-scatter combine table updates (first selection) (third selection)
                       (fourth selection) mode))))
 
-(define (count-indices indices length weights dtype mode)
-  "Return the vector of LENGTH and DTYPE that has the sum of WEIGHTS, which
-broadcast to INDICES, for each index."
-  (let ((zeros (filled 0 dtype (vector length))))
-    (scatter-selection 'add zeros (select-axes zeros (list indices) '(0) 0)
-                       weights mode)))
+(define (sum-segments x ids length mode)
+  "Return LENGTH sums, as morph-sum makes them, of the parts of X that have each
+of IDS, whose shape is that of X's first axes."
+  (let* ((dtype (case (dtype-kind (dtype-of x))
+                  ((bool signed) 's64)
+                  ((unsigned) 'u64)
+                  (else (widened-dtype (dtype-of x)))))
+         (zeros (filled 0 (compute-dtype dtype)
+                        (list->vector
+                         (cons length (drop (shape-list x) (rank-of ids)))))))
+    (cast (scatter-selection (if (dtype-inexact? dtype) 'sum 'add) zeros
+                             (select-axes zeros (list ids) '(0) 0) x mode)
+          dtype)))
+
+(define (count-indices indices length mode)
+  "Return how often each index below LENGTH occurs in INDICES."
+  (sum-segments (filled 1 's64 (shape-of indices)) indices length mode))
 
 (define (mark-indices indices extent dtype mode)
   "Return the array of DTYPE whose last axis, of EXTENT, has 1 at the INDICES

@@ -8,6 +8,8 @@
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module ((morph ops support fill) #:select (filled-beside))
+  #:use-module ((morph primitives arithmetic)
+                #:select (add divide elementwise subtract))
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
@@ -18,6 +20,9 @@
             keep-axes
             reduce-from
             reduce-elements
+            reduce-dividing
+            root-of-parts
+            log-of-weights
             call-in-floats))
 
 (define (reduced-axes x axis)
@@ -54,6 +59,31 @@ user's error."
        'shape "cannot take the ~a of no elements: axis ~a of ~a is empty"
        reducer empty (vector->list (shape-of x))))
     (make-reduce reducer x axes)))
+
+(define (reduce-dividing reducer x axes divisor)
+  "Like make-reduce, for any AXES, and a REDUCER that takes a DIVISOR."
+  (cond ((null? axes)
+         (make-reduce reducer
+                      (reshape x (list->vector
+                                  (cons 1 (vector->list (shape-of x)))))
+                      '(0) divisor))
+        ((zero? (reduced-count x axes))
+         (divide (reduce-from 0 'sum x axes) (cast divisor (dtype-of x))))
+        (else (make-reduce reducer x axes divisor))))
+
+(define (root-of-parts root x)
+  "Return (ROOT x), the root of a sum of squares, for real or complex X."
+  (if (dtype-complex? (dtype-of x))
+      (elementwise 'hypot (root (elementwise 'real x))
+                   (root (elementwise 'imag x)))
+      (root x)))
+
+(define (log-of-weights weights axes)
+  "Return the logarithm of the sum over AXES of WEIGHTS, whose greatest is 1.
+The ones are counted apart, since they would round small weights away."
+  (let ((ones (elementwise 'floor weights)))
+    (elementwise 'log1p (add (reduce-from 0 'sum (subtract weights ones) axes)
+                             (subtract (reduce-from 0 'sum ones axes) 1)))))
 
 (define (call-in-floats x procedure)
   "Call PROCEDURE with X as f32, f64 or complex numbers.  If X is f16 or bf16,

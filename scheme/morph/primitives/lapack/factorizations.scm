@@ -5,18 +5,23 @@
 ;;; A matrix that must be Hermitian varies only among those that are.  A complex
 ;;; eigenvector or singular vector has no determined phase, so only what does
 ;;; not depend on that has a meaningful derivative.  Those of a repeated value
-;;; are not determined at all, and have tangents that are not finite.
+;;; are determined only as a space: see turns-transpose.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lapack factorizations)
   #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core primitive)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives lapack)
   #:use-module (morph primitives lapack matrices)
   #:use-module (morph primitives lines)
+  #:use-module (morph primitives reduce)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (cholesky-tangents
             lu-tangents
             qr-tangents
@@ -107,7 +112,7 @@
 (define (over-gaps x gaps)
   "Return the square X divided by GAPS, but 0 on the diagonal, where they are."
   (let ((mask (on-diagonal x)))
-    (where mask 0 (divide x (cast (where mask 1 gaps) (dtype-of x))))))
+    (where mask 0 (over x (cast (where mask 1 gaps) (dtype-of x))))))
 
 (define (differences w)
   (subtract (as-row w) (as-column w)))
@@ -116,14 +121,57 @@
   "Return the inner product of each column of A with the same one of B."
   (sum-along (multiply (conjugate a) b) (list (row-axis a))))
 
+(define (turns inner w)
+  "Return the Hermitian INNER over the gaps between the values W, but for its
+diagonal.  That is how the values move, and the rest how their vectors turn."
+  (where (on-diagonal inner) inner (over-gaps inner (differences w))))
+
+(define (negligible x whole)
+  "Return the mask of where the square X is within the rounding of WHOLE."
+  (let ((sizes (elementwise 'abs whole))
+        (ulp (if (eq? (real-dtype (dtype-of x)) 'f32) 1.2e-7 2.3e-16)))
+    (elementwise 'less-equal (elementwise 'abs x)
+                 (multiply (for-each-matrix
+                            (make-reduce 'max sizes
+                                         (list (row-axis x) (column-axis x))))
+                           (* 8 (width x) ulp)))))
+
+(define (turns-transpose c operands . _)
+  ;; What depends only on the space of a repeated value's vectors gives them a
+  ;; Hermitian cotangent, whose quotients by the gaps would cancel.  If the
+  ;; values are used too, what is left needs more than first derivatives to
+  ;; tell, and is not finite.
+  (let* ((w (cadr operands))
+         (unused (same (diagonal c) 0))
+         (cancels (fold (lambda (a b) (elementwise 'and a b))
+                        (negligible (differences w) (as-row w))
+                        (list (as-row unused) (as-column unused)
+                              (negligible (subtract c (adjoint c)) c)))))
+    (list (turns (where (elementwise 'and cancels
+                                     (elementwise 'not (on-diagonal c)))
+                        0 c)
+                 w)
+          #f)))
+
+;; Operands: those of turns.
+(define-primitive (turns-primitive turns)
+  #:type first-operand-type
+  #:composed (lambda (operands params) (apply turns operands))
+  #:transpose turns-transpose)
+
+(define (spectrum-tangents inner w)
+  "Return the tangent of the values W, and the matrix that turns their vectors."
+  (let ((both (apply-primitive turns-primitive (list inner w) #f)))
+    (values (real-of (diagonal both)) (where (on-diagonal both) 0 both))))
+
 (define (eigh-tangents a t results options)
   (match-let* (((w v) (with-vectors 'eigh a results options))
                (moved (product (hermitian-part t) v)))
-    (cons (real-of (column-products v moved))
-          (if (memq 'vectors options)
-              (list (product v (over-gaps (product (adjoint v) moved)
-                                          (differences w))))
-              '()))))
+    (if (memq 'vectors options)
+        (let-values (((dw turn) (spectrum-tangents (product (adjoint v) moved)
+                                                   w)))
+          (list dw (product v turn)))
+        (list (real-of (column-products v moved))))))
 
 (define (eig-tangents a t results options)
   (match-let* (((w v) (with-vectors 'eig a results options))
@@ -136,14 +184,14 @@
                                 (multiply v (as-row (column-products v dv))))))
               '()))))
 
-(define (singular-vector-tangents t s u v moved)
-  "Return the tangents of U and of the adjoint of V.  MOVED is T times V."
-  (let* ((inner (product (adjoint u) moved))
-         (s (cast s (dtype-of t)))
+(define (singular-tangents t s u v moved)
+  "Return the tangents of S, U and the adjoint of V.  MOVED is T times V."
+  (define inner (product (adjoint u) moved))
+  ;; The two parts of INNER turn U and V alike, and oppositely.
+  (define-values (ds together) (spectrum-tangents (hermitian-part inner) s))
+  (let* ((s (cast s (dtype-of t)))
          (zero (same s 0))
          (inverse (as-row (where zero 0 (divide 1 (where zero 1 s)))))
-         ;; The two parts of INNER turn U and V alike, and oppositely.
-         (together (over-gaps (hermitian-part inner) (differences s)))
          (skew (multiply (subtract inner (adjoint inner)) 1/2))
          (against (over-gaps skew (add (as-row s) (as-column s))))
          (phases (where (on-diagonal inner) (multiply skew inverse) 0)))
@@ -153,7 +201,8 @@
             (add within
                  (multiply (subtract (moved) (product basis inner)) inverse))
             within)))
-    (list (tangent u (add (add together against) phases) (const moved) inner)
+    (list ds
+          (tangent u (add (add together against) phases) (const moved) inner)
           (adjoint (tangent v (subtract together against)
                             (lambda () (product (adjoint t) u))
                             (adjoint inner))))))
@@ -164,7 +213,6 @@
   (match-let* (((s u vh) (with-vectors 'svd a results options))
                (v (adjoint vh))
                (moved (product t v)))
-    (cons (real-of (column-products u moved))
-          (if (memq 'vectors options)
-              (singular-vector-tangents t s u v moved)
-              '()))))
+    (if (memq 'vectors options)
+        (singular-tangents t s u v moved)
+        (list (real-of (column-products u moved))))))

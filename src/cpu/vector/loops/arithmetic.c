@@ -28,6 +28,8 @@
   BINARY (subtract_##T, T, T, a - b)                                           \
   BINARY (multiply_##T, T, T, (a * b))                                         \
   VECTOR_BINARY (divide_##T, T, a / b)                                         \
+  BINARY (strong_multiply_##T, T, T, a == 0 || b == 0 ? 0 : a * b)             \
+  BINARY (strong_divide_##T, T, T, a == 0 || isinf (b) ? 0 : a / b)            \
   VECTOR_BINARY (maximum_##T, T,                                               \
                  lanes_select_##T (a != a, a, lanes_max_##T (a, b)))           \
   VECTOR_BINARY (minimum_##T, T,                                               \
@@ -54,12 +56,29 @@ FLOAT_LOOPS (f32, f)
 FLOAT_LOOPS (f64, )
 
 const struct op_loops VARIANT (arithmetic_loops) = { {
-    ON_BITS (add),        ON_FLOATS (add),       ON_BITS (subtract),
-    ON_FLOATS (subtract), ON_BITS (multiply),    ON_FLOATS (multiply),
-    ON_BITS (negate),     ON_FLOATS (negate),    ON_INTEGERS (maximum),
-    ON_FLOATS (maximum),  ON_INTEGERS (minimum), ON_FLOATS (minimum),
-    ON_INTEGERS (abs),    ON_FLOATS (abs),       ON_INTEGERS (sign),
-    ON_FLOATS (sign),     ON_FLOATS (divide),    ON_FLOATS (copysign),
-    ON_FLOATS (sqrt),     ON_FLOATS (floor),     ON_FLOATS (ceiling),
-    ON_FLOATS (round),    ON_FLOATS (truncate),
+    ON_BITS (add),
+    ON_FLOATS (add),
+    ON_BITS (subtract),
+    ON_FLOATS (subtract),
+    ON_BITS (multiply),
+    ON_FLOATS (multiply),
+    ON_BITS (negate),
+    ON_FLOATS (negate),
+    ON_INTEGERS (maximum),
+    ON_FLOATS (maximum),
+    ON_INTEGERS (minimum),
+    ON_FLOATS (minimum),
+    ON_INTEGERS (abs),
+    ON_FLOATS (abs),
+    ON_INTEGERS (sign),
+    ON_FLOATS (sign),
+    ON_FLOATS (divide),
+    ON_FLOATS (copysign),
+    ON_FLOATS (sqrt),
+    ON_FLOATS (floor),
+    ON_FLOATS (ceiling),
+    ON_FLOATS (round),
+    ON_FLOATS (truncate),
+    ON_FLOATS (strong_multiply),
+    ON_FLOATS (strong_divide),
 } };

@@ -90,18 +90,45 @@
     return NULL;                                                               \
   }
 
+/* The loop of OP, but 0 where a is 0 or ABSORBS, an expression in b, holds.  */
+#define STRONG_LOOP(op, T, absorbs)                                            \
+  LOOP (strong_##op##_##T)                                                     \
+  {                                                                            \
+    for (size_t i = 0; i < count; i += LOOP_PADDING)                           \
+      {                                                                        \
+        const T *a = OPERAND (T, as, 0, i), *b_part = OPERAND (T, bs, 1, i);   \
+        T plain[LOOP_PADDING], zero = { 0, 0 };                                \
+        op##_##T##_loop (LOOP_PADDING, plain, a, b_part, NULL, 0);             \
+        INDEPENDENT for (size_t j = 0; j < LOOP_PADDING; j++)                  \
+        {                                                                      \
+          T b = b_part[j];                                                     \
+          ((T *)out + i)[j] = select_##T (equal_##T (a[j], zero) | (absorbs),  \
+                                          zero, plain[j]);                     \
+        }                                                                      \
+      }                                                                        \
+    return NULL;                                                               \
+  }
+
+#define STRONG_LOOPS(T, F)                                                     \
+  STRONG_LOOP (multiply, T, equal_##T (b, zero))                               \
+  STRONG_LOOP (divide, T,                                                      \
+               (fabs##F (b.re) == INFINITY) | (fabs##F (b.im) == INFINITY))
+
 ALGEBRA (c32, f32, f)
 ALGEBRA (c64, f64, )
 ALGEBRA_LOOPS (c32, f32, f)
 ALGEBRA_LOOPS (c64, f64, )
 VECTOR_LOOPS (c32, f32)
 VECTOR_LOOPS (c64, f64)
+STRONG_LOOPS (c32, f)
+STRONG_LOOPS (c64, )
 
 /* clang-format off */
 const struct op_loops VARIANT (complex_loops) = { {
   ON_FLOATS (complex), ON_COMPLEX (real), ON_COMPLEX (imag), ON_COMPLEX (conj),
   ON_COMPLEX (add), ON_COMPLEX (subtract), ON_COMPLEX (multiply),
   ON_COMPLEX (divide), ON_COMPLEX (negate), ON_COMPLEX (abs),
+  ON_COMPLEX (strong_multiply), ON_COMPLEX (strong_divide),
   ON_COMPLEX (maximum), ON_COMPLEX (minimum),
   ON_COMPLEX (equal), ON_COMPLEX (not_equal), ON_COMPLEX (less),
   ON_COMPLEX (less_equal),
