@@ -41,13 +41,18 @@
 (define-arithmetic (subtract a b) subtract)
 (define-arithmetic (multiply a b) multiply)
 (define-arithmetic (divide a b) divide)
-;; Derivatives multiply and divide with these, in which a zero wins: it stays
-;; zero whatever the slope, and so what is not used cannot make a gradient NaN.
-(define-arithmetic (times a b) strong-multiply)
-(define-arithmetic (over a b) strong-divide)
 (define-arithmetic (negative x) negate)
 (define-arithmetic (same a b) equal)
 (define-arithmetic (less a b) less)
+
+;; Derivatives multiply and divide with these, in which a zero wins: it stays
+;; zero whatever the slope, and so what is not used cannot make a gradient NaN.
+(define-arithmetic (strong-multiply a b) strong-multiply)
+(define-arithmetic (over a b) strong-divide)
+
+(define (times a b)
+  ;; A rule's own constants are finite and not zero.
+  (if (or (number? a) (number? b)) (multiply a b) (strong-multiply a b)))
 
 (define (where mask a b)
   "Return A where the bool MASK is true, else B.  One of them may be a number."
