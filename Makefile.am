@@ -6,7 +6,7 @@ ACLOCAL_AMFLAGS = -I m4
 # The lists of files, written by build-aux/list-sources.
 include $(srcdir)/sources.am
 
-EXTRA_DIST = $(OTHER_FILES) README.md scheme/morph/config.scm.in \
+EXTRA_DIST = $(OTHER_FILES) README.md NEWS scheme/morph/config.scm.in \
   .clang-format .clang-tidy .mypy.ini .ruff.toml
 
 ## The extension

@@ -177,10 +177,12 @@
   (let* ((tensors (map (lambda (k) (foreign-tensor (s32vector 0 k) s32 '(2)))
                        (iota 200)))
          (held (list->vector
-                (map (lambda (tensor keep) (keep (dlpack->morph tensor)))
+                (map (lambda (tensor keep)
+                       (keep (dlpack->morph tensor #:frozen? #t)))
                      tensors
-                     (circular-list morph-reverse morph->srfi-4 morph-negate
-                                    identity)))))
+                     (circular-list morph-reverse morph-negate identity
+                                    (lambda (x)
+                                      (morph->srfi-4 x #:frozen? #t)))))))
     (collect)
     (assert-equal 0 (apply + (map deletions tensors)))
     (vector-fill! held #f)

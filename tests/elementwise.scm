@@ -29,9 +29,14 @@
                      (list morph+ morph* morph-and morph-or morph-xor)))
   (assert-error 'value 'morph-maximum (morph-maximum) "at least one"))
 
-(test "an operation that changes nothing returns its operand"
+(test "an operation that changes nothing is no step of a kernel"
   (let ((x (of 'u8 1 2)))
-    (for-each (lambda (operation) (assert-true (eq? x (operation x))))
+    (define (plan x)
+      (call-with-output-string
+        (lambda (port) (morph-explain (morph-not x) port))))
+    (for-each (lambda (operation)
+                (assert-elements (1 2) (operation x))
+                (assert-equal (plan x) (plan (operation x))))
               (list morph+ morph-abs morph-floor morph-round morph-real
                     morph-conj (lambda (x) (morph-cast x 'u8))
                     (lambda (x) (morph-bitcast x 'u8))

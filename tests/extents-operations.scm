@@ -1,4 +1,4 @@
-;;; Every operation, given a bounded axis, is right or refuses.
+;;; Every operation, given a bounded axis, does as it does on a slice.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
@@ -47,35 +47,46 @@
                               (lambda () (apply procedure arguments))
                             list))))))))
 
-(define (check-row row)
-  "Bound all axes of one length in ROW's arguments, for each of their lengths."
-  (define arguments (realize ((row-arguments row))))
-  (define expected
-    (arrays-of (lambda () (apply (row-procedure row) arguments))))
+(define (check-length procedure arguments length)
+  "Check PROCEDURE where all axes of LENGTH in its ARGUMENTS are bounded."
+  (define n (make-extent 'n #:capacity (+ length 2)))
+  (define roomy (map (lambda (x) (with-room length x)) arguments))
+  (define (cutting cut)
+    (lambda roomy
+      (apply procedure
+             (map (lambda (x model) (fold cut x (axes-of-length length model)))
+                  roomy arguments))))
+  (define bounded (cutting (lambda (axis x) (morph-bound x axis n))))
+  (define (sliced count)
+    (cutting (lambda (axis x)
+               (apply morph-index x
+                      `(,@(make-list axis #t) ,(slice 0 count))))))
   (for-each
-   (lambda (length)
-     (define n (make-extent 'n #:capacity (+ length 2)))
-     (define (bounded . roomy)
-       (apply (row-procedure row)
-              (map (lambda (x model)
-                     (fold (lambda (axis x) (morph-bound x axis n))
-                           x (axes-of-length length model)))
-                   roomy arguments)))
-     (define roomy (map (lambda (x) (with-room length x)) arguments))
-     (define (checked-outcome procedure)
-       (let ((eager (outcome (lambda () (apply procedure roomy))))
-             (jitted (outcome (lambda () (apply (morph-jit procedure) roomy)))))
-         (assert-true (or (not jitted) (list= same? eager jitted)))
-         eager))
-     (with-extents ((n length))
-       (assert-true (list= same? expected (checked-outcome bounded)))
-       (when (float? (car arguments))
-         (checked-outcome (gradient-of bounded)))))
-   (delete-duplicates (append-map shape-list arguments))))
+   (lambda (transform)
+     (define (outcome-of procedure)
+       (outcome (lambda () (apply procedure roomy))))
+     (define jitted (morph-jit (transform bounded)))
+     (define traceable? (outcome-of (morph-jit (transform (sliced length)))))
+     (for-each
+      (lambda (value)
+        (define expected (outcome-of (transform (sliced value))))
+        (define (check procedure)
+          (let ((found (with-extents ((n value)) (outcome-of procedure))))
+            (assert-true (if expected
+                             (and found (list= same? expected found))
+                             (not found)))))
+        (check (transform bounded))
+        (when traceable?
+          (check jitted)))
+      (delete-duplicates (list length (max 0 (1- length)) 1 0 length))))
+   (cons identity (if (float? (car arguments)) (list gradient-of) '()))))
 
 (for-each (lambda (row)
-            (when (any (lambda (x) (positive? (morph-rank x)))
-                       ((row-arguments row)))
-              (test (format #f "~s is right or refuses" (row-title row))
-                (check-row row))))
+            (define arguments (realize ((row-arguments row))))
+            (when (any (lambda (x) (positive? (morph-rank x))) arguments)
+              (test (format #f "~s takes a bounded axis" (row-title row))
+                (for-each (lambda (length)
+                            (check-length (row-procedure row) arguments length))
+                          (delete-duplicates
+                           (append-map shape-list arguments))))))
           (append-map subject-rows (delq 'extents subjects)))

@@ -7,6 +7,7 @@
              ((morph engine cache) #:select (plans-made))
              (srfi srfi-1)
              (support counting)
+             (support files)
              (support harness))
 
 (define capacity 70)
@@ -29,7 +30,7 @@
 (define table (noise 1 4 capacity 6))
 (define queries (noise 2 4 3 6))
 
-(define* (check-against-slices f #:optional (expected-traces 1))
+(define (check-against-slices f)
   "Check F of axis 1 of a table, bounded, eagerly and under morph-jit."
   (define traces 0)
   (define (bounded x) (f (morph-bound x 1 n)))
@@ -41,7 +42,7 @@
                   (check-same expected (bounded x))
                   (check-same expected (jitted x)))))
             (list 5 1 2 6 33 capacity))
-  (assert-equal expected-traces traces))
+  (assert-equal 1 traces))
 
 (define-syntax-rule (test-against-slices name (x) expression ...)
   (test name
@@ -52,6 +53,7 @@
   x
   (morph* (morph-tanh x) (morph+ x (morph-index queries 0 0)))
   (morph-where (morph> x 0) x 0.0)
+  (morph-where (morph> x 0) x (morph-zeros-like x))
   (morph-map 1+ x)
   (morph-transpose (morph-exp x) '(2 0 1))
   (morph-index (morph-softmax x) 2 #t (slice 1 4))
@@ -60,11 +62,6 @@
   (morph-unsqueeze x 1)
   (morph-concat (list x (morph-negate x)) 2)
   (morph-take x '(3 0)))
-
-(test "a new array of a bounded length takes a second trace, once"
-  (check-against-slices
-   (lambda (x) (morph-where (morph> x 0) x (morph-zeros-like x)))
-   2))
 
 (test-against-slices "reductions take a bounded axis" (x)
   (morph-sum x)
@@ -77,6 +74,7 @@
   (morph-argmin x)
   (morph-logsumexp x #:axis 1)
   (morph-cumsum x #:axis 1)
+  (morph-fft x #:axis 1)
   (morph-softmax x #:axis 1)
   (morph-log-softmax (morph-swap-axes x 1 2))
   (morph-layer-norm x #:axis 1))
@@ -141,7 +139,7 @@
     (let ((y ((morph-jit (lambda (x) (morph-exp (morph-bound x 1 n)))) table)))
       (assert-equal (vector 4 n 6) (morph-shape y))
       (assert-equal 96 (morph-size y))
-      (assert-shape (4 4 6) (morph-zeros (morph-shape y))))))
+      (assert-equal 96 (morph-size (morph-zeros (morph-shape y)))))))
 
 (test "an array keeps the value that was in force"
   (let* ((x (counting capacity))
@@ -227,77 +225,114 @@
     (with-extents ((long 4))
       (assert-elements (0.25 0.25 0.25 0.25) (f (morph 1.0))))))
 
-(test "under morph-jit, what depends on the length is refused by name"
-  (define (refuse origin f)
-    (with-extents ((n 8))
-      (realize (f (morph-bound table 1 n)))
-      (assert-error 'unsupported origin
-                    ((morph-jit (lambda (x) (f (morph-bound x 1 n)))) table))))
-  (refuse 'morph-reverse morph-reverse)
-  (refuse 'morph-index (lambda (x) (morph-index x 0 -1)))
-  (refuse 'morph-index (lambda (x) (prefix x 2)))
-  (refuse 'morph-concat (lambda (x) (morph-concat (list x x) 1)))
-  (refuse 'morph-pad (lambda (x) (morph-pad x '((0 0) (0 1) (0 0)))))
-  (refuse 'morph-roll (lambda (x) (morph-roll x 1 #:axis 1)))
-  (refuse 'morph-fft (lambda (x) (morph-fft x #:axis 1)))
-  (refuse 'morph-median (lambda (x) (morph-median x #:axis 1)))
-  (refuse 'morph-cov (lambda (x) (morph-cov (morph-index x 0))))
-  (refuse 'morph-rfft
-          (morph-grad (lambda (x)
-                        (morph-sum (morph-real (morph-rfft x #:axis 1))))))
-  (refuse 'morph-unstack (lambda (x) (morph-unstack x 1)))
-  (refuse 'morph-size morph-size)
-  (refuse 'morph-nbytes morph-nbytes))
+(define (check-one-plan f)
+  "Check F against slices, with one trace and one plan for the longer values."
+  (define traces 0)
+  (define jitted
+    (morph-jit (lambda (x) (set! traces (1+ traces)) (f (morph-bound x 1 n)))))
+  (define (run count)
+    (let ((expected (realize (f (prefix table count))))
+          (x (poisoned table count)))
+      (with-extents ((n count))
+        (let* ((before (plans-made))
+               (results (list (realize (f (morph-bound x 1 n))) (jitted x)))
+               (plans (- (plans-made) before)))
+          (for-each (lambda (y) (check-same expected y)) results)
+          plans))))
+  (for-each run '(20 21))
+  (assert-equal '(0 0 0) (map run '(22 33 58)))
+  (assert-equal 1 traces)
+  (for-each run '(2 3 70)))
 
-;; The first two of the primes that stand for extents while morph-jit traces.
-(define prime 118147)
-(define next-prime 118163)
+(define-syntax-rule (test-one-plan name (x) expression ...)
+  (begin
+    (test (format #f "~a: ~s" name 'expression)
+      (let ((f (lambda (x) expression)))
+        (check-one-plan f)
+        (check-one-plan
+         (morph-grad (lambda (x) (morph-sum (morph-abs (morph-sin (f x)))))))))
+    ...))
 
-(test "a plain length, step or stride is never taken for an extent"
-  (define long (realize (pending (counting (* 3 prime)))))
-  (define (check f x)
-    (define (total head) (morph+ (morph-sum head) (morph-sum (f x))))
-    (define (bounded x)
-      (morph+ (morph-sum (morph-bound (counting capacity) 0 n))
-              (morph-sum (f x))))
-    (with-extents ((n 4))
-      (let ((expected (morph->scalar (total (counting 4)))))
-        (assert-equal expected (morph->scalar ((morph-jit bounded) x)))
-        (assert-equal expected
-                      (morph->scalar ((morph-jit (lambda () (bounded x))))))
-        (assert-equal expected (morph->scalar (bounded (pending x)))))))
-  (for-each
-   (lambda (f) (check f (counting (* 4 118146))))
-   (list (lambda (x) (morph-ones prime #:dtype 's64))
-         (lambda (x)
-           (morph+ (morph-sum (morph-iota (* 2 prime) #:dtype 's64))
-                   (morph-sum (morph-iota next-prime #:dtype 's64))))
-         (lambda (x) (morph-zeros-like long))
-         (lambda (x) (morph-index x (slice 0 prime)))
-         (lambda (x) (morph-index x (slice 0 #f prime)))
-         (lambda (x) (morph-set x 1 (slice 0 #f prime)))
-         (lambda (x)
-           (morph-concat (list (morph-index x (slice 0 (- prime 5)))
-                               (morph-index x (slice 0 5)))))
-         (lambda (x)
-           (morph-cast ((morph-grad morph-sum) (morph-zeros prime)) 's64))))
-  (for-each (lambda (x) (check identity x))
-            (list long
-                  (morph-reshape long (list 3 prime))
-                  (morph-index long (slice 0 #f prime)))))
+(test-one-plan "one plan serves" (x)
+  (morph-reverse x)
+  (morph-index x 0 -1)
+  (morph-index x #t (slice 1 -1))
+  (morph-index x #t (slice #f #f -2))
+  (morph-set x 0 #t -1)
+  (morph-concat (list x (morph-index table #t (slice 0 2)) x) 1)
+  (morph-pad x '((0 0) (2 1) (0 0)))
+  (morph-pad x '((0 0) (2 1) (0 0)) 'reflect)
+  (morph-roll x 1 #:axis 1)
+  (morph-tile x '(2 1))
+  (morph-diff x #:axis 1)
+  (morph-sort x #:axis 1)
+  (morph-median x #:axis 1)
+  (morph-norm (morph-index x 0))
+  (morph-tril (morph-matmul x (morph-swap-axes x 1 2)))
+  (morph-cov (morph-transpose (morph-index x 0)))
+  (morph-windows x 2 #:axis 1)
+  (morph-quantile x 0.3 #:axis 1)
+  (morph-dynamic-update-slice table x '(0 0 0))
+  (morph* (morph-index x 0 #t 0) (morph-iota (vector-ref (morph-shape x) 1))))
 
-(test "a diagonal's stride is not taken for an extent"
-  (define wide (realize (pending (counting 3 (1- prime)))))
+(test "what needs a length as a number is traced for each value"
+  (define traces 0)
+  (define (parts x)
+    (set! traces (1+ traces))
+    (list (morph-full '() (morph-size x))
+          (morph-sum (morph-stack (morph-unstack x)))
+          (morph-full '() (morph->scalar (morph-sum (morph-ones (list n)))))))
+  (define jitted (morph-jit (lambda (x) (parts (morph-bound x 0 n)))))
+  (assert-equal '((3 3 3.) (5 10 5.) (3 3 3.))
+                (map (lambda (count)
+                       (with-extents ((n count))
+                         (map morph->scalar (jitted (counting capacity)))))
+                     '(3 5 3)))
+  (assert-equal 2 traces))
+
+(test "a run-time length acts like any other"
+  (define (at-3 f)
+    (with-extents ((n 3))
+      ((morph-jit (lambda (x) (f (morph-bound x 0 n))))
+       (morph-pad '(3. 0. 4.) (list 0 (- capacity 3)) 'constant 9))))
+  (assert-error 'shape 'morph-reshape
+                (at-3 (lambda (x) (morph-reshape x '(118147)))))
+  (assert-elements (4. 3. 0.)
+                   (at-3 (lambda (x) (morph-roll x 118147 #:axis 0))))
+  (assert-elements 5. (at-3 morph-norm))
+  (assert-elements 4. (at-3 (lambda (x) (morph-index x -1))))
+  (assert-elements (-3. 4.) (at-3 morph-diff))
+  (assert-elements (0 1 2) (at-3 (lambda (x) (morph-iota n))))
+  (assert-elements (0. 3. 0. 4. 0.)
+                   (at-3 (lambda (x)
+                           (morph-dynamic-update-slice (morph-zeros 5) x
+                                                       '(1))))))
+
+(test "a bounded array goes on a mesh, and into a file"
+  (define mesh (make-mesh (make-list 2 (morph-device 'cpu)) '(2) '(x)))
   (define (total x)
-    (morph+ (morph-sum (morph-bound (counting capacity) 0 n))
-            (morph-sum (morph-diagonal x))))
-  (with-extents ((n 4))
-    (assert-equal (+ 6 (* 3 prime)) (morph->scalar (total (pending wide))))
-    (assert-equal (+ 6 (* 3 prime))
-                  (morph->scalar ((morph-jit total) wide)))))
+    (morph-sum (morph* (morph-place (morph-bound x 0 n) (sharded mesh '(x)))
+                       (morph-iota n #:placement (replicated mesh)))))
+  (define jitted (morph-jit total))
+  (for-each (lambda (count expected)
+              (with-extents ((n count))
+                (for-each (lambda (f)
+                            (assert-equal
+                             expected (morph->scalar (f (counting capacity)))))
+                          (list total jitted))
+                (call-in-scratch-folder
+                 (lambda ()
+                   (define x (morph* 2 (morph-bound (counting capacity) 0 n)))
+                   (for-each (lambda (file) (morph-save file `((x . ,x))))
+                             '("x.npz" "x.safetensors" "x.gguf"))
+                   (morph-save "x.npy" x)
+                   (morph-write-csv "x.csv" x)
+                   (assert-equal (iota count 0 2)
+                                 (morph->list (morph-load "x.npy")))))))
+            '(3 4) '(5 14)))
 
 (test "a mismatch under morph-jit names the extent"
-  (with-extents ((n capacity))
+  (with-extents ((n 5))
     (assert-true
      (string-contains
       (with-exception-handler exception-message

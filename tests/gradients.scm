@@ -20,10 +20,11 @@
 
 (test "a gradient has its argument's structure, and other leaves pass through"
   (assert-equal
-   '((w . (3.0 3.0)) (layers . 2) #(3.0 "name" (0.0)))
+   '((w . (3.0 3.0)) (layers . two) #(3.0 "name" (0.0)))
    (gradient (lambda (tree)
                (morph-sum (morph* (cdar tree) (vector-ref (third tree) 0))))
-             `((w . ,(morph '(1.0 2.0))) (layers . 2) #(3.0 "name" #f32(7))))))
+             `((w . ,(morph '(1.0 2.0))) (layers . two)
+               #(3.0 "name" #f32(7))))))
 
 (test "SRFI-4 vectors and typed arrays are arrays"
   (assert-equal '(2.0 4.0) (gradient (summed morph-square) #f32(1 2)))
@@ -73,13 +74,10 @@
   (assert-equal '(0.0 0.0) (gradient (const 1) #f64(1 2)))
   (assert-equal '() (gradient morph-sum (morph-zeros '(0)))))
 
-(test "a loss read into Scheme is refused, and an equal constant is not"
+(test "a loss may be a Scheme number that is constant"
   (define (loss x) (morph-sum (morph-square x)))
   (define (capped x)
-    (if (>= (morph->scalar (loss x)) 5.0) 5.0 (loss x)))
-  (assert-error 'value 'morph-grad
-                (gradient (compose morph->scalar loss) #f64(1 2))
-                "without morph->scalar")
+    (if (morph-all? (morph>= (loss x) 5.0)) 5.0 (loss x)))
   (assert-equal '(0.0 0.0) (gradient capped #f64(1 2)))
   (assert-equal '(2.0 2.0) (gradient capped #f64(1 1)))
   (assert-equal '(0.0) (gradient (lambda (x) (morph->scalar (loss #f64(3))))
@@ -172,9 +170,8 @@
                                  (morph-sum (morph* (morph-reverse (morph y))
                                                     (morph-reverse x)))))
                              (make-morphism #f64(1 2) '(2) 'f64))))
-   (list realize morph->list morph->srfi-4 morph->array morph-strides morph-any?
-         (lambda (x) (morph-ref x 0))
-         (lambda (x) (realize-into! x (make-f64vector 2)))
+   (list realize morph-strides morph-any?
+         (compose morph->srfi-4 morph-stop-gradient)
          (lambda (x) (object->string x display)))))
 
 (test "arrays built on other threads are differentiated"
@@ -241,7 +238,7 @@
 
 (test "integers cannot be differentiated by"
   (assert-error 'dtype 'morph-grad (gradient morph-sum (morph '(1 2))) "s64")
-  (assert-error 'dtype 'morph-grad (gradient morph-sum '(1 2)) "(1 2)")
+  (assert-error 'dtype 'morph-grad (gradient morph-sum '(1 2)) "1, at (0)")
   (assert-error 'dtype 'morph-jvp (morph-jvp morph-sin '(1) '(1)) "2.0 for 2")
   (assert-error 'dtype 'morph-vjp (morph-vjp morph-sin #s32(1)) "s32")
   (assert-error 'dtype 'morph-hessian ((morph-hessian morph-sin) 1) "to 1"))

@@ -79,9 +79,7 @@
 
 (test "the greatest counts of operands and extents are allowed"
   (assert-equal 1 (morph->scalar (einsum-of 64)))
-  (assert-equal 12 (length (jit-with-extents 12 118146)))
-  (assert-equal 6 (length (jit-with-extents 6 19370106)))
-  (assert-equal 2 (length (jit-with-extents 2 (expt 2 32)))))
+  (assert-equal 40 (length (jit-with-extents 40 (expt 2 32)))))
 
 (test-refusals
  (memory morph-split "16777216" (morph-split (vast (expt 2 25)) (expt 2 25)))
@@ -95,9 +93,6 @@
         (realize (morph-take (vast (expt 2 30)) #f32(16777218))))
  (value morph-key "64 bits" (morph-key (expt 2 64)))
  (value morph-threads "1024" (parameterize ((morph-threads 1025)) #t))
- (unsupported morph-bound "too many extents" (jit-with-extents 13 2))
- (unsupported morph-bound "too many extents" (jit-with-extents 7 200000))
- (unsupported morph-bound "too many extents" (jit-with-extents 3 (expt 2 32)))
  (shape plot-lines "256" (plot-lines (vast 2 (expt 2 40))))
  (value plot-histogram "10000" (plot-histogram '(1) #:bins 10001))
  (value plot-lines "1e300" (plot-lines '(1 1e301))))

@@ -141,3 +141,17 @@
                   (morph-tree-map morph->list state))
     (assert-error 'dtype 'optimizer-step
                   (optimizer-step optimizer state params params) "no floats")))
+
+(test "records and hash tables of parameters are stepped"
+  (let* ((<pair> (make-record-type 'pair '(a b)))
+         (table (make-hash-table))
+         (rule (sgd 0.5 #:momentum 0.5)))
+    (hashq-set! table 'p ((record-constructor <pair>) 4. 7))
+    (let* ((a-of (lambda (table)
+                   ((record-accessor <pair> 'a) (hashq-ref table 'p))))
+           (grads ((morph-grad (lambda (table) (morph* 3 (a-of table)))
+                               #:skip-integers? #t)
+                   table)))
+      (define-values (next state)
+        (optimizer-step rule (optimizer-init rule table) table grads))
+      (assert-equal 2.5 (morph->scalar (a-of next))))))

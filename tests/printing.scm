@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph)
-             (morph core morphism)
+             ((morph core build) #:select (apply-primitive))
              (morph core primitive)
              (support harness)
              (ice-9 pretty-print)

@@ -3,8 +3,9 @@
 
 (use-modules (ice-9 threads)
              (morph)
+             ((morph core build) #:select (depth-limit))
              ((morph core morphism)
-              #:select (buffer-of depth-limit depth-of params-of peek-storage))
+              #:select (buffer-of depth-of params-of peek-storage))
              (srfi srfi-1)
              (srfi srfi-4)
              (support counting)

@@ -49,3 +49,42 @@
                   (morph-tree-leaves (circular-list x)))
     (assert-equal 100000
                   (length (morph-tree-map identity (make-list 100000 x))))))
+
+;;; Records and hash tables
+
+(define <layer> (make-record-type 'layer '(w next)))
+(define layer (record-constructor <layer>))
+(define layer-w (record-accessor <layer> 'w))
+(define layer-next (record-accessor <layer> 'next))
+
+(test "a record that holds arrays is structure, and any other is a leaf"
+  (let* ((plain (layer 1 2))
+         (x (layer (morph 3) (list (layer (morph 4) plain))))
+         (y (morph-tree-map (compose morph->scalar morph*) x x)))
+    (assert-equal '(9 16) (list (layer-w y) (layer-w (car (layer-next y)))))
+    (assert-true (eq? plain (layer-next (car (layer-next y)))))
+    (assert-error 'shape 'morph-tree-map
+                  (morph-tree-map morph+ x (list (morph 3))))))
+
+(test "a hash table is rebuilt for the procedures that filled it"
+  (for-each
+   (lambda (put! get keys)
+     (define (table keys)
+       (let ((table (make-hash-table)))
+         (for-each (lambda (key) (put! table key (morph (hash key 100)))) keys)
+         table))
+     (let ((sums (morph-tree-map morph+ (table keys) (table (reverse keys)))))
+       (assert-equal (map (lambda (key) (* 2 (hash key 100))) keys)
+                     (map (lambda (key) (morph->scalar (get sums key))) keys)))
+     (assert-error 'shape 'morph-tree-map
+                   (morph-tree-map morph+ (table keys) (table (cdr keys)))))
+   (list hashq-set! hashv-set! hash-set!)
+   (list hashq-ref hashv-ref hash-ref)
+   (list '(w b) (iota 100) '("w" ("layer" 1)))))
+
+(test "a circular record is an error only if it holds an array"
+  (let ((x (layer 1 #f)))
+    ((record-modifier <layer> 'next) x x)
+    (assert-equal '() (morph-tree-leaves x))
+    ((record-modifier <layer> 'w) x (morph 1))
+    (assert-error 'value 'morph-tree-leaves (morph-tree-leaves x))))

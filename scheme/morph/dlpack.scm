@@ -3,6 +3,7 @@
 
 (define-module (morph dlpack)
   #:use-module (ice-9 match)
+  #:use-module (morph core borrow)
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
@@ -25,10 +26,10 @@
     (list (buffer-storage buffer) (dtype-of x) (shape-of x)
           (buffer-strides buffer) (buffer-offset buffer))))
 
-(define fields->array
-  (match-lambda
+(define (fields->array fields frozen?)
+  (match fields
     ((storage dtype shape strides offset)
-     (make-concrete dtype shape storage offset strides))))
+     (borrowed (make-concrete dtype shape storage offset strides) frozen?))))
 
 (define (sidecar->fields sidecar)
   "Return SIDECAR, which may be anything, with fields for its buffers' arrays."
@@ -93,18 +94,20 @@ among @code{dtype}, @code{quant}, @code{extents}, @code{bundle} and
 
 ;;; In
 
-(define-operation (dlpack->morph pointer #:key (versioned? #t) sidecar)
+(define-operation (dlpack->morph pointer #:key (versioned? #t) sidecar
+                                 frozen?)
   "Take over the managed tensor at @var{pointer}, and return a morphism that
 shares its memory.  With its @var{sidecar}, return the packed or quantized array
 or the bundle.  The deleter is called once: when nothing can reach that memory,
-or as the tensor is refused."
+or as the tensor is refused.  @var{frozen?} promises that nobody writes to it."
+  (define (->array fields) (fields->array fields frozen?))
   (match (%import-dlpack pointer versioned? (sidecar->fields sidecar))
-    (('plain array) (fields->array array))
+    (('plain array) (->array array))
     (('quant parts scheme block-size axis)
-     (from-parts (map fields->array parts) scheme block-size axis))
+     (from-parts (map ->array parts) scheme block-size axis))
     (('bundle bytes ((names offsets arrays) ...))
-     (new-bundle (map cons names (map fields->array arrays))
-                 (fields->array bytes) offsets))))
+     (new-bundle (map cons names (map ->array arrays))
+                 (->array bytes) offsets))))
 
 (define-operation (dlpack-validate tensor sidecar)
   "Return @code{#t} if the @code{DLTensor} at the pointer @var{tensor} is well

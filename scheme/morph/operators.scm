@@ -8,7 +8,6 @@
   #:use-module (morph core morphism)
   #:use-module (morph core weak)
   #:use-module (morph ops elementwise)
-  #:use-module ((morph primitives alias) #:select (weaken))
   #:use-module (oop goops))
 
 (define <array-morphism> (class-of (morph+)))

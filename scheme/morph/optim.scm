@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core records)
+  #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module ((morph ops constructors) #:select (morph-zeros))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops support matrices) #:select (squared-magnitude))
@@ -125,7 +126,7 @@ parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
 (define (parameters-of tree)
   "Return the list of TREE's places, that of each one's parameter or #f, and the
 tree's structure."
-  (define-values (leaves structure) (flatten-tree tree place?))
+  (define-values (leaves structure) (flatten-tree tree place? place?))
   (define parameters (map ->parameter leaves))
   (unless (any array-leaf? leaves)
     (raise-morph-error 'value "there are no arrays among the parameters ~a"
@@ -158,7 +159,7 @@ have no floats"
                          what
                          #:hint "convert the parameter with morph-cast, or \
 give it the gradient #f, as morph-grad does with #:skip-integers?"))
-    (when (and x (not (equal? (shape-of x) (shape-of parameter))))
+    (when (and x (not (shape=? (shape-of x) (shape-of parameter))))
       (raise-morph-error 'shape "the ~a have the shape ~a where the \
 parameters have ~a"
                          what (vector->list (shape-of x))
@@ -175,10 +176,10 @@ parameters have floats" what leaf))
 (define (arrays-beside parameters structure tree what)
   "Return the array or #f that TREE, named WHAT, has for each of the PARAMETERS
 in STRUCTURE."
-  (define-values (leaves own) (flatten-tree tree place?))
+  (define-values (leaves own) (flatten-tree tree place? place?))
   (define (outline structure arrays)
     (brief (rebuild-tree structure (map (const '_) arrays))))
-  (unless (equal? own structure)
+  (unless (same-structure? own structure)
     (raise-morph-error 'shape "the ~a and the parameters differ in structure: \
 ~a and ~a" what (outline own leaves) (outline structure parameters)))
   (map (lambda (parameter leaf) (array-beside parameter leaf what))

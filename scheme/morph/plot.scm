@@ -94,7 +94,7 @@ and one of @var{labels}, and other values are shades on a scale."
   (let ((page (make-page file title x-label y-label))
         (series (->series x y)))
     (if color
-        (draw-colored page series (->morphism color) labels)
+        (draw-colored page series (->fixed color) labels)
         (draw-series page series labels (compose list point-layer)))))
 
 ;;; Histograms
@@ -136,7 +136,7 @@ and one of @var{labels}, and other values are shades on a scale."
 their number or their edges, which by default suit the data.  The other keywords
 are those of @code{plot-lines}."
   (let*-values (((page) (make-page file title x-label y-label))
-                ((given) (->morphism x))
+                ((given) (->fixed x))
                 ((x) (morph-flatten (->reals given "x")))
                 ((integers?) (not (dtype-inexact? (morph-dtype given))))
                 ((counts edges)

@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/layout.h"
+#include "exec/sizes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,15 +91,13 @@ bind (struct morph_binding *binding, const struct plan *plan,
       const struct plan_operand *operand, enum morph_dtype dtype,
       struct plan_frame *frame, void *const *arenas)
 {
-  int64_t offset = operand->offset, share, end;
+  int64_t offset = plan_value (operand->offset, frame), share, end;
   bool overflow = false;
 
   for (int i = 0; i < operand->term_count; i++)
     {
       const struct plan_term *term = &operand->terms[i];
-      int64_t coefficient = frame->sizes
-                                ? sizes_apply (frame->sizes, term->coefficient)
-                                : term->coefficient;
+      int64_t coefficient = plan_value (term->coefficient, frame);
       overflow |= __builtin_mul_overflow (frame->integer (frame, term->slot),
                                           coefficient, &share);
       overflow |= __builtin_add_overflow (offset, share, &offset);
@@ -106,15 +105,16 @@ bind (struct morph_binding *binding, const struct plan *plan,
 
   const struct plan_buffer *buffer
       = operand->buffer < 0 ? NULL : &plan->buffers[operand->buffer];
+  int64_t place = buffer ? plan_value (buffer->place, frame) : 0;
   if (!buffer)
     *binding = (struct morph_binding){ 0 };
   else if (buffer->kind == BUFFER_SCRATCH)
-    *binding = (struct morph_binding){ .memory = arenas[buffer->device],
-                                       .size = dtype_bytes (buffer->dtype,
-                                                            buffer->count) };
+    *binding = (struct morph_binding){
+      .memory = arenas[buffer->device],
+      .size = dtype_bytes (buffer->dtype, plan_value (buffer->count, frame))
+    };
   else
-    *binding
-        = frame->storage (frame, buffer->place, plan->devices[buffer->device]);
+    *binding = frame->storage (frame, place, plan->devices[buffer->device]);
   binding->offset = offset;
 
   if (!buffer || operand->high == 0)
@@ -126,11 +126,11 @@ bind (struct morph_binding *binding, const struct plan *plan,
 
   /* Only the host's handles can be added to.  */
   if (buffer->kind == BUFFER_SCRATCH && buffer->device == 0)
-    binding->memory = (char *)binding->memory + buffer->place;
+    binding->memory = (char *)binding->memory + place;
   else if (buffer->kind == BUFFER_SCRATCH)
     {
-      binding->offset += dtype_capacity (dtype, buffer->place);
-      binding->size += buffer->place;
+      binding->offset += dtype_capacity (dtype, place);
+      binding->size += place;
     }
   return true;
 }
@@ -200,9 +200,9 @@ run_sized_step (const struct plan *plan, const struct plan_step *step,
   const struct morph_kernel_set *set = step->device->set;
   struct plan_step sized;
 
-  if (!frame->sizes || !sizes_affect (frame->sizes, step))
+  if (!step->is_sized)
     return run_step (plan, step, frame, arenas, run);
-  if (!sizes_fit (frame->sizes, step, &sized, run))
+  if (!sizes_fit (frame, step, &sized, run))
     return MORPH_REFUSED;
   if (step->is_copy)
     return run_step (plan, &sized, frame, arenas, run);
@@ -268,7 +268,7 @@ plan_run (const struct plan *plan, struct plan_frame *frame,
     return MORPH_REFUSED;
   for (int i = 0; i < plan->device_count; i++)
     {
-      size_t size = (size_t)plan->scratch_sizes[i];
+      size_t size = (size_t)plan_value (plan->scratch_sizes[i], frame);
       *index = -1 - i;
       run->device = plan->devices[i];
       arenas[i] = size > 0 ? morph_run_allocate_device (run, size) : NULL;

@@ -5,9 +5,16 @@
 #define MORPH_EXEC_PLAN_H
 
 #include "core/device.h"
-#include "exec/sizes.h"
+#include "core/run.h"
 
 /* A slot is the place of one of a run's arguments in its caller's frame.  */
+
+/* The integer in SLOT; or VALUE, if SLOT is -1.  */
+struct plan_number
+{
+  int64_t value;
+  int slot;
+};
 
 enum buffer_kind
 {
@@ -21,21 +28,22 @@ struct plan_buffer
   enum buffer_kind kind;
   int device; /* Its place among the plan's.  */
   enum morph_dtype dtype;
-  int64_t count;
-  int64_t place; /* A slot; or for scratch, its first byte in the arena.  */
+  struct plan_number count;
+  struct plan_number
+      place; /* A slot; or for scratch, its first byte in the arena.  */
 };
 
 /* A run-time integer's share of an offset.  */
 struct plan_term
 {
   int slot;
-  int64_t coefficient;
+  struct plan_number coefficient;
 };
 
 struct plan_operand
 {
   int buffer; /* -1 if it is only an index.  */
-  int64_t offset;
+  struct plan_number offset;
   int term_count;
   struct plan_term *terms;
   int64_t low, high; /* Its layout's span.  */
@@ -49,8 +57,9 @@ struct plan_scalar
 
 struct plan_step
 {
-  bool on_host; /* The caller computes it; it has no kernel.  */
-  bool is_copy; /* Of its input's bytes to its output, by the executor.  */
+  bool on_host;  /* The caller computes it; it has no kernel.  */
+  bool is_copy;  /* Of its input's bytes to its output, by the executor.  */
+  bool is_sized; /* Its kernel has numbers that are known only at run time.  */
   struct device *device;
   struct morph_kernel kernel;
   struct plan_operand *operands; /* One for each of the kernel's layouts.  */
@@ -66,7 +75,7 @@ struct plan
   /* The host comes first.  Each has an arena for scratch.  */
   int device_count;
   struct device **devices;
-  int64_t *scratch_sizes;
+  struct plan_number *scratch_sizes;
   int buffer_count;
   struct plan_buffer *buffers;
   int step_count;
@@ -85,9 +94,14 @@ struct plan_frame
                   struct morph_scalar *value);
   /* Like a run's poll, this need not return.  */
   void (*host_step) (struct plan_frame *frame, int step, struct morph_run *run);
-  double *seconds;           /* Unless null, receives each step's time.  */
-  const struct sizes *sizes; /* Null if the plan's own hold.  */
+  double *seconds; /* Unless null, receives each step's time.  */
 };
+
+static inline int64_t
+plan_value (struct plan_number number, struct plan_frame *frame)
+{
+  return number.slot < 0 ? number.value : frame->integer (frame, number.slot);
+}
 
 /* Return an empty plan, or null.  */
 struct plan *plan_create (void);

@@ -4,64 +4,25 @@
 #include "exec/sizes.h"
 
 #include "core/layout.h"
-#include "exec/plan.h"
 
-#include <stdlib.h>
-
-int64_t
-sizes_apply (const struct sizes *sizes, int64_t number)
-{
-  int64_t factor = 1;
-
-  for (int i = 0; i < sizes->count; i++)
-    while (llabs (number) >= sizes->witnesses[i]
-           && number % sizes->witnesses[i] == 0)
-      {
-        number /= sizes->witnesses[i];
-        factor *= sizes->values[i];
-      }
-  return number * factor;
-}
-
+/* Replace *NUMBERS by a copy at FRAME's sizes, and return whether there was
+ * room.  */
 static bool
-affects_any (const struct sizes *sizes, const int64_t *numbers, int count)
-{
-  for (int i = 0; i < count; i++)
-    if (sizes_apply (sizes, numbers[i]) != numbers[i])
-      return true;
-  return false;
-}
-
-bool
-sizes_affect (const struct sizes *sizes, const struct plan_step *step)
-{
-  const struct morph_program *program = step->kernel.program;
-
-  for (int k = 0; k < step->kernel.layout_count; k++)
-    {
-      const struct morph_layout *layout = &step->kernel.layouts[k];
-      if (affects_any (sizes, layout->shape, layout->rank)
-          || affects_any (sizes, layout->strides, layout->rank))
-        return true;
-    }
-  return program && affects_any (sizes, program->shape, program->rank);
-}
-
-/* Replace *NUMBERS by a copy at SIZES, and return whether there was room.  */
-static bool
-fit_numbers (const struct sizes *sizes, const int64_t **numbers, int count,
+fit_numbers (struct plan_frame *frame, const int64_t **numbers, int count,
              struct morph_run *run)
 {
   int64_t *fitted = morph_run_allocate (run, (size_t)count * sizeof *fitted);
 
   for (int i = 0; fitted && i < count; i++)
-    fitted[i] = sizes_apply (sizes, (*numbers)[i]);
+    fitted[i] = plan_value (
+        (struct plan_number){ (*numbers)[i], (int)(*numbers)[count + i] },
+        frame);
   *numbers = fitted;
   return fitted != NULL;
 }
 
 bool
-sizes_fit (const struct sizes *sizes, const struct plan_step *step,
+sizes_fit (struct plan_frame *frame, const struct plan_step *step,
            struct plan_step *sized, struct morph_run *run)
 {
   size_t count = (size_t)step->kernel.layout_count;
@@ -83,15 +44,22 @@ sizes_fit (const struct sizes *sizes, const struct plan_step *step,
       struct morph_layout *layout = &layouts[k];
       *layout = step->kernel.layouts[k];
       operands[k] = step->operands[k];
-      if (!fit_numbers (sizes, &layout->shape, layout->rank, run)
-          || !fit_numbers (sizes, &layout->strides, layout->rank, run))
+      if (!fit_numbers (frame, &layout->shape, layout->rank, run)
+          || !fit_numbers (frame, &layout->strides, layout->rank, run))
         return false;
-      /* Less than the span at the witnesses, which did not overflow.  */
-      (void)layout_span (layout, &operands[k].low, &operands[k].high);
+      if (!layout_span (layout, &operands[k].low, &operands[k].high))
+        {
+          morph_refuse (run, MORPH_ERROR_INDEX, "an operand is too large");
+          return false;
+        }
     }
+  if (step->kernel.integer_count > 0
+      && !fit_numbers (frame, &sized->kernel.integers,
+                       step->kernel.integer_count, run))
+    return false;
   if (!step->kernel.program)
     return true;
   *program = *step->kernel.program;
   sized->kernel.program = program;
-  return fit_numbers (sizes, &program->shape, program->rank, run);
+  return fit_numbers (frame, &program->shape, program->rank, run);
 }

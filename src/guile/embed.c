@@ -91,7 +91,7 @@ morph_from_buffer (void *data, const char *dtype, int rank,
     .managed = { .version = { MORPH_DL_MAJOR_VERSION, MORPH_DL_MINOR_VERSION },
                  .manager_ctx = context,
                  .deleter = delete_buffer,
-                 .flags = flags,
+                 .flags = flags & ~MORPH_FROZEN,
                  .dl_tensor = { .data = data,
                                 .device = { MORPH_DL_CPU, 0 },
                                 .ndim = rank,
@@ -100,7 +100,10 @@ morph_from_buffer (void *data, const char *dtype, int rank,
                                 .strides = (int64_t *)strides } },
     .release = release
   };
-  SCM x = morph_from_dlpack (&buffer->managed, NULL);
+  SCM x = scm_call_3 (scm_c_public_ref ("morph dlpack", "dlpack->morph"),
+                      scm_from_pointer (&buffer->managed, NULL),
+                      scm_from_utf8_keyword ("frozen?"),
+                      scm_from_bool (flags & MORPH_FROZEN));
   scm_dynwind_end ();
   return x;
 }

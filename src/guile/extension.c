@@ -144,6 +144,7 @@ morph_init_extension (void)
   for (enum morph_dtype dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
     dtype_symbols[dtype] = scm_from_utf8_symbol (dtype_table[dtype].name);
   start_runtime ();
+  graph_init ();
 
   for (struct primitive_definition *each = definitions; each; each = each->next)
     {

@@ -71,6 +71,8 @@ SCM element_load (const void *memory, enum morph_dtype dtype, int64_t index);
    that is not as src/guile/runtime assumes.  */
 const char *storage_init (void);
 
+void graph_init (void);
+
 /* A SRFI-4 vector for COUNT elements of DTYPE, not cleared.  Raises a memory
    error if there is no room.  */
 SCM storage_make (enum morph_dtype dtype, int64_t count);

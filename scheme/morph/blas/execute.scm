@@ -5,10 +5,13 @@
   #:use-module (morph blas operands)
   #:use-module (morph core backend)
   #:use-module (morph core blas-calls)
+  #:use-module (morph core borrow)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph engine realize)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives map)
@@ -161,10 +164,13 @@ f64, that can be multiplied."
   (and (blas-matrix? a)
        (blas-matrix? b)
        (eq? (dtype-of a) (dtype-of b))
-       (= (extent-of a 1) (extent-of b 0))))
+       (size=? (extent-of a 1) (extent-of b 0))))
 
 (define-operation (array->gemm-blas-params a)
   "Return the list @code{(vector trans lda)} with which a strided gemm reads the
 concrete f32 or f64 matrix @var{a} in place, or @code{#f} if it cannot.  The
 vector shares the storage of @var{a}, from its first element."
-  (and (blas-matrix? a) (matrix-params a)))
+  (and (blas-matrix? a)
+       (let ((a (check-readable (with-fixed-shape a))))
+         (handed-out a (or (not (writable? a)) (traced? a)))
+         (matrix-params a))))

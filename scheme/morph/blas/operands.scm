@@ -7,7 +7,6 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module (morph core trace)
   #:use-module (morph engine realize)
   #:use-module (morph ops support products)
   #:use-module (morph primitives map)
@@ -32,15 +31,15 @@ move the operands with morph-place"))
 (define (call-with-factors a a-rank b b-rank proc)
   "Call PROC with a user's A and B, of these ranks, made concrete and both f32
 or both f64."
-  (let ((a (->morphism a))
-        (b (->morphism b)))
+  (let ((a (->fixed a))
+        (b (->fixed b)))
     (check-product a a-rank b b-rank)
     (call-with-realized a b proc)))
 
 (define (call-with-addends alpha x y proc)
   "Like call-with-factors, for a real ALPHA and for X and Y of one shape."
-  (let ((x (->morphism x))
-        (y (->morphism y)))
+  (let ((x (->fixed x))
+        (y (->fixed y)))
     (unless (real? alpha)
       (raise-morph-error 'value "alpha must be a real number, not ~a"
                          (brief alpha)))

@@ -1,4 +1,5 @@
-;;; Morphisms over users' own vectors and arrays, checked and not copied.
+;;; Memory that is shared with users: their vectors and arrays as morphisms,
+;;; checked and not copied, and morphisms' storage as their vectors.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core borrow)
@@ -6,10 +7,14 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
+  #:use-module (morph core packed)
   #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
-  #:export (borrow-vector
+  #:export (writable?
+            handed-out
+            borrowed
+            borrow-vector
             borrow-array
             array-extents
             typed-numbers?))
@@ -52,6 +57,28 @@ lies inside it."
         (make-concrete dtype shape storage 0 (contiguous-strides shape)
                        placement)
         (make-concrete dtype shape storage offset strides placement))))
+
+(define (writable? x)
+  (%storage-writable? (peek-storage (buffer-of x))))
+
+(define (copy-storage storage)
+  (let* ((size (bytevector-length storage))
+         (copy (%make-storage 'u8 size)))
+    (copy-elements! 'u8 storage 0 copy 0 size)
+    copy))
+
+(define (handed-out x frozen?)
+  "Return the storage of the concrete X, for a user who may write to it unless
+it is FROZEN?."
+  (buffer-storage (buffer-of (if frozen? x (expose! x copy-storage)))))
+
+(define (borrowed x frozen?)
+  "Return the new morphism X, whose memory is a user's, who may write to it
+unless it is FROZEN?."
+  (if frozen?
+      (share-buffer! (buffer-of x))
+      (expose! x identity))
+  x)
 
 (define (typed-numbers? object)
   "Return true if OBJECT is a SRFI-4 vector, or an array over one or over bits."

@@ -2,22 +2,29 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core coerce)
+  #:use-module (morph core build)
   #:use-module (morph core data)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core weak)
   #:use-module (srfi srfi-1)
   #:export (->morphism
+            ->fixed
             ->truths
             ->operand
             result-dtype))
 
 (define (->morphism object)
-  "Return OBJECT as a morphism.  It is anything that `morph' accepts but a bare
-boolean, which is most often what a failed look-up gave."
-  (cond ((morphism? object) (check-usable object))
+  "Return OBJECT as a morphism that is not weak.  It is anything that `morph'
+accepts but a bare boolean, which is most often what a failed look-up gave."
+  (cond ((weak? object) (lazy-copy object))
+        ((morphism? object) (check-usable object))
         ((boolean? object) (refuse-boolean object))
         (else (data->morphism object #f))))
+
+(define (->fixed object)
+  "Like ->morphism, for code that needs the shape in integers."
+  (with-fixed-shape (->morphism object)))
 
 (define (->truths object)
   "Like ->morphism, where a bool is meant: a bare boolean is accepted."

@@ -9,7 +9,8 @@
   #:use-module (morph core morphism)
   #:use-module (morph core packed)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (data->morphism
             own-dtype
@@ -43,10 +44,11 @@ scalars, by primitives, as those of a trace must be."
 (define (fits-in-memory? bytes)
   (<= bytes memory-capacity))
 
-(define (check-list-room shape element-bytes)
-  "Raise an error if nested lists of SHAPE cannot fit in memory, with elements
+(define (check-list-room sizes element-bytes)
+  "Raise an error if nested lists of SIZES cannot fit in memory, with elements
 that take ELEMENT-BYTES each.  Guile itself would exit."
-  (let* ((pairs (fold-right (lambda (extent inner) (* extent (1+ inner)))
+  (let* ((shape (map-sizes present-value sizes))
+         (pairs (fold-right (lambda (extent inner) (* extent (1+ inner)))
                             0 (vector->list shape)))
          (bytes (+ (* 16 pairs) (* element-bytes (shape-size shape)))))
     ;; The collector needs room to work in, too.
@@ -72,12 +74,12 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
   (and (morphism? piece) (placement-of piece)))
 
 (define (store-pieces pieces dtype shape)
-  (let ((storage (%make-storage dtype (shape-size shape))))
+  (let ((storage (%make-storage dtype (size->integer (shape-size shape)))))
     (define (store! piece position)
       (if (morphism? piece)
           (let ((buffer (buffer-of (converted piece dtype)))
-                (size (size-of piece)))
-            (copy-elements! dtype (buffer-storage buffer) (buffer-offset buffer)
+                (size (size->integer (size-of piece))))
+            (copy-elements! dtype (peek-storage buffer) (buffer-offset buffer)
                             storage position size)
             (+ position size))
           (begin
@@ -88,7 +90,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
                    (any piece-placement pieces))))
 
 (define (join pieces dtype shape)
-  (cond ((and (recording?) (any traced? pieces))
+  (cond ((any traced? pieces)
          ((variable-ref joiner) pieces dtype shape))
         ((any (lambda (piece) (and (morphism? piece) (not (on-host? piece))))
               pieces)
@@ -160,14 +162,14 @@ at that depth ~a"
    (let walk ((data data) (extents (vector->list shape)) (path '()) (found '()))
      (let ((items (if (vector? data) (vector->list data) data))
            (piece (and (array-like? data) (array-like->piece data))))
-       (cond ((and piece (equal? (vector->list (shape-of piece)) extents))
+       (cond ((and piece (same-sizes? (vector->list (shape-of piece)) extents))
               (cons piece found))
              ((and (scalar? data) (null? extents)) (cons data found))
              ((and (pair? extents) (list? items)
                    (= (length items) (car extents)))
               (fold (lambda (item i found)
                       (walk item (cdr extents) (cons i path) found))
-                    found items (iota (car extents))))
+                    found items (iota (length items))))
              (else (refuse-item data (reverse path) extents)))))))
 
 (define (stack data dtype shape)

@@ -7,6 +7,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core donation)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
@@ -20,22 +21,16 @@
             call-with-brief-offers
             settle-offer!
             withdraw-offers!
-            donate-in-trace!
-            call-with-traced-donations))
+            donate-in-trace!))
 
 (define-primitive (retired-primitive donated)
   #:lower (lambda (operands params)
             (with-origin 'morph-donate (refuse-donated))))
 
-;; The planner takes this for a reshape that changes nothing.
-(define-primitive (offer-primitive reshape)
-  #:type first-operand-type
-  #:jvp (lambda (operands tangents . _) (car tangents))
-  #:transpose (lambda (cotangent . _) (list cotangent))
-  #:batch (lambda (operands . _) (car operands)))
+(define offer-primitive (identity-primitive 'offer))
 
 (define (offer? x)
-  (eq? (params-of x) 'offer))
+  (eq? (primitive-of x) offer-primitive))
 
 (define (overwritable? x readers)
   "Return true if X has storage that nothing else has seen, and if no pending
@@ -44,20 +39,20 @@ nodes but a number of READERS have X for an operand."
     (and buffer (buffer-private? buffer) (<= (readers-of x) readers))))
 
 (define (state-of x)
-  (list (buffer-of x) (primitive-of x) (tag-of x)))
+  (cons (buffer-of x) (primitive-of x)))
 
 (define (retire! x)
   "Take away X's storage, and return what reinstate! needs to undo that."
   (let ((state (state-of x)))
-    (set-tag! x 'donated)
+    (set-donated?! x #t)
     (set-primitive! x retired-primitive)
     (set-buffer! x #f)
     state))
 
 (define (reinstate! x state)
   (set-buffer! x (car state))
-  (set-primitive! x (cadr state))
-  (set-tag! x (caddr state)))
+  (set-primitive! x (cdr state))
+  (set-donated?! x #f))
 
 ;;; An error gives the donors back
 
@@ -100,12 +95,12 @@ nodes but a number of READERS have X for an operand."
 
 (define (donate! x)
   "Return the offer of X, which is concrete."
-  (let ((offer (make-offer x))
+  (let ((offer (sharing-buffer x offer-primitive (shape-of x)))
         (state (state-of x)))
     (if (overwritable? x 0)
         (retire! x)
         (begin (share-buffer! (buffer-of x))
-               (set-tag! x 'donated)))
+               (set-donated?! x #t)))
     (let ((entry (cons* (current-thread) x state))
           (brief (fluid-ref %brief-offers)))
       (if brief
@@ -113,21 +108,13 @@ nodes but a number of READERS have X for an operand."
           (hashq-set! open-offers offer entry)))
     offer))
 
-;;; While morph-jit traces
-
-;; The depth of its trace.
-(define %donating-depth (make-thread-local-fluid #f))
-
-(define (call-with-traced-donations thunk)
-  "Call THUNK, in which the nodes of the innermost trace may be donated."
-  (with-fluids ((%donating-depth (trace-depth)))
-    (thunk)))
-
 (define (donate-in-trace! x)
   "Return the offer of X while a trace is open.  Other transforms than morph-jit
 need their operands again, so under those nothing is donated."
-  (if (and (eqv? (fluid-ref %donating-depth) (trace-depth)) (without-value? x))
+  (if (and (traced? x) (null? (cdr (traces-of x)))
+           (eq? (car (traces-of x)) (current-trace))
+           (eq? (trace-kind (current-trace)) 'jit))
       (let ((offer (apply-primitive offer-primitive (list x) #f)))
-        (set-tag! x 'donated)
+        (set-donated?! x #t)
         offer)
       x))

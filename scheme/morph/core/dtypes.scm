@@ -4,6 +4,8 @@
 (define-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:export (dtype?
             check-dtype
             dtype-size
@@ -61,8 +63,10 @@
 
 (define (dtype-bytes dtype count)
   "Return the bytes of storage that COUNT elements of DTYPE take."
-  (let ((bytes (* count (dtype-size dtype))))
-    (if (exact-integer? bytes) bytes (ceiling bytes))))
+  (let ((size (dtype-size dtype)))
+    (if (exact-integer? size)
+        (* count size)
+        (quotient (+ (* count (dtype-bits dtype)) 7) 8))))
 
 (define (dtype-capacity dtype bytes)
   "Return how many whole elements of DTYPE fit in BYTES."
@@ -169,7 +173,7 @@ f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
       (else 'f64)))))
 
 (define (scalar? object)
-  (or (number? object) (boolean? object)))
+  (or (number? object) (boolean? object) (size? object)))
 
 (define (scalar-dtype scalar)
   "Return the dtype of the Scheme number or boolean SCALAR, standing alone."
@@ -206,6 +210,7 @@ an integer; one that does not fit is an error."
   (cond
    ((boolean? scalar)
     (if (eq? dtype 'bool) scalar (scalar->element (if scalar 1 0) dtype)))
+   ((size? scalar) (scalar->element (size->integer scalar) dtype))
    ((not (number? scalar))
     (raise-morph-error 'dtype "expected a number or a boolean, got ~a"
                        (brief scalar)))

@@ -6,71 +6,68 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core hashes)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
-  #:use-module ((srfi srfi-1) #:select (any delete-duplicates filter-map))
+  #:use-module ((srfi srfi-1) #:select (any every fold))
   #:export (<morphism>
             morphism?
-            dtype-of shape-of rank-of size-of extent-of bytes-of
-            placement-of device-of on-host?
-            primitive-of params-of operands-of argument-of origin-of
-            buffer-of concrete? contiguous?
-            seed-of hash-of depth-of weight-of mark-of
-            readers-of tag-of bounds-of donated? check-usable refuse-donated
-            set-weight! set-mark! set-tag! set-buffer! set-primitive!
+            dtype-of shape-of rank-of size-of extent-of bytes-of present-bytes
+            placement-of set-placement! device-of on-host?
+            primitive-of set-primitive! kind-of quantized?
+            params-of operands-of argument-of origin-of
+            buffer-of set-buffer! concrete? concrete-view? contiguous?
+            storage-span
+            seed-of hash-of depth-of weight-of set-weight!
+            readers-of add-readers!
+            several? known-results set-results!
+            reuse-of set-reuse!
+            donated? set-donated?! check-usable refuse-donated
+            traces-of set-traces! traced? without-value? being-differentiated?
 
-            <buffer> buffer-storage buffer-offset buffer-strides
-            peek-storage buffer-private? share-buffer!
+            <buffer> buffer-storage peek-storage frozen-storage
+            buffer-offset buffer-strides buffer-private? share-buffer!
+            exposed? expose! sized-layout?
 
-            mix-hash
-            datum-hash
-            layout-hash
             make-concrete
+            make-concrete-view
             with-storage
             with-placement
-            with-bounds
-            make-offer
+            make-model
+            sharing-buffer
             adopt-storage!
-            make-node
-            apply-primitive
-            first-operand-type
-            depth-limit
-            weight-limit
-            set-growth-handler!
-            set-tag-handler!))
+            fold-graph
+            graph-nodes))
 
 ;; STORAGE is a bytevector on the host, a pointer object on another device, and
 ;; the list of this process's shards on a mesh.  OFFSET and the vector STRIDES
-;; count elements.  Storage is PRIVATE? while one morphism has all of it, in
-;; order, and it has been given to nothing else.
+;; count elements, in integers.  A view's BASE is the morphism that it is a view
+;; of, in whose buffer the last two fields are kept.
 (define-record-type <buffer>
-  (make-buffer storage offset strides private?)
+  (make-buffer storage offset strides base access live)
   buffer?
-  ;; For those that keep nothing of it.
-  (storage peek-storage)
+  ;; What pending expressions read.  It changes only if none can read it.
+  (storage frozen-storage)
   (offset buffer-offset)
   (strides buffer-strides)
-  (private? buffer-private? set-buffer-private?!))
+  (base buffer-base)
+  ;; private, while one morphism has all of the storage, in order; own, while
+  ;; only that and its views have it; or else aliased.
+  (access buffer-access set-buffer-access!)
+  ;; #f; or the vector that users may write to, which has the present elements.
+  (live buffer-live set-buffer-live!))
 
-(define (share-buffer! buffer)
-  (set-buffer-private?! buffer #f))
-
-(define (buffer-storage buffer)
-  "Return BUFFER's storage, which no donation may overwrite from now on."
-  (share-buffer! buffer)
-  (peek-storage buffer))
-
-;; src/guile/graphs.c knows the order of the fields of both records.
-;;
 ;; Another thread may realize a morphism at any time.  That sets the buffer and
 ;; then clears the operands and the argument, so read those two first, and trust
 ;; them only if there is still no buffer afterwards.
 (define-record-type <morphism>
   (make-morphism dtype shape placement buffer primitive params operands argument
-                 origin seed hash depth weight mark readers tag)
+                 origin seed hash depth weight readers traces)
   morphism?
   (dtype dtype-of)
   (shape shape-of)
@@ -93,21 +90,65 @@
   ;; The longest chain of pending operations, and a bound on the bytes held.
   (depth depth-of set-depth!)
   (weight weight-of set-weight!)
-  ;; #f; computed, once a plan has computed it without keeping it; or used.
-  ;; A node with several results has the list of them here.
-  (mark mark-of set-mark!)
-  ;; How many nodes may still read it.
+  ;; How many nodes may still read it or its views.
   (readers readers-of set-readers!)
-  ;; #f; donated; a vector with the extent that bounds each axis, or #f; or #t
-  ;; if it has no bounded axis, but is computed from one.
-  (tag tag-of set-tag!))
+  ;; The list of the nodes that pick its results, if it has several; or #f.
+  (results known-results set-results!)
+  ;; The evidence that it is a loop's state: #f; read, once a deep node has
+  ;; been built on it; or computed, once a plan has computed and dropped it.
+  (reuse reuse-of set-reuse!)
+  (donated? donated? set-donated?!)
+  ;; The open traces whose inputs it depends on.
+  (traces traces-of set-traces!))
 
-(define (bounds-of x)
-  (let ((tag (tag-of x)))
-    (and (vector? tag) tag)))
+(%declare-record! <buffer>)
+(%declare-record! <morphism>)
 
-(define (donated? x)
-  (eq? (tag-of x) 'donated))
+(define (rank-of x) (vector-length (shape-of x)))
+(define (size-of x) (shape-size (shape-of x)))
+(define (extent-of x axis) (vector-ref (shape-of x) axis))
+(define (concrete? x) (and (buffer-of x) #t))
+(define (several? x) (pair? (dtype-of x)))
+
+(define (device-of x) (or (placement-of x) cpu-device))
+(define (on-host? x) (eq? (device-of x) cpu-device))
+
+(define (kind-of x)
+  "Return the kind of the primitive that makes X; or #f if it has none."
+  (let ((primitive (primitive-of x)))
+    (and primitive (primitive-kind primitive))))
+
+(define (quantized? x)
+  (eq? (kind-of x) 'quantized))
+
+(define (bytes-of x)
+  (if (several? x)
+      (apply + (map (lambda (type)
+                      (dtype-bytes (car type) (shape-size (cdr type))))
+                    (dtype-of x)))
+      (dtype-bytes (dtype-of x) (size-of x))))
+
+(define (present-bytes x)
+  (present-value (bytes-of x)))
+
+(define (contiguous? x)
+  "Return true if X is concrete, with its elements in row-major order."
+  (let ((buffer (buffer-of x)))
+    (and buffer (contiguous-layout? (shape-of x) (buffer-strides buffer)))))
+
+(define (storage-span x)
+  "Return the least position of an element of the concrete X, and one past the
+greatest; 0 and 0 if it has none."
+  (define buffer (buffer-of x))
+  (define (reach extreme)
+    (fold (lambda (extent stride position)
+            (+ position (extreme 0 (* (1- extent) stride))))
+          (buffer-offset buffer)
+          (map present-value (vector->list (shape-of x)))
+          (vector->list (buffer-strides buffer))))
+  (if (zero? (present-value (size-of x)))
+      (values 0 0)
+      (values (reach min) (1+ (reach max)))))
 
 (define (refuse-donated)
   (raise-morph-error 'donated "the array has been donated"
@@ -119,169 +160,174 @@
     (refuse-donated))
   x)
 
+(define (traced? object)
+  "Return true if OBJECT is a morphism of an open trace.  An operation must then
+build a node on it even if it is concrete, instead of going to its storage."
+  (and (morphism? object) (pair? (traces-of object))))
+
+(define (without-value? x)
+  "Return true if X depends on the stand-ins of an open trace."
+  (and (traced? x) (not (every trace-values? (traces-of x)))))
+
+(define (being-differentiated? x)
+  (and (traced? x)
+       (any (lambda (trace) (eq? (trace-kind trace) 'derivative))
+            (traces-of x))))
+
+;;; Who else has the storage
+
+(define (base-of x)
+  (or (and=> (buffer-of x) buffer-base) x))
+
+(define (concrete-view? x)
+  (not (eq? (base-of x) x)))
+
+(define (base-buffer buffer)
+  (let ((base (buffer-base buffer)))
+    (if base (buffer-of base) buffer)))
+
+(define (sized-layout? x)
+  "Return true if the strides of the concrete X follow run-time lengths."
+  (has-sizes? (shape-of (base-of x))))
+
 (define (add-readers! operands count)
-  (for-each (lambda (x) (set-readers! x (+ (readers-of x) count))) operands))
+  (for-each (lambda (x)
+              (let ((base (base-of x)))
+                (set-readers! base (+ (readers-of base) count))))
+            operands))
 
-(define (rank-of x) (vector-length (shape-of x)))
-(define (size-of x) (shape-size (shape-of x)))
-(define (extent-of x axis) (vector-ref (shape-of x) axis))
-(define (concrete? x) (and (buffer-of x) #t))
+(define (buffer-private? buffer)
+  (eq? (buffer-access buffer) 'private))
 
-(define (device-of x) (or (placement-of x) cpu-device))
-(define (on-host? x) (eq? (device-of x) cpu-device))
+(define (share-buffer! buffer)
+  (set-buffer-access! (base-buffer buffer) 'aliased))
 
-(define (bytes-of x)
-  (let ((dtype (dtype-of x)))
-    (if (pair? dtype)
-        (apply + (map (lambda (type)
-                        (dtype-bytes (car type) (shape-size (cdr type))))
-                      dtype))
-        (dtype-bytes dtype (size-of x)))))
+(define (peek-storage buffer)
+  "Return the storage, without marking it as shared: the caller must not keep
+it."
+  (or (buffer-live (base-buffer buffer)) (frozen-storage buffer)))
 
-(define (contiguous? x)
-  "Return true if X is concrete, with its elements in row-major order."
+(define (buffer-storage buffer)
+  "Return BUFFER's storage, which the library never overwrites from now on."
+  (share-buffer! buffer)
+  (peek-storage buffer))
+
+(define (exposed? x)
+  "Return true if a user may write to the memory of X."
   (let ((buffer (buffer-of x)))
-    (and buffer (contiguous-layout? (shape-of x) (buffer-strides buffer)))))
+    (if buffer
+        (buffer-live (base-buffer buffer))
+        (and (quantized? x) (any exposed? (operands-of x))))))
 
-(define (mix-hash hash number)
-  ;; The masks let the compiler keep all of this in machine integers.
-  (let ((hash (logand hash #xfffffff)))
-    (logand (+ (ash hash 5) hash (ash hash -19) (logand number #xfffffff))
-            #xfffffff)))
+(define (expose! x copy)
+  "Let users write to the storage of the concrete X and its views, and return X.
+If anything else might see that, they move to (COPY storage) first."
+  (let* ((base (base-of x))
+         (buffer (buffer-of base)))
+    (unless (buffer-live buffer)
+      (set-buffer-live! buffer
+                        (if (or (eq? (buffer-access buffer) 'aliased)
+                                (positive? (readers-of base)))
+                            (copy (frozen-storage buffer))
+                            (frozen-storage buffer))))
+    (share-buffer! buffer)
+    x))
 
-(define (datum-hash datum hash)
-  "Mix DATUM into HASH.  Guile's own hash ignores most of a long list."
-  (cond ((exact-integer? datum) (mix-hash hash datum))
-        ((pair? datum) (datum-hash (cdr datum) (datum-hash (car datum) hash)))
-        ((vector? datum)
-         (let loop ((i 0) (hash hash))
-           (if (< i (vector-length datum))
-               (loop (1+ i) (datum-hash (vector-ref datum i) hash))
-               hash)))
-        ((symbol? datum) (mix-hash hash (symbol-hash datum)))
-        (else (mix-hash hash (if datum 1 2)))))
+;;; Concrete morphisms
 
-(define (layout-hash dtype shape strides)
-  (datum-hash strides (datum-hash shape (datum-hash dtype 0))))
+(define (over-buffer dtype shape placement buffer)
+  (let ((x (make-morphism dtype shape placement buffer #f #f '() #f #f 0 0 0 0
+                          0 '())))
+    (set-hash! x (layout-hash dtype shape (and (not (sized-layout? x))
+                                               (buffer-strides buffer))))
+    (set-weight! x (present-bytes x))
+    x))
 
 (define* (make-concrete dtype shape storage #:optional (offset 0)
                         (strides (contiguous-strides shape))
                         (placement cpu-device))
-  "Return a concrete morphism over STORAGE.  The caller has checked the layout."
-  (make-morphism dtype shape placement (make-buffer storage offset strides #f)
-                 #f #f '() #f #f 0 (layout-hash dtype shape strides)
-                 0 (dtype-bytes dtype (shape-size shape)) #f 0 #f))
+  "Return a concrete morphism over STORAGE.  The caller has checked the layout,
+and calls share-buffer! if something else keeps these elements."
+  (over-buffer dtype shape placement
+               (make-buffer storage offset (fix-sizes strides) #f 'own #f)))
 
-(define* (with-storage model storage #:optional private?)
-  "Return a morphism that is like the concrete MODEL, but over STORAGE."
+(define (view-buffer x offset strides)
+  (let ((buffer (buffer-of x)))
+    (when (buffer-private? buffer)
+      (set-buffer-access! buffer 'own))
+    (make-buffer (frozen-storage buffer) offset strides (base-of x) #f #f)))
+
+(define (make-concrete-view x shape offset strides)
+  "Return another layout of the storage of the concrete X."
+  (over-buffer (dtype-of x) shape (placement-of x)
+               (view-buffer x (size->integer offset) (fix-sizes strides))))
+
+(define (with-storage model storage)
+  "Return a morphism that is like the concrete MODEL, but over STORAGE, which
+something else keeps too."
   (let ((buffer (buffer-of model)))
     (make-morphism (dtype-of model) (shape-of model) (placement-of model)
                    (make-buffer storage (buffer-offset buffer)
-                                (buffer-strides buffer) private?)
-                   #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) #f 0
-                   (bounds-of model))))
+                                (buffer-strides buffer) #f 'aliased #f)
+                   #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) 0
+                   '())))
 
-(define (with-bounds x bounds)
-  "Return a twin of the concrete X whose axes have the vector BOUNDS."
-  (let ((twin (with-storage x (buffer-storage (buffer-of x)))))
-    (set-tag! twin bounds)
-    twin))
+(define (sharing-buffer x primitive shape)
+  "Return a node of PRIMITIVE and SHAPE, over the buffer of the concrete X."
+  (make-morphism (dtype-of x) shape (placement-of x) (buffer-of x) primitive #f
+                 '() #f #f 0 (hash-of x) 0 (weight-of x) 0 '()))
 
-(define (make-offer x)
-  "Return a twin of the concrete X with its very buffer, and the params offer.
-Its hash is its own, so that it finds the plans that were made for offers."
-  (make-morphism (dtype-of x) (shape-of x) (placement-of x) (buffer-of x) #f
-                 'offer '() #f #f 0
-                 (mix-hash (layout-hash (dtype-of x) (shape-of x)
-                                        (buffer-strides (buffer-of x)))
-                           1)
-                 0 (weight-of x) #f 0 (bounds-of x)))
+(define (make-model x shape)
+  "Return a node with the dtype and placement of X, and SHAPE, that is only to
+be copied and given storage."
+  (make-morphism (dtype-of x) shape (placement-of x) #f #f #f '() #f #f 0 0 0 0
+                 0 '()))
 
 (define (adopt-storage! node buffer)
   "Make NODE concrete, with the storage of BUFFER, which nothing else keeps."
-  (let ((strides (contiguous-strides (shape-of node)))
+  (let ((strides (fix-sizes (contiguous-strides (shape-of node))))
         (operands (operands-of node)))
     (unless (concrete? node)
-      (set-buffer! node (make-buffer (peek-storage buffer) 0 strides
-                                     (buffer-private? buffer)))
+      (set-buffer! node (make-buffer (peek-storage buffer) 0 strides #f
+                                     (buffer-access (base-buffer buffer)) #f))
       (set-operands! node '())
       (set-argument! node #f)
       (add-readers! operands -1)
       (set-hash! node (layout-hash (dtype-of node) (shape-of node) strides))
       (set-depth! node 0)
-      (set-weight! node (bytes-of node)))))
+      (set-weight! node (present-bytes node)))))
 
 (define (with-placement x placement)
-  "Return a twin of X with PLACEMENT.  Nothing moves, and no trace hears of it."
+  "Return a view of all of X, or a node like it, that has PLACEMENT.  Nothing
+moves, and no trace hears of it."
   (let* ((operands (operands-of x))
          (argument (argument-of x))
          (buffer (buffer-of x)))
-    (if buffer (share-buffer! buffer) (add-readers! operands 1))
-    (make-morphism (dtype-of x) (shape-of x) placement buffer (primitive-of x)
-                   (params-of x) (if buffer '() operands) argument (origin-of x)
-                   (seed-of x) (hash-of x) (depth-of x) (weight-of x) #f 0
-                   (tag-of x))))
+    (unless buffer
+      (add-readers! operands 1))
+    (make-morphism (dtype-of x) (shape-of x) placement
+                   (and buffer (view-buffer x (buffer-offset buffer)
+                                            (buffer-strides buffer)))
+                   (primitive-of x) (params-of x) (if buffer '() operands)
+                   argument (origin-of x) (seed-of x) (hash-of x) (depth-of x)
+                   (weight-of x) 0 '())))
 
-;; A node that passes either limit is shown to the engine, which may realize it
-;; or its operands, so that a loop that never calls realize stays small.
-(define depth-limit 256)
-(define weight-limit (* 64 1024 1024))
-(define growth-handler (make-variable identity))
+;;; The one walk over graphs
 
-(define (set-growth-handler! procedure)
-  (variable-set! growth-handler procedure))
+(define* (fold-graph combine roots #:optional (below operands-of))
+  "Return the list of the values of ROOTS.  That of a node is (COMBINE node
+values), with the values of the list (BELOW node), and is computed once."
+  (define known (make-hash-table))
+  (define (value node)
+    (let ((entry (hashq-get-handle known node)))
+      (if entry
+          (cdr entry)
+          (hashq-set! known node
+                      (combine node (map-in-order value (below node)))))))
+  (map-in-order value roots))
 
-;; This is called with a new node, its operands and its argument if one of those
-;; operands has a tag.
-(define tag-handler (make-variable #f))
-
-(define (set-tag-handler! procedure)
-  (variable-set! tag-handler procedure))
-
-(define (refuse-placements operands)
-  (raise-morph-error 'device "the operands are on different placements: ~a"
-                     (string-join
-                      (map placement-title
-                           (delete-duplicates (filter-map placement-of operands)
-                                              eq?))
-                      " and ")
-                     #:hint "move one with morph-place"))
-
-(define placement-on-mesh
-  (deferred-rule (morph sharding placements) node-placement))
-
-(define (reconcile-placements! node operands)
-  (set-placement! node (or (and (any (lambda (x) (sharding? (placement-of x)))
-                                     operands)
-                                (placement-on-mesh node))
-                           (refuse-placements operands))))
-
-(define (make-node primitive params operands argument dtype shape seed)
-  "Return an abstract morphism.  SEED is a hash of PRIMITIVE and PARAMS.  It is
-where its operands are, unless its primitive is place."
-  (let ((node (%make-node <morphism> primitive params operands argument
-                          dtype shape seed (current-origin))))
-    (cond ((eq? (primitive-name primitive) 'place) (set-placement! node params))
-          ((or (eq? (placement-of node) #t) (sharding? (placement-of node)))
-           (reconcile-placements! node operands)))
-    (when (tag-of node)
-      ((variable-ref tag-handler) node operands argument))
-    (when (recording?)
-      ;; A trace keeps the operands after the node has been realized.
-      (add-readers! operands 1)
-      (record-node! node operands argument))
-    (when (or (> (depth-of node) depth-limit) (> (weight-of node) weight-limit))
-      ((variable-ref growth-handler) node))
-    node))
-
-(define* (apply-primitive primitive operands params #:optional argument)
-  "Return the abstract morphism for PRIMITIVE of OPERANDS, typed by its rule."
-  (call-with-values (lambda () ((primitive-type primitive) operands params))
-    (lambda (dtype shape)
-      (make-node primitive params operands argument dtype (check-shape shape)
-                 (datum-hash params
-                             (datum-hash (primitive-name primitive) 0))))))
-
-(define (first-operand-type operands params)
-  "The type rule of a primitive whose result is like its first operand."
-  (values (dtype-of (car operands)) (shape-of (car operands))))
+(define* (graph-nodes roots #:optional (below operands-of))
+  "Return the list of ROOTS and the nodes below them, each after its readers."
+  (let ((nodes '()))
+    (fold-graph (lambda (node _) (set! nodes (cons node nodes))) roots below)
+    nodes))

@@ -16,7 +16,7 @@
             redistributing? with-redistribution
             placement-title
             check-placement
-            default-placement
+            default-placement %default-placement
             lowering-device
             lowering-for))
 
@@ -100,6 +100,8 @@ user has nowhere to ask for it."
                   (lambda (object)
                     (with-origin 'morph-default-placement
                       (check-placement object)))))
+
+(define %default-placement (parameter-fluid default-placement))
 
 (define %lowering-device (make-fluid cpu-device))
 

@@ -2,10 +2,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core primitive)
+  #:use-module (morph core extension)
   #:use-module (morph core records)
   #:export (define-primitive
+            make-primitive
             deferred-rule
             primitive-name
+            primitive-kind
+            primitive-effects?
+            primitive-rebuild
             primitive-type
             primitive-lower
             primitive-composed
@@ -27,6 +32,8 @@
 ;; A rule sees a node's operands and its PARAMS, a datum that is part of a
 ;; plan's key.  It must depend only on their dtypes and shapes.
 ;;
+;; KIND      what the planner takes it for; by default, its name.
+;; EFFECTS?  true if computing it twice, or late, might give another value.
 ;; TYPE      (operands params) -> dtype shape.  A primitive with several results
 ;;           returns a list of (dtype . shape) for the dtype, and #() for the
 ;;           shape.
@@ -51,19 +58,29 @@
 ;; BATCH      (operands batched size params argument) -> the result, with a new
 ;;            first axis of SIZE, which the operands have whose boolean in
 ;;            BATCHED is true.
+;; REBUILD    (operands params argument) -> the result, for other operands of
+;;            the same types.  By default, that is a node like this one.
 (define-record-type <primitive>
-  (%make-primitive name type lower composed jvp transpose batch)
+  (%make-primitive name kind effects? type lower composed jvp transpose batch
+                   rebuild)
   primitive?
   (name primitive-name)
+  (kind primitive-kind)
+  (effects? primitive-effects?)
   (type primitive-type)
   (lower primitive-lower)
   (composed primitive-composed)
   (jvp primitive-jvp)
   (transpose primitive-transpose)
-  (batch primitive-batch))
+  (batch primitive-batch)
+  (rebuild primitive-rebuild))
 
-(define* (make-primitive name #:key type lower composed jvp transpose batch)
-  (%make-primitive name type lower composed jvp transpose batch))
+(%declare-record! <primitive>)
+
+(define* (make-primitive name #:key (kind name) effects? type lower composed jvp
+                         transpose batch rebuild)
+  (%make-primitive name kind effects? type lower composed jvp transpose batch
+                   rebuild))
 
 (define-syntax-rule (define-primitive (variable name) rule ...)
   "Define VARIABLE as the primitive called NAME, with keywords for its rules."

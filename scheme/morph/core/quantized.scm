@@ -8,15 +8,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core quantized)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (srfi srfi-1)
   #:export (quant-schemes
             scheme-number
             scheme-block-size
             scheme-block-bytes
             separate-scale?
-            quantized?
             quant-scheme quant-block-size quant-axis
             blocks-last?
             with-parts
@@ -42,10 +41,6 @@
 
 (define (separate-scale? scheme)
   (eq? scheme 'nf4))
-
-(define (quantized? x)
-  (let ((primitive (primitive-of x)))
-    (and primitive (eq? (primitive-name primitive) 'quantized))))
 
 (define (quant-scheme x) (first (params-of x)))
 (define (quant-block-size x) (second (params-of x)))

@@ -8,18 +8,19 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core recipes)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core trace)
+  #:use-module ((srfi srfi-1) #:select (any))
   #:export (define-pure-operation
+            define-view
             by-recipe
             note-values-read!
-            follow-recipe
             build-without-recipe))
 
-(%set-up-recipes! <morphism> depth-limit weight-limit)
+(%set-up-recipes! depth-limit weight-limit)
 
 ;; While a call is watched for its recipe, true until it reads an element.
 (define %pure? (make-thread-local-fluid #f))
@@ -29,19 +30,30 @@
 elements, so that it leaves no recipe."
   (fluid-set! %pure? #f))
 
-(define (follow-recipe name a b c)
-  "Return the result of the operation NAME on the arguments A, B and C; or if it
-has no recipe, #f; or the hash of its key, if it is time to make one."
-  (and (not (recording?))
-       (%follow-recipe name (current-origin) a b c)))
-
 (define (on-mesh? result)
   "Return true if RESULT is on a mesh.  Whether its operands may be moved there
 is no part of the key; see with-redistribution."
   (and (morphism? result) (sharding? (placement-of result))))
 
-(define (build-without-recipe hash name a b c thunk)
-  "Return THUNK's value, for which follow-recipe gave HASH."
+(define (apart result arguments)
+  "Return RESULT; or a lazy copy, if it is among ARGUMENTS, or their lists, or
+is a view, so that no write to an argument's vector changes it."
+  (define (among? items depth)
+    (or (eq? items result)
+        (and (positive? depth)
+             (any (lambda (item) (among? item (1- depth)))
+                  (cond ((vector? items) (vector->list items))
+                        ((list? items) items)
+                        (else '()))))))
+  (if (and (morphism? result) (not (quantized? result))
+           (or (concrete-view? result) (among? arguments 2)))
+      (lazy-copy result)
+      result))
+
+(define (build-without-recipe hash name view? a b c build)
+  "Return the value of the thunk BUILD, for which %follow-recipe gave HASH."
+  (define (thunk)
+    (if view? (build) (apart (build) (list a b c))))
   (define (watch)
     (with-fluids ((%pure? #t))
       (let ((result (thunk)))
@@ -60,33 +72,42 @@ is no part of the key; see with-redistribution."
 (define-syntax by-recipe
   (syntax-rules ()
     "Evaluate BODY as the operation NAME of the variables ARGUMENT ..., unless
-a recipe gives its value."
-    ((_ name (a b c) body ...)
+a recipe gives its value.  Only if VIEW? may that share an argument's memory."
+    ((_ name view? (a b c) body ...)
      (let* ((others c)
-            (found (follow-recipe 'name a b others)))
+            (found (%follow-recipe 'name (current-origin) a b others)))
        (if (struct? found)
            found
-           (build-without-recipe found 'name a b others (lambda () body ...)))))
-    ((_ name (a b c ...) body ...)
-     (by-recipe name (a b (list c ...)) body ...))
-    ((_ name (a) body ...) (by-recipe name (a #f #f) body ...))))
+           (build-without-recipe found 'name view? a b others
+                                 (lambda () body ...)))))
+    ((_ name view? (a b c ...) body ...)
+     (by-recipe name view? (a b (list c ...)) body ...))
+    ((_ name view? (a) body ...) (by-recipe name view? (a #f #f) body ...))))
 
-(define-syntax define-pure-operation
-  (lambda (form)
-    "Like define-operation, for a procedure that returns one morphism, whose
+(define-syntax-rule (define-pure-operation form ...)
+  "Like define-operation, for a procedure that returns one morphism, whose
 nodes follow from its arguments alone: not from their elements, unless it calls
 note-values-read!, nor from any parameter."
+  (define-with-recipes #f form ...))
+
+(define-syntax-rule (define-view form ...)
+  "Like define-pure-operation, for a procedure whose result shares the memory of
+its argument."
+  (define-with-recipes #t form ...))
+
+(define-syntax define-with-recipes
+  (lambda (form)
     (define (variable-of formal)
       (syntax-case formal () ((variable default) #'variable) (_ formal)))
     (define (keyword-of formal)
       (symbol->keyword (syntax->datum (variable-of formal))))
     (syntax-case form ()
-      ((_ (name . formals) docstring body ...)
+      ((_ view? (name . formals) docstring body ...)
        (let next ((rest #'formals) (arguments '()))
          (define (definition formals arguments check)
            #`(define* (name . #,formals)
                docstring
-               (by-recipe name #,(reverse arguments)
+               (by-recipe name view? #,(reverse arguments)
                  #,check
                  (let () body ...))))
          (syntax-case rest ()

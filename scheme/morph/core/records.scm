@@ -28,7 +28,8 @@
                                (map (lambda (set) (list set index)) setters))
                              #'((setter ...) ...) indices)))
            #'(begin
-               (define type (make-record-type 'type '(field ...)))
+               ;; No tree goes into an opaque record.
+               (define type (make-record-type 'type '(field ...) #:opaque? #t))
                (define (make argument ...)
                  (make-struct/simple type initial ...))
                (define (is? object)

@@ -5,6 +5,7 @@
 (define-module (morph core shapes)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (->shape
             check-shape
@@ -39,7 +40,7 @@
             ((= axis rank) shape)
             (else (let ((extent (vector-ref shape axis)))
                     (loop (1+ axis)
-                          (if (eq? extent 0) size (* size extent)))))))))
+                          (if (zero? extent) size (* size extent)))))))))
 
 (define (->shape object)
   "Return a user's shape, a list or vector of extents or a single one, checked
@@ -70,36 +71,41 @@ and as a new vector."
         (and (= rank (vector-length b))
              (let loop ((axis 0))
                (or (>= axis rank)
-                   (and (eq? (vector-ref a axis) (vector-ref b axis))
+                   (and (= (vector-ref a axis) (vector-ref b axis))
                         (loop (1+ axis)))))))))
 
 (define (shape-select shape axes)
   "Return the vector of SHAPE's entries at AXES."
   (list->vector (map (lambda (axis) (vector-ref shape axis)) axes)))
 
-(define (broadcastable? from to)
-  "Return true if an array of shape FROM broadcasts to shape TO."
+(define* (broadcastable? from to #:optional strictly?)
+  "Return true if an array of shape FROM broadcasts to shape TO; if STRICTLY?,
+without any run-time length having to be 1."
   (let ((extra (- (vector-length to) (vector-length from))))
     (and (>= extra 0)
          (let loop ((axis (1- (vector-length from))))
            (or (< axis 0)
                (let ((extent (vector-ref from axis)))
                  (and (or (eq? extent 1)
-                          (eq? extent (vector-ref to (+ axis extra))))
+                          (and (not (eq? (vector-ref to (+ axis extra)) 1))
+                               (= extent (vector-ref to (+ axis extra))))
+                          (and (not strictly?) (= extent 1)))
                       (loop (1- axis)))))))))
 
 (define (broadcast-shapes a b)
   "Return the shape that A and B broadcast to."
   (cond
-   ((or (shape=? a b) (broadcastable? b a)) a)
-   ((broadcastable? a b) b)
+   ((or (eq? a b) (broadcastable? b a #t)) a)
+   ((broadcastable? a b #t) b)
    (else
     (let ((rank (max (vector-length a) (vector-length b))))
       (define (padded shape)
         (append (make-list (- rank (vector-length shape)) 1)
                 (vector->list shape)))
       (define (combine m n)
-        (cond ((or (= m n) (= n 1)) m)
+        (cond ((eq? n 1) m)
+              ((eq? m 1) n)
+              ((or (= m n) (= n 1)) m)
               ((= m 1) n)
               (else (raise-morph-error
                      'shape
@@ -117,14 +123,14 @@ morph-unsqueeze adds an axis of extent 1"))))
             (else (vector-set! strides axis stride)
                   (let ((extent (vector-ref shape axis)))
                     (loop (1- axis)
-                          (if (eq? extent 0) stride (* stride extent)))))))))
+                          (if (zero? extent) stride (* stride extent)))))))))
 
 (define (contiguous-layout? shape strides)
   "Return true if STRIDES lay SHAPE's elements out in row-major order."
   (let loop ((axis (1- (vector-length shape))) (stride 1))
     (or (< axis 0)
         (let ((extent (vector-ref shape axis)))
-          (if (or (eq? extent 1) (eq? (vector-ref strides axis) stride))
+          (if (or (= (vector-ref strides axis) stride) (= extent 1))
               (loop (1- axis) (* stride extent))
               (zero? (shape-size shape)))))))
 

@@ -3,16 +3,24 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core weak)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
-  #:export (weak?
+  #:export (weaken
+            weak?
             promoted-as))
 
-(define (weak? x)
-  (eq? (params-of x) 'weak))
+(define weak-primitive (identity-primitive 'weak))
+
+(define (weaken x)
+  "Return X, of rank 0 and f64 or c64, as a weak morphism."
+  (apply-primitive weak-primitive (list x) #f))
+
+(define (weak? object)
+  (and (morphism? object) (eq? (primitive-of object) weak-primitive)))
 
 (define (promoted-as operand)
   "Return OPERAND, a morphism or a scalar; but a number for a weak morphism."
-  (if (and (morphism? operand) (weak? operand))
+  (if (weak? operand)
       (if (dtype-complex? (dtype-of operand)) +i 1.0)
       operand))

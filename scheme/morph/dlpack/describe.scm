@@ -3,6 +3,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph dlpack describe)
+  #:use-module (morph core build)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
@@ -73,7 +74,7 @@
                        (capacity . ,(extent-capacity extent))
                        (axis . ,axis)
                        (slot . ,slot))))
-              (vector->list (or (bounds-of x) #()))
+              (or (bounds-of x) '())
               (iota (rank-of x))))
 
 (define (add-extents sidecar extents)
@@ -99,7 +100,9 @@
 
 (define (describe-array x)
   (define wide
-    (if (bounds-of x) (and (on-host? x) (widened-to-capacity (realized x))) x))
+    (if (bounds-of x)
+        (and (on-host? x) (widened-to-capacity (realized x)))
+        (with-fixed-shape x)))
   (define-values (base sidecar)
     (describe-unbounded (or wide (padded-to-capacity x))))
   (values base
@@ -118,6 +121,7 @@
   "Return the base of OBJECT, a bundle or an array; its sidecar, or #f; and
 whether the base had to be a copy."
   (cond ((not (is-bundle? object))
-         (describe-array (check-on-one-device (->morphism object))))
+         (describe-array (check-on-one-device
+                          (check-readable (->morphism object)))))
         ((bundle-bytes object) (describe-bundle object))
         (else (describe-bundle (lay-out (bundle-members object))))))

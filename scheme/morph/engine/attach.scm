@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine groups)
   #:use-module (morph engine steps)
   #:use-module (srfi srfi-1)

@@ -3,6 +3,8 @@
 
 (define-module (morph engine buffers)
   #:use-module (morph core dtypes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine groups)
   #:use-module (morph engine steps)
   #:use-module (srfi srfi-1)
@@ -23,7 +25,7 @@
               (step-accesses step)))
 
 (define (room-for home)
-  (* 64 (ceiling-quotient (home-bytes home) 64)))
+  (* 64 (quotient (+ (home-bytes home) 63) 64)))
 
 ;; The arena's gaps are a list of (start . end), in order; the last has no end.
 
@@ -44,38 +46,55 @@
         ((eqv? (cdar gaps) start) (add-gap (cdr gaps) (caar gaps) end))
         (else (cons (car gaps) (add-gap (cdr gaps) start end)))))
 
+(define (place-homes! uses take! release!)
+  "Place the homes in USES, a list for each step, by (TAKE! bytes); and call
+(RELEASE! place bytes) after the last use of each."
+  (define last-use (make-hash-table))
+  (for-each (lambda (homes)
+              (for-each (lambda (home) (hashq-set! last-use home homes)) homes))
+            uses)
+  (for-each
+   (lambda (homes)
+     (for-each (lambda (home)
+                 (unless (home-place home)
+                   (set-home-place! home (take! (room-for home)))))
+               homes)
+     (for-each (lambda (home)
+                 (when (eq? (hashq-ref last-use home) homes)
+                   (hashq-remove! last-use home)
+                   (release! (home-place home) (room-for home))))
+               homes))
+   uses))
+
 (define (place-scratch! steps device)
   "Give each scratch home of STEPS on DEVICE its place, and return the size of
 that device's arena."
-  (define last-use (make-hash-table))
   (define gaps '((0 . #f)))
+  ;; Room of a run-time size comes last, and is reused for that size alone.
+  (define spare '())
   (define size 0)
-  (define scratch
+  (define (uses sized?)
     (map (lambda (step)
            (filter (lambda (home)
                      (and (eq? (home-kind home) 'scratch)
-                          (eq? (home-device home) device)))
+                          (eq? (home-device home) device)
+                          (eq? (size? (home-count home)) sized?)))
                    (step-homes step)))
          steps))
-
-  (for-each (lambda (step homes)
-              (for-each (lambda (home) (hashq-set! last-use home step)) homes))
-            steps scratch)
-  (for-each
-   (lambda (step homes)
-     (for-each (lambda (home)
-                 (unless (home-place home)
-                   (call-with-values (lambda () (take-gap gaps (room-for home)))
-                     (lambda (start rest)
-                       (set-home-place! home start)
-                       (set! gaps rest)
-                       (set! size (max size (+ start (room-for home))))))))
-               homes)
-     (for-each (lambda (home)
-                 (when (eq? (hashq-ref last-use home) step)
-                   (hashq-remove! last-use home)
-                   (set! gaps (add-gap gaps (home-place home)
-                                       (+ (home-place home) (room-for home))))))
-               homes))
-   steps scratch)
+  (place-homes! (uses #f)
+                (lambda (bytes)
+                  (define-values (start rest) (take-gap gaps bytes))
+                  (set! gaps rest)
+                  (set! size (max size (+ start bytes)))
+                  start)
+                (lambda (start bytes)
+                  (set! gaps (add-gap gaps start (+ start bytes)))))
+  (place-homes! (uses #t)
+                (lambda (bytes)
+                  (let ((room (or (assq bytes spare) (cons bytes size))))
+                    (if (memq room spare)
+                        (set! spare (delq room spare))
+                        (set! size (+ size bytes)))
+                    (cdr room)))
+                (lambda (start bytes) (set! spare (acons bytes start spare))))
   size)

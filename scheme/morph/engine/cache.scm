@@ -4,6 +4,7 @@
 
 (define-module (morph engine cache)
   #:use-module (morph core extension)
+  #:use-module (morph core hashes)
   #:use-module (morph core morphism)
   #:use-module (morph engine plan)
   #:use-module (srfi srfi-1)
@@ -17,7 +18,7 @@
 ;; The cache is emptied when the frames of the plans added have this many slots.
 (define greatest-size 400000)
 
-;; Each is an alist from hashes to plans.  src/guile/graphs.c reads them too.
+;; Each is an alist from hashes to plans.  C reads them too.
 (define buckets (make-vector bucket-count '()))
 (define size (make-variable 0))
 (define made (make-variable 0))
@@ -26,11 +27,8 @@
   "Return the number of plans made so far."
   (variable-ref made))
 
-(define (roots-hash roots hash-one)
-  (let next ((roots (cdr roots)) (hash (hash-one (car roots))))
-    (if (null? roots)
-        hash
-        (next (cdr roots) (mix-hash hash (hash-one (car roots)))))))
+(define (mix-all hash hashes)
+  (fold (lambda (each all) (mix-hash all each)) hash hashes))
 
 (define (bucket-index hash)
   (remainder hash bucket-count))
@@ -48,16 +46,11 @@
 (define (fresh-hash roots)
   "Return the hash that ROOTS would have if they were built now.  Theirs is
 stale where an operand has been realized since."
-  (define seen (make-hash-table))
-  (define (hash-all nodes hash)
-    (fold (lambda (node hash) (mix-hash hash (hash-one node))) hash nodes))
-  (define (hash-one node)
-    (let ((operands (operands-of node)))
-      (cond ((null? operands) (hash-of node))
-            ((hashq-ref seen node))
-            (else
-             (hashq-set! seen node (hash-all operands (seed-of node)))))))
-  (roots-hash roots hash-one))
+  (mix-all 0 (fold-graph (lambda (node hashes)
+                           (if (null? hashes)
+                               (hash-of node)
+                               (mix-all (seed-of node) hashes)))
+                         roots)))
 
 (define (remember! hash plan)
   (when (> (variable-ref size) greatest-size)
@@ -82,10 +75,12 @@ stale where an operand has been realized since."
 
 (define (find-plan roots)
   "Return a plan for the list of morphisms ROOTS, and their frame."
-  (look-up roots (roots-hash roots (lambda (x) (hash-of x)))
+  (look-up roots (mix-all 0 (map hash-of roots))
            (lambda () (find-plan-slowly roots))))
 
 (define (realize-by-cached-plan! roots threads)
   "Realize the list ROOTS in one call of C, or else return #f."
-  (let ((outcome (%realize-cached buckets roots threads <buffer>)))
-    (if (pair? outcome) (apply raise-plan-failure outcome) outcome)))
+  (let ((outcome (%realize-cached buckets roots threads)))
+    (if (vector? outcome)
+        (apply raise-plan-failure (vector->list outcome))
+        outcome)))

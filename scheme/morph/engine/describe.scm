@@ -3,9 +3,10 @@
 
 (define-module (morph engine describe)
   #:use-module (morph core dtypes)
-  #:use-module (morph core extents)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine buffers)
   #:use-module (morph engine groups)
   #:use-module (morph engine steps)
@@ -38,11 +39,11 @@
                    (iota (vector-length (program-shape program))))))
        (program-accesses program)))
 
-(define* (step-title step #:optional (sizes '()))
+(define (step-title step)
   "Return a few words on STEP: its kind, and the dtype and shape that it
-covers, with * for a length that follows a witness of SIZES."
+covers, with * for a length that is known only at run time."
   (define (shown size)
-    (if (= size (actual-size size sizes)) size '*))
+    (if (size? size) '* size))
   (let* ((call (step-call step))
          (program (step-program step))
          (access (find access-written? (step-accesses step))))
@@ -77,14 +78,15 @@ covers, with * for a length that follows a witness of SIZES."
                             (home-count (real-home (access-home access)))))))
               (step-accesses step))))
 
-(define* (step-bytes step #:optional (sizes '()) in-place?)
-  "Return the bytes that STEP reads and writes, broadcasts counted once.  With
-IN-PLACE?, its result has the storage of its first operand."
+(define (step-bytes step values in-place?)
+  "Return the bytes that STEP reads and writes, broadcasts counted once, at the
+VALUES of its variables.  With IN-PLACE?, its result has the storage of its
+first operand."
   (define (bytes access)
     (fold (lambda (extent stride bytes)
             (* bytes (if (zero? stride)
                          (min extent 1)
-                         (actual-size extent sizes))))
+                         (evaluate-size extent values))))
           (dtype-size (access-dtype access))
           (vector->list (access-shape access))
           (vector->list (access-strides access))))
@@ -103,13 +105,14 @@ IN-PLACE?, its result has the storage of its first operand."
                     whole))
      (else (if (and in-place? (copies-onto-itself? step)) 0 whole)))))
 
-(define* (step-flops step #:optional (sizes '()))
+(define (step-flops step values)
   "Return STEP's operations, a function of one element counting as one."
   (+ (if (step-call step)
-         (actual-size (kernel-call-flops (step-call step)) sizes)
+         (evaluate-size (kernel-call-flops (step-call step)) values)
          0)
      (if (step-program step)
-         (* (actual-size (shape-size (program-shape (step-program step))) sizes)
+         (* (evaluate-size (shape-size (program-shape (step-program step)))
+                           values)
             (count (lambda (each)
                      (memq (instruction-code each) '(apply reduce)))
                    (computing-instructions step)))

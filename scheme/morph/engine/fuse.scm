@@ -12,6 +12,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine inline)

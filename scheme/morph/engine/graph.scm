@@ -3,12 +3,18 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine graph)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
+  #:use-module (morph core hashes)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
-  #:use-module ((morph core quantized) #:select (quantized? with-parts))
+  #:use-module ((morph core quantized) #:select (with-parts))
   #:use-module (morph core records)
+  #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core stand-in)
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
@@ -24,9 +30,7 @@
 
             double?
             import-graph
-            graph-values graph-roots graph-frame
-            graph-literal! graph-pin! graph-pinned? graph-template
-            planning?))
+            graph-values graph-roots graph-frame graph-keys))
 
 (define-record-type <value>
   (make-value id kind device node operands argument argument-slot slots strides
@@ -75,60 +79,22 @@
     (if (negative? slot) (- -1 slot) slot)))
 
 (define-record-type <graph>
-  (make-graph values roots root-slots entries contents literals size pins ties
-              count)
+  (make-graph frame values roots keys count)
   graph?
+  (frame graph-frame)
   ;; Each value comes before its operands.
   (values graph-values set-graph-values!)
+  ;; An alist of the roots' slots and values.
   (roots graph-roots set-graph-roots!)
-  (root-slots graph-root-slots set-graph-root-slots!)
-  (entries graph-entries set-graph-entries!)
-  ;; The frame for this graph, backwards, and the part of it that never changes.
-  (contents graph-contents set-graph-contents!)
-  (literals graph-literals set-graph-literals!)
-  (size graph-size set-graph-size!)
-  (pins graph-pins)
-  (ties graph-ties set-graph-ties!)
+  ;; The slots of what a run is given: the roots, or a function's arguments.
+  (keys graph-keys set-graph-keys!)
   (count graph-count set-graph-count!))
 
-(define (add-slot! graph content)
-  (let ((slot (graph-size graph)))
-    (set-graph-contents! graph (cons content (graph-contents graph)))
-    (set-graph-size! graph (1+ slot))
-    slot))
-
-(define (graph-literal! graph content)
-  "Return a new slot that holds CONTENT at the start of every run."
-  (let ((slot (add-slot! graph content)))
-    (when content
-      (set-graph-literals! graph (acons slot content (graph-literals graph))))
-    slot))
-
-(define (graph-pin! graph slot)
-  "Let the plan rely on the value that SLOT has in this graph."
-  (hashv-set! (graph-pins graph) slot #t))
-
-(define (graph-pinned? graph slot)
-  (hashv-ref (graph-pins graph) slot))
-
-(define (graph-frame graph)
-  (list->vector (reverse (graph-contents graph))))
-
-(define (graph-template graph frame)
-  "Return the template of GRAPH, whose frame is FRAME."
-  (make-template (graph-root-slots graph)
-                 (graph-entries graph)
-                 (graph-size graph)
-                 (graph-literals graph)
-                 (hash-map->list (lambda (slot _)
-                                   (cons slot (vector-ref frame slot)))
-                                 (graph-pins graph))
-                 (graph-ties graph)))
-
-(define (kind-of node)
+(define (planned-kind node)
   (let* ((primitive (primitive-of node))
-         (name (primitive-name primitive)))
+         (name (primitive-kind primitive)))
     (cond ((eq? name 'check) name)
+          ((eq? name 'stand-in) (refuse-value node))
           ;; Its operand has been moved by then.
           ((eq? name 'place) 'reshape)
           ((or (primitive-lower primitive) (primitive-composed primitive))
@@ -192,22 +158,17 @@
 (define (merge-into! graph value operands argument argument-slot slot)
   "Let VALUE stand for another node too.  That holds only while the run-time
 numbers that happen to be equal stay so."
-  (define (tie! a b)
-    (unless (= a b)
-      (set-graph-ties! graph (acons a b (graph-ties graph)))))
+  (define frame (graph-frame graph))
   (for-each (lambda (a b)
               (when (eq? (value-kind a) 'constant)
-                (tie! (value-argument-slot a) (value-argument-slot b))))
+                (tie! frame (value-argument-slot a) (value-argument-slot b))))
             (value-operands value) operands)
   (when (pair? argument)
-    (for-each tie!
+    (for-each (lambda (a b) (tie! frame a b))
               (iota (length argument) (value-argument-slot value))
               (iota (length argument) argument-slot)))
   (set-value-slots! value (cons slot (value-all-slots value)))
   value)
-
-;; True while a composed form is being built.
-(define planning? (make-fluid #f))
 
 ;; What a composed form is built on, in place of a value of the graph.
 (define-primitive (operand-primitive operand))
@@ -225,14 +186,27 @@ numbers that happen to be equal stay so."
 
 (define copy-call (kernel-call 'copy #:contiguous '(0)))
 
-(define (import-graph roots declined? single bindings)
+(define (leaf-strides x shape)
+  "Return the strides to plan for, of the concrete X, which is taken for SHAPE."
+  (let ((strides (buffer-strides (buffer-of x))))
+    (cond ((not (sized-layout? x)) strides)
+          ((contiguous-layout? (map-sizes present-value shape) strides)
+           (contiguous-strides shape))
+          (else (list->vector
+                 (map (lambda (stride)
+                        (if (<= -1 stride 1)
+                            stride
+                            (make-variable-size #f stride)))
+                      (vector->list strides)))))))
+
+(define (import-graph roots declined? single bindings variables)
   "Return the graph of the list of morphisms ROOTS.  A node gets its composed
 form if (DECLINED? device primitive params).  For the list of devices SINGLE,
-the host rounds what floats in f64.  BINDINGS is an alist from nodes to the
-concrete morphisms to read in their place; these take the frame's first slots,
-in order."
-  (define graph
-    (make-graph '() '() '() '() '() '() 0 (make-hash-table) '() 0))
+the host rounds what floats in f64.  For a function, BINDINGS is an alist from
+its inputs to the concrete morphisms to read in their place, and VARIABLES lists
+its run-time integers; all else is then the same in every run."
+  (define frame (make-frame-plan))
+  (define graph (make-graph frame '() '() '() 0))
   ;; From each node to an alist from devices to its value there and its slot.
   (define seen (make-hash-table))
   (define terms (make-hash-table))
@@ -260,7 +234,8 @@ in order."
                  (cond ((not (eq? own device))
                         (let ((there (import node owner own)))
                           (cons (moved (car there) device) (cdr there))))
-                       (buffer (import-leaf node buffer owner))
+                       (buffer
+                        (import-leaf node node owner (or owner bindings)))
                        (else
                         (import-node node operands argument owner device)))))))
 
@@ -268,32 +243,40 @@ in order."
     (add-value! graph 'call device (value-node value) (list value) #f #f
                 (- -1 (value-slot value)) #f copy-call #f #f))
 
-  (define (add-slots! node contents owner)
-    (let ((slot (add-slot! graph (and (not owner) node))))
-      (for-each (lambda (content)
-                  ((if owner graph-literal! add-slot!) graph content))
-                contents)
-      slot))
+  (define (add-slots! node contents owner fixed?)
+    (let ((add! (if fixed? add-literal! add-slot!)))
+      (let ((slot (add! frame (and (not owner) node))))
+        (for-each (lambda (content) (add! frame content)) contents)
+        slot)))
 
-  (define (add-entry! entry)
-    (set-graph-entries! graph (cons entry (graph-entries graph))))
-
-  (define (import-leaf node buffer owner)
-    (let ((slot (add-slots! node (list (peek-storage buffer)
-                                       (buffer-offset buffer))
-                            owner)))
-      (unless owner
-        (add-entry! (leaf-entry slot node buffer)))
-      (cons (add-value! graph 'leaf (device-of node) node '()
+  ;; NODE has the type, and ARRAY the storage.
+  (define (import-leaf node array owner fixed?)
+    (let* ((buffer (buffer-of array))
+           (slot (add-slots! array (list (frozen-storage buffer)
+                                         (buffer-offset buffer))
+                             owner fixed?))
+           (strides (if fixed?
+                        (buffer-strides buffer)
+                        (leaf-strides array (shape-of node))))
+           (typed (if (eq? node array)
+                      node
+                      (sharing-buffer array (primitive-of array)
+                                      (shape-of node)))))
+      (if fixed?
+          (share-buffer! buffer)
+          (add-leaf! frame slot typed strides))
+      (cons (add-value! graph 'leaf (device-of array) typed '()
                         (buffer-offset buffer) (+ slot 2)
-                        (if owner (- -1 owner) slot) (buffer-strides buffer)
-                        #f #f #f)
+                        (if owner (- -1 owner) slot) strides #f #f #f)
             slot)))
 
-  (define (import-node node nodes argument owner device)
+  (define (import-node node nodes given owner device)
     (let* ((imported (map-in-order (lambda (x) (import x owner device)) nodes))
            (operands (map car imported))
-           (kind (kind-of node))
+           (kind (planned-kind node))
+           (fixed? (or owner bindings))
+           ;; A later graph brings the values of its own sizes.
+           (argument (if fixed? given (map-sizes present-value given)))
            (arguments (if (has-starts? kind)
                           (length argument)
                           (and (or argument (eq? kind 'constant)) #t)))
@@ -302,11 +285,10 @@ in order."
                                ((#f) '())
                                ((#t) (list argument))
                                (else argument))
-                             owner))
-           (computed? (eq? (mark-of node) 'computed)))
-      (unless owner
-        (add-entry! (node-entry slot node computed? (map cdr imported)
-                                arguments)))
+                             owner fixed?))
+           (computed? (eq? (reuse-of node) 'computed)))
+      (unless fixed?
+        (add-node! frame slot node computed? (map cdr imported) arguments))
       (cons (intern kind device node nodes operands argument slot
                     ;; A floating node can keep only storage of the host's, and
                     ;; a quantized one none.
@@ -376,7 +358,7 @@ in order."
                                (stand-in (car (import part owner device))))
                              (operands-of x)))
           (stand-in value)))
-    (let* ((form (with-fluids ((planning? #t))
+    (let* ((form (planning
                    (lowering-for device
                      (with-origin (origin-of node)
                        (rule (map operand nodes operands) (params-of node))))))
@@ -385,15 +367,21 @@ in order."
         (set-value-slots! value (cons own-slot (value-all-slots value))))
       value))
 
-  (for-each (lambda (binding)
-              (hashq-set! bound (car binding) #t)
-              (note! (car binding) (device-of (cdr binding))
-                     (import-leaf (cdr binding) (buffer-of (cdr binding)) #f)))
-            bindings)
-  (let ((imported (map-in-order (lambda (root)
-                                  (import root #f (device-of root)))
-                                roots)))
+  (define (bind! binding)
+    (hashq-set! bound (car binding) #t)
+    (cdr (note! (car binding) (device-of (cdr binding))
+                (import-leaf (car binding) (cdr binding) #f #f))))
+
+  (let* ((inputs (map-in-order bind! (or bindings '())))
+         (imported (map-in-order (lambda (root)
+                                   (import root #f (device-of root)))
+                                 roots)))
     (set-graph-roots! graph (map (lambda (pair) (cons (cdr pair) (car pair)))
                                  imported))
-    (set-graph-root-slots! graph (map cdr imported))
+    (set-graph-keys! graph
+                     (if bindings
+                         (append inputs
+                                 (map (lambda (size) (size-slot frame size))
+                                      variables))
+                         (map cdr imported)))
     graph))

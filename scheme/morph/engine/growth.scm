@@ -3,6 +3,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine growth)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (srfi srfi-1)
   #:export (modest-bytes
@@ -16,22 +17,16 @@
 ;; than a single expression is likely to name.
 (define most-arrays 8)
 
-(define (single? node)
-  (symbol? (dtype-of node)))
-
 (define (holdings node)
   "Return the bytes of the storage that NODE holds, and the number of vectors."
-  (let ((seen (make-hash-table)) (bytes 0) (count 0))
-    (let visit ((node node))
-      (let* ((operands (operands-of node))
-             (buffer (buffer-of node))
-             (key (if buffer (peek-storage buffer) node)))
-        (unless (hashq-ref seen key)
-          (hashq-set! seen key #t)
-          (cond (buffer (set! bytes (+ bytes (weight-of node)))
-                        (set! count (1+ count)))
-                (else (for-each visit operands))))))
-    (values bytes count)))
+  (let ((weights (make-hash-table)))
+    (fold-graph (lambda (node _)
+                  (when (concrete? node)
+                    (hashq-set! weights (peek-storage (buffer-of node))
+                                (weight-of node))))
+                (list node))
+    (values (hash-fold (lambda (_ weight sum) (+ weight sum)) 0 weights)
+            (hash-count (const #t) weights))))
 
 (define (too-heavy? node)
   ;; A weight counts shared terms many times over, so look now and then.
@@ -41,25 +36,25 @@
          (lambda (bytes count)
            (set-weight! node bytes)
            (and (> count most-arrays)
-                (> bytes (max weight-limit (* 4 (bytes-of node)))))))))
+                (> bytes (max weight-limit (* 4 (present-bytes node)))))))))
 
 (define (loop-state? operand)
   "Return true if OPERAND is deep and read for the second time, as a loop's
 state would be.  Cutting there gives every stretch of the loop the same plan."
   (and (> (depth-of operand) depth-limit)
-       (single? operand)
-       (<= (bytes-of operand) (max modest-bytes (weight-of operand)))
-       (or (mark-of operand)
-           (begin (set-mark! operand 'used) #f))))
+       (not (several? operand))
+       (<= (present-bytes operand) (max modest-bytes (weight-of operand)))
+       (or (reuse-of operand)
+           (begin (set-reuse! operand 'read) #f))))
 
 (define (overgrown-nodes node)
   "Return the nodes to realize now that NODE has been built."
   (let ((states (filter loop-state? (operands-of node))))
     (cond ((pair? states) states)
-          ((and (single? node)
+          ((and (not (several? node))
                 (or (and (> (depth-of node) (* 2 depth-limit))
                          ;; Rather wait than store a huge broadcast.
-                         (or (<= (bytes-of node)
+                         (or (<= (present-bytes node)
                                  (max modest-bytes (weight-of node)))
                              (> (depth-of node) (* 4 depth-limit))))
                     (too-heavy? node)))

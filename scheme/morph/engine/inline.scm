@@ -4,11 +4,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine inline)
-  #:use-module (morph core morphism)
+  #:use-module (morph core hashes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine loops)
+  #:use-module (morph engine template)
   #:use-module (srfi srfi-1)
   #:export (computes?
             request!
@@ -76,7 +79,7 @@
                                  (computes? (term-group term)))))
           (when found
             (for-each (lambda (each)
-                        (graph-pin! graph (variable->slot (car each))))
+                        (pin! (graph-frame graph) (variable->slot (car each))))
                       (filter run-time-term? (form-terms form))))
           found)
         position)))
@@ -141,6 +144,13 @@ POSITION, can have in its group; or #f."
                         (contiguous-strides (value-shape (term-value term)))))
                  '()))
 
+(define (always-contiguous? shape strides)
+  (if (has-sizes? shape)
+      (every (lambda (extent a b) (or (eqv? extent 1) (eqv? a b)))
+             (vector->list shape) (vector->list strides)
+             (vector->list (contiguous-strides shape)))
+      (contiguous-layout? shape strides)))
+
 (define (inliner graph table term input)
   "Return a thunk that meets TERM within its group, or #f if that can't be done.
 INPUT is the home of a leaf's storage.  Asking may split the group's loops or
@@ -158,7 +168,7 @@ fix its rows, which harms nothing else."
 
   (case (value-kind value)
     ((leaf)
-     (with (cond ((contiguous-layout? shape (value-strides value))
+     (with (cond ((always-contiguous? shape (value-strides value))
                   (current-position term))
                  ((eq? (group-role group) 'contiguous) #f)
                  (else (axis-position graph term)))

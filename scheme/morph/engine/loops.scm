@@ -13,6 +13,7 @@
 (define-module (morph engine loops)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (zero-form
             form+ form-constant form-terms form-coefficient
@@ -46,8 +47,8 @@
           ((< (caar a) (caar b)) (cons (car a) (merge (cdr a) b)))
           (else (let ((sum (+ (cdar a) (* factor (cdar b))))
                       (rest (merge (cdr a) (cdr b))))
-                  (if (zero? sum) rest (acons (caar a) sum rest))))))
-  (if (zero? factor)
+                  (if (eqv? sum 0) rest (acons (caar a) sum rest))))))
+  (if (eqv? factor 0)
       a
       (cons (+ (car a) (* factor (car b))) (merge (cdr a) (cdr b)))))
 
@@ -231,7 +232,7 @@ are in the frame from SLOT on; SLOT is #f if they are fixed."
                     (sum (list start)) (span 1))
            (if (null? forms)
                ;; A window that spans a whole axis has nowhere else to start.
-               (if (and slot (< span (vector-ref shape axis)))
+               (if (and slot (not (eqv? span (vector-ref shape axis))))
                    (form+ sum 1 (variable-form (slot->variable (+ slot axis))))
                    sum)
                (let ((step (or (assv-ref (car walks) axis) 0)))
@@ -242,7 +243,8 @@ are in the frame from SLOT on; SLOT is #f if they are fixed."
 
 (define (reshape-position position from to)
   "Return the position in shape TO of the element at POSITION in shape FROM."
-  (define (proper shape) (delv 1 (vector->list shape)))
+  (define (proper shape)
+    (remove (lambda (extent) (= extent 1)) (vector->list shape)))
   (cond ((flat? position) position)
         ((equal? (proper from) (proper to))
          (let next ((forms (filter-map (lambda (form extent)

@@ -14,10 +14,12 @@
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine buffers)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine steps)
+  #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (step-infallible?
@@ -172,7 +174,7 @@ if STEPS cannot use it.  Scratch homes that may share its memory get slots."
   (define (slot! home)
     (when (eq? (home-kind home) 'scratch)
       (set-home-kind! home 'result)
-      (set-home-place! home (graph-literal! graph #f)))
+      (set-home-place! home (add-literal! (graph-frame graph) #f)))
     (home-place home))
   (map-in-order
    (lambda (value)

@@ -5,11 +5,12 @@
   #:use-module (ice-9 match)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine attach)
   #:use-module (morph engine buffers)
   #:use-module (morph engine describe)
@@ -18,8 +19,8 @@
   #:use-module (morph engine groups)
   #:use-module (morph engine overwrite)
   #:use-module (morph engine results)
-  #:use-module (morph engine sizes)
   #:use-module (morph engine steps)
+  #:use-module (morph engine template)
   #:use-module (morph engine waits)
   #:use-module (morph primitives declined)
   #:use-module (morph primitives map)
@@ -28,14 +29,14 @@
             plan-template plan-size
             plan-steps plan-homes plan-scratch-bytes plan-results plan-dropped
             plan-overwrites
+            frame-values
             plan-valid?
             raise-plan-failure
             run-plan))
 
-;; src/guile/graphs.c knows the order of the fields up to HOST.
 (define-record-type <plan>
-  (new-plan template dependencies size steps homes scratch-bytes results
-              dropped overwrites pointer host)
+  (new-plan template dependencies size variables steps homes scratch-bytes
+            results dropped overwrites pointer host)
   plan?
   (template plan-template)
   ;; An alist of thunks and the values that they must return.
@@ -46,9 +47,21 @@
   (pointer plan-pointer)
   (host plan-host)
   (size plan-size)
+  ;; An alist from its run-time integers to their slots.
+  (variables plan-variables)
   (steps plan-steps)
   (homes plan-homes)
   (scratch-bytes plan-scratch-bytes))
+
+(%declare-record! <plan>)
+
+(define (values-in variables frame)
+  (map (lambda (pair) (cons (car pair) (vector-ref frame (cdr pair))))
+       variables))
+
+(define (frame-values plan frame)
+  "Return the alist of the values that PLAN's run-time integers have in FRAME."
+  (values-in (plan-variables plan) frame))
 
 ;; These follow the enumerations of kernel-set.h and exec/plan.h.
 (define codes '(load index constant apply cast bitcast reduce store))
@@ -97,28 +110,29 @@
                (if program (program-scalars program) '())
                (and program (program->list program (+ inputs outputs)))))))
 
-(define (access->morphism access frame sizes)
-  (make-concrete (access-dtype access)
-                 (actual-shape (access-shape access) sizes)
+(define (access->morphism access frame values)
+  (define (actual datum)
+    (map-sizes (lambda (size) (evaluate-size size values)) datum))
+  (make-concrete (access-dtype access) (actual (access-shape access))
                  (vector-ref frame
                              (home-place (real-home (access-home access))))
                  (fold (lambda (term offset)
-                         (+ offset
-                            (* (actual-size (cdr term) sizes)
-                               (vector-ref frame (car term)))))
-                       (access-offset access) (access-terms access))
-                 (actual-shape (access-strides access) sizes)))
+                         (+ offset (* (actual (cdr term))
+                                      (vector-ref frame (car term)))))
+                       (actual (access-offset access)) (access-terms access))
+                 (actual (access-strides access))))
 
 (define-syntax-rule (blaming frame slot body ...)
   (with-origin (or (origin-of (vector-ref frame slot)) (current-origin))
     body ...))
 
-(define (host-procedure steps)
+(define (host-procedure steps variables)
   (let ((steps (list->vector steps)))
-    (lambda* (frame index #:optional (sizes '()))
+    (lambda (frame index)
       (let ((step (vector-ref steps index)))
         (define (morphisms accesses)
-          (map (lambda (access) (access->morphism access frame sizes))
+          (map (lambda (access)
+                 (access->morphism access frame (values-in variables frame)))
                accesses))
         (blaming frame (step-blame step)
           ((kernel-call-procedure (step-call step))
@@ -128,20 +142,17 @@
            (morphisms (step-outputs step))))))))
 
 (define (expose-to-host! graph steps)
-  "Let the collector own what Scheme procedures see, since they may keep it;
-and what has a size that only a run knows."
+  "Let the collector own what Scheme procedures see, since they may keep it."
   (for-each (lambda (home)
               (when (eq? (home-kind home) 'scratch)
                 (set-home-kind! home 'result)
-                (set-home-place! home (graph-literal! graph #f))))
-            (append (append-map step-homes (filter step-on-host? steps))
-                    (filter (lambda (home) (symbolic-size? (home-count home)))
-                            (append-map step-homes steps)))))
+                (set-home-place! home (add-literal! (graph-frame graph) #f))))
+            (append-map step-homes (filter step-on-host? steps))))
 
-(define (raise-no-room home bytes frame)
+(define (raise-no-room home frame values)
   (blaming frame (home-blame home)
     (raise-morph-error 'memory "cannot allocate ~a bytes~a for an array of ~a"
-                       bytes
+                       (evaluate-size (home-bytes home) values)
                        (if (eq? (home-device home) cpu-device)
                            ""
                            (string-append " on the device "
@@ -173,11 +184,11 @@ stored")))
                               (delete-duplicates (step-operations step) eq?)))
                     (step-dtypes step) (step-device step))))
 
-(define (raise-failure failure steps homes frame)
+(define (raise-failure failure steps homes frame values)
   (match failure
     ((? integer? number)
      (let ((home (list-ref homes number)))
-       (raise-no-room home (home-bytes home) frame)))
+       (raise-no-room home frame values)))
     (((? negative? index) . _)
      (let* ((device (list-ref (devices-of homes steps) (- -1 index)))
             (home (reduce (lambda (a b)
@@ -187,7 +198,7 @@ stored")))
                                     (and (eq? (home-kind home) 'scratch)
                                          (eq? (home-device home) device)))
                                   homes))))
-       (raise-no-room home (home-bytes home) frame)))
+       (raise-no-room home frame values)))
     ((index) (refuse-step (list-ref steps index) frame))
     ((index instruction kind reason)
      (let ((step (list-ref steps index)))
@@ -234,51 +245,75 @@ stored")))
               (equal? (cddr other) (cddr key))))
        keys))
 
-(define* (make-plan roots #:key bindings (declined '()) (alone '())
-                    (single '()))
+(define* (make-plan roots #:key bindings (values '()))
   "Return a plan for the list of morphisms ROOTS, and their frame.  With
-BINDINGS, as import-graph takes them, the plan is for replays, and keeps only
-the roots.  The kernels in DECLINED get their composed form, and those in ALONE
-no prologue or epilogue.  The devices in SINGLE may lack f64."
+BINDINGS, as import-graph takes them, and the alist of the VALUES of its
+run-time integers, the plan is a function's, and keeps only the roots."
+  (call-with-guards values
+    (lambda (guards)
+      (plan-graph roots bindings (map car values) guards '() '() '()))))
+
+(define (prepare steps homes home-number frame)
+  "Return the pointer to a plan in C, or a failure; and its bytes of scratch."
+  (define devices (devices-of homes steps))
+  (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
+  (define (in-slots datum)
+    (map-sizes (lambda (size)
+                 (cons (size-slot frame size) (present-value size)))
+               datum))
+  (values
+   (cond ((list-index (lambda (bytes) (>= bytes (expt 2 60))) arenas)
+          => (lambda (index) (list (- -1 index))))
+         (else
+          (apply %make-plan
+                 (in-slots
+                  (list (map cons (map device-pointer devices) arenas)
+                        (map (lambda (home)
+                               (list (number-of (home-kind home) home-kinds)
+                                     (number-of (home-device home) devices)
+                                     (home-dtype home) (home-count home)
+                                     (home-place home)))
+                             homes)
+                        (map (lambda (step)
+                               (step->list step home-number devices))
+                             steps))))))
+   (apply + arenas)))
+
+(define (plan-graph roots bindings variables guards declined alone single)
+  "Do the work of make-plan.  The kernels in DECLINED get their composed form,
+and those in ALONE no prologue or epilogue.  The devices in SINGLE may lack
+f64."
   (define-values (graph dependencies)
     (call-with-plan-dependencies
      (lambda ()
        (import-graph roots
                      (lambda (device primitive params)
                        (noted? (cons* device primitive params) declined))
-                     single (or bindings '())))))
+                     single bindings variables))))
+  (define frame (graph-frame graph))
   (define results (choose-results! graph (not bindings)))
   (define steps
     (let* ((groups (fuse! graph))
-           (frame (graph-frame graph)))
+           (contents (slot-contents frame)))
       (avoid-waits
        (attach-programs
-        (map (lambda (group) (group->step graph frame group)) groups)
+        (map (lambda (group) (group->step graph contents group)) groups)
         (lambda (step) (noted? (step-key step) alone))))))
   (define overwrites (choose-overwrites! graph steps bindings))
-  (define frame (begin (expose-to-host! graph steps) (graph-frame graph)))
   (define-values (homes home-number)
-    (number-homes (append (result-homes graph) (append-map step-homes steps))))
-  (define devices (devices-of homes steps))
-  (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
-  (define prepared
-    (cond ((list-index (lambda (bytes) (>= bytes (expt 2 62))) arenas)
-           => (lambda (index) (list (- -1 index))))
-          (else
-           (%make-plan (map cons (map device-pointer devices) arenas)
-                       (map (lambda (home)
-                              (list (number-of (home-kind home) home-kinds)
-                                    (number-of (home-device home) devices)
-                                    (home-dtype home) (home-count home)
-                                    (home-place home)))
-                            homes)
-                       (map (lambda (step)
-                              (step->list step home-number devices))
-                            steps)))))
+    (begin (expose-to-host! graph steps)
+           (number-homes (append (result-homes graph)
+                                 (append-map step-homes steps)))))
+  (define-values (prepared scratch-bytes)
+    (prepare steps homes home-number frame))
+  (define-values (template present)
+    (make-template frame (graph-keys graph) (guards) #:constants? bindings))
+  (define slots
+    (filter (lambda (pair) (eq? (car (size-form (car pair))) 'variable))
+            (size-slots frame)))
 
   (define* (again #:key (declined declined) (alone alone) (single single))
-    (make-plan roots #:bindings bindings #:declined declined #:alone alone
-               #:single single))
+    (plan-graph roots bindings variables guards declined alone single))
 
   (let* ((step (match prepared
                  (((? (negate negative?) index)) (list-ref steps index))
@@ -294,13 +329,15 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
            (again #:declined (cons (step-key step) declined)))
           ((and fused-key (not (noted? fused-key declined)))
            (again #:declined (cons fused-key declined)))
-          ((pair? prepared) (raise-failure prepared steps homes frame))
+          ((pair? prepared)
+           (raise-failure prepared steps homes present
+                          (values-in slots present)))
           (else
-           (values (new-plan (graph-template graph frame) dependencies
-                             (vector-length frame) steps homes (apply + arenas)
-                             results (dropped-slots graph results) overwrites
-                             prepared (host-procedure steps))
-                   frame)))))
+           (values (new-plan template dependencies (vector-length present) slots
+                             steps homes scratch-bytes results
+                             (dropped-slots graph results) overwrites prepared
+                             (host-procedure steps slots))
+                   present)))))
 
 (define (plan-valid? plan)
   "Return true if what PLAN depends on, such as the BLAS backend, is unchanged."
@@ -311,16 +348,13 @@ no prologue or epilogue.  The devices in SINGLE may lack f64."
 
 (define (raise-plan-failure plan frame failure)
   "Raise the error for the FAILURE of a run of PLAN on FRAME."
-  (raise-failure failure (plan-steps plan) (plan-homes plan) frame))
+  (raise-failure failure (plan-steps plan) (plan-homes plan) frame
+                 (frame-values plan frame)))
 
-(define (run-plan plan frame threads seconds sizes)
+(define (run-plan plan frame threads seconds)
   "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or
-an f64vector for the time of each step.  SIZES has the witnesses' values."
-  (let ((failure (%run-plan (plan-pointer plan) frame threads
-                            (if (null? sizes)
-                                (plan-host plan)
-                                (lambda (frame index)
-                                  ((plan-host plan) frame index sizes)))
-                            seconds sizes)))
+an f64vector for the time of each step."
+  (let ((failure (%run-plan (plan-pointer plan) frame threads (plan-host plan)
+                            seconds)))
     (when failure
       (raise-plan-failure plan frame failure))))

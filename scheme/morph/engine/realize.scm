@@ -3,36 +3,33 @@
 
 (define-module (morph engine realize)
   #:use-module (ice-9 match)
-  #:use-module (morph core bounds)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module ((morph core primitive) #:select (deferred-rule))
-  #:use-module ((morph core quantized) #:select (quantized?))
+  #:use-module (morph core size)
   #:use-module (morph core trace)
   #:use-module (morph engine cache)
-  #:use-module (morph engine graph)
   #:use-module (morph engine growth)
   #:use-module (morph engine overwrite)
   #:use-module (morph engine plan)
   #:use-module (morph engine results)
-  #:use-module (morph engine sizes)
   #:use-module (morph primitives place)
-  #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
-  #:export (thread-count
+  #:export (thread-count %thread-count
             step-observer
             execute
             pending
-            contiguous-copy
             on-meshes?
             realize-on-devices!
             realize-all!
             realize-at-once!
             realized
             realized-contiguous
+            check-readable
             on-host))
 
 (define greatest-thread-count 1024)
@@ -65,53 +62,32 @@ it is not an integer from 1 to ~a\n"
 (define %thread-count (parameter-fluid thread-count))
 
 ;; #f, or a procedure to call after each run with the plan, its steps' times and
-;; the values of its witnesses.
+;; the alist of the values of its run-time integers.
 (define step-observer (make-thread-local-fluid #f))
 
-(define (execute-plainly plan frame sizes)
+(define (execute-plainly plan frame)
   (let* ((observer (fluid-ref step-observer))
          (seconds (and observer (make-f64vector (length (plan-steps plan)) 0))))
-    (run-plan plan frame (fluid-ref %thread-count) seconds sizes)
+    (run-plan plan frame (fluid-ref %thread-count) seconds)
     (when observer
-      (observer plan seconds sizes))))
+      (observer plan seconds (frame-values plan frame)))))
 
-(define* (execute plan frame #:optional (sizes '()))
-  "Run PLAN on FRAME, which then holds the results' storage.  SIZES is an alist
-with the value of each witness."
+(define (execute plan frame)
+  "Run PLAN on FRAME, which then holds the results' storage."
   (if (null? (plan-overwrites plan))
-      (execute-plainly plan frame sizes)
+      (execute-plainly plan frame)
       (call-overwriting (plan-overwrites plan) frame
-                        (lambda () (execute-plainly plan frame sizes)))))
-
-(define (realize-through-twins! roots)
-  "Realize ROOTS by a plan for all values of their extents, or return #f."
-  (match (make-twins roots)
-    (#f #f)
-    ((roots sizes twins)
-     (call-with-values (lambda () (find-plan roots))
-       (lambda (plan frame)
-         (and (fixed-offsets? (plan-steps plan) frame sizes)
-              (begin (execute plan frame sizes)
-                     (deliver! (plan-results plan) (plan-dropped plan) frame)
-                     (deliver-twins! twins)
-                     #t)))))))
+                        (lambda () (execute-plainly plan frame)))))
 
 (define (realize-at-once! x)
   "Realize the morphism X if nothing about it is new or unusual, or return #f."
-  (and (not (recording?))
-       (not (fluid-ref step-observer))
+  (and (not (fluid-ref step-observer))
        (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
-
-(define (any-from-bounded? roots)
-  (let next ((roots roots))
-    (and (pair? roots) (or (from-bounded? (car roots)) (next (cdr roots))))))
 
 (define (realize-on-devices! roots)
   "Realize ROOTS, which are abstract, and depend on nothing that is on a mesh."
-  (unless (if (any-from-bounded? roots)
-              (realize-through-twins! roots)
-              (and (not (fluid-ref step-observer))
-                   (realize-by-cached-plan! roots (fluid-ref %thread-count))))
+  (unless (and (not (fluid-ref step-observer))
+               (realize-by-cached-plan! roots (fluid-ref %thread-count)))
     (call-with-values (lambda () (find-plan roots))
       (lambda (plan frame)
         (execute plan frame)
@@ -125,7 +101,13 @@ with the value of each witness."
   "Return true if any of MORPHISMS is on a mesh, or depends on what is."
   (and (any-shardings?) (reach-meshes? morphisms)))
 
+(define (fix-traced-sizes! x)
+  "Make the traces of X hold only for the present values of their extents, since
+X is about to be computed at those."
+  (for-each (lambda (trace) (fix-sizes (trace-variables trace))) (traces-of x)))
+
 (define (realize-roots! roots)
+  (for-each fix-traced-sizes! roots)
   (if (on-meshes? roots)
       (realize-on-meshes! roots)
       (realize-on-devices! roots)))
@@ -150,31 +132,34 @@ one, only its parts."
   "Make the morphism X concrete, and return it.  It may have any strides.  If X
 is quantized, return a decoded copy instead."
   (cond ((concrete? (check-usable x)) x)
-        ((quantized? x) (realized (contiguous-copy x)))
+        ((quantized? x) (realized (lazy-copy x)))
         (else (realize-roots! (list x)) x)))
-
-(define (contiguous-copy x)
-  "Return an abstract morphism with X's elements, which if X is concrete will
-have storage of its own."
-  (apply-primitive reshape-primitive (list x) (shape-of x)))
 
 (define (realized-contiguous x)
   "Return X, realized, if it is then contiguous; or else a contiguous copy."
   (let ((x (realized x)))
-    (if (contiguous? x) x (realized (contiguous-copy x)))))
+    (if (contiguous? x) x (realized (lazy-copy x)))))
+
+(define (check-readable x)
+  "Return X, unless reading its elements would cut a derivative."
+  (when (being-differentiated? x)
+    (raise-morph-error
+     'value "the elements of an array that is being differentiated cannot be \
+read: what is computed from them would have no derivative"
+     #:hint "compute with the array itself; or if the elements are to be \
+constants, read those of (morph-stop-gradient x)"))
+  (fix-traced-sizes! x)
+  x)
 
 (define (on-host x)
   "Return X, realized, if its storage is the host's; or else a copy that is, for
-Scheme to read."
-  (if (on-host? x)
-      (realized x)
-      (let ((copy (call-without-traces (lambda () (make-place x cpu-device)))))
-        ;; In one plan, an error on one rank reaches all that wait for the copy.
-        (realize-all! (list x copy))
-        (realized copy))))
+Scheme to read.  Its shape has only integers."
+  (define (host-copy)
+    (let ((copy (planning (make-place x cpu-device))))
+      ;; In one plan, an error on one rank reaches all that wait for the copy.
+      (realize-all! (list x copy))
+      (realized copy)))
+  (realized (with-fixed-shape
+             (if (on-host? (check-readable x)) (realized x) (host-copy)))))
 
-(set-growth-handler!
- (lambda (node)
-   (unless (or (fluid-ref planning?) (tracing-without-values?)
-               (without-value? node))
-     (realize-all! (overgrown-nodes node)))))
+(set-engine! realize-all! overgrown-nodes)

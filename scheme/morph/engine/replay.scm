@@ -1,233 +1,161 @@
-;;; Replays: a graph over stand-ins, run on one list of arrays after another
-;;; without being built or matched again.
+;;; Replays: a function, run on one list of arrays after another without being
+;;; built or matched again.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph engine replay)
-  #:use-module (morph core donation)
-  #:use-module (morph core errors)
-  #:use-module (morph core extents)
+  #:use-module (ice-9 match)
+  #:use-module (morph core build)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
-  #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module ((morph engine growth) #:select (modest-bytes))
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
-  #:use-module (morph engine results)
-  #:use-module (morph engine sizes)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (make-replay
-            replay-size
+            replay-at-once
             run-replay))
 
-;; VARIANTS, the latest first, is replaced whole, so threads need no lock: an
-;; update that is lost only costs planning again.
 (define-record-type <replay>
-  (new-replay inputs roots extents size runner variants)
+  (new-replay inputs variables outputs models runner plans)
   replay?
   (inputs replay-inputs)
-  (roots replay-roots)
-  ;; An alist of extents, and the witnesses that the shapes have for them.
-  (extents replay-extents)
-  ;; The number of nodes.
-  (size replay-size)
+  ;; The run-time integers that its sizes depend on.
+  (variables replay-variables)
+  (outputs replay-outputs)
+  ;; For each output, a node with its type and nothing else.
+  (models replay-models)
   ;; #f; or for a graph on meshes, the procedure that does run-replay's work.
   (runner replay-runner)
-  (variants replay-variants set-replay-variants!))
+  ;; One for each layout of the inputs, the latest first.  The list is replaced
+  ;; whole, so threads need no lock: a lost update only costs planning again.
+  (plans replay-plans set-replay-plans!))
 
-;; The plan for inputs with the list STRIDES, each in a pair that says whether
-;; it is an offer.  FRAME lacks only the inputs' storage and offsets.  OUTPUTS
-;; pairs each root's result with a model for it.
-(define-record-type <variant>
-  (new-variant strides plan frame outputs)
-  variant?
-  (strides variant-strides)
-  (plan variant-plan)
-  (frame variant-frame)
-  (outputs variant-outputs))
-
-(define most-variants 8)
+(define most-plans 16)
 
 ;;; Computing once what is the same in every run
 
 ;; In the costs of ops.def: less work than reading a stored value would be.
 (define cheap 3)
 
-(define (survey roots inputs)
-  "Return a table from the nodes below ROOTS to the cost of an element, or to #t
-for those that depend on INPUTS."
+(define (invariants outputs inputs variables)
+  "Return the nodes below OUTPUTS that are worth storing for all runs."
+  ;; From each node to the cost of an element, or to #t if it varies.
   (define costs (make-hash-table))
-  (define (own-cost node)
-    (case (primitive-name (primitive-of node))
-      ((constant iota view reshape) 0)
-      ((map) (op-cost (params-of node)))
-      (else (1+ cheap))))
-  (define (cost node)
-    (or (hashq-ref costs node)
-        (hashq-set! costs node
-                    (let ((below (map cost (operands-of node))))
-                      (cond ((concrete? node) 0)
-                            ((or (memq #t below)
-                                 (symbolic-shape? (shape-of node)))
-                             #t)
-                            (else (min (1+ cheap)
-                                       (apply + (own-cost node) below))))))))
+  (define (varies? node)
+    (and (pair? variables)
+         (has-sizes? (list (shape-of node) (params-of node)
+                           (argument-of node)))))
+  (define (cost node below)
+    (cond ((hashq-ref costs node))
+          ((concrete? node) 0)
+          ((or (memq #t below) (varies? node)) #t)
+          (else (apply + (case (kind-of node)
+                           ((constant iota view reshape) 0)
+                           ((map) (op-cost (params-of node)))
+                           (else (1+ cheap)))
+                       (map (lambda (cost) (min cost (1+ cheap))) below)))))
+  (define (worth-storing? node)
+    (let ((cost (hashq-ref costs node)))
+      (and (number? cost) (> cost cheap) (not (several? node))
+           (not (memq (kind-of node) '(view reshape)))
+           (<= (present-bytes node) (max modest-bytes (weight-of node))))))
+  (define (below node)
+    (cond ((worth-storing? node) '())
+          ((on-host? node) (operands-of node))
+          ;; A device computes a floating node for itself.
+          (else (filter placement-of (operands-of node)))))
   (for-each (lambda (input) (hashq-set! costs input #t)) inputs)
-  (for-each cost roots)
-  costs)
-
-(define (invariants roots costs)
-  "Return the nodes below ROOTS that are worth storing for all runs."
-  (define seen (make-hash-table))
-  (define (storable? node)
-    (and (symbol? (dtype-of node))
-         (not (memq (primitive-name (primitive-of node)) '(view reshape)))
-         (<= (bytes-of node) (max modest-bytes (weight-of node)))))
-  ;; A device computes a floating node for itself.
-  (define (operands-to-visit node)
-    (if (on-host? node)
-        (operands-of node)
-        (filter (lambda (x) (placement-of x)) (operands-of node))))
-  (define (visit node found)
-    (let ((cost (hashq-ref costs node 0)))
-      (cond ((or (hashq-ref seen node) (and (number? cost) (<= cost cheap)))
-             found)
-            (else (hashq-set! seen node #t)
-                  (if (and (number? cost) (storable? node))
-                      (cons node found)
-                      (fold visit found (operands-to-visit node)))))))
-  (fold visit '() roots))
+  (fold-graph (lambda (node below) (hashq-set! costs node (cost node below)))
+              outputs)
+  (filter worth-storing? (graph-nodes outputs below)))
 
 (define replay-on-meshes (deferred-rule (morph sharding run) replay-on-meshes))
 
-(define* (make-replay inputs roots #:optional (extents '()))
-  "Return the replay that computes the morphisms ROOTS from values for INPUTS.
-Their shapes may hold the witnesses of the alist EXTENTS."
-  (let ((costs (survey roots inputs)))
-    (realize-all! (invariants roots costs))
-    (new-replay inputs roots extents (hash-count (const #t) costs)
-                (and (on-meshes? (append inputs roots))
-                     (replay-on-meshes inputs roots extents))
-                '())))
+(define (make-replay inputs variables outputs)
+  "Return the replay that computes the morphisms OUTPUTS from values for the
+stand-ins INPUTS, and for the list of run-time integers VARIABLES."
+  (realize-all! (invariants outputs inputs variables))
+  (new-replay inputs variables outputs
+              (map (lambda (x) (make-model x (shape-of x))) outputs)
+              (and (on-meshes? (append inputs outputs))
+                   (replay-on-meshes inputs variables outputs))
+              '()))
 
 ;;; Runs
 
-;; An input has three slots of the frame: its node, storage and offset.
-(define input-slots 3)
-
-(define (strides-of x)
-  (buffer-strides (buffer-of x)))
-
-(define (present-sizes replay)
-  (map (lambda (pair) (cons (cdr pair) (bound-value (car pair))))
-       (replay-extents replay)))
-
-(define (make-variant replay arrays)
-  (define inputs (replay-inputs replay))
-  (define roots (replay-roots replay))
+(define (add-plan! replay arrays values)
+  "Plan REPLAY for the layouts of ARRAYS, and VALUES of its variables.  Return
+a pair of the plan and its frame."
   (define-values (plan frame)
-    (make-plan roots #:bindings (map cons inputs arrays)))
-  (unless (or (null? (replay-extents replay))
-              (fixed-offsets? (plan-steps plan) frame (present-sizes replay)))
-    (raise-morph-error
-     'unsupported "cannot take a reversed, reshaped or diagonal part of an \
-array at every value of an extent"
-     #:hint "do that before morph-bound, or outside morph-jit"))
-  ;; The cache must not keep these arguments alive.
-  (for-each (lambda (input slot)
-              (vector-set! frame slot input)
-              (vector-set! frame (1+ slot) #f))
-            inputs (iota (length inputs) 0 input-slots))
-  ;; The frame keeps the storage of the other leaves.
+    (make-plan (replay-outputs replay)
+               #:bindings (map cons (replay-inputs replay) arrays)
+               #:values (map cons (replay-variables replay) values)))
+  (define others (replay-plans replay))
+  (set-replay-plans!
+   replay (cons plan (take others (min (length others) (1- most-plans)))))
+  (cons plan frame))
+
+(define (sized-models replay sizes)
+  "Return the models of the outputs where the variables are the list SIZES."
+  (let ((images (map cons (replay-variables replay) sizes)))
+    (map (lambda (model)
+           (if (has-sizes? (shape-of model))
+               (make-model model (substitute-sizes (shape-of model) images))
+               model))
+         (replay-models replay))))
+
+(define (share-repeated-offers! arrays)
+  "Keep a run from overwriting an offer that is another of ARRAYS too."
+  (define seen (make-hash-table))
   (for-each (lambda (x)
-              (when (morphism? x)
-                (and=> (buffer-of x) (lambda (buffer) (share-buffer! buffer)))))
-            (vector->list frame))
-  (new-variant (map (lambda (x) (cons (strides-of x) (offer? x))) arrays)
-               plan frame
-               (map (lambda (root result)
-                      (cons result
-                            (with-placement (make-concrete (dtype-of root)
-                                                           (shape-of root) #f)
-                                            (placement-of root))))
-                    roots (plan-results plan))))
+              (let* ((storage (peek-storage (buffer-of x)))
+                     (earlier (hashq-ref seen storage)))
+                (when earlier
+                  (share-buffer! (buffer-of earlier))
+                  (share-buffer! (buffer-of x)))
+                (hashq-set! seen storage x)))
+            arrays))
 
-(define (serves? variant arrays)
-  (let next ((strides (variant-strides variant)) (arrays arrays))
-    (if (null? arrays)
-        (plan-valid? (variant-plan variant))
-        (and (shape=? (caar strides) (strides-of (car arrays)))
-             (eq? (cdar strides) (offer? (car arrays)))
-             (next (cdr strides) (cdr arrays))))))
+(define (run-in-c replay roots models)
+  (and (not (fluid-ref step-observer))
+       (let ((outcome (%replay (replay-plans replay) roots models
+                               (fluid-ref %thread-count))))
+         (if (vector? outcome)
+             (apply raise-plan-failure (vector->list outcome))
+             outcome))))
 
-(define (add-variant! replay arrays)
-  (let ((variant (make-variant replay arrays))
-        (others (replay-variants replay)))
-    (set-replay-variants!
-     replay
-     (cons variant (take others (min (length others) (1- most-variants)))))
-    variant))
+(define (replay-at-once replay arrays)
+  "Like run-replay, for a REPLAY without variables, in one call of C; or return
+#f if anything about ARRAYS is new or unusual."
+  (run-in-c replay arrays (replay-models replay)))
 
-(define (find-variant replay arrays)
-  (let next ((variants (replay-variants replay)))
-    (cond ((null? variants) (add-variant! replay arrays))
-          ((serves? (car variants) arrays) (car variants))
-          (else (next (cdr variants))))))
+(define (run-on-devices replay arrays sizes)
+  (define values (map present-value sizes))
+  (define roots (append arrays values))
+  (define models
+    (if (null? sizes) (replay-models replay) (sized-models replay sizes)))
+  (define (with-frame plan)
+    (and (plan-valid? plan)
+         (and=> (%match-template (plan-template plan) roots)
+                (lambda (frame) (cons plan frame)))))
+  (or (run-in-c replay roots models)
+      (match (or (any with-frame (replay-plans replay))
+                 (add-plan! replay arrays values))
+        ((plan . frame)
+         (when (pair? (plan-overwrites plan))
+           (share-repeated-offers! arrays))
+         (execute plan frame)
+         (%make-outputs (plan-results plan) models frame)))))
 
-(define (sized-output replay model storage private?)
-  "Return the array over STORAGE that has MODEL's shape at the present sizes."
-  (define (extent-with size)
-    (any (lambda (pair) (and (= (cdr pair) size) (car pair)))
-         (replay-extents replay)))
-  (let* ((shape (actual-shape (shape-of model) (present-sizes replay)))
-         (x (with-storage (make-concrete (dtype-of model) shape #f 0
-                                         (contiguous-strides shape)
-                                         (placement-of model))
-                          storage private?))
-         (bounds (map extent-with (vector->list (shape-of model)))))
-    (when (any identity bounds)
-      (set-tag! x (list->vector bounds)))
-    x))
-
-(define (output replay result model frame)
-  (let ((storage (vector-ref frame (result-storage-slot result))))
-    (if (and (pair? (replay-extents replay)) (symbolic-shape? (shape-of model)))
-        (sized-output replay model storage (result-private? result))
-        (with-storage model storage (result-private? result)))))
-
-(define (note-offer! frame slot offer arrays)
-  (vector-set! frame slot offer)
-  ;; It may be another input too, or have a twin among them.
-  (when (> (count (lambda (x)
-                    (eq? (peek-storage (buffer-of x))
-                         (peek-storage (buffer-of offer))))
-                  arrays)
-           1)
-    (share-buffer! (buffer-of offer))))
-
-(define (run-variant replay arrays)
-  (let* ((variant (find-variant replay arrays))
-         (frame (vector-copy (variant-frame variant))))
-    (let fill ((rest arrays) (slot 0))
-      (when (pair? rest)
-        (let ((buffer (buffer-of (car rest))))
-          (when (offer? (car rest))
-            (note-offer! frame slot (car rest) arrays))
-          (vector-set! frame (+ slot 1) (peek-storage buffer))
-          (vector-set! frame (+ slot 2) (buffer-offset buffer))
-          (fill (cdr rest) (+ slot input-slots)))))
-    (execute (variant-plan variant) frame
-             (if (null? (replay-extents replay)) '() (present-sizes replay)))
-    (let collect ((outputs (variant-outputs variant)))
-      (if (null? outputs)
-          '()
-          (cons (output replay (caar outputs) (cdar outputs) frame)
-                (collect (cdr outputs)))))))
-
-(define (run-replay replay arrays)
-  "Return the values of REPLAY's roots, in new storage, for the list of concrete
-ARRAYS, which have the dtypes and shapes of its inputs."
-  (if (replay-runner replay)
-      ((replay-runner replay) arrays)
-      (run-variant replay arrays)))
+(define (run-replay replay arrays sizes)
+  "Return the values of REPLAY's outputs, in new storage, for the list of
+concrete ARRAYS, which have the dtypes and shapes of its inputs, and for the
+list of the SIZES that its variables stand for."
+  (let ((arrays (map present-view arrays)))
+    (if (replay-runner replay)
+        ((replay-runner replay) arrays sizes)
+        (run-on-devices replay arrays sizes))))

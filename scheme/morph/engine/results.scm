@@ -8,23 +8,27 @@
 (define-module (morph engine results)
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
+  #:use-module (morph core hashes)
   #:use-module (morph core morphism)
   #:use-module (morph core records)
+  #:use-module (morph core results)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
+  #:use-module (morph engine template)
   #:use-module ((morph primitives place) #:select (place-primitive))
   #:use-module (srfi srfi-1)
   #:export (small-enough
             choose-results!
             result-storage-slot
-            result-private?
             dropped-slots
             deliver!))
 
 ;; The node in SLOT gets the storage in STORAGE-SLOT.  With a SIBLING number,
 ;; that node has several results, and the one with that number gets it.
-;; src/guile/graphs.c knows the order of the fields.
+;; STRIDES and WEIGHT are #f if its shape has run-time lengths.
 (define-record-type <result>
   (make-result slot sibling storage-slot strides hash weight private?)
   result?
@@ -37,9 +41,16 @@
   ;; Whether no other result has the same storage.
   (private? result-private? set-result-private?!))
 
+(%declare-record! <result>)
+
 ;; A value is kept unasked only if it has at most this many elements, or as many
 ;; as the largest input: a broadcast that was fused away may be enormous.
 (define small-enough (* 1024 1024))
+
+(define (below-reshapes value)
+  (if (eq? (value-kind value) 'reshape)
+      (below-reshapes (car (value-operands value)))
+      value))
 
 (define (work? value)
   (and (symbol? (value-dtype value))
@@ -47,7 +58,7 @@
          ((map reduce assemble fold call) #t)
          ;; Only a place node can keep a copy, or what floats on a device.
          ((reshape) (and (eq? (primitive-of (value-node value)) place-primitive)
-                         (work? (car (value-operands value)))))
+                         (work? (below-reshapes value))))
          (else #f))))
 
 (define (loop-states graph)
@@ -55,14 +66,15 @@
   (let ((reached (make-hash-table))
         (limit (fold (lambda (value limit)
                        (if (eq? (value-kind value) 'leaf)
-                           (max limit (value-size value))
+                           (max limit (present-value (value-size value)))
                            limit))
                      small-enough (graph-values graph))))
     (for-each (lambda (root) (hashq-set! reached (cdr root) #t))
               (graph-roots graph))
     (fold (lambda (value states)
             (cond ((not (hashq-ref reached value)) states)
-                  ((and (value-computed? value) (<= (value-size value) limit))
+                  ((and (value-computed? value)
+                        (<= (present-value (value-size value)) limit))
                    (cons value states))
                   (else (for-each (lambda (operand)
                                     (hashq-set! reached operand #t))
@@ -86,7 +98,7 @@
 first one for each root, and then, if FOR-LATER?, those that later plans want."
   (define (new-home value dtype shape blame)
     (make-home 'result (value-device value) dtype (shape-size shape) blame
-               (graph-literal! graph #f)))
+               (add-literal! (graph-frame graph) #f)))
 
   (define* (home! value #:optional (blame (value-slot value)))
     (cond ((eq? (value-kind value) 'reshape)
@@ -107,11 +119,11 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
              (value-home value)))))
 
   (define (result slot sibling home shape)
-    (let ((strides (contiguous-strides shape))
+    (let ((strides (and (not (has-sizes? shape)) (contiguous-strides shape)))
           (dtype (home-dtype home)))
       (make-result slot sibling (home-place home) strides
                    (layout-hash dtype shape strides)
-                   (dtype-bytes dtype (shape-size shape)) #t)))
+                   (and strides (dtype-bytes dtype (shape-size shape))) #t)))
 
   (define (results-of value)
     (append-map
@@ -146,4 +158,4 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
 
 (define (deliver! results dropped frame)
   "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
-  (%deliver! results dropped frame <buffer>))
+  (%deliver! results dropped frame))

@@ -8,9 +8,11 @@
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine graph)
   #:use-module (morph engine groups)
   #:use-module (morph engine loops)
+  #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (access-home access-dtype access-shape access-strides access-offset
@@ -96,7 +98,7 @@
   (let ((terms (filter-map (lambda (term)
                              (let ((slot (variable->slot (car term))))
                                (and (negative? (car term))
-                                    (not (graph-pinned? graph slot))
+                                    (not (pinned? (graph-frame graph) slot))
                                     (cons slot (cdr term)))))
                            (form-terms form))))
     (make-access home dtype shape strides

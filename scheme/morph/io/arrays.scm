@@ -179,8 +179,8 @@
   (let* ((format (file-format file content))
          (names (content-names content format))
          (content (if names
-                      (map cons names (map (compose ->morphism cdr) content))
-                      (->morphism content))))
+                      (map cons names (map (compose ->fixed cdr) content))
+                      (->fixed content))))
     (define-values (payloads write)
       ((format-preparer format) content (check-metadata metadata format)))
     (realize-all! payloads)

@@ -10,7 +10,7 @@
   #:use-module (ice-9 match)
   #:use-module ((ice-9 threads) #:select (current-thread))
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
+  #:use-module (morph core hashes)
   #:use-module (morph core records)
   #:use-module (morph mpi library)
   #:use-module (rnrs bytevectors)

@@ -5,7 +5,6 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module (morph core trace)
   #:use-module (srfi srfi-1)
   #:autoload (morph ops support bundle)
              (new-bundle is-bundle? bundle-members lay-out)
@@ -55,9 +54,9 @@ one plan and into one allocation, and return them as a bundle."
   (bundle-members object))
 
 (define (fresh-view x)
-  "Return a twin of the member X, which its caller may donate."
+  "Return a view of the member X, which its caller may donate."
   (if (and (concrete? x) (not (traced? x)))
-      (with-bounds x (bounds-of x))
+      (with-placement x (placement-of x))
       x))
 
 (define-operation (bundle-ref bundle name)

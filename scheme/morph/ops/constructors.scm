@@ -3,15 +3,19 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops constructors)
+  #:use-module (morph core build)
   #:use-module (morph core coerce)
   #:use-module ((morph core data) #:select (own-dtype))
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module ((morph ops support axes) #:select (flatten))
+  #:use-module (morph ops support fill)
   #:use-module (morph ops support placed)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives leaves)
@@ -39,13 +43,13 @@
 that broadcasts to it.  The default @var{dtype} is the value's own."
   (let* ((shape (->shape shape))
          (value (->operand value))
-         (fill (cast value (cond (dtype (check-dtype dtype))
-                                 ((scalar? value) (own-dtype value))
-                                 (else (dtype-of value))))))
+         (fill (cast-operand value (cond (dtype (check-dtype dtype))
+                                         ((scalar? value) (own-dtype value))
+                                         (else (dtype-of value))))))
     (unless (broadcastable? (shape-of fill) shape)
       (raise-morph-error 'shape "cannot fill the shape ~a with a value of ~a"
                          (vector->list shape) (vector->list (shape-of fill))))
-    (broadcast fill shape)))
+    (broadcast (if (eq? fill value) (lazy-copy fill) fill) shape)))
 
 (define-constructor (morph-zeros shape #:key dtype placement)
   "Return an array of @var{shape} filled with 0, by default in f64."
@@ -78,7 +82,8 @@ placement."
   "Return the scalar operation NAME of X and Y, which may be a Scheme number."
   (make-map-2 (scalar-op name) x (cast y (dtype-of x))))
 
-(define (->count n)
+(define (->count object)
+  (define n (if (extent? object) (extent-size object) object))
   (unless (and (exact-integer? n) (>= n 0))
     (raise-morph-error 'shape "a count is an integer from 0 up, not ~a"
                        (brief n)))
@@ -86,7 +91,9 @@ placement."
 
 (define (->finite object)
   "Return OBJECT, a finite number or an array of just one, as a number."
-  (let ((z (if (morphism? object) (morph->scalar object) object)))
+  (let ((z (if (morphism? object)
+               (morph->scalar (stop-gradient object))
+               (fix-sizes object))))
     (when (boolean? z)
       (refuse-boolean z))
     (unless (number? z)
@@ -156,7 +163,11 @@ placement."
 
 (define-constructor (morph-iota n #:key dtype placement)
   "Return the vector of the @var{n} integers from 0 up, by default in s64."
-  (range 0 (->count n) 1 (and dtype (check-dtype dtype))))
+  (let ((n (->count n))
+        (dtype (check-dtype (or dtype 's64))))
+    (unless (or (eq? dtype 's64) (dtype-inexact? dtype))
+      (check-ends n 0 (1- n) dtype))
+    (cast (make-iota n) dtype)))
 
 (define (traced-bound object)
   "Return OBJECT at rank 0 if it is an array of one element in a trace, or #f."
@@ -213,7 +224,7 @@ integers, and f64 otherwise."
 (define (linspace start stop n dtype endpoint?)
   (let* ((start (exact->inexact (->finite start)))
          (stop (exact->inexact (->finite stop)))
-         (gaps (max 1 (if endpoint? (1- (->count n)) (->count n))))
+         (gaps (max 1 (if endpoint? (1- n) n)))
          (wide (if (and (real? start) (real? stop)) 'f64 'c64))
          (dtype (check-dtype (or dtype wide)))
          (last (cond ((= n 1) start)
@@ -241,7 +252,7 @@ integers, and f64 otherwise."
          (dtype (check-dtype (or dtype wide)))
          (start (cast (first ends) wide))
          (stop (cast (second ends) wide))
-         (gaps (max 1 (if endpoint? (1- (->count n)) (->count n))))
+         (gaps (max 1 (if endpoint? (1- n) n)))
          (step (map-2 'divide (map-2 'subtract stop start) gaps))
          (points (make-map (scalar-op 'where) (map-2 'equal (make-iota n) gaps)
                            stop (progression n start step wide))))
@@ -268,7 +279,7 @@ GAPS, in s64."
 may wrap around, but their sums fit."
   (let*-values (((start) (or (traced-bound start) (->finite start)))
                 ((stop) (or (traced-bound stop) (->finite stop)))
-                ((gaps) (max 1 (if endpoint? (1- (->count n)) (->count n))))
+                ((gaps) (max 1 (if endpoint? (1- n) n)))
                 ((q0 r0) (divided start gaps))
                 ((q1 r1) (divided stop gaps)))
     (define (between from to)
@@ -298,7 +309,7 @@ may wrap around, but their sums fit."
            integer-linspace)
           ((or (traced? start) (traced? stop)) traced-linspace)
           (else linspace))
-    start stop n dtype endpoint?)
+    start stop (size->integer (->count n)) dtype endpoint?)
    start stop))
 
 ;;; Grids
@@ -313,8 +324,9 @@ may wrap around, but their sums fit."
 (define-constructor (morph-eye n #:optional m #:key dtype placement)
   "Return the matrix of @var{n} rows and @var{m} columns, by default as many,
 with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
-  (let* ((m (or m n))
-         (shape (vector (->count n) (->count m))))
+  (let* ((m (->count (or m n)))
+         (n (->count n))
+         (shape (vector n m)))
     (cast (map-2 'equal (along (make-iota n) 0 shape)
                  (along (make-iota m) 1 shape))
           (check-dtype (or dtype 'f64)))))

@@ -10,6 +10,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops support axes) #:select (flatten shape-list))
   #:use-module (morph ops support products)
   #:use-module (morph primitives backend-steps)
@@ -127,8 +128,8 @@ shape of @var{x}."
     ((a-given b-given)
      (let ((a-axes (->axes a-given (rank-of a)))
            (b-axes (->axes b-given (rank-of b))))
-       (unless (equal? (shape-select (shape-of a) a-axes)
-                       (shape-select (shape-of b) b-axes))
+       (unless (same-sizes? (shape-select (shape-of a) a-axes)
+                            (shape-select (shape-of b) b-axes))
          (raise-morph-error
           'shape "~s pairs the extents ~a of ~a with the extents ~a of ~a"
           keyword

@@ -3,6 +3,7 @@
 
 (define-module (morph ops conversion)
   #:use-module (morph core borrow)
+  #:use-module (morph core build)
   #:use-module (morph core coerce)
   #:use-module (morph core data)
   #:use-module (morph core dtypes)
@@ -10,11 +11,12 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine realize)
   #:use-module ((morph ops support axes) #:select (flatten))
+  #:use-module (morph ops support fill)
   #:use-module (morph ops support placed)
   #:use-module ((morph primitives assemble) #:select (make-assemble))
   #:use-module ((morph primitives map) #:select (cast))
@@ -35,12 +37,13 @@
 
 (set-joiner!
  (lambda (pieces dtype shape)
-   (let* ((rows (map (lambda (piece) (flatten (cast piece dtype))) pieces))
+   (let* ((rows (map (lambda (piece) (flatten (cast-operand piece dtype)))
+                     pieces))
           (starts (fold (lambda (x starts)
                           (cons (+ (car starts) (size-of x)) starts))
                         '(0) rows)))
      (reshape (if (null? (cdr rows))
-                  (contiguous-copy (car rows))
+                  (lazy-copy (car rows))
                   (make-assemble (vector (car starts)) #f
                                  (map (lambda (x start)
                                         (list x '(((0 . 1))) (list start)))
@@ -80,12 +83,14 @@ most 2^56 in size, not ~a"
        (vector->list shape) (brief strides)))
     (list->vector steps)))
 
-(define-operation (make-morphism data shape dtype #:key strides (offset 0))
+(define-operation (make-morphism data shape dtype #:key strides (offset 0)
+                                 frozen?)
   "Return an array of @var{shape} and @var{dtype} that shares the memory of
 @var{data}, a SRFI-4 vector of that dtype or a plain bytevector.  Its first
 element is at @var{offset}, and @var{strides}, by default row-major, gives the
-signed step along each axis.  Both count elements."
-  (let ((shape (->shape shape))
+signed step along each axis.  Both count elements.  @var{frozen?} promises that
+nobody writes to @var{data} again."
+  (let ((shape (fix-sizes (->shape shape)))
         (type (dtype-vector-type (check-dtype dtype))))
     (unless (bytevector? data)
       (raise-morph-error 'dtype "expected a SRFI-4 vector or bytevector, got ~a"
@@ -100,16 +105,23 @@ not a vector of ~a"
     (unless (exact-integer? offset)
       (raise-morph-error 'shape "an offset is an integer, not ~a"
                          (brief offset)))
-    (borrow-vector data dtype shape
-                   (if strides
-                       (->strides strides shape)
-                       (contiguous-strides shape))
-                   offset)))
+    (borrowed (borrow-vector data dtype shape
+                             (if strides
+                                 (->strides strides shape)
+                                 (contiguous-strides shape))
+                             offset)
+              (or frozen? (not (%storage-writable? data))))))
 
-(define-operation (array->morph array)
+(define-operation (array->morph array #:key frozen?)
   "Return a morphism that shares the memory of the Guile @var{array}, whatever
-its strides and bounds.  An array of bits or of Scheme values is copied."
-  (cond ((typed-numbers? array) (moved (borrow-array array) cpu-device))
+its strides and bounds.  An array of bits or of Scheme values is copied.
+@var{frozen?} promises that nobody writes to @var{array} again."
+  (cond ((typed-numbers? array)
+         (moved (borrowed (borrow-array array)
+                          (or frozen? (eq? (array-type array) 'b)
+                              (not (%storage-writable?
+                                    (shared-array-root array)))))
+                cpu-device))
         ((array? array) (moved (data->morphism array #f) cpu-device))
         (else (raise-morph-error 'dtype "expected a Guile array, got ~a"
                                  (brief array)
@@ -117,30 +129,28 @@ its strides and bounds.  An array of bits or of Scheme values is copied."
 
 ;;; Out of morphisms
 
-(define (storage-of x)
-  (buffer-storage (buffer-of x)))
-
 (define (typed-part storage type start count)
   (if (and (eq? (array-type storage) type)
            (= (* count (dtype-size type)) (bytevector-length storage)))
       storage
       (%storage-part storage type start count)))
 
-(define (row-major-vector x)
+(define (row-major-vector x frozen?)
   (let* ((dtype (compute-dtype (dtype-of x)))
-         (x (realized-contiguous (on-host (cast x dtype))))
-         (x (if (%storage-writable? (storage-of x))
+         (x (on-host (cast (check-readable x) dtype)))
+         (x (if (and (contiguous? x) (writable? x) (not (traced? x)))
                 x
-                (realized (data->morphism x #f))))
-         (vector (typed-part (storage-of x) (dtype-vector-type dtype)
+                (realized (planning (lazy-copy x)))))
+         (vector (typed-part (handed-out x frozen?) (dtype-vector-type dtype)
                              (buffer-offset (buffer-of x)) (size-of x))))
     (if (eq? dtype 'bool) (%zeros-and-ones vector) vector)))
 
-(define-operation (morph->srfi-4 x)
+(define-operation (morph->srfi-4 x #:key frozen?)
   "Return the elements of @var{x}, in row-major order, as a SRFI-4 vector, which
 shares the memory of a contiguous @var{x}.  bool gives a u8vector of 0 and 1;
-f16 and bf16 give an f32vector."
-  (row-major-vector (->morphism x)))
+f16 and bf16 give an f32vector.  @var{frozen?} promises that nobody writes to
+it."
+  (row-major-vector (->morphism x) frozen?))
 
 (define (pack-bits bytes)
   (let ((bits (make-bitvector (bytevector-length bytes) #f)))
@@ -161,26 +171,29 @@ f16 and bf16 give an f32vector."
 (define (shareable-strides? x)
   "Return true if a Guile array can take over the layout of the concrete X."
   (and (eq? (dtype-of x) (dtype-vector-type (dtype-of x)))
-       (%storage-writable? (storage-of x))
+       (writable? x) (not (traced? x))
        ;; Setting one element of a broadcast would set many.
        (every (lambda (extent stride) (or (<= extent 1) (not (zero? stride))))
               (vector->list (shape-of x))
               (vector->list (buffer-strides (buffer-of x))))))
 
-(define-operation (morph->array x)
+(define-operation (morph->array x #:key frozen?)
   "Return @var{x} as a Guile typed array, which shares its memory if Guile has
-the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
+the dtype.  bool gives an array of bits, and f16 and bf16 one of f32.
+@var{frozen?} promises that nobody writes to it."
   (let* ((x (on-host (->morphism x)))
          (dtype (dtype-of x))
          (shape (shape-of x))
          (buffer (buffer-of x)))
     (if (and (not (contiguous? x)) (shareable-strides? x))
-        (array-over (typed-part (storage-of x) dtype 0
-                                (quotient (bytevector-length (storage-of x))
-                                          (dtype-size dtype)))
-                    shape (buffer-strides buffer) (buffer-offset buffer))
-        (array-over ((if (eq? dtype 'bool) pack-bits identity)
-                     (row-major-vector x))
+        (let ((storage (handed-out x frozen?)))
+          (array-over (typed-part storage dtype 0
+                                  (quotient (bytevector-length storage)
+                                            (dtype-size dtype)))
+                      shape (buffer-strides buffer) (buffer-offset buffer)))
+        (array-over (if (eq? dtype 'bool)
+                        (pack-bits (row-major-vector x #t))
+                        (row-major-vector x frozen?))
                     shape (contiguous-strides shape) 0))))
 
 (define-operation (morph->list x)
@@ -190,7 +203,8 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
                                     ((float) 16)
                                     ((complex) 32)
                                     (else 0)))
-    (let ((buffer (buffer-of (on-host x))))
+    (let* ((x (on-host x))
+           (buffer (buffer-of x)))
       (%storage->list (peek-storage buffer) (dtype-of x)
                       (buffer-offset buffer) (shape-of x)
                       (buffer-strides buffer)))))
@@ -207,7 +221,7 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32."
                          (vector->list (shape-of x))
                          #:hint "morph-ref picks an element, and morph->list \
 gives them all"))
-    (record-reading! x (first-element x))))
+    (first-element x)))
 
 (define (check-indices indices shape)
   "Return INDICES, one for each axis of SHAPE, counted from the front."
@@ -236,8 +250,8 @@ gives them all"))
   "Return the element of @var{x} at @var{indices}, one for each axis.  Negative
 ones count from the end.  An abstract @var{x} is realized, unless it is larger
 than memory: then only that element is computed."
-  (let* ((x (->truths x))
-         (indices (check-indices indices (shape-of x))))
+  (let* ((x (check-readable (->truths x)))
+         (indices (check-indices indices (fix-sizes (shape-of x)))))
     (unless (or (concrete? x) (quantized? x)
                 (not (fits-in-memory? (bytes-of x))))
       (realized x))

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph primitives assemble)
@@ -172,7 +173,7 @@ in ~a group~a take ~a"
   (unless (zero? (remainder (extent-of w 0) groups))
     (raise-morph-error 'shape "~a filters do not divide into ~a groups"
                        (extent-of w 0) (brief groups)))
-  (when (memv 0 (cddr (shape-list w)))
+  (when (any zero? (cddr (shape-list w)))
     (raise-morph-error 'shape "filters of shape ~a have an empty spatial axis"
                        (shape-list w))))
 
@@ -255,7 +256,7 @@ mean."
                                    (last-extents (shape-of x) slides)))
                        sizes slides 0))
     (check-pool-padding slides sizes)
-    (when (memv 0 (last-extents (shape-of x) slides))
+    (when (any zero? (last-extents (shape-of x) slides))
       (raise-morph-error 'shape "cannot pool along an empty axis of ~a"
                          (shape-list x)))
     (cast (if (eq? op 'max)

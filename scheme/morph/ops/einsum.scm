@@ -7,6 +7,8 @@
   #:use-module ((morph core dtypes) #:select (widened-dtype))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops elementwise) #:select (morph-where))
   #:use-module ((morph ops support axes) #:select (shape-list))
   #:use-module (morph primitives contract)
@@ -43,7 +45,11 @@ except against the same label of the same operand."
                              ((memv other '(#f 1))
                               (acons label extent
                                      (alist-delete label known eq?)))
-                             ((memv extent (list 1 other)) known)
+                             ((or (eqv? extent 1) (= extent other) (= extent 1))
+                              known)
+                             ((= other 1)
+                              (acons label extent
+                                     (alist-delete label known eq?)))
                              (else (refuse label other extent))))))
                   known own)))
         '() inputs operands))
@@ -124,7 +130,8 @@ product.  An empty sum that is taken early would make NaN of an infinity."
                (contract-terms b a output dtype)
                (contract-terms a b output dtype)))
     (_ (match (map (lambda (i) (list-ref terms i))
-                   (cheapest-pair (map car terms) output extents))
+                   (cheapest-pair (map car terms) output
+                                  (map-sizes present-value extents)))
          ((a b)
           (let ((others (delq a (delq b terms))))
             (contract-all

@@ -9,6 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph ops support promotion)
   #:use-module (morph primitives map)

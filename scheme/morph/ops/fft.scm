@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops assembly) #:select (morph-pad morph-roll))
   #:use-module ((morph ops constructors) #:select (morph-iota morph-ones))
   #:use-module (morph ops elementwise)

@@ -71,4 +71,4 @@ are detected unless given, after the first @var{skip-lines} lines.
   "Write the matrix @var{x}, or a vector as one column, to @var{file}, a name or
 a port, under a header of @var{names} if given.  Read with the same dtype, it
 comes back bit for bit."
-  (write-csv file (->morphism x) names))
+  (write-csv file (->fixed x) names))

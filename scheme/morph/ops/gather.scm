@@ -9,6 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops realization) #:select (realize))
@@ -176,7 +177,7 @@ axis of X."
       (let ((entries (->entries starts)))
         (if (= (length entries) (rank-of x)) (map ->start entries) (refuse)))
       (let ((all (->indices starts)))
-        (unless (equal? (shape-list all) (list (rank-of x)))
+        (unless (same-sizes? (shape-list all) (list (rank-of x)))
           (refuse))
         (map (lambda (axis) (narrow all 0 axis 1)) (iota (rank-of x))))))
 

@@ -7,6 +7,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support array-specs)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support fill)
@@ -27,7 +28,7 @@
   (check-slice start stop (or step 1))
   (if step (list 'slice start stop step) (list 'slice start stop)))
 
-(define-pure-operation (morph-slice x starts ends #:optional steps)
+(define-view (morph-slice x starts ends #:optional steps)
   "Return the view of @var{x} from @var{starts} up to, and without, @var{ends},
 which have an entry for each axis.  So has @var{steps}, unless it is one step
 for all.  Negative bounds count from the end, @code{#f} is an open end, and a
@@ -59,7 +60,7 @@ bound out of range is an error."
   (and (pair? specs)
        (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
 
-(define-pure-operation (morph-index x . specs)
+(define-view (morph-index x . specs)
   "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
 an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
 axis, @code{'...} for all the axes that the others leave, an array of indices,

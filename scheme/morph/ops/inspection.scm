@@ -7,6 +7,8 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph core trees)
   #:use-module (morph engine buffers)
   #:use-module (morph engine cache)
@@ -19,6 +21,7 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
+  #:use-module (srfi srfi-11)
   #:export (morph-plan-stats
             morph-explain
             morph->dot
@@ -32,12 +35,16 @@
 (define local-roots (deferred-rule (morph sharding run) local-roots))
 
 (define (tree-plan tree)
-  "Return the plan that realizing TREE would run, or #f if there is no need."
+  "Return the plan that realizing TREE would run, and a procedure that gives the
+values of its sizes; or #f if there is no need."
   (let* ((roots (pending (tree-morphisms tree)))
          (roots (if (on-meshes? roots) (local-roots roots) roots)))
-    (and (pair? roots)
-         (call-with-values (lambda () (find-plan roots))
-           (lambda (plan frame) plan)))))
+    (if (pair? roots)
+        (call-with-values (lambda () (find-plan roots))
+          (lambda (plan frame)
+            (values plan (lambda (size)
+                           (evaluate-size size (frame-values plan frame))))))
+        (values #f #f))))
 
 (define (kernel-count plan)
   (count (lambda (step) (not (step-piece? step))) (plan-steps plan)))
@@ -51,9 +58,9 @@
   "Return an alist about the plan for @var{tree}, without running it:
 @code{kernels}, the passes over data, and @code{scratch-bytes}, the most memory
 that it needs beside its results."
-  (let ((plan (tree-plan tree)))
+  (let-values (((plan value) (tree-plan tree)))
     `((kernels . ,(if plan (kernel-count plan) 0))
-      (scratch-bytes . ,(if plan (plan-scratch-bytes plan) 0)))))
+      (scratch-bytes . ,(if plan (value (plan-scratch-bytes plan)) 0)))))
 
 (define (home-names plan)
   "Return an alist from PLAN's homes to names such as input-2."
@@ -91,18 +98,19 @@ that it needs beside its results."
   "Describe on @var{port} the plan for @var{tree}, without running it: its
 kernels, what is fused into each, who runs it, and its buffers."
   (check-port port)
-  (let ((plan (tree-plan tree)))
+  (let-values (((plan value) (tree-plan tree)))
     (if plan
         (let ((names (home-names plan)))
           (report port "~a kernel~:p, ~a bytes of scratch~%" (kernel-count plan)
-                  (plan-scratch-bytes plan))
+                  (value (plan-scratch-bytes plan)))
           (for-each (lambda (step number) (explain-step step number names port))
                     (plan-steps plan) (iota (length (plan-steps plan)) 1))
           (for-each (lambda (pair)
                       (unless (eq? (home-kind (car pair)) 'input)
                         (report port "~a: ~a ~a, ~a bytes~%" (cdr pair)
-                                (home-count (car pair)) (home-dtype (car pair))
-                                (home-bytes (car pair)))))
+                                (value (home-count (car pair)))
+                                (home-dtype (car pair))
+                                (value (home-bytes (car pair))))))
                     names))
         (display "nothing to compute\n" port))))
 
@@ -120,25 +128,21 @@ kernels, what is fused into each, who runs it, and its buffers."
 
 (define-operation (morph->dot tree #:optional (port (current-output-port)))
   "Write the graph of @var{tree} to @var{port}, in the language of Graphviz."
-  (define numbers (make-hash-table))
   (define count 0)
-  (define (visit node)
-    (or (hashq-ref numbers node)
-        (let ((operands (map-in-order visit (operands-of node))))
-          (set! count (1+ count))
-          (simple-format port "  n~a [label=\"~a\"~a];\n"
-                         count (node-label node)
-                         (if (concrete? node) ", shape=box" ""))
-          (for-each (lambda (operand)
-                      (simple-format port "  n~a -> n~a;\n" operand count))
-                    operands)
-          (hashq-set! numbers node count))))
+  (define (write-node node operands)
+    (set! count (1+ count))
+    (simple-format port "  n~a [label=\"~a\"~a];\n" count (node-label node)
+                   (if (concrete? node) ", shape=box" ""))
+    (for-each (lambda (operand)
+                (simple-format port "  n~a -> n~a;\n" operand count))
+              operands)
+    count)
   (check-port port)
   (let ((roots (tree-morphisms tree)))
     (display "digraph morphism {\n" port)
     (for-each (lambda (root)
-                (simple-format port "  n~a [peripheries=2];\n" (visit root)))
-              roots)
+                (simple-format port "  n~a [peripheries=2];\n" root))
+              (fold-graph write-node roots))
     (display "}\n" port)))
 
 (define (print-profile totals seconds port)
@@ -153,22 +157,19 @@ kernels, what is fused into each, who runs it, and its buffers."
   (report port "~10,3f in all, of which ~,3f outside kernels~%" (* 1e3 seconds)
           (* 1e3 (max 0 (- seconds (apply + (map third totals)))))))
 
-(define* (step-description step #:optional (sizes '()))
+(define (step-description step)
   (let ((names (delete-duplicates (step-operations step) eq?)))
-    (report #f "~a~:[~;:~]~{ ~a~}" (step-title step sizes) (pair? names)
-            names)))
+    (report #f "~a~:[~;:~]~{ ~a~}" (step-title step) (pair? names) names)))
 
 (define* (morph-profile thunk #:optional (port (current-output-port)))
   "Call @var{thunk} and return its values.  Print on @var{port} the time, GB/s
 and GFLOP/s of each kernel that it has run."
   ;; From each step to its runs, and their time, bytes and operations.
   (define times (make-hash-table))
-  (define sizes-of (make-hash-table))
   (define (observe plan seconds sizes)
     (for-each (lambda (step seconds)
                 (define in-place?
                   (overwriting-step? step (plan-overwrites plan)))
-                (hashq-set! sizes-of step sizes)
                 (hashq-set! times step
                             (map + (hashq-ref times step '(0 0 0 0))
                                  (list 1 seconds
@@ -179,7 +180,7 @@ and GFLOP/s of each kernel that it has run."
     (let ((rows (make-hash-table)))
       (hash-for-each
        (lambda (step sum)
-         (let ((key (step-description step (hashq-ref sizes-of step))))
+         (let ((key (step-description step)))
            (hash-set! rows key (map + (hash-ref rows key '(0 0 0 0)) sum))))
        times)
       (hash-map->list cons rows)))

@@ -8,6 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops reductions)
   #:use-module (morph ops support axes)

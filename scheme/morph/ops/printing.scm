@@ -7,12 +7,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops printing)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module ((morph core quantized) #:select (stored?))
   #:use-module (morph core records)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
   #:use-module ((morph engine realize) #:select (realize-all!))
   #:autoload (morph ops support tabulate) (tabulate table-line table-lines))
 
@@ -59,22 +60,32 @@
 (define (one-line x table)
   (string-append (heading x) ": " (table-line table) ">"))
 
+(define (table-of x width)
+  "Tabulate X, even while it is being differentiated."
+  (tabulate (with-fixed-shape
+             (cond ((not (traced? x)) x)
+                   ((stored? x) (with-placement x (placement-of x)))
+                   (else (planning (lazy-copy x)))))
+            width))
+
 (define (summary x)
   "Return one line for X, without computing anything."
-  (cond ((pair? (dtype-of x))
+  (cond ((several? x)
          (simple-format #f "#<morph with ~a results>" (length (dtype-of x))))
         ((donated? x) (string-append (heading x) " donated>"))
-        ((zero? (size-of x)) (string-append (heading x) " empty>"))
+        ((zero? (present-value (size-of x)))
+         (string-append (heading x) " empty>"))
         ((not (stored? x)) (string-append (heading x) " abstract>"))
-        ((or (> (size-of x) most-in-summary) (not (on-host? x)))
+        ((or (> (present-value (size-of x)) most-in-summary)
+             (not (on-host? x)))
          (string-append (heading x) ">"))
-        (else (one-line x (tabulate x line-width)))))
+        (else (one-line x (table-of x line-width)))))
 
 (define (full-text x)
   "Return the text that shows the values of X, which has some."
-  (when (<= (bytes-of x) most-bytes-realized)
+  (when (<= (present-bytes x) most-bytes-realized)
     (realize-all! (list x)))
-  (let* ((table (tabulate x (- line-width 3)))
+  (let* ((table (table-of x (- line-width 3)))
          (lines (map (lambda (line)
                        (string-trim-right (string-append "  " line)))
                      (table-lines table)))
@@ -92,8 +103,8 @@
 
 (define (print-morphism x port)
   (let ((repl? (fluid-ref %repl-printing?)))
-    (display (if (or (pair? (dtype-of x))
-                     (zero? (size-of x))
+    (display (if (or (several? x)
+                     (zero? (present-value (size-of x)))
                      (donated? x)
                      (and (writing? port) (not repl?))
                      (without-value? x)

@@ -8,7 +8,9 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core weak)
   #:use-module (morph ops conversion)
   #:use-module (morph ops gather)
   #:use-module (morph ops support axes)
@@ -27,7 +29,7 @@
   "Return the operation NAME of OPERANDS.  Numbers take the last one's dtype."
   (let ((dtype (dtype-of (last operands))))
     (apply make-map (scalar-op name)
-           (map (lambda (x) (if (number? x) (cast x dtype) x)) operands))))
+           (map (lambda (x) (if (morphism? x) x (cast x dtype))) operands))))
 
 (define (order-statistic x axis keepdims? leading dtype statistic)
   "Return STATISTIC of X over a user's AXIS, in DTYPE, with the list of extents
@@ -75,13 +77,14 @@ elements that include NaN, or of none, is NaN."
      x axis keepdims? '() dtype
      (lambda (samples)
        (let* ((count (extent-of samples 1))
-              (middle (cast (make-sort samples 'elements
-                                       #:start (quotient (1- count) 2)
-                                       #:count (if (odd? count) 1 2))
+              (start (quotient (1- count) 2))
+              (last (- (quotient count 2) start))
+              (middle (cast (make-sort samples 'elements #:start start
+                                       #:count (1+ last))
                             (compute-dtype dtype))))
-         (if (odd? count)
+         (if (eqv? last 0)
              middle
-             (midpoint (narrow middle 1 0 1) (narrow middle 1 1 1))))))))
+             (midpoint (narrow middle 1 0 1) (narrow middle 1 last 1))))))))
 
 (define (interpolate a b fraction)
   "Return the points that lie the f64 FRACTION of the way from A to B."
@@ -100,8 +103,13 @@ elements that include NaN, or of none, is NaN."
   "Return, in DTYPE, the quantiles of each row of SAMPLES at the f64 vector Q,
 whose elements are from LEAST to GREATEST."
   (let* ((last-rank (1- (extent-of samples 1)))
-         (start (inexact->exact (floor (* least last-rank))))
-         (end (1+ (inexact->exact (ceiling (* greatest last-rank)))))
+         ;; Rows of a run-time length are sorted whole.
+         (bound (lambda (round fraction whole)
+                  (if (size? last-rank)
+                      whole
+                      (inexact->exact (round (* fraction last-rank))))))
+         (start (bound floor least 0))
+         (end (1+ (bound ceiling greatest last-rank)))
          (sorted (make-sort samples 'elements #:start start
                             #:count (- end start)))
          (position (scalar 'multiply last-rank q))
@@ -131,7 +139,8 @@ whose elements are from LEAST to GREATEST."
    ((scalar? q)
     (let ((q (check-probability q)))
       (values (reshape (cast q 'f64) #(1)) q q)))
-   ((or (and (concrete? q) (not (traced? q))) (zero? (size-of q)))
+   ((zero? (size-of q)) (values (cast (morph-flatten q) 'f64) 1 0))
+   ((and (concrete? q) (not (traced? q)))
     (let ((qs (map check-probability (morph->list (morph-flatten q)))))
       (values (cast (morph-flatten q) 'f64) (fold min 1 qs) (fold max 0 qs))))
    (else
@@ -149,7 +158,9 @@ lie, interpolated linearly, over @var{axis} as in @code{morph-median}.  If
   (let* ((x (->morphism x))
          (q (->operand q))
          (own (inexact-dtype (dtype-of x)))
-         (dtype (if (scalar? q) own (promote-dtypes own (dtype-of q)))))
+         (dtype (if (scalar? (promoted-as q))
+                    own
+                    (promote-dtypes own (dtype-of q)))))
     (when (dtype-complex? dtype)
       (raise-morph-error 'dtype "quantiles are not defined on ~a" dtype
                          #:hint "take morph-real or morph-abs first"))

@@ -4,15 +4,17 @@
 
 (define-module (morph ops quantized)
   #:use-module (morph core borrow)
+  #:use-module (morph core build)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module ((morph core primitive) #:select (deferred-rule))
+  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine realize)
+  #:use-module ((morph ops conversion) #:select (make-morphism))
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module ((morph primitives map) #:select (cast))
@@ -96,8 +98,7 @@ last axis.  Only @code{nf4} has a choice of @var{block-size}."
 (define (->bytes object)
   (let ((bytes (if (and (bytevector? object)
                         (memq (array-type object) '(vu8 u8)))
-                   (borrow-vector object 'u8 (vector (bytevector-length object))
-                                  #(1) 0)
+                   (make-morphism object (bytevector-length object) 'u8)
                    (->morphism object))))
     (unless (eq? (dtype-of bytes) 'u8)
       (raise-morph-error 'dtype "the bytes must be a bytevector or of dtype \
@@ -106,7 +107,7 @@ u8, not ~a" (dtype-of bytes)))
 
 (define (->scale object)
   (cast (check-real (if (typed-numbers? object)
-                        (borrow-array object)
+                        (borrowed (borrow-array object) #f)
                         (->morphism object))
                     "a scale")
         'f32))
@@ -140,8 +141,7 @@ u8, not ~a" (dtype-of bytes)))
 (define-operation (morph-dequantize q #:key (dtype 'f32))
   "Return the values of the quantized array @var{q} as a plain array of
 @var{dtype}.  Any other array is only converted."
-  (let ((q (->morphism q)))
-    (cast (if (quantized? q) (contiguous-copy q) q) (check-dtype dtype))))
+  (cast (lazy-copy (->morphism q)) (check-dtype dtype)))
 
 (define-operation (morph-quant-scheme q)
   "Return the quantization scheme of @var{q}, a symbol; or @code{#f} unless it

@@ -2,13 +2,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops queries)
-  #:use-module (morph core bounds)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module ((morph core quantized) #:select (quantized? stored?))
+  #:use-module ((morph core quantized) #:select (stored?))
   #:use-module ((morph core shapes) #:select (shape=?))
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph engine realize) #:select (realized))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
@@ -45,7 +46,12 @@
 (define-operation (morph-shape x)
   "Return the extents of @var{x}, as a new vector.  For a bounded axis it has
 the extent itself."
-  (shape-with-extents (->morphism x)))
+  (vector-copy (map-sizes (lambda (size)
+                            (cond ((variable-name size))
+                                  ((null? (size-traces size))
+                                   (present-value size))
+                                  (else size)))
+                          (shape-of (->morphism x)))))
 
 (define-operation (morph-dtype x)
   "Return the dtype of @var{x}, a symbol."
@@ -57,16 +63,15 @@ the extent itself."
 
 (define-operation (morph-size x)
   "Return the number of elements of @var{x}."
-  (known-size (->morphism x)))
+  (size->integer (size-of (->morphism x))))
 
 (define-operation (morph-nbytes x)
   "Return the bytes that the elements of @var{x} take when they are stored one
 after another; for a quantized array, those of its blocks and its scale."
   (let ((x (->morphism x)))
-    (known-size x)
-    (if (quantized? x)
-        (apply + (map bytes-of (operands-of x)))
-        (bytes-of x))))
+    (size->integer (if (quantized? x)
+                       (apply + (map bytes-of (operands-of x)))
+                       (bytes-of x)))))
 
 (define-operation (morph-strides x)
   "Return the step in storage along each axis of @var{x}, in elements, as a new

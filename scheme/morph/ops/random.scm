@@ -8,6 +8,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops conversion) #:select (morph morph->scalar))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops gather) #:select (morph-take))

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops realization)
+  #:use-module (morph core build)
   #:use-module (morph core coerce)
   #:use-module (morph core donation)
   #:use-module (morph core dtypes)
@@ -10,7 +11,8 @@
   #:use-module (morph core morphism)
   #:use-module (morph core packed)
   #:use-module (morph core placement)
-  #:use-module ((morph core quantized) #:select (quantized?))
+  #:use-module (morph core quantized)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
   #:use-module (morph core trees)
   #:use-module (morph core weak)
@@ -36,13 +38,13 @@
 (define (realize tree)
   "Compute every morphism in @var{tree} with one plan, and return @var{tree}.
 They are concrete from then on, and hold no history.  While @code{morph-jit} or
-@code{morph-vmap} traces, this does nothing."
+@code{morph-vmap} traces, this leaves what depends on the arguments."
   (cond ((and (morphism? tree) (realize-at-once! tree)) tree)
-        ((and (tracing?) (tracing-without-values?)) tree)
+        ((without-value? tree) tree)
         ;; An error in a plan names the operation that it comes from.
         ((and (morphism? tree) (not (quantized? tree))) (realized tree))
         (else (with-origin (or (current-origin) 'realize)
-                (realize-all! (tree-morphisms tree))
+                (realize-all! (remove without-value? (tree-morphisms tree)))
                 tree))))
 
 (define (destination-dtype x vector)
@@ -90,14 +92,16 @@ return true if so."
 (define-operation (realize-into! x vector)
   "Write the elements of @var{x}, in row-major order, into the SRFI-4
 @var{vector}, and return @var{vector}.  @var{x} may read @var{vector} too."
-  (let* ((x (->morphism x))
+  (let* ((x (check-readable (->fixed x)))
          (x (cast x (destination-dtype x vector))))
     (unless (or (zero? (size-of x))
                 (and (on-host? x)
                      (not (on-meshes? (list x)))
                      ;; A kernel would leave the last byte's spare bits alone.
                      (integer? (* (size-of x) (dtype-size (dtype-of x))))
-                     (write-directly! (if (concrete? x) (contiguous-copy x) x)
+                     (write-directly! (if (stored? x)
+                                          (lazy-copy (present-view x))
+                                          x)
                                       vector)))
       (call-with-values
           (lambda () (element-bytes (realized-contiguous (on-host x))))
@@ -125,13 +129,13 @@ return true if so."
 (define-operation (morph-donate x)
   "Return the value of @var{x}, whose storage its consumer may overwrite if
 nothing shares it.  A later use of @var{x} is a @code{donated} error."
-  (let ((x (->morphism x)))
+  (let ((x (if (weak? x) x (->morphism x))))
     (cond ((weak? x) x)
-          ((or (tracing?) (traced? x)) (donate-in-trace! x))
+          ((or (current-trace) (traced? x)) (donate-in-trace! x))
           ;; Its blocks are never overwritten.
           ((quantized? x)
            (let ((twin (with-placement x (placement-of x))))
-             (set-tag! x 'donated)
+             (set-donated?! x #t)
              twin))
           (else (donate! (realized x))))))
 

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops assembly) #:select (morph-pad))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops gather) #:select (morph-take morph-put))
@@ -113,8 +114,8 @@ that @var{plan} was made from."
 
 (define (check-bias-update bias mask k gamma)
   (unless (and (= (rank-of mask) 2)
-               (member (shape-list bias) `((,(extent-of mask 1))
-                                           (1 ,(extent-of mask 1)))))
+               (or (same-sizes? (shape-of bias) (vector (extent-of mask 1)))
+                   (same-sizes? (shape-of bias) (vector 1 (extent-of mask 1)))))
     (raise-morph-error
      'shape "expected a bias of shape (E) or (1 E) and a mask of shape (T E), \
 got ~a and ~a"
@@ -137,7 +138,9 @@ even share of the routes in @var{mask}, @var{k} for each token, and plus
     (check-bias-update bias mask k gamma)
     (let ((bias (cast bias (inexact-dtype (dtype-of bias))))
           (loads (morph-count-nonzero mask #:axis 0))
-          (share (/ (* (extent-of mask 0) k) (extent-of mask 1))))
-      (morph-where (morph> loads (floor share)) (morph- bias gamma)
-                   (morph-where (morph< loads (ceiling share))
+          (total (* (extent-of mask 0) k))
+          (experts (extent-of mask 1)))
+      (morph-where (morph> loads (floor-quotient total experts))
+                   (morph- bias gamma)
+                   (morph-where (morph< loads (ceiling-quotient total experts))
                                 (morph+ bias gamma) bias)))))

@@ -8,6 +8,8 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core weak)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives map)
   #:use-module (morph primitives scan)
@@ -61,7 +63,8 @@ sum prod max min logsumexp"))
          (own (total-dtype op (dtype-of x)))
          (dtype (total-dtype
                  op (cond ((not carry) own)
-                          ((scalar? carry) (promote-weak own carry))
+                          ((scalar? (promoted-as carry))
+                           (promote-weak own (promoted-as carry)))
                           (else (promote-dtypes own (dtype-of carry))))))
          (working (compute-dtype dtype)))
     (cast (make-scan op (cast x working) axis

@@ -8,7 +8,6 @@
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module ((morph core primitive) #:select (deferred-rule))
-  #:use-module (morph core trace)
   #:use-module (morph engine realize)
   #:use-module (morph primitives alias)
   #:export (make-mesh

@@ -8,6 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops elementwise) #:select (morph>= morph-where))
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
@@ -60,8 +61,8 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
          (raise-morph-error 'shape "the sorted array has no axis to search"))
         ((= (rank-of sorted) 1) (flatten sought))
         ((and (= (rank-of sorted) (rank-of sought))
-              (equal? (drop-right (shape-list sorted) 1)
-                      (drop-right (shape-list sought) 1)))
+              (same-sizes? (drop-right (shape-list sorted) 1)
+                           (drop-right (shape-list sought) 1)))
          sought)
         (else
          (raise-morph-error

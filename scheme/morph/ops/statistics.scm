@@ -8,6 +8,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops assembly) #:select (morph-concat morph-pad))
   #:use-module ((morph ops constructors) #:select (morph-eye morph-linspace))
   #:use-module ((morph ops contractions) #:select (morph-matmul))

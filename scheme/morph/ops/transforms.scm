@@ -5,9 +5,11 @@
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core trace)
+  #:use-module (morph core trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
@@ -18,12 +20,13 @@
               within-trace?)
   #:autoload (morph transforms checkpoint) (checkpointed)
   #:autoload (morph transforms conformance)
-             (call-for-tree flatten-value flatten-variables ->tangents)
+             (call-for-tree call-for-values flatten-value flatten-variables
+              gradient-structure ->tangents)
   #:autoload (morph transforms custom) (with-backward)
   #:autoload (morph ops support differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
   #:autoload (morph transforms jit) (jit)
-  #:autoload (morph transforms jvp) (trace-call push-tangents)
+  #:autoload (morph transforms jvp) (differentiable push-tangents)
   #:autoload (morph transforms transpose) (make-pullback)
   #:autoload (morph transforms vmap) (->axis-tree map-over-axes)
   #:export (morph-grad
@@ -47,11 +50,15 @@ operation now in progress."
     (lambda arguments
       (with-origin origin (let () body ...)))))
 
-(define (trace-trees f structure primals)
-  "Trace F on the arguments that have STRUCTURE and the arrays PRIMALS."
-  (trace-call (lambda (inputs)
-                (call-for-tree f (rebuild-tree structure inputs)))
-              primals))
+(define (trace-trees f structure primals flatten)
+  "Trace F on the arguments that have STRUCTURE and the arrays PRIMALS.  Return
+the function, and the structure into which FLATTEN takes F's value apart."
+  (differentiable (lambda (inputs)
+                    (flatten (call-for-tree f (rebuild-tree structure inputs))))
+                  primals))
+
+(define (flatten-all arguments)
+  (flatten-variables arguments (iota (length arguments)) #f))
 
 (define (fill structure tangents models)
   (rebuild-tree structure
@@ -61,7 +68,7 @@ operation now in progress."
                      tangents models)))
 
 (define (morphism-leaves tree)
-  (flatten-tree tree morphism?))
+  (flatten-tree tree morphism? morphism?))
 
 ;;; Forward and reverse mode
 
@@ -73,30 +80,31 @@ and its derivative there in the direction of @var{tangents}, a list like it."
     (raise-morph-error
      'value "expected a list of arguments and a list of tangents, got ~a and ~a"
      (brief primals) (brief tangents)))
-  (let*-values (((variables structure) (flatten-variables primals))
+  (let*-values (((variables structure) (flatten-all primals))
                 ((tangents) (->tangents tangents structure variables
                                         "the tangent"))
-                ((inputs value trace) (trace-trees f structure variables))
-                ((outputs layout) (flatten-value value)))
+                ((function layout)
+                 (trace-trees f structure variables flatten-value))
+                ((outputs) (function-outputs function)))
     (values (rebuild-tree layout outputs)
-            (fill layout (push-tangents trace inputs tangents outputs)
-                  outputs))))
+            (fill layout (push-tangents function tangents) outputs))))
 
 (define-operation (morph-vjp f . primals)
   "Return two values: that of @var{f} on @var{primals}, and the procedure that
 takes a cotangent like that value to the list of those of @var{primals}."
   (check-procedure f)
-  (let*-values (((variables structure) (flatten-variables primals))
-                ((inputs value trace) (trace-trees f structure variables))
-                ((outputs layout) (flatten-value value))
-                ((pullback) (make-pullback trace inputs outputs)))
+  (let*-values (((variables structure) (flatten-all primals))
+                ((function layout)
+                 (trace-trees f structure variables flatten-value))
+                ((outputs) (function-outputs function))
+                ((pullback) (make-pullback function)))
     (values (rebuild-tree layout outputs)
             (lambda (cotangent)
               (with-origin 'morph-vjp
                 (fill structure
                       (pullback (->tangents cotangent layout outputs
                                             "the cotangent"))
-                      inputs))))))
+                      variables))))))
 
 ;;; Derivatives by some of the arguments
 
@@ -122,9 +130,9 @@ takes a cotangent like that value to the list of those of @var{primals}."
       (raise-morph-error 'value "#:argnums ~a repeats an argument" argnums))
     positions))
 
-(define (trace-chosen f arguments argnums)
-  "Trace F by those of its ARGUMENTS that ARGNUMS picks.  Return the inputs, F's
-value, the trace, and the structure of a gradient."
+(define (trace-chosen f arguments argnums skip-integers? flatten)
+  "Like trace-trees, by those of F's ARGUMENTS that ARGNUMS picks.  The third
+value is the structure of a gradient."
   (define positions (argument-positions argnums (length arguments)))
   (define (of-chosen . chosen)
     (let ((all (list-copy arguments)))
@@ -134,10 +142,13 @@ value, the trace, and the structure of a gradient."
   (let*-values (((variables structure)
                  (flatten-variables
                   (map (lambda (position) (list-ref arguments position))
-                       positions)))
-                ((inputs value trace)
-                 (trace-trees of-chosen structure variables)))
-    (values inputs value trace (if (list? argnums) structure (car structure)))))
+                       positions)
+                  positions skip-integers?))
+                ((function layout)
+                 (trace-trees of-chosen structure variables flatten)))
+    (values function layout
+            ((if skip-integers? gradient-structure identity)
+             (if (list? argnums) structure (car structure))))))
 
 (define (->loss value)
   (unless (or (number? value) (array-leaf? value))
@@ -156,58 +167,53 @@ procedure returned ~a" (dtype-of loss)
                                      "take morph-real or morph-abs of it")))
     loss))
 
-(define (check-not-read value trace)
-  "Raise an error if VALUE is the very float that was read from an array of
-TRACE.  One that merely equals it may be a constant branch's."
-  (when (and (number? value) (inexact? value)
-             (memq value (trace-readings trace)))
-    (raise-morph-error 'value "the procedure returned ~a as a Scheme number, \
-which has no gradient" value
-                       #:hint "return the array, without morph->scalar")))
-
-(define (value-and-gradient f arguments argnums)
-  (define-values (inputs value trace structure)
-    (trace-chosen f arguments argnums))
-  (check-not-read value trace)
-  (let* ((loss (->loss value))
-         (pullback (make-pullback trace inputs (list loss))))
+(define (value-and-gradient f arguments argnums skip-integers?)
+  (define-values (function layout structure)
+    (trace-chosen f arguments argnums skip-integers?
+                  (lambda (value) (values (list (->loss value)) #f))))
+  (let ((loss (car (function-outputs function))))
     (values loss
-            (fill structure (pullback (list (cast 1 (dtype-of loss))))
-                  inputs))))
+            (fill structure
+                  ((make-pullback function) (list (cast 1 (dtype-of loss))))
+                  (function-inputs function)))))
 
-(define-operation (morph-value-and-grad f #:key (argnums 0))
+(define-operation (morph-value-and-grad f #:key (argnums 0) skip-integers?)
   "Like @code{morph-grad}, but the procedure returns two values: that of
 @var{f}, and the gradient."
   (define chosen (->argnums argnums))
-  (transformed f arguments (value-and-gradient f arguments chosen)))
+  (transformed f arguments
+    (value-and-gradient f arguments chosen skip-integers?)))
 
-(define-operation (morph-grad f #:key (argnums 0))
+(define-operation (morph-grad f #:key (argnums 0) skip-integers?)
   "Return the procedure that gives the gradient of @var{f}, whose value is a
 real scalar, by the argument at position @var{argnums}: a tree like that
-argument.  With a list of positions, it gives a list."
+argument.  With a list of positions, it gives a list.  Exact numbers and arrays
+of integers there are an error; with @var{skip-integers?}, they get @code{#f}."
   (define chosen (->argnums argnums))
   (transformed f arguments
-    (define-values (value gradient) (value-and-gradient f arguments chosen))
+    (define-values (value gradient)
+      (value-and-gradient f arguments chosen skip-integers?))
     gradient))
 
-(define-operation (morph-jacobian f #:key (argnums 0))
+(define-operation (morph-jacobian f #:key (argnums 0) skip-integers?)
   "Return the procedure that gives the Jacobian of @var{f} by the argument at
 position @var{argnums}: an array with the value's axes, then the argument's.
 Over trees, it has a tree like the argument in place of each array of the
 value."
   (define chosen (->argnums argnums))
   (transformed f arguments
-    (define-values (inputs value trace structure)
-      (trace-chosen f arguments chosen))
-    (define-values (outputs layout) (flatten-value value))
+    (define-values (function layout structure)
+      (trace-chosen f arguments chosen skip-integers? flatten-value))
     (rebuild-tree layout
                   (map (lambda (blocks) (rebuild-tree structure blocks))
-                       (jacobian-blocks trace inputs outputs)))))
+                       (jacobian-blocks function)))))
 
-(define-operation (morph-hessian f #:key (argnums 0))
+(define-operation (morph-hessian f #:key (argnums 0) skip-integers?)
   "Return the procedure that gives the second derivatives of @var{f} by the
 argument at position @var{argnums}: the Jacobian of its Jacobian."
-  (morph-jacobian (morph-jacobian f #:argnums argnums) #:argnums argnums))
+  (define (jacobian f)
+    (morph-jacobian f #:argnums argnums #:skip-integers? skip-integers?))
+  (jacobian (jacobian f)))
 
 ;;; Batching
 
@@ -235,7 +241,7 @@ run-time arguments; other leaves are part of the key."
 (define-operation (morph-stop-gradient x)
   "Return @var{x}, an array or a tree, as a constant to every derivative."
   (define-values (leaves structure) (morphism-leaves x))
-  (if (or (pair? x) (null? x) (vector? x))
+  (if (or (pair? x) (null? x) (branch? x morphism?))
       (rebuild-tree structure (map stop-gradient leaves))
       (stop-gradient (if (array-leaf? x) (leaf->morphism x) (->morphism x)))))
 
@@ -269,14 +275,13 @@ of the arguments' cotangents, in which @code{#f} stands for zeros."
 
 (define (call-with-checkpoint f arguments)
   (let*-values (((leaves structure) (morphism-leaves arguments))
-                ((inputs results trace)
-                 (trace-trees (lambda arguments
-                                (call-with-values
-                                    (lambda () (apply f arguments))
-                                  list))
-                              structure leaves))
-                ((outputs layout) (morphism-leaves results)))
-    (apply values (rebuild-tree layout (checkpointed trace inputs outputs)))))
+                ((function layout)
+                 (trace-function (make-trace 'checkpoint) (map alias leaves)
+                                 (lambda (inputs)
+                                   (morphism-leaves
+                                    (call-for-values
+                                     f (rebuild-tree structure inputs)))))))
+    (apply values (rebuild-tree layout (checkpointed function)))))
 
 (define-operation (morph-checkpoint f)
   "Return a procedure like @var{f}, whose intermediate values a gradient
@@ -293,7 +298,8 @@ error if not.  @var{f} may return any tree."
   (define (inexact-array? leaf)
     (and (array-leaf? leaf) (dtype-inexact? (dtype-of (->morphism leaf)))))
   (define (some-inexact tree what)
-    (define-values (leaves structure) (flatten-tree tree inexact-array?))
+    (define-values (leaves structure)
+      (flatten-tree tree inexact-array? inexact-array?))
     (when (null? leaves)
       (raise-morph-error 'dtype "there is no inexact number in ~a, ~a" what
                          (brief tree)))

@@ -12,9 +12,6 @@
   "Return the list of the morphisms in @var{tree}, from left to right."
   (tree-morphisms tree))
 
-(define (branch? tree)
-  (or (pair? tree) (null? tree) (vector? tree)))
-
 (define (check-match tree other)
   "Raise an error unless OTHER has the structure and the keys of TREE."
   (define (refuse)
@@ -30,14 +27,14 @@
            (refuse))
          (check-match (car tree) (car other))
          (check-match (cdr tree) (cdr other)))
-        ((vector? tree)
-         (unless (and (vector? other)
-                      (= (vector-length tree) (vector-length other)))
-           (refuse))
-         (for-each check-match (vector->list tree) (vector->list other)))
+        ((branch? tree morphism?)
+         (for-each check-match (branch-parts tree)
+                   (or (matching-parts tree other) (refuse))))
         ;; Alists in different orders would pair the wrong values.
         ((or (null? tree) (key? tree)) (unless (equal? tree other) (refuse)))
-        ((or (branch? other) (morphism? other)) (refuse))))
+        ((or (pair? other) (null? other) (morphism? other)
+             (branch? other morphism?))
+         (refuse))))
 
 (define (map-leaves proc trees)
   (let ((tree (car trees)))
@@ -45,8 +42,8 @@
           ((pair? tree)
            (let ((head (map-leaves proc (map car trees))))
              (cons head (map-leaves proc (map cdr trees)))))
-          ((vector? tree)
-           (list->vector (map-leaves proc (map vector->list trees))))
+          ((branch? tree morphism?)
+           (with-branch-parts tree (map-leaves proc (map branch-parts trees))))
           (else tree))))
 
 (define-operation (morph-tree-map proc tree . others)

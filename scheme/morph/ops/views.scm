@@ -2,13 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops views)
-  #:use-module ((morph core bounds) #:select (dividing-extent))
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
-  #:use-module ((morph core extents) #:select (extent-name symbolic-extents))
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -44,7 +44,7 @@
              (if (eqv? extent -1) (quotient (size-of x) known) extent))
            extents))))
 
-(define-pure-operation (morph-reshape x shape)
+(define-view (morph-reshape x shape)
   "Return the elements of @var{x}, in row-major order, in @var{shape}.  One
 extent may be -1, and is then inferred."
   (let* ((x (->morphism x))
@@ -58,11 +58,11 @@ extent may be -1, and is then inferred."
        (shape-list x) extents (size-of x) (shape-size shape)))
     (reshape x shape)))
 
-(define-pure-operation (morph-flatten x)
+(define-view (morph-flatten x)
   "Return the vector of the elements of @var{x}, in row-major order."
   (flatten (->morphism x)))
 
-(define-pure-operation (morph-squeeze x #:optional axes #:key axis)
+(define-view (morph-squeeze x #:optional axes #:key axis)
   "Return @var{x} without @var{axes}, whose extents must be 1; by default,
 without every axis of extent 1."
   (let* ((x (->morphism x))
@@ -85,7 +85,7 @@ without every axis of extent 1."
               (append entries others))
     (vector->list result)))
 
-(define-pure-operation (morph-unsqueeze x #:optional axes #:key axis)
+(define-view (morph-unsqueeze x #:optional axes #:key axis)
   "Return @var{x} with a new axis of extent 1 at each of @var{axes}, an integer
 or a list of positions in the result."
   (let* ((x (->morphism x))
@@ -99,7 +99,7 @@ or a list of positions in the result."
 
 ;;; Reordering
 
-(define-pure-operation (morph-transpose x #:optional permutation)
+(define-view (morph-transpose x #:optional permutation)
   "Return the view of @var{x} whose axis @var{i} is axis
 @code{(list-ref @var{permutation} @var{i})} of @var{x}.  By default, the axes
 are reversed."
@@ -114,7 +114,7 @@ are reversed."
                          #:hint "morph-swap-axes exchanges two axes"))
     (permute x axes)))
 
-(define-pure-operation (morph-swap-axes x i j)
+(define-view (morph-swap-axes x i j)
   "Return the view of @var{x} with the axes @var{i} and @var{j} exchanged."
   (let* ((x (->morphism x))
          (i (->axis i (rank-of x)))
@@ -123,11 +123,11 @@ are reversed."
                       (cond ((= axis i) j) ((= axis j) i) (else axis)))
                     (iota (rank-of x))))))
 
-(define-pure-operation (morph-matrix-transpose x)
+(define-view (morph-matrix-transpose x)
   "Return the view of @var{x} with its last two axes exchanged."
   (morph-swap-axes (check-matrices (->morphism x)) -1 -2))
 
-(define-pure-operation (morph-move-axis x from to)
+(define-view (morph-move-axis x from to)
   "Return the view of @var{x} whose axis @var{to} is the axis @var{from} of
 @var{x}, with the others in their order.  Both may be lists."
   (let* ((x (->morphism x))
@@ -139,7 +139,7 @@ are reversed."
                          (length from) from (length to) to))
     (permute x (interleave rank to from (other-axes from rank)))))
 
-(define-pure-operation (morph-reverse x #:optional axes #:key axis)
+(define-view (morph-reverse x #:optional axes #:key axis)
   "Return the view of @var{x} that runs backwards along @var{axes}, by default
 along all."
   (let* ((x (->morphism x))
@@ -153,7 +153,7 @@ along all."
                       (if (memv axis axes) (max 0 (1- (extent-of x axis))) 0))
                     all))))
 
-(define-pure-operation (morph-broadcast-to x shape)
+(define-view (morph-broadcast-to x shape)
   "Return the view of @var{x} that repeats it to @var{shape}."
   (let ((x (->morphism x))
         (shape (->shape (->entries shape))))
@@ -172,7 +172,7 @@ an extent of 1 is repeated"))
 
 ;;; Parts
 
-(define-pure-operation (morph-diagonal x #:key (offset 0) (axes '(0 1)))
+(define-view (morph-diagonal x #:key (offset 0) (axes '(0 1)))
   "Return the view of the diagonal of @var{x} that lies @var{offset} above the
 main one.  The two @var{axes} of its rows and columns are removed, and the
 diagonal is the last axis."
@@ -246,11 +246,6 @@ default 0, which they lack."
          (others (other-axes (list axis) rank))
          (shape (shape-select (shape-of x) others))
          (walks (identity-walks others)))
-    (and=> (dividing-extent (extent-of x axis) (symbolic-extents))
-           (lambda (extent)
-             (raise-morph-error
-              'unsupported "under morph-jit, this cannot take an axis that the \
-extent ~a bounds" (extent-name extent))))
-    (list-tabulate (check-parts (extent-of x axis))
+    (list-tabulate (check-parts (size->integer (extent-of x axis)))
                    (lambda (position)
                      (make-view x shape walks (start-at rank axis position))))))

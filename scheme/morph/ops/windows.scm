@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph primitives assemble)

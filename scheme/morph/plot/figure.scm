@@ -147,5 +147,8 @@ using ~a with ~a"
                                     layers)
                                ", "))))))
     (deliver (run-gnuplot commands
-                          (map (compose morph->srfi-4 layer-data) layers))
+                          (map (lambda (layer)
+                                 (morph->srfi-4 (layer-data layer)
+                                                #:frozen? #t))
+                               layers))
              medium (page-file page))))

@@ -17,7 +17,7 @@
 
 (define (->reals object what)
   "Return a user's real array, named WHAT, in f64."
-  (let ((x (->morphism object)))
+  (let ((x (->fixed object)))
     (when (dtype-complex? (morph-dtype x))
       (raise-morph-error 'dtype "~a must be real to be drawn, not ~a"
                          what (morph-dtype x)

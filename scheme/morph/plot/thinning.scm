@@ -51,7 +51,7 @@ of equal STRIPS, in order."
                (turning-points
                 (morph->srfi-4 (morph-where (morph-isnan y) -1
                                             (cells-along x x-range 1600)))
-                (morph->srfi-4 y)))))
+                (morph->srfi-4 y #:frozen? #t)))))
 
 (define (thin-points columns x-range y-range)
   "Return COLUMNS, a list of finite x, y and any more, with only the last of the

@@ -7,6 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
@@ -25,7 +26,7 @@
 (define (apply-op op operands)
   (let ((dtype (dtype-of (find morphism? operands))))
     (apply make-map op
-           (map (lambda (x) (if (morphism? x) x (make-constant x dtype)))
+           (map (lambda (x) (if (morphism? x) x (cast x dtype)))
                 operands))))
 
 (define (elementwise name . operands)
@@ -109,10 +110,10 @@
 
 (define (unbroadcast x shape)
   "Return X summed down to SHAPE: the transpose of broadcasting from SHAPE."
-  (if (shape=? shape (shape-of x))
+  (if (equal? shape (shape-of x))
       x
       (let ((extra (- (rank-of x) (vector-length shape))))
         (define (repeated? axis)
-          (not (= (extent-of x axis)
-                  (if (< axis extra) 1 (vector-ref shape (- axis extra))))))
+          (let ((own (if (< axis extra) 1 (vector-ref shape (- axis extra)))))
+            (not (same-length? (extent-of x axis) own))))
         (reshape (sum-along x (filter repeated? (iota (rank-of x)))) shape))))

@@ -4,11 +4,13 @@
 
 (define-module (morph primitives attention-backward)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core results)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives attention-forms)
-  #:use-module (morph primitives results)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (batch-inputs

@@ -8,9 +8,10 @@
 
 (define-module (morph primitives attention-forms)
   #:use-module (ice-9 match)
-  #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives leaves)
@@ -45,9 +46,11 @@ of ARRAYS broadcasts to."
   "Return how many scores there are, but for those that CAUSAL? hides."
   (match inputs
     ((q k v . _)
-     (let ((seeing (min (rows-of q) (rows-of k))))
+     (let ((seeing (if (has-sizes? (list (rows-of q) (rows-of k)))
+                       (rows-of k)
+                       (min (rows-of q) (rows-of k)))))
        (* (shape-size (over-batch (list q k v) 1 1))
-          (if (and causal? (not (symbolic-size? (* seeing (rows-of k)))))
+          (if (and causal? (not (size? (* (rows-of q) (rows-of k)))))
               (- (* seeing (rows-of k)) (quotient (* seeing (1- seeing)) 2))
               (* (rows-of q) (rows-of k))))))))
 

@@ -3,8 +3,10 @@
 
 (define-module (morph primitives attention)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives attention-backward)
   #:use-module (morph primitives attention-forms)

@@ -3,10 +3,12 @@
 
 (define-module (morph primitives backend-steps)
   #:use-module (morph core backend)
+  #:use-module (morph core build)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)

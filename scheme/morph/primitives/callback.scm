@@ -2,11 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives callback)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives view)
   #:export (make-callback))
 
@@ -54,6 +56,7 @@
 ;; Operands: of one shape.  Params: (dtype . convert?).
 ;; Argument: the procedure.
 (define-primitive (callback-primitive callback)
+  #:effects? #t
   #:type (lambda (operands params)
            (values (car params) (shape-of (car operands))))
   #:lower (lambda (operands params)

@@ -6,6 +6,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives check)

@@ -4,10 +4,13 @@
 
 (define-module (morph primitives convolution-rules)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives contract)
@@ -90,7 +93,7 @@
                          (make-slide 1 (max 0 (- reach from))
                                      (max 0 (- to count)) shift)
                          skipped (- (min to count) skipped)))))
-    (filter-map phase (iota (min size period)))))
+    (filter-map phase (iota (size->integer (min size period))))))
 
 (define (phase-cotangent cotangent w groups phases)
   "Return the cotangent of the elements that PHASES, one for each axis, read."

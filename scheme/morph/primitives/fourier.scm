@@ -3,11 +3,14 @@
 
 (define-module (morph primitives fourier)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (half-spectrum-length
             make-fourier))
@@ -31,8 +34,10 @@
 
 (define (lower-fourier operands params)
   (match params
-    ((kind axis n divisor)
-     (let ((x (car operands)))
+    ((kind axis size divisor)
+     ;; FFTW makes a plan for each length in any case.
+     (let ((x (car operands))
+           (n (size->integer size)))
        (kernel-call 'fourier
                     #:integers (list (list-index (lambda (each) (eq? each kind))
                                                  fourier-kinds)

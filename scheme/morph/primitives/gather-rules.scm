@@ -8,6 +8,7 @@
   #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)

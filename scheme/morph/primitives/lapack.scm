@@ -19,10 +19,12 @@
 
 (define-module (morph primitives lapack)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:use-module (morph primitives results)
+  #:use-module (morph core results)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (lapack-result-types
             make-lapack))

@@ -2,9 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives leaves)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core size)
   #:export (make-constant
             make-iota))
 
@@ -13,8 +14,12 @@
   #:type (lambda (operands dtype) (values dtype #())))
 
 (define (make-constant scalar dtype)
-  "Return the rank-0 morphism of DTYPE that holds SCALAR, which must fit."
-  (make-node constant-primitive dtype '() (scalar->element scalar dtype)
+  "Return the rank-0 morphism of DTYPE that holds SCALAR, which must fit; or
+in s64, a size."
+  (make-node constant-primitive dtype '()
+             (if (and (size? scalar) (eq? dtype 's64))
+                 scalar
+                 (scalar->element scalar dtype))
              dtype #() (dtype-bits dtype)))
 
 ;; Params: the length.

@@ -3,6 +3,7 @@
 
 (define-module (morph primitives lines)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives view)

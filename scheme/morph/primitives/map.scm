@@ -3,13 +3,17 @@
 
 (define-module (morph primitives map)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core hashes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -133,15 +137,13 @@
 (define (make-map-2 op a b)
   "Like make-map, and quicker."
   (make-node map-primitive op (list a b) #f (op-result-dtype op (dtype-of b))
-             (if (shape=? (shape-of a) (shape-of b))
-                 (shape-of a)
-                 (broadcast-shapes (shape-of a) (shape-of b)))
-             (op-seed op)))
+             (broadcast-shapes (shape-of a) (shape-of b)) (op-seed op)))
 
 (define (cast x dtype)
   "Return X, a morphism or a Scheme scalar that fits, as a morphism of DTYPE.
 A boolean fits only bool."
-  (cond ((not (morphism? x))
+  (cond ((size? x) (cast (make-constant x 's64) dtype))
+        ((not (morphism? x))
          (when (and (boolean? x) (not (eq? dtype 'bool)))
            (refuse-boolean x))
          (make-constant x dtype))

@@ -3,14 +3,14 @@
 
 (define-module (morph primitives moments)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives lengths)
   #:use-module (morph primitives reduce)
-  #:use-module (morph primitives view)
   #:export (half-deviations
             normalize-rows))
 

@@ -2,12 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives place)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
-  #:use-module ((morph core quantized) #:select (quantized? with-parts))
-  #:use-module (morph core trace)
-  #:use-module (morph primitives results)
+  #:use-module ((morph core quantized) #:select (with-parts))
+  #:use-module (morph core results)
+  #:use-module (morph core weak)
   #:export (place-primitive
             make-place
             settle
@@ -43,7 +44,7 @@
         ;; The planner need not hear of what floats and stays on the host.
         ((and (eq? placement cpu-device) (not (placement-of x))
               (not (traced? x)) (not (eq? (primitive-of x) result-primitive))
-              (not (eq? (params-of x) 'weak)))
+              (not (weak? x)))
          (with-placement x placement))
         (else (apply-primitive place-primitive (list x) placement))))
 

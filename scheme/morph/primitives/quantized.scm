@@ -4,10 +4,12 @@
 
 (define-module (morph primitives quantized)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module (morph core primitive)
+  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (from-parts

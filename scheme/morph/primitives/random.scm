@@ -3,6 +3,7 @@
 
 (define-module (morph primitives random)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph primitives view)

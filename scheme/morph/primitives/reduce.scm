@@ -2,10 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives reduce)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives view)
   #:export (dividing-reducers

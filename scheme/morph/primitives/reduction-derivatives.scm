@@ -5,6 +5,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives moments)
   #:use-module (morph primitives reduce)

@@ -4,10 +4,12 @@
 
 (define-module (morph primitives scaled-contract)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:use-module ((morph core quantized) #:select (quantized?))
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives contract-rules)
@@ -39,10 +41,9 @@ its entry of a scale that is not #f."
     (cond ((or (null? (cddr operands)) (zero? (size-of a)) (zero? (size-of b)))
            (make-contract a b dtype contracting batch))
           ;; Only the plain contraction reads quantized blocks, and blocks of a
-          ;; bounded operand would change with its extent.
+          ;; run-time length would change with its value.
           ((or (quantized? a) (quantized? b)
-               (and a-scale (or (bounds-of a) (bounds-of a-scale)))
-               (and b-scale (or (bounds-of b) (bounds-of b-scale))))
+               (has-sizes? (map shape-of operands)))
            (make-contract (scaled a a-scale dtype) (scaled b b-scale dtype)
                           dtype contracting batch))
           (else (apply-primitive scaled-contract-primitive operands

@@ -7,8 +7,10 @@
 
 (define-module (morph primitives scan-rules)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module ((morph primitives alias) #:select (stop-gradient))
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)

@@ -5,12 +5,14 @@
 
 (define-module (morph primitives sort)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core results)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives lines)
   #:use-module ((morph primitives map) #:select (cast widened))
-  #:use-module (morph primitives results)
   #:use-module (morph primitives view)
   #:export (make-sort
             make-search))

@@ -13,13 +13,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives view)
-  #:use-module (morph core bounds)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
-  #:use-module ((morph core quantized) #:select (quantized?))
   #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core primitive)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (view-primitive
             reshape-primitive
@@ -59,13 +59,10 @@
   "Return the walks that go along each of the list AXES, one step at a time."
   (map (lambda (axis) (list (cons axis 1))) axes))
 
-(define (shareable? x)
-  "Return true if a view of X may be another layout of its storage."
-  (and (concrete? x) (not (traced? x)) (not (sharding? (placement-of x)))))
-
-(define (share x shape offset strides)
-  (make-concrete (dtype-of x) shape (buffer-storage (buffer-of x))
-                 offset strides (placement-of x)))
+(define (shareable? x . window)
+  "Return true if X's view by WINDOW may be another layout of its storage."
+  (and (concrete? x) (not (traced? x)) (not (sharding? (placement-of x)))
+       (not (and (has-sizes? window) (any-traced-size? (datum-sizes window))))))
 
 (define (concrete-view x shape walks starts)
   (let* ((buffer (buffer-of x))
@@ -85,27 +82,28 @@
             (loop (cdr starts) (1+ axis)
                   (+ offset (* (car starts) (vector-ref strides axis)))))))
     (let loop ((walks walks) (axis 0))
-      (cond ((null? walks) (share x shape (offset) new-strides))
-            ((eq? (vector-ref shape axis) 0)
-             (share x shape 0 (contiguous-strides shape)))
+      (cond ((null? walks) (make-concrete-view x shape (offset) new-strides))
+            ((zero? (vector-ref shape axis))
+             (make-concrete-view x shape 0 (contiguous-strides shape)))
             (else (vector-set! new-strides axis
                                (stride-of (car walks) (vector-ref shape axis)))
                   (loop (cdr walks) (1+ axis)))))))
 
 (define (identity-window? x shape walks starts)
-  (and (shape=? shape (shape-of x))
+  (and (equal? shape (shape-of x))
        (let loop ((walks walks) (starts starts) (axis 0))
          (or (null? walks)
              (let ((walk (car walks)))
                (and (eq? (car starts) 0)
                     (pair? walk) (null? (cdr walk)) (eq? (caar walk) axis)
-                    (or (eq? (cdar walk) 1) (<= (vector-ref shape axis) 1))
+                    (or (eq? (cdar walk) 1)
+                        (not (may-exceed-1? (vector-ref shape axis))))
                     (loop (cdr walks) (cdr starts) (1+ axis))))))))
 
 (define (tame-walks shape walks)
   ;; Along an extent of 1 or 0 no step is taken, so a user's may be of any size.
   (map (lambda (extent walk)
-         (if (> extent 1)
+         (if (may-exceed-1? extent)
              walk
              (map (lambda (move) (cons (car move) 1)) walk)))
        (vector->list shape) walks))
@@ -120,11 +118,8 @@
 It is concrete if X is."
   (check-shape shape)
   (cond ((identity-window? x shape walks starts) x)
-        ((shareable? x)
-         (let ((view (concrete-view x shape walks starts)))
-           (if (bounds-of x)
-               (inherit-bounds view 'view (list x) (cons shape walks) starts)
-               view)))
+        ((shareable? x shape walks starts)
+         (concrete-view x shape walks starts))
         ((quantized? x)
          (quantized-view x shape (tame-walks shape walks) starts))
         (else (apply-primitive view-primitive (list x)
@@ -154,19 +149,17 @@ FROM, or #f if there are none."
   "Return X's elements, in row-major order, in SHAPE, which has as many.  It is
 concrete if X is, unless no strides describe it."
   (let ((buffer (buffer-of x)))
-    (cond ((shape=? shape (shape-of x)) x)
+    (cond ((equal? shape (shape-of x)) x)
           ((and buffer
-                (shareable? x)
+                (shareable? x shape)
                 (if (zero? (shape-size shape))
                     (contiguous-strides shape)
-                    (reshaped-strides (shape-of x) (buffer-strides buffer)
-                                      shape)))
+                    (reshaped-strides (fix-sizes (shape-of x))
+                                      (buffer-strides buffer)
+                                      (fix-sizes shape))))
            => (lambda (strides)
-                (let ((view (share x (check-shape shape) (buffer-offset buffer)
-                                   strides)))
-                  (if (bounds-of x)
-                      (inherit-bounds view 'reshape (list x) shape #f)
-                      view))))
+                (make-concrete-view x (check-shape shape)
+                                    (buffer-offset buffer) strides)))
           ((and (quantized? x) (quantized-reshape x shape)))
           (else (apply-primitive reshape-primitive (list x) shape)))))
 
@@ -186,14 +179,15 @@ concrete if X is, unless no strides describe it."
 
 (define (broadcast x shape)
   "Return X repeated to SHAPE, to which it must be broadcastable."
-  (if (shape=? shape (shape-of x))
+  (if (equal? shape (shape-of x))
       x
       (let ((extra (- (vector-length shape) (rank-of x))))
         (make-view x shape
                    (map (lambda (axis)
                           (if (and (>= axis 0)
-                                   (= (extent-of x axis)
-                                      (vector-ref shape (+ axis extra))))
+                                   (same-length?
+                                    (extent-of x axis)
+                                    (vector-ref shape (+ axis extra))))
                               (list (cons axis 1))
                               '()))
                         (iota (vector-length shape) (- extra)))

@@ -6,13 +6,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding collectives)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
+  #:use-module (morph core hashes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core records)
+  #:use-module (morph core results)
   #:use-module (morph mpi job)
   #:use-module (morph mpi library)
-  #:use-module (morph primitives results)
   #:use-module (morph primitives view)
   #:use-module (morph sharding mesh)
   #:use-module (rnrs bytevectors)

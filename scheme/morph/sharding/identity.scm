@@ -7,11 +7,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding identity)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core trace)
+  #:use-module (morph core size)
   #:use-module (morph engine realize)
   #:use-module (morph mpi job)
   #:use-module (morph mpi library)
@@ -37,6 +38,7 @@
     (cond ((pair? datum) (mix (cdr datum) (mix (car datum) (add 0))))
           ((vector? datum) (mix (vector->list datum) sum))
           ((exact-integer? datum) (add datum))
+          ((size? datum) (add (present-value datum)))
           ((symbol? datum) (add (symbol-hash datum)))
           ((string? datum) (add (string-hash datum)))
           ((number? datum) (mix (number->string datum) sum))
@@ -59,26 +61,25 @@ have just agreed on."
 (define (elements-digest x)
   "Return a checksum of the elements of X, which is common."
   (let* ((dtype (dtype-of x))
-         (copy (call-without-traces
-                (lambda ()
-                  ;; Any byte but 0 is true, and packed bytes have spare bits.
-                  (realized-contiguous
-                   (cast (make-place x cpu-device)
-                         (cond ((eq? dtype 'bool) 'u8)
-                               ((dtype-packed? dtype) 'f16)
-                               (else dtype))))))))
+         ;; Any byte but 0 is true, and packed bytes have spare bits.
+         (copy (planning
+                (realized-contiguous
+                 (cast (make-place (with-fixed-shape x) cpu-device)
+                       (cond ((eq? dtype 'bool) 'u8)
+                             ((dtype-packed? dtype) 'f16)
+                             (else dtype)))))))
     (checksum (address-of copy 0) (bytes-of copy))))
 
 (define (without-repeats x)
   "Return the concrete X, cut to one position along its broadcast axes."
   (if (mesh-of x)
       x
-      (call-without-traces
-       (lambda ()
-         (cut-box x (map (lambda (extent stride)
-                           (cons 0 (if (zero? stride) (min extent 1) extent)))
-                         (vector->list (shape-of x))
-                         (vector->list (buffer-strides (buffer-of x)))))))))
+      (planning
+       (cut-box (with-fixed-shape x)
+                (map (lambda (extent stride)
+                       (cons 0 (if (zero? stride) (min extent 1) extent)))
+                     (fix-sizes (vector->list (shape-of x)))
+                     (vector->list (buffer-strides (buffer-of x))))))))
 
 (define (concrete-digest x)
   (let ((key (if (mesh-of x) (peek-storage (buffer-of x)) x)))

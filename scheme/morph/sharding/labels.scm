@@ -7,10 +7,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding labels)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core records)
+  #:use-module (morph core results)
   #:use-module (morph primitives arithmetic)
-  #:use-module (morph primitives results)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding shards)

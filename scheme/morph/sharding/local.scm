@@ -2,10 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding local)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core trace)
   #:use-module (morph mpi job)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding identity)
@@ -81,8 +81,10 @@ equal."
       (raise-morph-error 'value "the shard differs from that of rank ~a, but \
 ~a repeats it" (car twins) placement))))
 
-(define (join-local shard placement)
-  "Return the concrete array on PLACEMENT that the ranks' SHARDs make up."
+(define (join-local given placement)
+  "Return the concrete array on PLACEMENT that the ranks' shards make up, of
+which this one's is GIVEN."
+  (define shard (snapshot (with-fixed-shape given)))
   (call-with-agreements 3
     (lambda ()
       (check-arguments shard placement)

@@ -4,12 +4,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding partition)
+  #:use-module (morph core build)
   #:use-module ((morph core dtypes) #:select (dtype-narrow?))
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
-  #:use-module ((morph engine realize) #:select (contiguous-copy))
   #:use-module ((morph primitives arithmetic) #:select (where))
   #:use-module ((morph primitives leaves) #:select (make-constant))
   #:use-module (morph sharding boxes)
@@ -21,9 +20,6 @@
   #:use-module (morph sharding shards)
   #:use-module (srfi srfi-1)
   #:export (partition-graph))
-
-(define (name-of node)
-  (primitive-name (primitive-of node)))
 
 (define (memoized table key thunk)
   (let ((known (hashq-get-handle table key)))
@@ -50,7 +46,7 @@ its operands.  KNOWN is a table of earlier answers."
                             (and (eq? (mesh-of operand) (mesh-of x))
                                  (not (split? operand)))))
                       (operands-of x))
-               (case (name-of x)
+               (case (kind-of x)
                  ((random callback assemble fold) #t)
                  ((map view check place) (through?))
                  ((reshape) (and (equal? (shape-of x)
@@ -89,7 +85,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
   (define (on-device x operands argument)
     (let ((images (map-in-order image operands)))
       (cond ((list= eq? images operands) x)
-            ((eq? (name-of x) 'result) (list-ref (car images) (params-of x)))
+            ((eq? (kind-of x) 'result) (list-ref (car images) (params-of x)))
             (else (let ((results (with-origin (origin-of x)
                                    (rebuild x images argument
                                             (map cdr (result-types x))))))
@@ -101,7 +97,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     (define (settled shards)
       (map-shards (lambda (position x) (at-position mesh position x))
                   mesh shards))
-    (case (name-of x)
+    (case (kind-of x)
       ((result) (list-ref (image (car operands)) (params-of x)))
       ((place) (settled (map (lambda (shard) (unshared shard (car operands)))
                              (read mesh (car operands) (own-boxes x)))))
@@ -130,9 +126,9 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     ;; A view would keep the whole of SOURCE alive, or have a kernel that reads
     ;; it store the whole.  A map is computed only over the view.
     (cond ((or (split? source) (= (size-of shard) (size-of source))) shard)
-          ((concrete? shard) (contiguous-copy shard))
-          ((and (eq? (name-of shard) 'view) (not (concrete? source))
-                (memq (name-of source) '(iota map))
+          ((concrete? shard) (lazy-copy shard))
+          ((and (eq? (kind-of shard) 'view) (not (concrete? source))
+                (memq (kind-of source) '(iota map))
                 (not (dtype-narrow? (dtype-of shard))))
            (where (make-constant #t 'bool) shard shard))
           (else shard)))
@@ -175,7 +171,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
                           (else shard)))
                   mesh shards))
     (define (compute)
-      (if (eq? (name-of x) 'place)
+      (if (eq? (kind-of x) 'place)
           (read mesh (car (operands-of x)) box-of)
           ((split-window (split-node mesh x (operands-of x) (argument-of x)))
            (reader mesh) box-of)))

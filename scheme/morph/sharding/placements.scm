@@ -3,12 +3,11 @@
 
 (define-module (morph sharding placements)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
-  #:use-module (morph core trace)
-  #:use-module ((morph engine graph) #:select (planning?))
   #:use-module (morph primitives place)
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
@@ -23,11 +22,8 @@
 
 (define (composed-results node operands)
   "Return the list of the results of NODE's composed form."
-  (let ((form (with-fluids ((planning? #t))
-                (call-without-traces
-                 (lambda ()
-                   ((primitive-composed (primitive-of node))
-                    operands (params-of node)))))))
+  (let ((form (planning ((primitive-composed (primitive-of node))
+                         operands (params-of node)))))
     (if (list? form) form (list form))))
 
 (define (refuse-misfit x axes)

@@ -4,6 +4,7 @@
 
 (define-module (morph sharding random)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph primitives arithmetic)

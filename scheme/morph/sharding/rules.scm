@@ -149,7 +149,7 @@ result is not broadcast along them."
     (lapack . ,(labelled-rule matrix-labels))))
 
 (define (rule-of node)
-  (assq-ref rules (primitive-name (primitive-of node))))
+  (assq-ref rules (kind-of node)))
 
 (define (by-composed-form? node operands)
   "Return true if NODE is sharded as its composed form, for lack of a rule."

@@ -3,17 +3,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding run)
+  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
-  #:use-module ((morph engine graph) #:select (planning?))
+  #:use-module (morph core stand-in)
   #:use-module (morph engine realize)
-  #:use-module ((morph engine results) #:select (small-enough))
   #:use-module (morph engine replay)
+  #:use-module ((morph engine results) #:select (small-enough))
   #:use-module (morph mpi job)
-  #:use-module (morph primitives stand-in)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding collectives)
   #:use-module (morph sharding identity)
@@ -56,8 +54,7 @@
 (define (build-locally token thunk)
   "Like call-with-collectives.  What THUNK builds is not traced, nor realized
 early, since another rank might not."
-  (with-fluids ((planning? #t))
-    (call-without-traces (lambda () (call-with-collectives token thunk)))))
+  (planning (call-with-collectives token thunk)))
 
 (define (all-shards images)
   (append-map (lambda (image) (if (list? image) image (list image))) images))
@@ -125,7 +122,7 @@ GRAPHS is as for in-step."
 
 (define (work? x)
   (and (not (concrete? x)) (mesh-of x) (symbol? (dtype-of x))
-       (not (memq (primitive-name (primitive-of x)) '(view reshape)))))
+       (not (memq (kind-of x) '(view reshape)))))
 
 (define (worth-keeping roots)
   "Return the nodes to realize beside ROOTS: the other results of a node that
@@ -136,11 +133,11 @@ has several, and the state of a loop, which was computed before and dropped."
     (cond ((or (hashq-ref seen x) (concrete? x) (not (placement-of x))) kept)
           (else
            (hashq-set! seen x #t)
-           (cond ((and (work? x) (eq? (mark-of x) 'computed)
+           (cond ((and (work? x) (eq? (reuse-of x) 'computed)
                        (<= (size-of x) limit))
                   (cons x kept))
-                 ((and (mesh-of x) (pair? (mark-of x)))
-                  (fold visit (append (pending (mark-of x)) kept)
+                 ((and (mesh-of x) (known-results x))
+                  (fold visit (append (pending (known-results x)) kept)
                         (operands-of x)))
                  (else (fold visit kept (operands-of x)))))))
   (any-node (lambda (x)
@@ -155,7 +152,7 @@ has several, and the state of a loop, which was computed before and dropped."
   (if (and (morphism? image) (concrete? image)
            (not (and (contiguous? image)
                      (zero? (buffer-offset (buffer-of image))))))
-      (contiguous-copy image)
+      (lazy-copy image)
       image))
 
 (define (realize-on-meshes! roots)
@@ -172,7 +169,7 @@ has several, and the state of a loop, which was computed before and dropped."
       (number-results! results))
     (any-node (lambda (x)
                 (when (work? x)
-                  (set-mark! x 'computed))
+                  (set-reuse! x 'computed))
                 #f)
               roots)
     (for-each (lambda (root result)
@@ -193,14 +190,10 @@ has several, and the state of a loop, which was computed before and dropped."
                     mesh)
         x)))
 
-(define (replay-on-meshes inputs roots extents)
-  "Return the procedure from a list of values for INPUTS to those of ROOTS."
-  (define locals
-    (if (null? extents)
-        (map local-stand-ins inputs)
-        (raise-morph-error 'unsupported "bounded arrays cannot be traced \
-together with arrays on a mesh"
-                           #:hint "pad them to one length, and mask the rest")))
+(define (replay-on-meshes inputs variables roots)
+  "Return the procedure from the lists of values for INPUTS and VARIABLES to
+those of ROOTS."
+  (define locals (map local-stand-ins inputs))
   ;; As an input, this keeps collectives from being run once for all calls.
   (define start (make-stand-in 'bool #() (placement-of first-token)))
   (define-values (images token collectives)
@@ -208,13 +201,14 @@ together with arrays on a mesh"
                    (lambda ()
                      (partition-graph roots (map cons inputs locals)))))
   (define replay
-    (make-replay (cons start (all-shards locals))
+    (make-replay (cons start (all-shards locals)) variables
                  (cons token (all-shards images))))
   (define body (and (together? roots) (graph-digests roots inputs)))
   (define joiners (map shard-joiner roots))
-  (lambda (arrays)
+  (lambda (arrays sizes)
     (define (run)
-      (run-replay replay (cons first-token (append-map shards-of arrays))))
+      (run-replay replay (cons first-token (append-map shards-of arrays))
+                  sizes))
     (let* ((graphs (and body (list body (graph-digests arrays '()))))
            (results (join-shards joiners
                                  (cdr (in-step graphs collectives run)))))

@@ -6,11 +6,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding shards)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
-  #:use-module (morph primitives stand-in)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding collectives)
   #:use-module (morph sharding mesh)
@@ -24,7 +24,7 @@
 
 (define (at-device x device)
   "Like make-place, whose twin of a stand-in would not be a replay's input."
-  (if (and (not (placement-of x)) (eq? (primitive-of x) stand-in-primitive))
+  (if (and (not (placement-of x)) (eq? (kind-of x) 'stand-in))
       (apply-primitive place-primitive (list x) device)
       (make-place x device)))
 

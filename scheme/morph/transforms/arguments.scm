@@ -8,60 +8,61 @@
   #:use-module (morph core morphism)
   #:use-module (morph core trace)
   #:use-module (morph core trees)
-  #:use-module (morph primitives alias)
+  #:use-module (morph core weak)
   #:use-module (morph primitives leaves)
   #:use-module ((srfi srfi-1) #:select (any))
   #:export (hole
+            hole?
+            true-array?
             array-leaf?
             flatten-tree
             rebuild-tree
+            same-structure?
             leaf->morphism
             within-trace?))
 
 ;; What stands for an array in a structure.
 (define hole (make-symbol "array"))
 
+(define (hole? object)
+  (eq? object hole))
+
+(define (true-array? object)
+  (or (morphism? object) (typed-numbers? object)))
+
 (define (array-leaf? object)
   "Return true if a transform takes OBJECT, in a tree, for an array."
-  (or (morphism? object)
-      (if (number? object) (inexact? object) (typed-numbers? object))))
+  (if (number? object) (inexact? object) (true-array? object)))
 
-(define* (flatten-tree tree #:optional (leaf? array-leaf?))
+(define* (flatten-tree tree #:optional (leaf? array-leaf?) (array? true-array?))
   "Return the list of TREE's leaves that satisfy LEAF?, as they are, from left
-to right; and its structure, a copy of TREE with a hole for each."
-  (define leaves '())
-  (define (walk tree)
-    (cond ((pair? tree)
-           (let ((head (walk (car tree))))
-             (cons head (walk (cdr tree)))))
-          ((vector? tree) (list->vector (walk (vector->list tree))))
-          ((leaf? tree) (set! leaves (cons tree leaves)) hole)
-          (else tree)))
-  (tree-morphisms tree)                 ;refuses a circular one
-  (let ((structure (walk tree)))
-    (values (reverse leaves) structure)))
+to right; and its structure, a copy of TREE with a hole for each.  ARRAY? is as
+in (morph core trees)."
+  (let ((leaves (tree-leaves leaf? tree array?)))
+    (values leaves (map-tree (const hole) leaf? tree array?))))
 
 (define (rebuild-tree structure leaves)
   "Return STRUCTURE with the list LEAVES in its holes."
-  (let walk ((tree structure))
-    (cond ((eq? tree hole)
-           (let ((leaf (car leaves)))
-             (set! leaves (cdr leaves))
-             leaf))
-          ((pair? tree)
-           (let ((head (walk (car tree))))
-             (cons head (walk (cdr tree)))))
-          ((vector? tree) (list->vector (walk (vector->list tree))))
-          (else tree))))
+  (map-tree (lambda (hole)
+              (let ((leaf (car leaves)))
+                (set! leaves (cdr leaves))
+                leaf))
+            hole? structure))
+
+(define (same-structure? a b)
+  (cond ((pair? a) (and (pair? b) (same-structure? (car a) (car b))
+                        (same-structure? (cdr a) (cdr b))))
+        ((branch? a hole?)
+         (let ((parts (matching-parts a b)))
+           (and parts (same-structure? (branch-parts a) parts))))
+        (else (or (eq? a b) (equal? a b)))))
 
 (define (leaf->morphism leaf)
   "Return the array LEAF as a morphism, which is weak if LEAF is a number."
-  (if (number? leaf)
-      (weaken (make-constant leaf (scalar-dtype leaf)))
-      (->morphism leaf)))
+  (cond ((number? leaf) (weaken (make-constant leaf (scalar-dtype leaf))))
+        ((weak? leaf) leaf)
+        (else (->morphism leaf))))
 
 (define (within-trace? arguments)
   "Return true if this thread traces, or works on ARGUMENTS for one that does."
-  (and (recording?)
-       (or (tracing?)
-           (any traced? (tree-morphisms arguments)))))
+  (or (current-trace) (any traced? (tree-morphisms arguments))))

@@ -4,26 +4,25 @@
 
 (define-module (morph transforms batch)
   #:use-module (morph core errors)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core results)
+  #:use-module (morph core stand-in)
   #:use-module (morph core trace)
-  #:use-module (morph primitives stand-in)
+  #:use-module (morph primitives random)
   #:use-module (morph primitives view)
-  #:use-module (morph transforms walk)
   #:use-module (srfi srfi-1)
   #:export (trace-example
-            batch-trace
+            batch-function
             batch-call))
 
 (define (composed-batch node operands batches size)
-  (let ((inputs (filter-map (lambda (x batch) (and batch x)) operands batches)))
-    (define-values (outputs trace) (trace-composed node operands inputs))
-    (list->results
-     node
-     (fill-batches (batch-trace trace inputs (filter identity batches) outputs
-                                size)
-                   outputs size))))
+  (list->results node
+                 (fill-batches (composed-function node operands batches
+                                                  stand-in-for)
+                               (filter identity batches) size)))
 
 (define (entry-batch entry batches size)
   (let* ((node (entry-node entry))
@@ -43,15 +42,19 @@
                   #:hint "map over the parts that morph-unstack gives")))
      (dtype-of node) (batch-shape size (shape-of node)))))
 
-(define (batch-trace trace inputs batches outputs size)
-  "Return TRACE's OUTPUTS for BATCHES, which are its INPUTS with a new first
-axis of SIZE.  An output that depends on none of them gives #f."
+(define (batch-function function batches size)
+  "Return FUNCTION's outputs for BATCHES, which are its inputs with a new first
+axis of SIZE.  An output that depends on none of them gives #f.  Each example
+gets random keys of its own."
+  (define (keys draw)
+    (make-random 'keys (draw-key draw) 'u32 (vector size 2)))
   (propagate (lambda (entry batches) (entry-batch entry batches size))
-             (needed-entries trace outputs) inputs batches outputs))
+             function
+             (append batches (map-in-order keys (function-draws function)))))
 
-(define (fill-batches batches outputs size)
+(define (fill-batches function batches size)
   (map (lambda (batch x) (or batch (and x (ensure-batched x #f size))))
-       batches outputs))
+       (batch-function function batches size) (function-outputs function)))
 
 (define row-sharding (deferred-rule (morph sharding placements) row-sharding))
 
@@ -60,20 +63,17 @@ axis of SIZE.  An output that depends on none of them gives #f."
       (row-sharding (placement-of x))
       (placement-of x)))
 
-(define (trace-example procedure batches)
-  "Call PROCEDURE on a list of stand-ins, each for a row of one of BATCHES.
-Return that list, the procedure's value, and the trace from one to the other."
-  (let ((inputs (map (lambda (x)
-                       (make-stand-in (dtype-of x)
-                                      (vector-copy (shape-of x) 1)
-                                      (row-placement x)))
-                     batches)))
-    (define-values (value trace)
-      (call-with-trace inputs (lambda () (procedure inputs)) #:values? #f))
-    (values inputs value trace)))
+(define (trace-example kind procedure batches)
+  "Like trace-function, on a stand-in for a row of each of BATCHES."
+  (trace-function (make-trace kind)
+                  (map (lambda (x)
+                         (make-stand-in (dtype-of x)
+                                        (vector-copy (shape-of x) 1)
+                                        (row-placement x)))
+                       batches)
+                  procedure))
 
 (define (batch-call procedure batches size)
   "Map PROCEDURE, from a list of morphisms to another, over the first axis of
 BATCHES, whose extent is SIZE.  A result of #f stays so."
-  (define-values (inputs outputs trace) (trace-example procedure batches))
-  (fill-batches (batch-trace trace inputs batches outputs size) outputs size))
+  (fill-batches (trace-example 'rule procedure batches) batches size))

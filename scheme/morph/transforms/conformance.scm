@@ -3,12 +3,15 @@
 
 (define-module (morph transforms conformance)
   #:use-module (ice-9 match)
+  #:use-module (morph core borrow)
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (morph core trace)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core trees)
+  #:use-module (morph core weak)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph transforms arguments)
   #:use-module (srfi srfi-1)
@@ -16,6 +19,7 @@
             call-for-tree
             flatten-value
             flatten-variables
+            gradient-structure
             spread-over
             ->tangents))
 
@@ -51,33 +55,58 @@ array" (or name "a Scheme procedure") (brief x)
 (define (flatten-value tree)
   "Return the arrays of TREE, as morphisms, and its structure."
   (define-values (leaves structure) (flatten-tree tree))
-  (values (map ->morphism leaves) structure))
+  (values (map (lambda (x) (if (weak? x) x (->morphism x))) leaves) structure))
 
 (define (has-hole? tree)
-  (cond ((pair? tree) (or (has-hole? (car tree)) (has-hole? (cdr tree))))
-        ((vector? tree) (any has-hole? (vector->list tree)))
-        (else (eq? tree hole))))
+  (holds? hole? tree))
 
-(define (flatten-variables arguments)
-  "Return the morphisms and the structure of a list of ARGUMENTS that are to be
-differentiated by, each of which must have arrays, and only inexact ones."
-  (define (refuse what)
-    (raise-morph-error 'dtype "cannot differentiate with respect to ~a" what
-                       #:hint "give floats: 2.0 for 2, and morph-cast for an \
-array; let the procedure close over what is not to vary"))
-  (define-values (leaves structure) (flatten-tree arguments))
-  (for-each (lambda (tree)
-              (unless (or (null? tree) (has-hole? tree))
-                (refuse (string-append (brief tree)
-                                       ", which has no inexact number"))))
-            structure)
-  (values (map (lambda (leaf)
-                 (let ((x (leaf->morphism leaf)))
-                   (unless (dtype-inexact? (dtype-of x))
-                     (refuse (simple-format #f "an array of ~a" (dtype-of x))))
-                   x))
-               leaves)
-          structure))
+(define (numeric? object)
+  (or (number? object) (true-array? object)))
+
+(define (inexact-leaf? object)
+  "Return true if OBJECT is an inexact number, or an array of them."
+  (cond ((morphism? object) (dtype-inexact? (dtype-of object)))
+        ((number? object) (inexact? object))
+        (else (and (typed-numbers? object)
+                   (memq (array-type object) '(f32 f64 c32 c64))))))
+
+(define (integral? object)
+  (and (numeric? object) (not (inexact-leaf? object))))
+
+(define (refuse-variable position what path)
+  (raise-morph-error
+   'dtype "cannot differentiate with respect to ~a~a" what
+   (if (pair? path)
+       (simple-format #f ", at ~a in argument ~a" (brief path) position)
+       "")
+   #:hint "give floats: 2.0 for 2, and morph-cast for an array; what is not \
+to vary can be closed over, or left out by #:skip-integers? #t"))
+
+(define (flatten-variables arguments positions skip-integers?)
+  "Return the inexact arrays and the structure of a list of ARGUMENTS that are
+to be differentiated by, and stand at POSITIONS in the user's call."
+  (for-each
+   (lambda (tree position)
+     (match (and (not skip-integers?) (tree-leaves integral? tree numeric?))
+       ((leaf . _)
+        (refuse-variable position
+                         (if (number? leaf)
+                             (brief leaf)
+                             (simple-format #f "an array of ~a"
+                                            (dtype-of (->morphism leaf))))
+                         (tree-path integral? tree numeric?)))
+       (_ (unless (or (null? tree) (holds? numeric? tree))
+            (refuse-variable position
+                             (string-append (brief tree)
+                                            ", which has no inexact number")
+                             '())))))
+   arguments positions)
+  (call-with-values (lambda () (flatten-tree arguments inexact-leaf? numeric?))
+    (lambda (leaves structure) (values (map leaf->morphism leaves) structure))))
+
+(define (gradient-structure structure)
+  "Return STRUCTURE with #f for the integers that are not differentiated by."
+  (map-tree (const #f) integral? structure))
 
 (define (spread-over structure tree what whole? leaf?)
   "Return what TREE has at each hole of STRUCTURE, which must satisfy LEAF?.
@@ -89,7 +118,7 @@ What satisfies WHOLE? may also stand for a whole branch.  WHAT names TREE."
       (raise-morph-error
        'shape "the trees differ: ~a has ~a where ~a is expected" what
        (brief part) (brief (rebuild-tree model (circular-list 'array)))))
-    (cond ((eq? model hole)
+    (cond ((hole? model)
            (if (or (whole? part) (leaf? part)) (cons part found) (refuse)))
           ((and (leaf? part) (not (key? model)) (not (has-hole? model))) found)
           ((and (whole? part) (pair? model))
@@ -100,11 +129,11 @@ What satisfies WHOLE? may also stand for a whole branch.  WHAT names TREE."
                             (= (length model) (length part))))
              (refuse))
            (walk (car model) (car part) (walk (cdr model) (cdr part) found)))
-          ((vector? model)
-           (unless (or (whole? part) (vector? part))
-             (refuse))
-           (walk (vector->list model)
-                 (if (vector? part) (vector->list part) part)
+          ((branch? model hole?)
+           (walk (branch-parts model)
+                 (if (whole? part)
+                     part
+                     (or (matching-parts model part) (refuse)))
                  found))
           ((or (whole? part) (not (key? model)) (equal? model part)) found)
           (else (refuse)))))

@@ -2,21 +2,20 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms custom)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:use-module (morph core trace)
+  #:use-module (morph core results)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
-  #:use-module (morph primitives results)
   #:use-module ((morph primitives view) #:select (ensure-all-batched))
   #:use-module (morph transforms batch)
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
-  #:export (custom-primitive
-            with-backward
-            reapply-custom))
+  #:export (with-backward))
 
 (define (types-of morphisms)
   (map (lambda (x) (cons (dtype-of x) (shape-of x))) morphisms))
@@ -43,9 +42,7 @@
 (define (transposed-tangents pullback tangents results)
   "Return the tangents of RESULTS.  PULLBACK is linear, so its own pullback, at
 any point, is the map that takes TANGENTS to them."
-  (define-values (inputs outputs trace)
-    (trace-call pullback (map zeros-like results)))
-  ((make-pullback trace inputs outputs) tangents))
+  ((make-pullback (differentiable pullback (map zeros-like results))) tangents))
 
 (define (custom-jvp operands tangents results count backward)
   (define (pullback cotangents)
@@ -58,6 +55,10 @@ any point, is the map that takes TANGENTS to them."
                ((only-to-transpose?) (opaque-tangents pullback own results))
                (else (transposed-tangents pullback own results)))
          (drop tangents count))))
+
+(define (reapply-custom operands count backward)
+  "Like with-backward, for the operands and params of a node."
+  (with-backward (take operands count) (drop operands count) backward))
 
 (define (custom-batch operands batched size count backward)
   (define (backward-of-one all)
@@ -74,7 +75,8 @@ any point, is the map that takes TANGENTS to them."
 ;; arguments.  Argument: the backward procedure.
 (define-primitive (custom-primitive custom)
   #:jvp custom-jvp
-  #:batch custom-batch)
+  #:batch custom-batch
+  #:rebuild reapply-custom)
 
 (define (with-backward arguments outputs backward)
   "Return the values of the list OUTPUTS, whose derivative is their own plus one
@@ -86,10 +88,6 @@ cotangent or #f for each of those."
                                (types-of outputs) #() 0)))
           (record-node! node operands backward)
           ;; Rules must be given the results that can be computed.
-          (set-mark! node (map disguise outputs (results-of node)))
+          (set-results! node (map disguise outputs (results-of node)))
           (results-of node))
         outputs)))
-
-(define (reapply-custom operands count backward)
-  "Like with-backward, for the operands and params of a node."
-  (with-backward (take operands count) (drop operands count) backward))

@@ -1,10 +1,12 @@
-;;; Jacobians: a trace's derivative, batched over a basis.
+;;; Jacobians: a function's derivative, batched over a basis.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms jacobian)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives leaves)
   #:use-module ((morph primitives place) #:select (beside))
@@ -49,9 +51,11 @@ as matrices with a row for each element; or #f for zeros."
         ((any complex? outputs) #t)
         (else (< (size inputs) (size outputs)))))
 
-(define (jacobian-blocks trace inputs outputs)
-  "Return, for each of TRACE's OUTPUTS, the list of its derivatives by INPUTS.
-Each has the output's axes, then the input's."
+(define (jacobian-blocks function)
+  "Return, for each of FUNCTION's outputs, the list of its derivatives by the
+inputs.  Each has the output's axes, then the input's."
+  (define inputs (function-inputs function))
+  (define outputs (function-outputs function))
   (define (block matrix output input)
     (let ((dtype (promote-dtypes (dtype-of output) (dtype-of input)))
           (shape (list->vector (append (vector->list (shape-of output))
@@ -68,6 +72,6 @@ Each has the output's axes, then the input's."
                   (lambda columns
                     (map (lambda (x) (and x (permute x '(1 0)))) columns))
                   (over-bases (lambda (tangents)
-                                (push-tangents trace inputs tangents outputs))
+                                (push-tangents function tangents))
                               inputs))
-           (over-bases (make-pullback trace inputs outputs) outputs))))
+           (over-bases (make-pullback function) outputs))))

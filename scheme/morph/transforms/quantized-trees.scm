@@ -4,12 +4,12 @@
 
 (define-module (morph transforms quantized-trees)
   #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module (morph core trees)
   #:use-module (morph primitives quantized)
   #:export (quantized-morphism?
             quantized->tree
             take-apart
+            taken-apart?
             put-together))
 
 (define marker (make-symbol "quantized"))
@@ -21,20 +21,19 @@
   "Return the tree that stands for the quantized X."
   (cons* marker (params-of x) (operands-of x)))
 
-(define (rewritten tree wanted? rewrite)
-  (let walk ((tree tree))
-    (cond ((wanted? tree) (rewrite tree))
-          ((pair? tree) (cons (walk (car tree)) (walk (cdr tree))))
-          ((vector? tree) (list->vector (walk (vector->list tree))))
-          (else tree))))
-
 (define (take-apart tree)
   "Return TREE with each of its quantized morphisms as a tree."
   (tree-morphisms tree)                 ;refuses a circular one
-  (rewritten tree quantized-morphism? quantized->tree))
+  (map-tree quantized->tree quantized-morphism? tree))
+
+(define (marked? tree)
+  (and (pair? tree) (eq? (car tree) marker)))
+
+(define (taken-apart? tree)
+  "Return true if put-together would change TREE."
+  (holds? marked? tree))
 
 (define (put-together tree)
   "Undo take-apart."
-  (rewritten tree
-             (lambda (x) (and (pair? x) (eq? (car x) marker)))
-             (lambda (x) (apply from-parts (cddr x) (cadr x)))))
+  (map-tree (lambda (x) (apply from-parts (cddr x) (cadr x)))
+            marked? tree))

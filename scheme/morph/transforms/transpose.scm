@@ -1,30 +1,32 @@
 ;;; Reverse mode: the transpose of forward mode.
 ;;;
-;;; Pushing stand-ins through a trace as its tangents gives a second trace, all
-;;; of whose steps are linear in them.  Its other operands are the values that
-;;; the derivative needs.  Cotangents go through it backwards.
+;;; Pushing stand-ins through a function as its tangents gives a second
+;;; function, all of whose steps are linear in them.  What that captures are the
+;;; values that the derivative needs.  Cotangents go through it backwards.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms transpose)
   #:use-module (morph core errors)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core primitive)
+  #:use-module (morph core results)
+  #:use-module (morph core stand-in)
   #:use-module (morph core trace)
   #:use-module (morph primitives arithmetic)
-  #:use-module (morph primitives stand-in)
   #:use-module (morph transforms jvp)
-  #:use-module (morph transforms walk)
   #:use-module (srfi srfi-1)
   #:export (make-pullback))
 
 (define (composed-cotangents node cotangent operands linear)
-  (let* ((operands (map (lambda (x linear?) (if linear? (stand-in-for x) x))
-                        operands linear))
-         (inputs (filter-map (lambda (x linear?) (and linear? x))
-                             operands linear)))
-    (define-values (outputs trace) (trace-composed node operands inputs))
-    (transpose-trace trace operands outputs (->list cotangent))))
+  (let next ((linear linear)
+             (found (transpose-function
+                     (composed-function node operands linear stand-in-for)
+                     (->list cotangent))))
+    (cond ((null? linear) '())
+          ((car linear) (cons (car found) (next (cdr linear) (cdr found))))
+          (else (cons #f (next (cdr linear) found))))))
 
 (define (operand-cotangents entry cotangent linear)
   (let* ((node (entry-node entry))
@@ -48,12 +50,15 @@
       (sharded-like cotangent x)
       cotangent))
 
-(define (transpose-trace trace inputs outputs cotangents)
-  "Return the cotangents of INPUTS, given the COTANGENTS of the linear TRACE's
-OUTPUTS.  Any of the last three may be #f, for zero."
+(define (transpose-function function cotangents)
+  "Return the cotangents of the inputs of the linear FUNCTION, given the
+COTANGENTS of its outputs.  In both, #f stands for zero."
+  (define inputs (function-inputs function))
+  (define steps (reverse (function-steps function)))
+  ;; From each linear node to the sum of its cotangents so far, or #f.
   (define table (make-hash-table))
   (define (linear? x)
-    (and x (trace-has? trace x) #t))
+    (and (hashq-get-handle table x) #t))
   (define (accumulate! x cotangent)
     (when (and cotangent (linear? x))
       (let ((sum (hashq-ref table x))
@@ -61,7 +66,9 @@ OUTPUTS.  Any of the last three may be #f, for zero."
         (hashq-set! table x (cond ((not sum) cotangent)
                                   ((list? sum) (map add-tangents sum cotangent))
                                   (else (add sum cotangent)))))))
-  (for-each accumulate! outputs cotangents)
+  (for-each (lambda (x) (hashq-set! table x #f))
+            (append inputs (map entry-node steps)))
+  (for-each accumulate! (function-outputs function) cotangents)
   (for-each
    (lambda (entry)
      (let* ((node (entry-node entry))
@@ -76,19 +83,16 @@ OUTPUTS.  Any of the last three may be #f, for zero."
                    operands
                    (operand-cotangents entry cotangent
                                        (map linear? operands))))))
-   (trace-entries trace))
+   steps)
   (map (lambda (x) (hashq-ref table x)) inputs))
 
-(define (make-pullback trace inputs outputs)
-  "Return the procedure from a list of cotangents of TRACE's OUTPUTS to that of
-its INPUTS.  In both, #f stands for zero."
-  (let ((stand-ins (map stand-in-for inputs)))
-    (define-values (tangents linear-trace)
-      (call-with-trace stand-ins
-                       (lambda ()
-                         (push-tangents trace inputs stand-ins outputs
-                                        #:to-transpose? #t))
-                       #:values? #f))
+(define (make-pullback function)
+  "Return the procedure from a list of cotangents of FUNCTION's outputs to that
+of its inputs.  In both, #f stands for zero."
+  (let ((linear (trace-function
+                 (make-trace 'rule)
+                 (map stand-in-for (function-inputs function))
+                 (lambda (tangents)
+                   (push-tangents function tangents #:to-transpose? #t)))))
     (lambda (cotangents)
-      (with-redistribution
-       (transpose-trace linear-trace stand-ins tangents cotangents)))))
+      (with-redistribution (transpose-function linear cotangents)))))

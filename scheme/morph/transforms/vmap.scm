@@ -4,8 +4,10 @@
 (define-module (morph transforms vmap)
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives view)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms batch)
@@ -67,14 +69,15 @@ makes it an array"))
     (filter-map (lambda (leaf axis) (and axis (->batch leaf axis)))
                 leaves axes))
   (define size (common-size batches))
-  (define-values (inputs results trace)
+  (define-values (function layout)
     (trace-example
+     'vmap
      (lambda (examples)
-       (call-for-values procedure
-                        (rebuild-tree structure
-                                      (substitute leaves axes examples))))
+       (flatten-value
+        (call-for-values procedure
+                         (rebuild-tree structure
+                                       (substitute leaves axes examples)))))
      batches))
-  (define-values (outputs layout) (flatten-value results))
   (define (place batch x axis)
     (cond (axis (from-front (or batch (ensure-batched x #f size)) axis))
           (batch (raise-morph-error
@@ -84,6 +87,7 @@ mapped axis"))
   (apply values
          (rebuild-tree
           layout
-          (map place (batch-trace trace inputs batches outputs size) outputs
+          (map place (batch-function function batches size)
+               (function-outputs function)
                (spread-over (if (= (length layout) 1) (car layout) layout)
                             out-axes "#:out-axes" axis? axis?)))))

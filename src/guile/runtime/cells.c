@@ -67,15 +67,23 @@ check_cells (void)
   SCM model
       = scm_pointer_to_bytevector (pointer, scm_from_int (2), SCM_INUM0, type);
 
-  if (!is_fixnum (number) || fixnum_value (number) != -7 || is_fixnum (type))
+  if (!is_fixnum (number) || fixnum_value (number) != -7 || is_fixnum (type)
+      || !scm_is_eq (make_fixnum (-7), number))
     return "Guile's small integers";
-  if (!is_vector (scm_c_make_vector (1, number)) || is_vector (model))
+  SCM vector = scm_c_make_vector (1, number);
+  if (!is_vector (vector) || is_vector (model)
+      || !scm_is_eq (*vector_slots (vector), number))
     return "Guile's vectors";
   if (!SCM_POINTER_P (pointer) || SCM_POINTER_VALUE (pointer) != memory)
     return "Guile's pointers";
   if (SCM_BYTEVECTOR_CONTENTS (model) != (signed char *)memory
       || !scm_is_eq (SCM_CELL_OBJECT_3 (model), pointer))
     return "the contents and owners of Guile's bytevectors";
+
+  SCM table = scm_c_make_hash_table (100);
+  scm_hashq_set_x (table, type, number);
+  if (!scm_is_eq (scm_hashq_ref (copy_hash_table (table), type, type), number))
+    return "Guile's hash tables";
 
   SCM copy = bytevector_like (model, sizeof memory);
   if (!scm_is_eq (scm_array_type (copy), type)

@@ -20,6 +20,42 @@ fixnum_value (SCM fixnum)
   return SCM_I_INUM (fixnum);
 }
 
+/* INTEGER must be small enough.  */
+static inline SCM
+make_fixnum (int64_t integer)
+{
+  return SCM_I_MAKINUM (integer);
+}
+
+/* As scm_sum and scm_product, and quicker on small integers.  */
+static inline SCM
+add_integers (SCM a, SCM b)
+{
+  return is_fixnum (a) && is_fixnum (b)
+                 && SCM_FIXABLE (fixnum_value (a) + fixnum_value (b))
+             ? make_fixnum (fixnum_value (a) + fixnum_value (b))
+             : scm_sum (a, b);
+}
+
+static inline SCM
+multiply_integers (SCM a, SCM b)
+{
+  int64_t product;
+
+  return is_fixnum (a) && is_fixnum (b)
+                 && !__builtin_mul_overflow (fixnum_value (a), fixnum_value (b),
+                                             &product)
+                 && SCM_FIXABLE (product)
+             ? make_fixnum (product)
+             : scm_product (a, b);
+}
+
+static inline SCM *
+vector_slots (SCM vector)
+{
+  return SCM_I_VECTOR_WELTS (vector);
+}
+
 static inline bool
 is_vector (SCM object)
 {
@@ -43,6 +79,9 @@ SCM bytevector_over (SCM owner, void *memory, int64_t count, SCM type);
 
 /* A new vector of SIZE bytes, not cleared, with the element type of MODEL.  */
 SCM bytevector_like (SCM model, size_t size);
+
+/* A copy of the hash TABLE, in which each key is in the same bucket.  */
+SCM copy_hash_table (SCM table);
 
 /* Return what this Guile lays out otherwise than is assumed here, or null.  */
 const char *check_cells (void);

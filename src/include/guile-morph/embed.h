@@ -15,15 +15,19 @@ extern "C"
 {
 #endif
 
+  /* A flag of morph_from_buffer: nobody writes to the buffer again.  */
+#define MORPH_FROZEN (UINT64_C (1) << 63)
+
   /* Load (morph) and (morph dlpack), from where they were installed unless
      Guile's load path has them.  Call this first.  */
   MORPH_API void morph_init (void);
 
   /* A morphism over DATA, of the DTYPE that Scheme calls so, such as "f32".
      STRIDES count elements, and are null for row-major; they and SHAPE are
-     copied.  FLAGS is 0 or MORPH_DL_READ_ONLY.  Unless it is null, RELEASE is
-     called once on CONTEXT, by some thread in Guile mode: after a collection
-     has found the morphism and its views dead, or on failure.  */
+     copied.  FLAGS has MORPH_DL_READ_ONLY, MORPH_FROZEN, both or neither.
+     Unless it is null, RELEASE is called once on CONTEXT, by some thread in
+     Guile mode: after a collection has found the morphism and its views dead,
+     or on failure.  */
   MORPH_API SCM morph_from_buffer (void *data, const char *dtype, int rank,
                                    const int64_t *shape, const int64_t *strides,
                                    uint64_t flags,

@@ -5,6 +5,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops assembly)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops support axes)

@@ -7,6 +7,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops linalg factorizations)
   #:use-module (morph ops reductions)

@@ -9,6 +9,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops assembly)
   #:use-module (morph ops contractions)
   #:use-module (morph ops elementwise)
@@ -90,7 +91,7 @@ product with all of @var{b}, along every axis."
 The other axes broadcast."
   (let ((u (morph-move-axis (->morphism a) (check-integer axis "the axis") -1))
         (v (morph-move-axis (->morphism b) axis -1)))
-    (unless (equal? (last (shape-list u)) (last (shape-list v)))
+    (unless (= (last (shape-list u)) (last (shape-list v)))
       (raise-morph-error 'shape "the extents ~a and ~a along axis ~a differ"
                          (last (shape-list u)) (last (shape-list v)) axis))
     (morph-squeeze (morph-matmul (morph-unsqueeze (morph-conj u) -2)

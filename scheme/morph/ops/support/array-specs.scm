@@ -6,6 +6,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
@@ -58,7 +59,7 @@
 
 (define (check-mask mask window axis)
   (let ((extents (take (drop (shape-list window) axis) (rank-of mask))))
-    (unless (equal? extents (shape-list mask))
+    (unless (same-sizes? extents (shape-list mask))
       (raise-morph-error
        'index "a mask of shape ~a does not match the extents ~a that it indexes"
        (shape-list mask) extents))))

@@ -5,6 +5,7 @@
 (define-module (morph ops support axes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (shape-list
@@ -70,7 +71,7 @@
 (define (walk-along axis step count)
   "Return the walk that visits COUNT positions, STEP apart, along AXIS."
   ;; A step that is never taken may be too large for a kernel.
-  (list (cons axis (if (> count 1) step 1))))
+  (list (cons axis (if (may-exceed-1? count) step 1))))
 
 (define (narrow x axis start count)
   "Return the view of COUNT positions of X along AXIS, from START."

@@ -2,14 +2,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support bundle)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core packed)
-  #:use-module (morph core quantized)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine cache)
   #:use-module (morph engine plan)
   #:use-module (morph engine realize)
@@ -85,9 +86,8 @@ bytevectors PARTS."
 
 (define (view-of part x)
   "Return the array like X that PART holds, at the capacity of its extents."
-  (with-bounds (make-concrete (dtype-of x) (shape-of x) part 0
-                              (contiguous-strides (capacity-shape x)))
-               (bounds-of x)))
+  (make-concrete (dtype-of x) (shape-of x) part 0
+                 (contiguous-strides (capacity-shape x))))
 
 (define (lay-out members)
   "Return a bundle of the values of MEMBERS, an alist of morphisms."
@@ -105,7 +105,7 @@ bytevectors PARTS."
     (filter-map (lambda (x part)
                   (and (positive? (size-of x))
                        (cons (if (or (concrete? x) (quantized? x))
-                                 (contiguous-copy x)
+                                 (lazy-copy x)
                                  x)
                              part)))
                 arrays parts))

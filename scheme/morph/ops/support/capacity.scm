@@ -3,28 +3,34 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops support capacity)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core extents)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph primitives arithmetic) #:select (zeros))
   #:use-module ((morph primitives assemble) #:select (make-assemble))
   #:use-module ((morph primitives view) #:select (identity-walks))
   #:use-module ((rnrs bytevectors) #:select (bytevector-length))
   #:use-module (srfi srfi-1)
-  #:export (capacity-shape
+  #:export (bounds-of
+            capacity-shape
             padded-to-capacity
-            widened-to-capacity
-            storage-span))
+            widened-to-capacity))
+
+(define (bounds-of x)
+  "Return #f, or the list of the extent, or #f, that each axis of X has."
+  (let ((bounds (map variable-name (vector->list (shape-of x)))))
+    (and (any identity bounds) bounds)))
 
 (define (capacity-shape x)
-  (if (bounds-of x)
-      (check-shape
-       (list->vector (map (lambda (size extent)
-                            (if extent (extent-capacity extent) size))
-                          (vector->list (shape-of x))
-                          (vector->list (bounds-of x)))))
-      (shape-of x)))
+  (check-shape (map-sizes (lambda (size)
+                            (if (variable-name size)
+                                (extent-capacity (variable-name size))
+                                (present-value size)))
+                          (shape-of x))))
 
 (define (padded-to-capacity x)
   "Return X, followed by zeros along each bounded axis."
@@ -32,20 +38,7 @@
       (make-assemble (capacity-shape x) (zeros (dtype-of x) #())
                      (list (list x (identity-walks (iota (rank-of x)))
                                  (make-list (rank-of x) 0))))
-      x))
-
-(define (storage-span x)
-  "Return the least position of an element of the concrete X, and one past the
-greatest; 0 and 0 if it has none."
-  (define buffer (buffer-of x))
-  (define (reach extreme)
-    (fold (lambda (extent stride position)
-            (+ position (extreme 0 (* (1- extent) stride))))
-          (buffer-offset buffer)
-          (vector->list (shape-of x)) (vector->list (buffer-strides buffer))))
-  (if (zero? (size-of x))
-      (values 0 0)
-      (values (reach min) (1+ (reach max)))))
+      (with-fixed-shape x)))
 
 (define (widened-to-capacity x)
   "Return the view that goes on from the concrete X to its capacity, or #f if

@@ -5,6 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module ((morph core extension) #:select (%make-storage))
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
   #:use-module (morph ops conversion)
   #:use-module (morph ops elementwise)
@@ -25,7 +26,7 @@
   (define (reals)
     (let ((elements (%make-storage 'f64 (size-of x))))
       (random:normal-vector! elements state)
-      (make-morphism elements (shape-of x) 'f64)))
+      (make-concrete 'f64 (shape-of x) elements)))
   (morph-cast (if (dtype-complex? (dtype-of x))
                   (morph-complex (reals) (reals))
                   (reals))
@@ -48,9 +49,10 @@
   "Raise an error unless the pullback of PROCEDURE, from a list of inexact
 morphisms to another, agrees with its differences about PRIMALS, in f64."
   (define state (seed->random-state 0))
-  (define-values (inputs outputs trace)
-    (trace-call procedure (map in-f64 primals)))
-  (define pullback (make-pullback trace inputs outputs))
+  (define function (differentiable procedure (map in-f64 primals)))
+  (define inputs (function-inputs function))
+  (define outputs (function-outputs function))
+  (define pullback (make-pullback function))
 
   (define (check-along x position gradient weights)
     (let* ((epsilon (precision outputs))

@@ -6,6 +6,8 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core trees)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -54,8 +56,8 @@
         (index-axes (read-axes of-indices (rank-of indices) #f)))
     (check-disjoint of-indices index-axes
                     '(#:index-vector-dim) (list vector-axis))
-    (unless (equal? (shape-select (shape-of x) x-axes)
-                    (shape-select (shape-of indices) index-axes))
+    (unless (same-sizes? (shape-select (shape-of x) x-axes)
+                         (shape-select (shape-of indices) index-axes))
       (raise-morph-error
        'shape "~s ~a of ~a and ~s ~a of ~a must have the same extents"
        (car of-x) x-axes (shape-list x)

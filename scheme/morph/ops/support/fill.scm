@@ -8,34 +8,51 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core weak)
   #:use-module (morph ops support axes)
+  #:use-module ((morph primitives arithmetic) #:select (elementwise less))
+  #:use-module (morph primitives check)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
-  #:export (->fill
+  #:export (cast-operand
+            ->fill
             ->values
             filled
             filled-beside))
 
-(define (convert value dtype)
-  "Return VALUE as a morphism of DTYPE.  Scheme numbers must fit; arrays are
+(define (cast-operand x dtype)
+  "Like cast.  A weak X must fit an integer DTYPE, as a Scheme number must."
+  (define (fits? whole)
+    (define-values (least greatest) (integer-range dtype))
+    (elementwise 'and (elementwise 'less-equal least whole)
+                 (less whole (1+ greatest))))
+  (cast (if (and (weak? x) (dtype-integer? dtype))
+            (make-check x (fits? (elementwise 'truncate x)) 'dtype
+                        (simple-format #f "a number does not fit in ~a" dtype))
+            x)
+        dtype))
+
+(define (->values value dtype)
+  "Return a user's VALUE as a morphism of DTYPE.  Numbers must fit; arrays are
 cast, unless that would drop imaginary parts."
   (cond ((scalar? value) (cast value dtype))
         ((or (pair? value) (vector? value)) (data->morphism value dtype))
         (else
-         (let ((value (->morphism value)))
+         (let ((value (->operand value)))
            (when (and (dtype-complex? (dtype-of value))
                       (not (dtype-complex? dtype)))
              (raise-morph-error 'dtype "cannot write ~a values into ~a"
                                 (dtype-of value) dtype
                                 #:hint "take morph-real of the values, or \
 convert the array with morph-cast"))
-           (cast value dtype)))))
+           (cast-operand value dtype)))))
 
 (define (->fill value dtype shape)
   "Return a user's VALUE in DTYPE, broadcast to SHAPE.  It may have more axes
 than that, if the leading ones have the extent 1."
-  (let* ((value (convert value dtype))
+  (let* ((value (->values value dtype))
          (trimmed (let loop ((extents (shape-list value)))
                     (if (and (> (length extents) (vector-length shape))
                              (= (car extents) 1))
@@ -45,13 +62,6 @@ than that, if the leading ones have the extent 1."
       (raise-morph-error 'shape "cannot broadcast a value of shape ~a to ~a"
                          (shape-list value) (vector->list shape)))
     (broadcast (reshape value trimmed) shape)))
-
-(define (->values object dtype)
-  "Return a user's OBJECT, in its own shape, as values to write into DTYPE."
-  (if (or (pair? object) (vector? object))
-      (data->morphism object dtype)
-      (->fill object dtype
-              (if (scalar? object) #() (shape-of (->morphism object))))))
 
 (define (filled value dtype shape)
   (broadcast (cast value dtype) (check-shape shape)))

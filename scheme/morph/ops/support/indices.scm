@@ -9,6 +9,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module ((morph ops realization) #:select (realize))
   #:use-module ((morph ops reductions) #:select (morph-count-nonzero))

@@ -4,8 +4,9 @@
 (define-module (morph ops support keys)
   #:use-module ((ice-9 threads) #:select (make-mutex with-mutex))
   #:use-module (morph core errors)
-  #:use-module (morph core fresh)
+  #:use-module (morph core function)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops conversion) #:select (morph->list))
   #:use-module (morph primitives random)
   #:use-module ((srfi srfi-4) #:select (u32vector))
@@ -25,7 +26,7 @@
   "Return OBJECT if it is a key."
   (unless (and (morphism? object)
                (eq? (dtype-of object) 'u32)
-               (equal? (shape-of object) #(2)))
+               (same-sizes? (shape-of object) #(2)))
     (raise-morph-error 'value "a key is a vector of two u32, not ~a"
                        (if (morphism? object)
                            (simple-format #f "~a of shape ~a" (dtype-of object)
@@ -65,4 +66,4 @@
   "Return a user's key, or for #f the next one of the global stream."
   (if object
       (check-key object)
-      (fresh-input 'u32 #(2) (lambda () (integer->key (move-stream! 1+))))))
+      (draw-key (lambda () (integer->key (move-stream! 1+))))))

@@ -5,6 +5,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module (morph primitives assemble)
   #:use-module ((morph primitives place) #:select (beside))

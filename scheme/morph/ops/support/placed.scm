@@ -5,8 +5,8 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core quantized) #:select (quantized? with-parts))
-  #:use-module (morph core trace)
+  #:use-module ((morph core quantized) #:select (with-parts))
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph engine realize)
   #:use-module (morph primitives place)
   #:export (moved

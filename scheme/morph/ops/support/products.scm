@@ -5,6 +5,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops support axes) #:select (shape-list))
   #:export (check-inner-extents
             check-product

@@ -8,6 +8,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
+  #:use-module (morph core trees)
   #:use-module (morph core weak)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
@@ -126,9 +127,9 @@ gives the result for as many as its FORMALS."
       (define name
         (case-lambda
           docstring
-          ((a b) (by-recipe name (a b) (combine a b)))
+          ((a b) (by-recipe name #f (a b) (combine a b)))
           (formals (with-origin (or (current-origin) 'name) body))
           ...
-          (operands (by-recipe name (operands)
+          (operands (by-recipe name #f (operands)
                       (fold-operands combine rule operands)))))
       name)))

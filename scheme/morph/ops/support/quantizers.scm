@@ -5,6 +5,7 @@
 (define-module (morph ops support quantizers)
   #:use-module (morph core morphism)
   #:use-module (morph core quantized)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives check)

@@ -5,6 +5,7 @@
 (define-module (morph ops support specs)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:export (check-slice
             array-spec?

@@ -10,10 +10,12 @@
 
 (define-module (morph primitives lapack factorizations)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives lapack)

@@ -4,10 +4,11 @@
 
 (define-module (morph primitives lapack inverses)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
-  #:use-module (morph core trace)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives lapack)

@@ -5,6 +5,7 @@
 (define-module (morph primitives lapack matrices)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives lapack)

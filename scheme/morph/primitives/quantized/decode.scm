@@ -6,6 +6,7 @@
   #:use-module (morph core data)
   #:use-module (morph core morphism)
   #:use-module (morph core quantized)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)

@@ -5,10 +5,12 @@
 
 (define-module (morph primitives quantized readers)
   #:use-module (ice-9 match)
+  #:use-module (morph core build)
   #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module (morph core primitive)
+  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module ((morph primitives contract-rules) #:select (free-axes))

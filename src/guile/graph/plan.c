@@ -9,12 +9,14 @@
      scalar       (slot . dtype)
      program      #f, or (shape reduced serial (instruction ...))
      instruction  (code dtype detail argument ...)
+
+   A size that is known only at run time is (slot . present-value).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "exec/plan.h"
 
 #include "guile/devices.h"
-#include "guile/graphs.h"
+#include "guile/graph/graph.h"
 
 /* Return the first of *LIST, and leave the rest there.  */
 static SCM
@@ -39,12 +41,31 @@ room_for (struct plan *plan, SCM list, size_t size, int *count)
   return items;
 }
 
-static const int64_t *
-read_integers (struct plan *plan, SCM list, int *count)
+static struct plan_number
+read_number (SCM number)
 {
-  int64_t *integers = room_for (plan, list, sizeof *integers, count);
-  for (int i = 0; scm_is_pair (list); i++)
-    integers[i] = scm_to_int64 (next (&list));
+  if (!scm_is_pair (number))
+    return (struct plan_number){ scm_to_int64 (number), -1 };
+  return (struct plan_number){ scm_to_int64 (SCM_CDR (number)),
+                               scm_to_int (SCM_CAR (number)) };
+}
+
+/* Return integers for STEP, followed by their slots; see exec/sizes.h.  */
+static const int64_t *
+read_integers (struct plan *plan, struct plan_step *step, SCM list, int *count)
+{
+  int length;
+  int64_t *integers = room_for (plan, list, 2 * sizeof *integers, &length);
+
+  for (int i = 0; i < length; i++)
+    {
+      struct plan_number number = read_number (next (&list));
+      integers[i] = number.value;
+      integers[length + i] = number.slot;
+      step->is_sized |= number.slot >= 0;
+    }
+  if (count)
+    *count = length;
   return integers;
 }
 
@@ -59,16 +80,16 @@ read_name (struct plan *plan, SCM symbol)
 }
 
 static void
-read_operand (struct plan *plan, SCM fields, struct morph_layout *layout,
-              struct plan_operand *operand)
+read_operand (struct plan *plan, struct plan_step *step, SCM fields,
+              struct morph_layout *layout, struct plan_operand *operand)
 {
   operand->buffer = scm_to_int (next (&fields));
   layout->is_result = operand->buffer >= 0
                       && plan->buffers[operand->buffer].kind == BUFFER_RESULT;
   layout->dtype = scm_to_dtype (next (&fields));
-  layout->shape = read_integers (plan, next (&fields), &layout->rank);
-  layout->strides = read_integers (plan, next (&fields), NULL);
-  operand->offset = scm_to_int64 (next (&fields));
+  layout->shape = read_integers (plan, step, next (&fields), &layout->rank);
+  layout->strides = read_integers (plan, step, next (&fields), NULL);
+  operand->offset = read_number (next (&fields));
 
   SCM terms = next (&fields);
   operand->terms
@@ -77,17 +98,17 @@ read_operand (struct plan *plan, SCM fields, struct morph_layout *layout,
     {
       SCM term = next (&terms);
       operand->terms[i].slot = scm_to_int (scm_car (term));
-      operand->terms[i].coefficient = scm_to_int64 (scm_cdr (term));
+      operand->terms[i].coefficient = read_number (scm_cdr (term));
     }
 }
 
 static const struct morph_program *
-read_program (struct plan *plan, SCM fields)
+read_program (struct plan *plan, struct plan_step *step, SCM fields)
 {
   struct morph_program *program
       = room_for (plan, scm_list_1 (fields), sizeof *program, NULL);
 
-  program->shape = read_integers (plan, next (&fields), &program->rank);
+  program->shape = read_integers (plan, step, next (&fields), &program->rank);
   program->reduced = scm_to_unsigned_integer (next (&fields), 0, UINT64_MAX);
   program->serial = scm_to_unsigned_integer (next (&fields), 0, UINT64_MAX);
 
@@ -125,10 +146,10 @@ read_step (struct plan *plan, SCM fields, struct plan_step *step)
   kernel->layouts = layouts;
   step->operands = room_for (plan, list, sizeof *step->operands, NULL);
   for (int k = 0; k < kernel->layout_count; k++)
-    read_operand (plan, next (&list), &layouts[k], &step->operands[k]);
+    read_operand (plan, step, next (&list), &layouts[k], &step->operands[k]);
 
   kernel->integers
-      = read_integers (plan, next (&fields), &kernel->integer_count);
+      = read_integers (plan, step, next (&fields), &kernel->integer_count);
 
   list = next (&fields);
   double *reals = room_for (plan, list, sizeof *reals, &kernel->real_count);
@@ -148,7 +169,7 @@ read_step (struct plan *plan, SCM fields, struct plan_step *step)
 
   SCM program = next (&fields);
   if (scm_is_true (program))
-    kernel->program = read_program (plan, program);
+    kernel->program = read_program (plan, step, program);
 }
 
 static void
@@ -179,12 +200,13 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
 
   plan->devices
       = room_for (plan, devices, sizeof (struct device *), &plan->device_count);
-  plan->scratch_sizes = room_for (plan, devices, sizeof (int64_t), NULL);
+  plan->scratch_sizes
+      = room_for (plan, devices, sizeof *plan->scratch_sizes, NULL);
   for (int i = 0; i < plan->device_count; i++)
     {
       SCM fields = next (&devices);
       plan->devices[i] = scm_to_pointer (scm_car (fields));
-      plan->scratch_sizes[i] = scm_to_int64 (scm_cdr (fields));
+      plan->scratch_sizes[i] = read_number (scm_cdr (fields));
     }
 
   plan->buffers
@@ -196,8 +218,8 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
       buffer->kind = (enum buffer_kind)scm_to_int (next (&fields));
       buffer->device = scm_to_int (next (&fields));
       buffer->dtype = scm_to_dtype (next (&fields));
-      buffer->count = scm_to_int64 (next (&fields));
-      buffer->place = scm_to_int64 (next (&fields));
+      buffer->count = read_number (next (&fields));
+      buffer->place = read_number (next (&fields));
     }
 
   plan->steps = room_for (plan, steps, sizeof *plan->steps, &plan->step_count);
@@ -249,7 +271,7 @@ static int64_t
 frame_integer (struct plan_frame *frame, int slot)
 {
   SCM integer = slot_ref (frame, slot);
-  return SCM_I_INUMP (integer) ? SCM_I_INUM (integer) : INT64_MIN;
+  return is_fixnum (integer) ? fixnum_value (integer) : INT64_MIN;
 }
 
 static void
@@ -267,7 +289,7 @@ slots_vector (struct slots *frame)
       frame->vector = scm_c_make_vector (frame->count, SCM_BOOL_F);
       for (size_t i = 0; i < frame->count; i++)
         SCM_SIMPLE_VECTOR_SET (frame->vector, i, frame->slots[i]);
-      frame->slots = SCM_I_VECTOR_WELTS (frame->vector);
+      frame->slots = vector_slots (frame->vector);
     }
   return frame->vector;
 }
@@ -284,46 +306,35 @@ frame_host_step (struct plan_frame *methods, int step, struct morph_run *run)
 
 SCM
 run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
-             SCM seconds, SCM values)
+             SCM seconds)
 {
   const struct plan *plan = SCM_POINTER_VALUE (pointer);
-  struct sizes sizes;
-
-  for (sizes.count = 0; scm_is_pair (values) && sizes.count < SIZES_MAX;
-       sizes.count++)
-    {
-      SCM pair = next (&values);
-      sizes.witnesses[sizes.count] = scm_to_int64 (scm_car (pair));
-      sizes.values[sizes.count] = scm_to_int64 (scm_cdr (pair));
-    }
+  struct frame frame
+      = { { frame_storage, frame_integer, frame_scalar, frame_host_step,
+            scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds)
+                                  : NULL },
+          slots,
+          host };
 
   for (int i = 0; i < plan->buffer_count; i++)
     {
       const struct plan_buffer *buffer = &plan->buffers[i];
       if (buffer->kind != BUFFER_RESULT
-          || scm_is_true (slots->slots[buffer->place]))
+          || scm_is_true (slots->slots[buffer->place.value]))
         continue;
-      int64_t count = sizes.count > 0 ? sizes_apply (&sizes, buffer->count)
-                                      : buffer->count;
+      int64_t count = plan_value (buffer->count, &frame.methods);
       SCM storage = buffer->device == 0
                         ? storage_try (buffer->dtype, count)
                         : device_storage_try (plan->devices[buffer->device],
                                               buffer->dtype, count);
       if (scm_is_false (storage))
         return scm_from_int (i);
-      slots->slots[buffer->place] = storage;
+      slots->slots[buffer->place.value] = storage;
     }
 
-  struct frame frame = {
-    { frame_storage, frame_integer, frame_scalar, frame_host_step,
-      scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds) : NULL,
-      sizes.count > 0 ? &sizes : NULL },
-    slots,
-    host
-  };
   struct morph_run run;
   int step;
-  run_init (&run, (int)SCM_I_INUM (threads), poll_guile);
+  run_init (&run, (int)fixnum_value (threads), poll_guile);
   enum morph_answer answer = plan_run (plan, &frame.methods, &run, &step);
   run_release (&run);
   scm_remember_upto_here_2 (pointer, slots->vector);
@@ -333,15 +344,13 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
 
 /* Run the plan at POINTER on the vector of its arguments, in whose empty slots
    the results' storage is made.  (HOST vector step) does the host's steps.
-   SECONDS is #f, or an f64vector for each step's time.  VALUES is an alist
-   from witnesses to the sizes that they stand for.  Returns #f, a failure,
+   SECONDS is #f, or an f64vector for each step's time.  Returns #f, a failure,
    or the number of a buffer that there is no room for.  */
-PRIMITIVE ("%run-plan", 6, run_plan,
-           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds,
-            SCM values))
+PRIMITIVE ("%run-plan", 5, run_plan,
+           (SCM pointer, SCM vector, SCM threads, SCM host, SCM seconds))
 {
-  struct slots frame = { SCM_I_VECTOR_WELTS (vector),
-                         SCM_SIMPLE_VECTOR_LENGTH (vector), vector };
+  struct slots frame
+      = { vector_slots (vector), SCM_SIMPLE_VECTOR_LENGTH (vector), vector };
 
-  return run_plan_on (pointer, &frame, threads, host, seconds, values);
+  return run_plan_on (pointer, &frame, threads, host, seconds);
 }

@@ -2,7 +2,7 @@
    never changes, and an update that is lost only costs making it again.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "guile/graphs.h"
+#include "guile/graph/graph.h"
 
 #include <string.h>
 
@@ -52,23 +52,13 @@ struct recipe
 static struct recipe *table[TABLE_SIZE];
 /* The hashes of keys that were not found.  */
 static uint32_t misses[MISSES_KEPT];
-static SCM morphism_type;
 static int64_t depth_limit, weight_limit;
 
-PRIMITIVE ("%set-up-recipes!", 3, set_up_recipes,
-           (SCM type, SCM depth, SCM weight))
+PRIMITIVE ("%set-up-recipes!", 2, set_up_recipes, (SCM depth, SCM weight))
 {
-  morphism_type = type;
   depth_limit = scm_to_int64 (depth);
   weight_limit = scm_to_int64 (weight);
   return SCM_UNSPECIFIED;
-}
-
-static inline bool
-is_morphism (SCM object)
-{
-  return SCM_STRUCTP (object)
-         && scm_is_eq (SCM_STRUCT_VTABLE (object), morphism_type);
 }
 
 static inline int
@@ -86,14 +76,12 @@ static inline bool
 add_morphism (struct call *call, SCM node)
 {
   SCM shape = field (node, SHAPE), buffer = field (node, BUFFER);
-  SCM params = field (node, PARAMS);
   int rank = (int)SCM_SIMPLE_VECTOR_LENGTH (shape);
   int place = place_of (call, node);
   scm_t_bits *word = call->key + call->length;
 
   if (call->length + 5 + 2 * rank > LONGEST_KEY
-      || call->node_count == MOST_NODES || scm_is_true (field (node, TAG))
-      || (scm_is_false (buffer) && is_quantized (node)))
+      || call->node_count == MOST_NODES || is_unusual (node))
     return false;
   if (place >= 0)
     {
@@ -107,8 +95,7 @@ add_morphism (struct call *call, SCM node)
       = (scm_is_true (buffer) ? TOKEN_CONCRETE : TOKEN_ABSTRACT) | rank << 8;
   *word++ = SCM_UNPACK (field (node, DTYPE));
   *word++ = SCM_UNPACK (field (node, PLACEMENT));
-  /* This tells weak morphisms from others.  */
-  *word++ = scm_is_symbol (params) ? SCM_UNPACK (params) : 0;
+  *word++ = is_made_by (node, symbols.weak);
   for (int axis = 0; axis < rank; axis++)
     {
       *word++ = SCM_UNPACK (SCM_SIMPLE_VECTOR_REF (shape, axis));
@@ -127,10 +114,13 @@ add_argument (struct call *call, SCM object)
 {
   if (call->length + 2 > LONGEST_KEY)
     return false;
-  if (is_morphism (object))
+  if (is_record (object, MORPHISM_RECORD))
     return add_morphism (call, object);
   if (!SCM_IMP (object) && !scm_is_symbol (object)
-      && !SCM_HAS_TYP7 (object, scm_tc7_keyword))
+      && (scm_is_pair (object) || !scm_is_keyword (object))
+      && !(is_record (object, SIZE_RECORD)
+           && scm_is_false (field (object, SIZE_VARIABLES))
+           && scm_is_false (field (object, SIZE_TRACE))))
     return add_compound (call, object);
   call->key[call->length++] = SCM_UNPACK (object);
   return true;
@@ -152,7 +142,7 @@ add_compound (struct call *call, SCM object)
               sizeof (double));
       return true;
     }
-  if (!SCM_I_IS_VECTOR (object))
+  if (!is_vector (object))
     return false;
   call->key[call->length++]
       = TOKEN_VECTOR | SCM_SIMPLE_VECTOR_LENGTH (object) << 8;
@@ -209,10 +199,15 @@ look_up (const struct call *call, uint32_t hash)
 /* Following a recipe.  */
 
 static inline SCM
-copy_record (SCM record, int count)
+copy_node (SCM node)
 {
-  return make_record (SCM_STRUCT_VTABLE (record), SCM_STRUCT_SLOTS (record),
-                      count);
+  return make_record (MORPHISM_RECORD, fields_of (node), MORPHISM_FIELDS);
+}
+
+static inline SCM
+copy_buffer (SCM buffer)
+{
+  return make_record (BUFFER_RECORD, fields_of (buffer), BUFFER_FIELDS);
 }
 
 static inline SCM
@@ -222,7 +217,7 @@ nodes_at (const struct call *call, SCM places)
 
   for (SCM *end = &list; scm_is_pair (places);
        end = SCM_CDRLOC (*end), places = SCM_CDR (places))
-    *end = scm_cons (call->nodes[SCM_I_INUM (SCM_CAR (places))], SCM_EOL);
+    *end = scm_cons (call->nodes[fixnum_value (SCM_CAR (places))], SCM_EOL);
   return list;
 }
 
@@ -231,8 +226,8 @@ nodes_at (const struct call *call, SCM places)
 static inline SCM
 make_from_model (const struct call *call, SCM model, SCM origin)
 {
-  SCM node = copy_record (model, MORPHISM_FIELDS);
-  SCM *fields = SCM_STRUCT_SLOTS (node);
+  SCM node = copy_node (model);
+  SCM *fields = fields_of (node);
 
   if (scm_is_false (fields[BUFFER]))
     {
@@ -242,15 +237,18 @@ make_from_model (const struct call *call, SCM model, SCM origin)
       return node;
     }
 
-  fields[BUFFER] = copy_record (fields[BUFFER], BUFFER_FIELDS);
-  SCM *view = SCM_STRUCT_SLOTS (fields[BUFFER]);
-  SCM whole = field (call->nodes[SCM_I_INUM (view[BUFFER_STORAGE])], BUFFER);
+  fields[BUFFER] = copy_buffer (fields[BUFFER]);
+  SCM *view = fields_of (fields[BUFFER]);
+  SCM source = call->nodes[fixnum_value (view[BUFFER_STORAGE])];
+  SCM whole = field (source, BUFFER);
   if (scm_is_false (whole))
     return SCM_BOOL_F;
-  set_field (whole, BUFFER_PRIVATE, SCM_BOOL_F);
+  if (scm_is_eq (field (whole, BUFFER_ACCESS), symbols.private))
+    set_field (whole, BUFFER_ACCESS, symbols.own);
+  view[BUFFER_BASE] = base_of (source);
   view[BUFFER_STORAGE] = field (whole, BUFFER_STORAGE);
-  view[BUFFER_OFFSET] = SCM_I_MAKINUM (SCM_I_INUM (field (whole, BUFFER_OFFSET))
-                                       + SCM_I_INUM (view[BUFFER_OFFSET]));
+  view[BUFFER_OFFSET] = make_fixnum (fixnum_value (field (whole, BUFFER_OFFSET))
+                                     + fixnum_value (view[BUFFER_OFFSET]));
   return node;
 }
 
@@ -259,8 +257,8 @@ static inline bool
 is_overgrown (SCM node)
 {
   return scm_is_false (field (node, BUFFER))
-         && (SCM_I_INUM (field (node, DEPTH)) > depth_limit
-             || SCM_I_INUM (field (node, WEIGHT)) > weight_limit);
+         && (fixnum_value (field (node, DEPTH)) > depth_limit
+             || fixnum_value (field (node, WEIGHT)) > weight_limit);
 }
 
 static inline SCM
@@ -282,7 +280,9 @@ follow (const struct recipe *recipe, struct call *call, SCM origin)
   return call->nodes[recipe->result];
 }
 
-/* As follow-recipe.  ORIGIN is that of the operation in progress, or #f.  */
+/* Return the result of the operation NAME on the arguments A, B and C; or if
+   it has no recipe, #f; or the hash of its key, if it is time to make one.
+   ORIGIN is that of the operation in progress, or #f.  */
 PRIMITIVE ("%follow-recipe", 5, follow_recipe,
            (SCM name, SCM origin, SCM a, SCM b, SCM c))
 {
@@ -300,7 +300,7 @@ PRIMITIVE ("%follow-recipe", 5, follow_recipe,
   return __atomic_exchange_n (&misses[hash % MISSES_KEPT], hash,
                               __ATOMIC_RELAXED)
                  == hash
-             ? SCM_I_MAKINUM (hash)
+             ? make_fixnum (hash)
              : SCM_BOOL_F;
 }
 
@@ -329,8 +329,9 @@ view_model (const struct draft *draft, SCM view)
         continue;
       if (scm_is_true (model))
         return SCM_BOOL_F;
-      model = copy_record (view, BUFFER_FIELDS);
-      set_field (model, BUFFER_STORAGE, SCM_I_MAKINUM (i));
+      model = copy_buffer (view);
+      set_field (model, BUFFER_STORAGE, make_fixnum (i));
+      set_field (model, BUFFER_BASE, SCM_BOOL_F);
       set_field (model, BUFFER_OFFSET,
                  scm_difference (field (view, BUFFER_OFFSET),
                                  field (whole, BUFFER_OFFSET)));
@@ -346,12 +347,11 @@ add_models (struct draft *draft, SCM node, int depth)
   int place = place_of (&draft->call, node);
   if (place >= 0)
     return place;
-  /* Nodes with several results have marks.  */
-  if (depth > MOST_NODES || scm_is_true (field (node, TAG))
-      || scm_is_true (field (node, MARK)))
+  if (depth > MOST_NODES || scm_is_true (field (node, RESULTS))
+      || scm_is_true (field (node, REUSE)))
     return -1;
 
-  SCM model = copy_record (node, MORPHISM_FIELDS), places = SCM_EOL;
+  SCM model = copy_node (node), places = SCM_EOL;
   if (scm_is_true (field (model, BUFFER)))
     {
       SCM view = view_model (draft, field (model, BUFFER));
@@ -366,7 +366,7 @@ add_models (struct draft *draft, SCM node, int depth)
       place = add_models (draft, SCM_CAR (rest), depth + 1);
       if (place < 0)
         return -1;
-      places = scm_cons (SCM_I_MAKINUM (place), places);
+      places = scm_cons (make_fixnum (place), places);
     }
   if (draft->call.node_count == MOST_NODES)
     return -1;
@@ -385,7 +385,7 @@ PRIMITIVE ("%keep-recipe!", 6, keep_recipe,
 {
   struct draft draft = { .models = SCM_EOL };
   uint32_t now = describe (&draft.call, name, a, b, c);
-  if (!scm_is_eq (hash, SCM_I_MAKINUM (now)))
+  if (!scm_is_eq (hash, make_fixnum (now)))
     return SCM_UNSPECIFIED;
 
   size_t size = (size_t)draft.call.length * sizeof (scm_t_bits);
@@ -394,7 +394,9 @@ PRIMITIVE ("%keep-recipe!", 6, keep_recipe,
   recipe->length = draft.call.length;
   recipe->hash = now;
   draft.argument_count = draft.call.node_count;
-  recipe->result = is_morphism (result) ? add_models (&draft, result, 0) : -1;
+  recipe->result = is_record (result, MORPHISM_RECORD)
+                       ? add_models (&draft, result, 0)
+                       : -1;
   recipe->models = scm_reverse_x (draft.models, SCM_EOL);
 
   struct recipe *older

@@ -1,0 +1,301 @@
+;;; Sizes: lengths, strides and positions that may differ from run to run.
+;;;
+;;; A size is an integer, or a polynomial in run-time integers and in quotients
+;;; of sizes.  It has a present value, which answers every question about it.
+;;; Where the answer must also hold for later runs, as in a plan or a jitted
+;;; procedure, the question is noted as a guard, and those runs check it first.
+;;; This is how PyTorch 2 treats dynamic shapes (Ansel et al., ASPLOS 2024).
+;;;
+;;; Guile's arithmetic fails on a size; (morph core size-arithmetic) does not.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph core size)
+  #:use-module (morph core extension)
+  #:use-module (morph core records)
+  #:use-module (morph core trace)
+  #:use-module (srfi srfi-1)
+  #:export (<size> size? size-form size-variables size-terms
+            make-variable-size
+            variable-size
+            variable-name
+            size-traces
+            present-value
+            evaluate-size
+            map-sizes
+            substitute-sizes
+            datum-sizes
+            has-sizes?
+
+            add-sizes multiply-sizes divide-exactly divide-sizes
+            size=? size<=?
+            size->integer
+            fix-sizes
+            call-with-guards))
+
+;; FORM is one of
+;;
+;;   (variable name)   a run-time integer; NAME is its extent, or #f
+;;   (quotient a b)    rounded down; A is not negative, and B is positive
+;;   (sum term ...)    a term is (coefficient atom ...), where an atom is a size
+;;                     of the first two forms; the greatest terms come first
+;;
+;; VARIABLES lists those that it depends on, unless it is one.  TRACE is that of
+;; the jitted procedure whose variable it is, or #f.
+(define-record-type <size>
+  (make-size number form value variables trace)
+  size?
+  (number size-number)
+  (form size-form)
+  (value size-value)
+  (variables inner-variables)
+  (trace size-trace))
+
+(%declare-record! <size>)
+
+(define (size-variables size)
+  (or (inner-variables size) (list size)))
+
+(define (variable-name size)
+  "Return the name of SIZE if it is a variable, and else #f."
+  (and (size? size) (not (inner-variables size)) (second (size-form size))))
+
+(define (size-traces size)
+  "Return the open traces whose variables SIZE depends on."
+  (filter-map (lambda (variable)
+                (let ((trace (size-trace variable)))
+                  (and trace (trace-open? trace) trace)))
+              (size-variables size)))
+
+;;; Interning
+
+;; Equal sizes are eq? unless this cache has dropped one, which only costs a
+;; guard or a plan: size=? does not rely on it.  So it needs no lock.
+(define cache (make-vector 4093 #f))
+
+(define (form-hash form hash)
+  (logand (cond ((pair? form)
+                 (form-hash (cdr form) (form-hash (car form) hash)))
+                ((size? form) (+ (* hash 31) (size-number form)))
+                ((exact-integer? form) (+ (* hash 37) form))
+                (else (+ hash (hashq form 1021))))
+          #xfffffff))
+
+(define (same-form? a b)
+  (if (pair? a)
+      (and (pair? b) (same-form? (car a) (car b)) (same-form? (cdr a) (cdr b)))
+      (eqv? a b)))
+
+(define (interned key make)
+  (let* ((index (remainder (form-hash key 0) (vector-length cache)))
+         (entry (vector-ref cache index)))
+    (if (and entry (same-form? (car entry) key))
+        (cdr entry)
+        (let ((size (make)))
+          (vector-set! cache index (cons key size))
+          size))))
+
+(define* (make-variable-size name value #:optional trace)
+  "Return a new run-time integer, which is now VALUE."
+  (make-size (%next-serial) (list 'variable name) value #f trace))
+
+(define (variable-size name value)
+  "Like make-variable-size, but the same one again for the same arguments."
+  (interned (cons name value) (lambda () (make-variable-size name value))))
+
+(define (datum-sizes datum)
+  "Return the list of the sizes in the pairs and vectors of DATUM."
+  (cond ((size? datum) (list datum))
+        ((pair? datum) (append (datum-sizes (car datum))
+                               (datum-sizes (cdr datum))))
+        ((vector? datum) (datum-sizes (vector->list datum)))
+        (else '())))
+
+(define (compound form)
+  (interned form
+            (lambda ()
+              (make-size (%next-serial) form
+                         (evaluate-form form (lambda (size) (size-value size)))
+                         (delete-duplicates
+                          (append-map size-variables (datum-sizes form)) eq?)
+                         #f))))
+
+;;; Values
+
+(define (evaluate-form form value-of)
+  (define (value x) (if (size? x) (value-of x) x))
+  (if (eq? (car form) 'sum)
+      (fold (lambda (term sum) (+ sum (apply * (map value term)))) 0 (cdr form))
+      ;; A divisor may be 0 only at values that a guard goes on to refuse.
+      (quotient (value (second form)) (max 1 (value (third form))))))
+
+(define (evaluate-size size values)
+  "Return the value of SIZE, were the variables those of the alist VALUES."
+  (cond ((not (size? size)) size)
+        ((null? values) (size-value size))
+        ((inner-variables size)
+         (evaluate-form (size-form size)
+                        (lambda (size) (evaluate-size size values))))
+        (else (or (assq-ref values size) (size-value size)))))
+
+;; While a plan is made: a pair of its guards so far, and the values of those
+;; variables that differ from what they were traced with.
+(define %plan (make-thread-local-fluid #f))
+
+(define (present-value size)
+  "Return the value that SIZE has now, without a guard: for estimates, and for
+the present run alone."
+  (if (size? size)
+      (evaluate-size size (or (and=> (fluid-ref %plan) cdr) '()))
+      size))
+
+(define (map-sizes proc datum)
+  "Return DATUM with PROC of each size in its pairs and vectors."
+  (cond ((size? datum) (proc datum))
+        ((not (has-sizes? datum)) datum)
+        ((pair? datum) (cons (map-sizes proc (car datum))
+                             (map-sizes proc (cdr datum))))
+        (else (list->vector (map-sizes proc (vector->list datum))))))
+
+(define (has-sizes? datum)
+  (%has-sizes? datum))
+
+;;; Polynomials
+
+(define (size-terms size)
+  (cond ((eqv? size 0) '())
+        ((not (size? size)) `((,size)))
+        ((eq? (car (size-form size)) 'sum) (cdr (size-form size)))
+        (else `((1 ,size)))))
+
+(define (terms->size terms)
+  (cond ((null? terms) 0)
+        ((pair? (cdr terms)) (compound (cons 'sum terms)))
+        ((null? (cdar terms)) (caar terms))
+        ((and (= (caar terms) 1) (null? (cddar terms))) (cadar terms))
+        (else (compound (cons 'sum terms)))))
+
+(define (newer? a b)
+  (> (size-number a) (size-number b)))
+
+(define (greater-term? a b)
+  (if (= (length a) (length b))
+      (let next ((a (cdr a)) (b (cdr b)))
+        (and (pair? a)
+             (if (eq? (car a) (car b))
+                 (next (cdr a) (cdr b))
+                 (newer? (car a) (car b)))))
+      (> (length a) (length b))))
+
+(define (add-terms a b)
+  (cond ((null? a) b)
+        ((null? b) a)
+        ((greater-term? (car a) (car b)) (cons (car a) (add-terms (cdr a) b)))
+        ((greater-term? (car b) (car a)) (cons (car b) (add-terms a (cdr b))))
+        (else (let ((sum (+ (caar a) (caar b)))
+                    (rest (add-terms (cdr a) (cdr b))))
+                (if (zero? sum) rest (acons sum (cdar a) rest))))))
+
+(define (scale-terms factor terms)
+  (map (lambda (term)
+         (cons (* (car factor) (car term))
+               (merge (cdr factor) (cdr term) newer?)))
+       terms))
+
+(define* (add-sizes a b #:optional (factor 1))
+  "Return A plus FACTOR, an integer other than 0, times B."
+  (terms->size (add-terms (size-terms a)
+                          (scale-terms (list factor) (size-terms b)))))
+
+(define (multiply-sizes a b)
+  (terms->size (fold (lambda (term sum)
+                       (add-terms (scale-terms term (size-terms b)) sum))
+                     '() (size-terms a))))
+
+(define (divide-term a b)
+  (and (zero? (remainder (car a) (car b)))
+       (let next ((atoms (cdr a)) (divisors (cdr b)) (kept '()))
+         (cond ((null? divisors)
+                (cons (quotient (car a) (car b)) (append-reverse kept atoms)))
+               ((null? atoms) #f)
+               ((eq? (car atoms) (car divisors))
+                (next (cdr atoms) (cdr divisors) kept))
+               (else (next (cdr atoms) divisors (cons (car atoms) kept)))))))
+
+(define (divide-exactly a b)
+  "Return A over B, which is not 0, if that is a polynomial; and else #f."
+  (let next ((rest (size-terms a)) (found '()))
+    (if (null? rest)
+        (terms->size (reverse found))
+        (let ((term (divide-term (car rest) (car (size-terms b)))))
+          (and term
+               (next (add-terms rest (scale-terms (cons (- (car term))
+                                                        (cdr term))
+                                                  (size-terms b)))
+                     (cons term found)))))))
+
+(define (divide-sizes a b)
+  "Return A over B, which is positive, rounded down."
+  (cond ((divide-exactly a b))
+        ((not (size<=? 0 a))
+         (add-sizes 0 (divide-sizes (add-sizes (add-sizes b -1) a -1) b) -1))
+        ((and (not (size? a)) (not (size<=? b a))) 0)
+        ((or (size? a) (size? b)) (compound (list 'quotient a b)))
+        (else (quotient a b))))
+
+(define (substitute-sizes datum images)
+  "Return DATUM with the variables of the alist IMAGES replaced."
+  (define (substitute size)
+    (cond ((not (size? size)) size)
+          ((not (inner-variables size)) (or (assq-ref images size) size))
+          ((eq? (car (size-form size)) 'quotient)
+           (apply divide-sizes (map substitute (cdr (size-form size)))))
+          (else (fold (lambda (term sum)
+                        (add-sizes sum (reduce multiply-sizes 1
+                                               (map substitute term))))
+                      0 (size-terms size)))))
+  (map-sizes substitute datum))
+
+;;; Guards.  Each is (size . relation), where the relation that the size must
+;;; keep is zero, nonzero or nonnegative.
+
+(define (guarded? size)
+  (and (size? size) (or (fluid-ref %plan) (pair? (size-traces size)))))
+
+(define (guard! size relation)
+  (when (size? size)
+    (let ((guard (cons size relation))
+          (plan (fluid-ref %plan)))
+      (if plan
+          (set-car! plan (cons guard (car plan)))
+          (for-each (lambda (trace) (add-guard! trace guard))
+                    (size-traces size))))))
+
+(define (size=? a b)
+  (or (eq? a b)
+      (let ((equal? (= (present-value a) (present-value b))))
+        (when (or (guarded? a) (guarded? b))
+          (guard! (add-sizes a b -1) (if equal? 'zero 'nonzero)))
+        equal?)))
+
+(define (size<=? a b)
+  (let ((holds? (<= (present-value a) (present-value b))))
+    (when (or (guarded? a) (guarded? b))
+      (guard! (if holds? (add-sizes b a -1) (add-sizes (add-sizes a b -1) -1))
+              'nonnegative))
+    holds?))
+
+(define (size->integer size)
+  "Return the value of SIZE.  A plan or a trace then serves that value alone."
+  (let ((value (present-value size)))
+    (size=? size value)
+    value))
+
+(define (fix-sizes datum)
+  (map-sizes size->integer datum))
+
+(define (call-with-guards values thunk)
+  "Call (THUNK guards) while the variables of the alist VALUES have those
+values.  (GUARDS) returns the list of the guards so far."
+  (let ((plan (cons '() values)))
+    (with-fluids ((%plan plan))
+      (thunk (lambda () (car plan))))))

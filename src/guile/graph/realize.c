@@ -1,0 +1,196 @@
+/* Running a known plan without returning to Scheme, and giving nodes their
+   results.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "core/dtype.h"
+#include "guile/graph/graph.h"
+
+enum
+{
+  /* A frame with more slots is not put on the stack.  */
+  SMALL_FRAME = 512
+};
+
+/* Return the row-major strides of NODE, and set *BYTES to what it takes.  */
+static SCM
+present_layout (SCM node, SCM *bytes)
+{
+  SCM shape = field (node, SHAPE);
+  size_t rank = SCM_SIMPLE_VECTOR_LENGTH (shape);
+  SCM strides = scm_c_make_vector (rank, SCM_INUM0);
+  int64_t stride = 1, count = 1;
+
+  while (rank-- > 0)
+    {
+      int64_t extent
+          = fixnum_value (present_value (SCM_SIMPLE_VECTOR_REF (shape, rank)));
+      SCM_SIMPLE_VECTOR_SET (strides, rank, make_fixnum (stride));
+      stride *= extent > 0 ? extent : 1;
+      count *= extent;
+    }
+  *bytes
+      = make_fixnum (dtype_bytes (scm_to_dtype (field (node, DTYPE)), count));
+  return strides;
+}
+
+/* Make NODE concrete, with the storage that FRAME has for RESULT.  */
+static inline void
+give_storage (SCM node, SCM result, SCM *frame)
+{
+  SCM operands = field (node, OPERANDS);
+  SCM strides = field (result, RESULT_STRIDES);
+  SCM weight = field (result, RESULT_WEIGHT);
+
+  if (scm_is_false (strides))
+    strides = present_layout (node, &weight);
+
+  SCM buffer[BUFFER_FIELDS]
+      = { [BUFFER_STORAGE]
+          = *slot_in (frame, field (result, RESULT_STORAGE_SLOT)),
+          [BUFFER_OFFSET] = SCM_INUM0,
+          [BUFFER_STRIDES] = strides,
+          [BUFFER_BASE] = SCM_BOOL_F,
+          [BUFFER_ACCESS] = scm_is_true (field (result, RESULT_PRIVATE))
+                                ? symbols.private
+                                : symbols.aliased,
+          [BUFFER_LIVE] = SCM_BOOL_F };
+  set_field (node, BUFFER, make_record (BUFFER_RECORD, buffer, BUFFER_FIELDS));
+  set_field (node, OPERANDS, SCM_EOL);
+  for (; scm_is_pair (operands); operands = SCM_CDR (operands))
+    add_readers (SCM_CAR (operands), -1);
+  set_field (node, ARGUMENT, SCM_BOOL_F);
+  set_field (node, HASH, field (result, RESULT_HASH));
+  set_field (node, DEPTH, SCM_INUM0);
+  set_field (node, WEIGHT, weight);
+}
+
+/* Give FRAME's nodes their RESULTS, and mark those in the slots DROPPED as
+   computed.  Returns #t.  */
+static SCM
+deliver (SCM results, SCM dropped, SCM *frame)
+{
+  for (; scm_is_pair (results); results = SCM_CDR (results))
+    {
+      SCM result = SCM_CAR (results), sibling = field (result, RESULT_SIBLING);
+      SCM node = *slot_in (frame, field (result, RESULT_SLOT));
+      if (scm_is_true (sibling))
+        node = scm_list_ref (field (node, RESULTS), sibling);
+      if (scm_is_false (field (node, BUFFER)))
+        give_storage (node, result, frame);
+    }
+  for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
+    set_field (*slot_in (frame, SCM_CAR (dropped)), REUSE, symbols.computed);
+  return SCM_BOOL_T;
+}
+
+PRIMITIVE ("%deliver!", 3, deliver_results,
+           (SCM results, SCM dropped, SCM frame))
+{
+  return deliver (results, dropped, vector_slots (frame));
+}
+
+/* Return the list of copies of MODELS that have the RESULTS in FRAME.  */
+static SCM
+make_outputs (SCM results, SCM models, SCM *frame)
+{
+  SCM outputs = SCM_EOL;
+
+  for (SCM *end = &outputs; scm_is_pair (models); end = SCM_CDRLOC (*end),
+           models = SCM_CDR (models), results = SCM_CDR (results))
+    {
+      SCM node = make_record (MORPHISM_RECORD, fields_of (SCM_CAR (models)),
+                              MORPHISM_FIELDS);
+      give_storage (node, SCM_CAR (results), frame);
+      *end = scm_cons (node, SCM_EOL);
+    }
+  return outputs;
+}
+
+PRIMITIVE ("%make-outputs", 3, outputs_of, (SCM results, SCM models, SCM frame))
+{
+  return make_outputs (results, models, vector_slots (frame));
+}
+
+/* As plan-valid?.  */
+static inline bool
+is_valid (SCM plan)
+{
+  for (SCM rest = field (plan, PLAN_DEPENDENCIES); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (scm_is_false (
+            scm_eqv_p (scm_call_0 (SCM_CAAR (rest)), SCM_CDAR (rest))))
+      return false;
+  return true;
+}
+
+/* Run PLAN on ROOTS.  Returns #f unless it serves them and overwrites nothing;
+   the vector #(plan frame failure) if it fails; and else the outputs like
+   MODELS, or if that is #f, #t once the roots have been realized.  */
+static SCM
+try_plan (SCM plan, SCM roots, SCM models, SCM threads)
+{
+  SCM template = field (plan, PLAN_TEMPLATE);
+  struct slots frame = { NULL, frame_size (template), SCM_BOOL_F };
+
+  if (scm_is_pair (field (plan, PLAN_OVERWRITES)) || !is_valid (plan))
+    return SCM_BOOL_F;
+  if (frame.count > SMALL_FRAME)
+    frame.vector = scm_c_make_vector (frame.count, SCM_BOOL_F);
+  /* A slot to spare might keep the storage of an earlier run alive.  */
+  frame.slots = frame.count > SMALL_FRAME
+                    ? vector_slots (frame.vector)
+                    : __builtin_alloca (frame.count * sizeof (scm_t_bits) + 1);
+  if (!fill_frame (template, roots, frame.slots))
+    return SCM_BOOL_F;
+
+  SCM failure = run_plan_on (field (plan, PLAN_POINTER), &frame, threads,
+                             field (plan, PLAN_HOST), SCM_BOOL_F);
+  SCM results = field (plan, PLAN_RESULTS);
+  SCM outcome
+      = scm_is_true (failure)
+            ? scm_vector (scm_list_3 (plan, slots_vector (&frame), failure))
+        : scm_is_true (models)
+            ? make_outputs (results, models, frame.slots)
+            : deliver (results, field (plan, PLAN_DROPPED), frame.slots);
+  scm_remember_upto_here_1 (frame.vector);
+  return outcome;
+}
+
+/* Realize the list ROOTS by a plan in the BUCKETS of (morph engine cache).
+   Returns as try_plan; #f too if a root is concrete or unusual.  */
+PRIMITIVE ("%realize-cached", 3, realize_cached,
+           (SCM buckets, SCM roots, SCM threads))
+{
+  int64_t hash = 0;
+  SCM outcome = SCM_BOOL_F;
+
+  for (SCM rest = roots; scm_is_pair (rest); rest = SCM_CDR (rest))
+    {
+      SCM root = SCM_CAR (rest);
+      if (scm_is_true (field (root, BUFFER)) || is_unusual (root))
+        return SCM_BOOL_F;
+      hash = mix_hash (hash, field (root, HASH));
+    }
+  for (SCM rest = SCM_SIMPLE_VECTOR_REF (
+           buckets,
+           (uint32_t)hash % (uint32_t)SCM_SIMPLE_VECTOR_LENGTH (buckets));
+       scm_is_pair (rest) && scm_is_false (outcome); rest = SCM_CDR (rest))
+    if (scm_is_eq (SCM_CAAR (rest), make_fixnum (hash)))
+      outcome = try_plan (SCM_CDAR (rest), roots, SCM_BOOL_F, threads);
+  return outcome;
+}
+
+/* Run one of a function's PLANS on ARGUMENTS, its arrays and then its run-time
+   integers.  Returns as try_plan; #f too if an array is unusual.  */
+PRIMITIVE ("%replay", 4, replay,
+           (SCM plans, SCM arguments, SCM models, SCM threads))
+{
+  SCM outcome = SCM_BOOL_F;
+
+  for (SCM rest = arguments; scm_is_pair (rest); rest = SCM_CDR (rest))
+    if (!is_fixnum (SCM_CAR (rest)) && is_unusual (SCM_CAR (rest)))
+      return SCM_BOOL_F;
+  for (; scm_is_pair (plans) && scm_is_false (outcome); plans = SCM_CDR (plans))
+    outcome = try_plan (SCM_CAR (plans), arguments, models, threads);
+  return outcome;
+}
