@@ -86,8 +86,9 @@ guile_morph_opencl_la_CFLAGS = $(AM_CFLAGS) $(OPENCL_CFLAGS)
 guile_morph_opencl_la_LDFLAGS = -module -avoid-version
 guile_morph_opencl_la_LIBADD = $(OPENCL_LIBS) -lm
 
-# What its sources may include: its own files, and the CPU's maths.
-OPENCL_FILES = $(OPENCL_CL_FILES) src/cpu/vector/maths/erf.h \
+# What its sources may include: its own files, ops.def and the CPU's maths.
+OPENCL_FILES = $(OPENCL_CL_FILES) src/include/guile-morph/ops.def \
+  src/cpu/vector/maths/bits.h src/cpu/vector/maths/erf.h \
   src/cpu/vector/maths/exp.h src/cpu/vector/maths/logistic.h \
   src/cpu/vector/maths/polynomials.h
 EXTRA_DIST += $(OPENCL_CL_FILES)

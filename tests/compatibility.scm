@@ -5,8 +5,10 @@
 ;;; After adding an export, an argument or a keyword, record it:
 ;;;   build/pre-inst-env guile -c '((@ (support interface) record-exports))'
 ;;; A new name in an installed header gets a line in programs/kept-interface.c.
+;;; Rows of ops.def need neither: that table only grows, and is its own record.
 
 (use-modules (support files)
+             (support functions)
              (support harness)
              (support interface)
              (support python)
@@ -26,7 +28,8 @@
 
 (test "every export is on record; if not, run: build/pre-inst-env guile -c \
 '((@ (support interface) record-exports))'"
-  (assert-equal '() (unmet (current-interface) (kept-interface))))
+  (assert-equal '() (remove (lambda (entry) (assq (caadr entry) functions))
+                            (unmet (current-interface) (kept-interface)))))
 
 (define program
   (canonicalize-path (source-file "tests/programs/kept-interface.c")))
@@ -49,7 +52,9 @@ guile-morph) 2>&1 " flags)
 
 (test "every name in the C headers has a line in programs/kept-interface.c"
   (assert-equal '() (lset-difference
-                     string=?
+                     (lambda (name kept)
+                       (or (string=? name kept)
+                           (string-prefix? "MORPH_OP_" name)))
                      (append-map public-names
                                  (string-split (compile-program "-E -P")
                                                #\newline))

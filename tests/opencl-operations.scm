@@ -1,7 +1,8 @@
 ;;; Every scalar operation and cast on an OpenCL device, against the CPU.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (support harness)
+(use-modules (support functions)
+             (support harness)
              (support opencl)
              (support ulps)
              (morph)
@@ -16,9 +17,19 @@
                                      'morph-)
                                  name))))
 
+(define (function-names keep?)
+  "Return the names, without morph-, of the functions that (KEEP? arity halves?)
+chooses."
+  (filter-map (lambda (function)
+                (and (apply keep? (cdr function))
+                     (string->symbol
+                      (string-drop (symbol->string (car function)) 6))))
+              functions))
+
 (define binary
-  '(+ - * / = != < <= maximum minimum and or xor pow atan2 hypot logaddexp
-    copysign floor-quotient modulo remainder shift-left shift-right complex))
+  `(+ - * / = != < <= maximum minimum and or xor pow floor-quotient modulo
+    remainder shift-left shift-right complex
+    ,@(function-names (lambda (arity halves?) (= arity 2)))))
 
 (define (pairs-of items dtype)
   "Return two arrays that have every pair of ITEMS."
@@ -112,14 +123,22 @@ a result on the device that is not the SAME? as the CPU's."
    (test (format #f "functions of ~a are within 4 ulp of the CPU's" dtype)
      (assert-equal '()
                    (apply differences
-                          '(pow atan2 hypot cbrt exp expm1 log log1p log2 log10
-                            sin cos tan asin acos atan sinh cosh tanh asinh
-                            acosh atanh erf erfc lgamma sigmoid softplus silu
-                            gelu gelu-tanh)
+                          ;; The terms of logaddexp may cancel.
+                          (cons* 'pow 'gelu 'gelu-tanh
+                                 (delq 'logaddexp (function-names (const #t))))
                           (lambda (expected actual)
-                            (<= (ulps actual expected dtype) 4))
+                            (or (eqv? expected actual)
+                                (<= (ulps actual expected dtype) 4)))
                           (pairs-of specials dtype)))))
  '(f32 f64))
+
+(test "functions with arithmetic of their own on halves have the CPU's bits"
+  (for-each (lambda (dtype)
+              (assert-equal '()
+                            (apply differences
+                                   (function-names (lambda (_ halves?) halves?))
+                                   eqv? (pairs-of specials dtype))))
+            '(f16 bf16 f32 f64)))
 
 (test "a maximum, a sum of logarithms and a product are as on the CPU"
   (apply assert-agrees 0

@@ -4,8 +4,8 @@
 #ifndef MORPH_CORE_SCHEMES_H
 #define MORPH_CORE_SCHEMES_H
 
-/* The name, and the elements and bytes of a block, in the order of
-   (morph core quantized).  Each scale of NF4 serves one or more such blocks. */
+/* The name, and the elements and bytes of a block.  Each scale of NF4 serves
+   one or more such blocks.  */
 #define EACH_QUANT_SCHEME(X)                                                   \
   X (Q4_0, 32, 18)                                                             \
   X (Q4_1, 32, 20)                                                             \

@@ -11,16 +11,7 @@ DECLARE_VARIANTS (const struct cast_loops, narrow_loops);
 loop_function
 loop_for_op (enum morph_op op, enum morph_dtype dtype)
 {
-  const struct op_loops *const tables[] = {
-    SELECT_VARIANT (arithmetic_loops), SELECT_VARIANT (logic_loops),
-    SELECT_VARIANT (division_loops),   SELECT_VARIANT (maths_loops),
-    SELECT_VARIANT (complex_loops),    SELECT_VARIANT (complex_maths_loops)
-  };
-
-  for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
-    if (tables[i]->of[op][dtype])
-      return tables[i]->of[op][dtype];
-  return NULL;
+  return SELECT_VARIANT (op_loops)->of[op][dtype];
 }
 
 loop_function

@@ -131,16 +131,15 @@ void
 opencl_define_operations (struct text *source,
                           const struct opencl_device *device, uint64_t dtypes)
 {
-  static const char *const templates[] = { [KIND_BOOLEAN] = "boolean",
-                                           [KIND_SIGNED] = "integer",
-                                           [KIND_UNSIGNED] = "integer",
-                                           [KIND_FLOAT] = "float",
-                                           [KIND_COMPLEX] = "complex" };
+  static const char *const templates[]
+      = { [KIND_BOOLEAN] = "boolean",  [KIND_SIGNED] = "integer",
+          [KIND_UNSIGNED] = "integer", [KIND_HALF] = "functions",
+          [KIND_FLOAT] = "float",      [KIND_COMPLEX] = "complex" };
 
   if (dtypes & (1 << MORPH_c32 | 1 << MORPH_c64))
     instantiate (source, "complex-functions",
                  device->has_f64 ? MORPH_c64 : MORPH_c32);
   for (int dtype = 0; dtype <= MORPH_c64; dtype++)
-    if (dtypes >> dtype & 1 && !is_coded (dtype))
+    if (dtypes >> dtype & 1)
       instantiate (source, templates[dtype_table[dtype].kind], dtype);
 }

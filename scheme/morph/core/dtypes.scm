@@ -6,7 +6,8 @@
   #:use-module (morph core extension)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
-  #:export (dtype?
+  #:export (all-dtypes
+            dtype?
             check-dtype
             dtype-size
             dtype-bits
@@ -33,30 +34,29 @@
             refuse-boolean
             scalar->element))
 
+(define all-dtypes (map car (%dtypes)))
+
+(define-syntax from-dtype-table
+  (lambda (form)
+    "Return (PROCEDURE kind bits narrow?) for DTYPE's row of dtypes.def, or #f.
+PROCEDURE is called at expansion, to leave only a quick case."
+    (syntax-case form ()
+      ((keyword dtype procedure)
+       (let ((value (primitive-eval (syntax->datum #'procedure))))
+         #`(case dtype
+             #,@(datum->syntax
+                 #'keyword
+                 (map (lambda (row) `((,(car row)) ',(apply value (cdr row))))
+                      (%dtypes)))
+             (else #f)))))))
+
 (define (dtype-kind dtype)
   "Return bool, signed, unsigned, float or complex; #f if DTYPE is no dtype."
-  (case dtype
-    ((f32 f64 f16 bf16) 'float)
-    ((s64 s32 s16 s8) 'signed)
-    ((bool) 'bool)
-    ((u8 u16 u32 u64) 'unsigned)
-    ((c32 c64) 'complex)
-    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1) 'float)
-    ((s4) 'signed)
-    ((u4) 'unsigned)
-    (else #f)))
+  (from-dtype-table dtype (lambda (kind bits narrow?) kind)))
 
 (define (dtype-size dtype)
   "Return the bytes that an element of DTYPE takes: a fraction if it is packed."
-  (case dtype
-    ((f32 s32 u32) 4)
-    ((f64 s64 u64 c32) 8)
-    ((bool s8 u8) 1)
-    ((s16 u16 f16 bf16) 2)
-    ((c64) 16)
-    ((f8e4m3fn f8e5m2 f8e8m0) 1)
-    ((f6e2m3 f6e3m2) 3/4)
-    ((f4e2m1 s4 u4) 1/2)))
+  (from-dtype-table dtype (lambda (kind bits narrow?) (/ bits 8))))
 
 (define (dtype-bits dtype)
   (* 8 (dtype-size dtype)))
@@ -80,9 +80,8 @@
   (if (dtype? object)
       object
       (raise-morph-error 'dtype "~a is not a dtype" (brief object)
-                         #:hint "the dtypes are bool s8 s16 s32 s64 \
-u8 u16 u32 u64 f16 bf16 f32 f64 c32 c64, and the narrow f8e4m3fn f8e5m2 \
-f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
+                         #:hint (simple-format #f "the dtypes are ~a"
+                                               all-dtypes))))
 
 (define (dtype-integer? dtype)
   (case (dtype-kind dtype) ((signed unsigned) #t) (else #f)))
@@ -95,13 +94,11 @@ f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
 
 (define (dtype-narrow? dtype)
   "Return true if DTYPE is only for storage, and has no arithmetic of its own."
-  (case dtype
-    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4) #t)
-    (else #f)))
+  (from-dtype-table dtype (lambda (kind bits narrow?) narrow?)))
 
 (define (dtype-packed? dtype)
   "Return true if an element of DTYPE takes less than a byte."
-  (case dtype ((f6e2m3 f6e3m2 f4e2m1 s4 u4) #t) (else #f)))
+  (from-dtype-table dtype (lambda (kind bits narrow?) (< bits 8))))
 
 (define (dtype-complex? dtype)
   (or (eq? dtype 'c32) (eq? dtype 'c64)))
@@ -121,10 +118,9 @@ f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4")))
 
 (define (widened-dtype dtype)
   "Return the dtype of arithmetic's results on DTYPE: itself, unless narrow."
-  (case dtype
-    ((f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1) 'f32)
-    ((s4 u4) 's32)
-    (else dtype)))
+  (cond ((not (dtype-narrow? dtype)) dtype)
+        ((dtype-inexact? dtype) 'f32)
+        (else 's32)))
 
 (define (inexact-dtype dtype)
   "Return the dtype of a quotient, mean or transcendental function of DTYPE."

@@ -9,6 +9,7 @@
 
 (define-module (morph core quantized)
   #:use-module (morph core build)
+  #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (srfi srfi-1)
   #:export (quant-schemes
@@ -21,11 +22,9 @@
             with-parts
             stored?))
 
-;; The elements and the bytes of a block, in the order of enum quant_scheme.
-;; Only a scheme with a separate scale allows other sizes.
-(define blocks
-  '((q4_0 32 18) (q4_1 32 20) (q5_0 32 22) (q5_1 32 24) (q8_0 32 34)
-    (mxfp4 32 17) (q4_k 256 144) (q5_k 256 176) (q6_k 256 210) (nf4 64 32)))
+;; (name elements bytes) of a block.  Only a scheme with a separate scale allows
+;; other sizes.
+(define blocks (%quant-schemes))
 
 (define quant-schemes (map first blocks))
 
@@ -33,11 +32,12 @@
   (list-index (lambda (other) (eq? other scheme)) quant-schemes))
 
 (define (scheme-block-size scheme)
-  (second (assq scheme blocks)))
+  (if (separate-scale? scheme) 64 (second (assq scheme blocks))))
 
 (define* (scheme-block-bytes scheme
                              #:optional (block-size (scheme-block-size scheme)))
-  (/ (* block-size (third (assq scheme blocks))) (scheme-block-size scheme)))
+  (let ((block (assq scheme blocks)))
+    (/ (* block-size (third block)) (second block))))
 
 (define (separate-scale? scheme)
   (eq? scheme 'nf4))

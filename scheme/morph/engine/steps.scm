@@ -152,18 +152,19 @@
 
   (define (apply! term op)
     (let ((dtype (term-dtype term))
-          (arguments (term-arguments term)))
+          (arguments (term-arguments term))
+          (working (if (op-halves? op) identity compute-dtype)))
       (if (eq? (op-code op) 'apply)
-          ;; The 16-bit floats are computed in f32, and rounded each time.
-          (convert! (emit! 'apply (compute-dtype dtype) op
+          ;; Most compute the 16-bit floats in f32, and round each time.
+          (convert! (emit! 'apply (working dtype) op
                            (map-in-order
                             (lambda (argument)
                               (let ((own (term-dtype argument)))
                                 (convert! (instruction-of argument) own
-                                          (compute-dtype own) term)))
+                                          (working own) term)))
                             arguments)
                            term)
-                    (compute-dtype dtype) dtype term)
+                    (working dtype) dtype term)
           (emit! (op-code op) dtype #f (list (instruction-of (car arguments)))
                  term))))
 

@@ -6,6 +6,7 @@
   #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module ((morph core extension) #:select (%scalar-ops))
   #:use-module (morph core morphism)
   #:use-module (morph core recipes)
   #:use-module (morph core shapes)
@@ -18,20 +19,14 @@
   #:autoload (morph primitives callback) (make-callback)
   #:autoload (morph primitives reinterpret) (reinterpret)
   #:export (morph+ morph- morph* morph/ morph-maximum morph-minimum
-            morph-negate morph-abs morph-sign morph-square morph-copysign
+            morph-negate morph-abs morph-sign morph-square
             morph-floor-quotient morph-modulo morph-remainder morph-pow
             morph-clip morph-floor morph-ceiling morph-truncate morph-round
             morph= morph!= morph< morph<= morph> morph>= morph-isnan
             morph-isinf morph-isfinite morph-and morph-or morph-xor morph-not
             morph-shift-left morph-shift-right morph-where morph-complex
-            morph-real morph-imag morph-conj morph-angle morph-atan2
-            morph-hypot morph-logaddexp morph-sqrt morph-rsqrt morph-cbrt
-            morph-exp morph-expm1 morph-log morph-log1p morph-log2 morph-log10
-            morph-sin morph-cos morph-tan morph-asin morph-acos morph-atan
-            morph-sinh morph-cosh morph-tanh morph-asinh morph-acosh
-            morph-atanh morph-erf morph-erfc morph-lgamma morph-sigmoid
-            morph-silu morph-softplus morph-relu morph-gelu morph-cast
-            morph-bitcast morph-map))
+            morph-real morph-imag morph-conj morph-angle morph-relu morph-gelu
+            morph-cast morph-bitcast morph-map))
 
 (define (unless-kind kinds procedure)
   "Return PROCEDURE, except that an array of one of KINDS is its own result."
@@ -92,10 +87,6 @@ become @code{f64}."
   (lambda (x)
     (let ((x (cast x (numeric-dtype (dtype-of x)))))
       (morph* x x))))
-
-(define-binary (morph-copysign a b)
-  "Return the magnitude of @var{a} with the sign of @var{b}."
-  (binary 'copysign inexact-dtype))
 
 (define-binary (morph-floor-quotient a b)
   "Return @var{a} over @var{b}, rounded down."
@@ -288,125 +279,26 @@ integers."
 
 ;;; Maths functions
 
-(define-binary (morph-atan2 y x)
-  "Return the angle of the point (@var{x}, @var{y}), from -pi to pi."
-  (binary 'atan2 inexact-dtype))
+(define-syntax define-functions
+  (lambda (form)
+    "Define and export morph-NAME for each row of ops.def that has a docstring."
+    (datum->syntax
+     (syntax-case form () ((keyword) #'keyword))
+     `(begin
+        ,@(append-map
+           (match-lambda
+             ((_ _ _ _ _ "") '())
+             ((name arity _ _ _ docstring)
+              (let ((public (symbol-append 'morph- name)))
+                `((export ,public)
+                  ,(if (= arity 1)
+                       `(define-unary (,public x) ,docstring
+                          (unary ',name inexact-dtype))
+                       `(define-binary (,public a b) ,docstring
+                          (binary ',name inexact-dtype)))))))
+           (%scalar-ops))))))
 
-(define-binary (morph-hypot a b)
-  "Return the root of the sum of the squares of @var{a} and @var{b}."
-  (binary 'hypot inexact-dtype))
-
-(define-binary (morph-logaddexp a b)
-  "Return @code{log(exp(@var{a}) + exp(@var{b}))}, without overflow."
-  (binary 'logaddexp inexact-dtype))
-
-(define-unary (morph-sqrt x)
-  "Return the square root of @var{x}."
-  (unary 'sqrt inexact-dtype))
-
-(define-unary (morph-rsqrt x)
-  "Return one over the square root of @var{x}."
-  (unary 'rsqrt inexact-dtype))
-
-(define-unary (morph-cbrt x)
-  "Return the real cube root of @var{x}."
-  (unary 'cbrt inexact-dtype))
-
-(define-unary (morph-exp x)
-  "Return the exponential of @var{x}."
-  (unary 'exp inexact-dtype))
-
-(define-unary (morph-expm1 x)
-  "Return @code{exp(@var{x}) - 1}, accurately near zero."
-  (unary 'expm1 inexact-dtype))
-
-(define-unary (morph-log x)
-  "Return the natural logarithm of @var{x}."
-  (unary 'log inexact-dtype))
-
-(define-unary (morph-log1p x)
-  "Return @code{log(1 + @var{x})}, accurately near zero."
-  (unary 'log1p inexact-dtype))
-
-(define-unary (morph-log2 x)
-  "Return the base-2 logarithm of @var{x}."
-  (unary 'log2 inexact-dtype))
-
-(define-unary (morph-log10 x)
-  "Return the base-10 logarithm of @var{x}."
-  (unary 'log10 inexact-dtype))
-
-(define-unary (morph-sin x)
-  "Return the sine of @var{x}."
-  (unary 'sin inexact-dtype))
-
-(define-unary (morph-cos x)
-  "Return the cosine of @var{x}."
-  (unary 'cos inexact-dtype))
-
-(define-unary (morph-tan x)
-  "Return the tangent of @var{x}."
-  (unary 'tan inexact-dtype))
-
-(define-unary (morph-asin x)
-  "Return the arc sine of @var{x}."
-  (unary 'asin inexact-dtype))
-
-(define-unary (morph-acos x)
-  "Return the arc cosine of @var{x}."
-  (unary 'acos inexact-dtype))
-
-(define-unary (morph-atan x)
-  "Return the arc tangent of @var{x}."
-  (unary 'atan inexact-dtype))
-
-(define-unary (morph-sinh x)
-  "Return the hyperbolic sine of @var{x}."
-  (unary 'sinh inexact-dtype))
-
-(define-unary (morph-cosh x)
-  "Return the hyperbolic cosine of @var{x}."
-  (unary 'cosh inexact-dtype))
-
-(define-unary (morph-tanh x)
-  "Return the hyperbolic tangent of @var{x}."
-  (unary 'tanh inexact-dtype))
-
-(define-unary (morph-asinh x)
-  "Return the inverse hyperbolic sine of @var{x}."
-  (unary 'asinh inexact-dtype))
-
-(define-unary (morph-acosh x)
-  "Return the inverse hyperbolic cosine of @var{x}."
-  (unary 'acosh inexact-dtype))
-
-(define-unary (morph-atanh x)
-  "Return the inverse hyperbolic tangent of @var{x}."
-  (unary 'atanh inexact-dtype))
-
-(define-unary (morph-erf x)
-  "Return the error function of @var{x}."
-  (unary 'erf inexact-dtype))
-
-(define-unary (morph-erfc x)
-  "Return @code{1 - erf(@var{x})}, accurately for large @var{x}."
-  (unary 'erfc inexact-dtype))
-
-(define-unary (morph-lgamma x)
-  "Return the logarithm of the gamma function's magnitude at @var{x}."
-  (unary 'lgamma inexact-dtype))
-
-(define-unary (morph-sigmoid x)
-  "Return the logistic function, @code{1 / (1 + exp(-@var{x}))}."
-  (unary 'sigmoid inexact-dtype))
-
-(define-unary (morph-silu x)
-  "Return @var{x} times its sigmoid."
-  (unary 'silu inexact-dtype))
-
-(define-unary (morph-softplus x)
-  "Return @code{log(1 + exp(@var{x}))}, without overflow."
-  (unary 'softplus inexact-dtype))
+(define-functions)
 
 (define-pure-operation (morph-relu x)
   "Return @var{x} where it is positive or NaN, and zero elsewhere."

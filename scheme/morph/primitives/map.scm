@@ -20,7 +20,7 @@
   #:export (map-primitive
             scalar-op
             relu-op
-            op-name op-code op-number op-cost op-accepts?
+            op-name op-code op-number op-cost op-halves? op-accepts?
             make-map
             make-map-1
             make-map-2
@@ -31,19 +31,20 @@
 ;; CODE is apply for a row of ops.def, whose position is NUMBER; or cast or
 ;; bitcast.  RESULT is same, bool, real or complex, or else the dtype itself.
 (define-record-type <op>
-  (make-op name code number dtypes result cost seed)
+  (make-op name code number dtypes halves? result cost seed)
   op?
   (name op-name)
   (code op-code)
   (number op-number)
   (dtypes op-dtypes)
+  ;; Whether it is applied to f16 and bf16 themselves, and not to f32.
+  (halves? op-halves?)
   (result op-result)
   (cost op-cost)
   (seed op-seed))
 
-(define all-dtypes
-  '(f32 f64 s64 bool s32 u8 s8 s16 u16 u32 u64 f16 bf16 c32 c64
-    f8e4m3fn f8e5m2 f8e8m0 f6e2m3 f6e3m2 f4e2m1 s4 u4))
+;; Lists are searched in this order.
+(define dtypes (delete-duplicates (cons* 'f32 'f64 's64 all-dtypes)))
 
 (define (dtypes-of-kinds letters)
   (filter (lambda (dtype)
@@ -52,13 +53,14 @@
                                     ((float) #\F)
                                     ((complex) #\C)
                                     (else #\I))))
-          all-dtypes))
+          dtypes))
 
 (define ops
   (let ((rows (%scalar-ops)))
     (map (match-lambda*
-           (((name kinds result cost) number)
+           (((name _ kinds result cost _) number)
             (cons name (make-op name 'apply number (dtypes-of-kinds kinds)
+                                (and (string-index kinds #\H) #t)
                                 result cost (datum-hash name 0)))))
          rows (iota (length rows)))))
 
@@ -69,14 +71,14 @@
 ;; The maximum with zero, which has a slope of 0 at a tie.
 (define relu-op
   (let ((op (scalar-op 'maximum)))
-    (make-op 'relu 'apply (op-number op) (op-dtypes op) 'same (op-cost op)
+    (make-op 'relu 'apply (op-number op) (op-dtypes op) #f 'same (op-cost op)
              (datum-hash 'relu 0))))
 
 (define (conversions code)
   (map (lambda (dtype)
-         (cons dtype (make-op code code 0 all-dtypes dtype 1
+         (cons dtype (make-op code code 0 dtypes #t dtype 1
                               (datum-hash (list code dtype) 0))))
-       all-dtypes))
+       dtypes))
 
 (define casts (conversions 'cast))
 (define bitcasts (conversions 'bitcast))

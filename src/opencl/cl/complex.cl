@@ -60,16 +60,17 @@ F (divide) (T a, T b)
 }
 
 INLINE T F (pow) (T a, T b) { return NARROW (wide_pow (WIDEN (a), WIDEN (b))); }
+INLINE T F (sign) (T a) { return NARROW (wide_sign (WIDEN (a))); }
 
-#define WIDENED(name)                                                          \
-  INLINE T JOIN (name##_, T) (T a) { return NARROW (wide_##name (WIDEN (a))); }
-WIDENED (sign) WIDENED (sqrt) WIDENED (rsqrt) WIDENED (exp) WIDENED (expm1)
-WIDENED (log) WIDENED (log1p) WIDENED (log2) WIDENED (log10)
-WIDENED (sin) WIDENED (cos) WIDENED (tan)
-WIDENED (asin) WIDENED (acos) WIDENED (atan)
-WIDENED (sinh) WIDENED (cosh) WIDENED (tanh)
-WIDENED (asinh) WIDENED (acosh) WIDENED (atanh)
-#undef WIDENED
+/* The functions of ops.def are computed by complex-functions.cl.  */
+#define WIDENED_F(prefix, wide)
+#define WIDENED_HF(prefix, wide)
+#define WIDENED_FC(prefix, wide)                                               \
+  INLINE T JOIN (prefix, T) (T a) { return NARROW (wide (WIDEN (a))); }
+#define OP(...)
+#define OP_FUNCTION(name, arity, kinds, result, cost, source, docstring)       \
+  WIDENED_##kinds (name##_, wide_##name)
+#include "include/guile-morph/ops.def"
 
 #include "opencl/cl/reducers.cl"
 #include "opencl/cl/strong.cl"

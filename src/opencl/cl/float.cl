@@ -3,6 +3,8 @@
 
 #include "opencl/cl/maths.cl"
 #include "opencl/cl/order.cl"
+#define WITH_MATHS
+#include "opencl/cl/functions.cl"
 
 INLINE T F (add) (T a, T b) { return a + b; }
 INLINE T F (subtract) (T a, T b) { return a - b; }
@@ -11,7 +13,8 @@ INLINE T F (divide) (T a, T b) { return a / b; }
 INLINE T F (negate) (T a) { return -a; }
 INLINE T F (abs) (T a) { return fabs (a); }
 INLINE T F (sign) (T a) { return a > 0 ? 1 : a < 0 ? -1 : fabs (a); }
-INLINE T F (rsqrt) (T a) { return 1 / sqrt (a); }
+INLINE T F (pow) (T a, T b) { return pow (a, b); }
+INLINE T F (floor) (T a) { return floor (a); }
 INLINE T F (ceiling) (T a) { return ceil (a); }
 INLINE T F (round) (T a) { return rint (a); }
 INLINE T F (truncate) (T a) { return trunc (a); }
@@ -24,25 +27,6 @@ F (complex) (T a, T b)
 {
   return (PICK (c32, c64))(a, b);
 }
-
-INLINE T F (logaddexp) (T a, T b) { return F (lanes_logaddexp) (a, b); }
-INLINE T F (copysign) (T a, T b) { return copysign (a, b); }
-INLINE T F (pow) (T a, T b) { return pow (a, b); }
-INLINE T F (atan2) (T a, T b) { return atan2 (a, b); }
-INLINE T F (hypot) (T a, T b) { return hypot (a, b); }
-
-#define OWN(name)                                                              \
-  INLINE T JOIN (name##_, T) (T a) { return F (lanes_##name) (a); }
-OWN (exp) OWN (expm1) OWN (tanh) OWN (erf) OWN (erfc)
-OWN (sigmoid) OWN (softplus) OWN (silu) OWN (gelu) OWN (gelu_tanh)
-#undef OWN
-
-#define DRIVER(name) INLINE T JOIN (name##_, T) (T a) { return name (a); }
-DRIVER (floor) DRIVER (sqrt) DRIVER (cbrt) DRIVER (lgamma)
-DRIVER (log) DRIVER (log1p) DRIVER (log2) DRIVER (log10)
-DRIVER (sin) DRIVER (cos) DRIVER (tan) DRIVER (asin) DRIVER (acos) DRIVER (atan)
-DRIVER (sinh) DRIVER (cosh) DRIVER (asinh) DRIVER (acosh) DRIVER (atanh)
-#undef DRIVER
 
 /* Whether REST is not zero, and its sign is not B's.  */
 INLINE bool

@@ -35,6 +35,7 @@ INLINE T F (lanes_abs) (T x) { return fabs (x); }
 INLINE T F (lanes_copysign) (T size, T sign) { return copysign (size, sign); }
 INLINE T F (lanes_fma) (T a, T b, T c) { return fma (a, b, c); }
 INLINE T F (lanes_residual) (T a, T b, T c) { return fma (a, b, -c); }
+INLINE T F (lanes_rsqrt) (T x) { return 1 / sqrt (x); }
 INLINE T F (log_to_two) (T x) { return log1p (x); }
 
 INLINE T

@@ -2,14 +2,17 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support derivatives elementwise)
+  #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module (srfi srfi-1)
   #:use-module (support derivative-rows)
+  #:use-module (support functions)
   #:export (rows exceptions))
 
 (define-syntax-rule (rows-on arguments name ...)
   (list (row name name . arguments) ...))
 
-(define rows
+(define chosen-rows
   (append
    (rows-on ((reals 2 3))
             morph-negate morph-abs morph-sign morph-square morph-floor
@@ -60,5 +63,21 @@
     (without '(derivative)
              (row morph-map (lambda (a b) (morph-map max a b))
                   (reals 2 1) (reals 3))))))
+
+;; Any other function of ops.def is tried between 0 and 1.
+(define rows
+  (let ((chosen (append-map row-names chosen-rows)))
+    (append chosen-rows
+            (filter-map
+             (match-lambda
+               ((name arity _)
+                (and (not (memq name chosen))
+                     (make-row (list name) (list name)
+                               (module-ref (resolve-interface '(morph)) name)
+                               (lambda ()
+                                 (map (lambda (_) (between 0.1 0.9 2 3))
+                                      (iota arity)))
+                               '()))))
+             functions))))
 
 (define exceptions '())

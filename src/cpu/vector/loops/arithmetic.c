@@ -1,7 +1,7 @@
 /* Loops of exact or correctly rounded arithmetic on integers and floats.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/vector/loops/define.h"
+#include "cpu/vector/loops/operations.h"
 
 #include <math.h>
 
@@ -17,6 +17,10 @@
   UNARY (sign_##T, T, T, a != 0)
 
 #define SIGNED_LOOPS(T, U)                                                     \
+  SAME_LOOP (add_##T, add_##U)                                                 \
+  SAME_LOOP (subtract_##T, subtract_##U)                                       \
+  SAME_LOOP (multiply_##T, multiply_##U)                                       \
+  SAME_LOOP (negate_##T, negate_##U)                                           \
   BINARY (maximum_##T, T, T, a > b ? a : b)                                    \
   BINARY (minimum_##T, T, T, a < b ? a : b)                                    \
   UNARY (abs_##T, U, T, a < 0 ? -(U)a : (U)a)                                  \
@@ -34,11 +38,9 @@
                  lanes_select_##T (a != a, a, lanes_max_##T (a, b)))           \
   VECTOR_BINARY (minimum_##T, T,                                               \
                  lanes_select_##T (a != a, a, lanes_min_##T (a, b)))           \
-  BINARY (copysign_##T, T, T, copysign##F (a, b))                              \
   UNARY (negate_##T, T, T, -a)                                                 \
   UNARY (abs_##T, T, T, fabs##F (a))                                           \
   UNARY (sign_##T, T, T, a > 0 ? 1 : a < 0 ? -1 : fabs##F (a))                 \
-  VECTOR_UNARY (sqrt_##T, T, lanes_sqrt_##T (a))                               \
   UNARY (floor_##T, T, T, floor##F (a))                                        \
   UNARY (ceiling_##T, T, T, ceil##F (a))                                       \
   UNARY (round_##T, T, T, rint##F (a))                                         \
@@ -54,31 +56,3 @@ SIGNED_LOOPS (s32, u32)
 SIGNED_LOOPS (s64, u64)
 FLOAT_LOOPS (f32, f)
 FLOAT_LOOPS (f64, )
-
-const struct op_loops VARIANT (arithmetic_loops) = { {
-    ON_BITS (add),
-    ON_FLOATS (add),
-    ON_BITS (subtract),
-    ON_FLOATS (subtract),
-    ON_BITS (multiply),
-    ON_FLOATS (multiply),
-    ON_BITS (negate),
-    ON_FLOATS (negate),
-    ON_INTEGERS (maximum),
-    ON_FLOATS (maximum),
-    ON_INTEGERS (minimum),
-    ON_FLOATS (minimum),
-    ON_INTEGERS (abs),
-    ON_FLOATS (abs),
-    ON_INTEGERS (sign),
-    ON_FLOATS (sign),
-    ON_FLOATS (divide),
-    ON_FLOATS (copysign),
-    ON_FLOATS (sqrt),
-    ON_FLOATS (floor),
-    ON_FLOATS (ceiling),
-    ON_FLOATS (round),
-    ON_FLOATS (truncate),
-    ON_FLOATS (strong_multiply),
-    ON_FLOATS (strong_divide),
-} };

@@ -2,7 +2,7 @@
    on vectors where maths/complex.h can, else by libm.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/vector/loops/define.h"
+#include "cpu/vector/loops/operations.h"
 #include "cpu/vector/maths/complex.h"
 
 #include <complex.h>
@@ -188,14 +188,4 @@ LIBRARY_LOOPS (acosh, cacosh)
 LIBRARY_LOOPS (atanh, catanh)
 SCALAR_BINARY (pow_c32, float _Complex, power (a, b))
 SCALAR_BINARY (pow_c64, number, power (a, b))
-
-const struct op_loops VARIANT (complex_maths_loops) = { {
-  ON_COMPLEX (sign), ON_COMPLEX (pow), ON_COMPLEX (sqrt), ON_COMPLEX (rsqrt),
-  ON_COMPLEX (exp), ON_COMPLEX (expm1),
-  ON_COMPLEX (log), ON_COMPLEX (log1p), ON_COMPLEX (log2), ON_COMPLEX (log10),
-  ON_COMPLEX (sin), ON_COMPLEX (cos), ON_COMPLEX (tan),
-  ON_COMPLEX (asin), ON_COMPLEX (acos), ON_COMPLEX (atan),
-  ON_COMPLEX (sinh), ON_COMPLEX (cosh), ON_COMPLEX (tanh),
-  ON_COMPLEX (asinh), ON_COMPLEX (acosh), ON_COMPLEX (atanh),
-} };
 /* clang-format on */

@@ -1,7 +1,7 @@
 /* Loops of arithmetic and comparisons on complex numbers.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/vector/loops/define.h"
+#include "cpu/vector/loops/operations.h"
 #include "cpu/vector/maths.h"
 
 /* T is a complex dtype, R that of its parts, F the suffix of libm's names.  */
@@ -70,8 +70,8 @@
 #include "cpu/vector/maths/each-float.h"
 
 #define VECTOR_LOOPS(T, R)                                                     \
-  VECTOR_BINARY (multiply_parts_##R, R, complex_product_##R (a, b))            \
-  LOOP (multiply_##T)                                                          \
+  static VECTOR_BINARY (multiply_parts_##R, R, complex_product_##R (a, b))     \
+      LOOP (multiply_##T)                                                      \
   {                                                                            \
     return multiply_parts_##R##_loop (2 * count, out, as, bs, cs, uniform);    \
   }                                                                            \
@@ -122,16 +122,3 @@ VECTOR_LOOPS (c32, f32)
 VECTOR_LOOPS (c64, f64)
 STRONG_LOOPS (c32, f)
 STRONG_LOOPS (c64, )
-
-/* clang-format off */
-const struct op_loops VARIANT (complex_loops) = { {
-  ON_FLOATS (complex), ON_COMPLEX (real), ON_COMPLEX (imag), ON_COMPLEX (conj),
-  ON_COMPLEX (add), ON_COMPLEX (subtract), ON_COMPLEX (multiply),
-  ON_COMPLEX (divide), ON_COMPLEX (negate), ON_COMPLEX (abs),
-  ON_COMPLEX (strong_multiply), ON_COMPLEX (strong_divide),
-  ON_COMPLEX (maximum), ON_COMPLEX (minimum),
-  ON_COMPLEX (equal), ON_COMPLEX (not_equal), ON_COMPLEX (less),
-  ON_COMPLEX (less_equal),
-  ON_COMPLEX (isnan), ON_COMPLEX (isinf), ON_COMPLEX (isfinite),
-} };
-/* clang-format on */

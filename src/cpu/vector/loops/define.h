@@ -1,5 +1,4 @@
-/* Macros that make a loop of an expression in its operands a, b and c, and
-   that list it in a table.  The loop for OP on DTYPE is called OP_DTYPE_loop.
+/* Macros that make a loop of an expression in its operands a, b and c.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_VECTOR_LOOPS_DEFINE_H
@@ -39,9 +38,13 @@ typedef struct
 #define INDEPENDENT _Pragma ("GCC ivdep")
 #endif
 
+#ifndef LOOP_LINKAGE
+#define LOOP_LINKAGE static
+#endif
+
 /* The head of a loop_function.  */
 #define LOOP(name)                                                             \
-  static const char *name##_loop (                                             \
+  LOOP_LINKAGE const char *name##_loop (                                       \
       size_t count, void *out, const void *as, UNUSED const void *bs,          \
       UNUSED const void *cs, UNUSED unsigned uniform)
 
@@ -130,23 +133,5 @@ typedef struct
       }                                                                        \
     return NULL;                                                               \
   }
-
-/* Entries of a struct op_loops.  */
-
-#define ON(op, dtype) [MORPH_OP_##op][MORPH_##dtype] = op##_##dtype##_loop
-#define ON_SIGNED(op) ON (op, s8), ON (op, s16), ON (op, s32), ON (op, s64)
-#define ON_UNSIGNED(op) ON (op, u8), ON (op, u16), ON (op, u32), ON (op, u64)
-#define ON_INTEGERS(op) ON_SIGNED (op), ON_UNSIGNED (op)
-#define ON_FLOATS(op) ON (op, f32), ON (op, f64)
-#define ON_COMPLEX(op) ON (op, c32), ON (op, c64)
-
-/* The loop for the dtype SAME serves DTYPE too.  */
-#define ON_AS(op, dtype, same)                                                 \
-  [MORPH_OP_##op][MORPH_##dtype] = op##_##same##_loop
-
-/* For an operation that gives the same bits with or without a sign.  */
-#define ON_BITS(op)                                                            \
-  ON_UNSIGNED (op), ON_AS (op, s8, u8), ON_AS (op, s16, u16),                  \
-      ON_AS (op, s32, u32), ON_AS (op, s64, u64)
 
 #endif

@@ -1,7 +1,7 @@
 /* Loops of quotients and remainders, and of powers of integers.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/vector/loops/define.h"
+#include "cpu/vector/loops/operations.h"
 
 #include <math.h>
 
@@ -33,6 +33,8 @@
     T remainder = remainder_##name (a, b);                                     \
     return -(U)((remainder != 0) & ((remainder > 0) != (b > 0)));              \
   }                                                                            \
+  static loop_body remainder_##name##_loop, floor_quotient_##name##_loop,      \
+      modulo_##name##_loop;                                                    \
   BINARY (remainder_##name, T, T, remainder_##name (a, b))                     \
   BINARY (floor_quotient_##name, U, T,                                         \
           (U)quotient (a, b) + rounded_up_##name (a, b))                       \
@@ -109,7 +111,7 @@ quotient_small_signed (s64 a, s64 b)
 
 /* Divide each part of a block through floats if its magnitudes allow.  */
 #define WIDE_DIVISION(op, T)                                                   \
-  LOOP (op##_any_##T)                                                          \
+  static LOOP (op##_any_##T)                                                   \
   {                                                                            \
     for (size_t i = 0; i < count; i += LOOP_PADDING)                           \
       {                                                                        \
@@ -189,13 +191,3 @@ POWER_LOOPS (s64, u64)
 
 FLOAT_LOOPS (f32)
 FLOAT_LOOPS (f64)
-
-const struct op_loops VARIANT (division_loops) = { {
-    ON_INTEGERS (floor_quotient),
-    ON_FLOATS (floor_quotient),
-    ON_INTEGERS (modulo),
-    ON_FLOATS (modulo),
-    ON_INTEGERS (remainder),
-    ON_FLOATS (remainder),
-    ON_INTEGERS (pow),
-} };

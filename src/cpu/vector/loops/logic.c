@@ -1,7 +1,7 @@
 /* Loops that compare, select, and work on bits.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/vector/loops/define.h"
+#include "cpu/vector/loops/operations.h"
 
 #include <math.h>
 
@@ -42,6 +42,14 @@
   BINARY (xor_##U, U, U, a ^ b)                                                \
   UNARY (not_##U, U, U, ~a)                                                    \
   BINARY (shift_left_##U, U, U, (1u * a << b % bits) & -(U)(b < bits))         \
+  SAME_LOOP (equal_##S, equal_##U)                                             \
+  SAME_LOOP (not_equal_##S, not_equal_##U)                                     \
+  SAME_LOOP (where_##S, where_##U)                                             \
+  SAME_LOOP (and_##S, and_##U)                                                 \
+  SAME_LOOP (or_##S, or_##U)                                                   \
+  SAME_LOOP (xor_##S, xor_##U)                                                 \
+  SAME_LOOP (not_##S, not_##U)                                                 \
+  SAME_LOOP (shift_left_##S, shift_left_##U)                                   \
   /* SIGN is the bits that come in: all ones, or none.  */                     \
   static inline U shift_right_##U (U a, U b, U sign)                           \
   {                                                                            \
@@ -63,6 +71,9 @@ INTEGER_LOOPS (s32, u32, 32, 32)
 INTEGER_LOOPS (s64, u64, 64, 64)
 FLOAT_LOOPS (f32, f)
 FLOAT_LOOPS (f64, )
+SAME_LOOP (where_f32, where_u32)
+SAME_LOOP (where_f64, where_u64)
+SAME_LOOP (where_c32, where_u64)
 
 #ifdef __AVX512F__
 LOOP (where_c64)
@@ -91,6 +102,7 @@ BINARY (or_bool, u8, u8, (a | b) != 0)
 BINARY (xor_bool, u8, u8, (a == 0) != (b == 0))
 UNARY (not_bool, u8, u8, a == 0)
 BINARY (equal_bool, u8, u8, (a == 0) == (b == 0))
+SAME_LOOP (not_equal_bool, xor_bool)
 BINARY (less_bool, u8, u8, (a == 0) & (b != 0))
 BINARY (less_equal_bool, u8, u8, (a == 0) | (b != 0))
 
@@ -101,21 +113,3 @@ LOOP (where_bool)
     ((u8 *)out)[i] = ((u8 *)out)[i] != 0;
   return NULL;
 }
-
-/* clang-format off */
-const struct op_loops VARIANT (logic_loops) = { {
-  ON (and, bool), ON_BITS (and),
-  ON (or, bool), ON_BITS (or),
-  ON (xor, bool), ON_BITS (xor),
-  ON (not, bool), ON_BITS (not),
-  ON_BITS (shift_left), ON_INTEGERS (shift_right),
-  ON (equal, bool), ON_BITS (equal), ON_FLOATS (equal),
-  [MORPH_OP_not_equal][MORPH_bool] = xor_bool_loop,
-  ON_BITS (not_equal), ON_FLOATS (not_equal),
-  ON (less, bool), ON_INTEGERS (less), ON_FLOATS (less),
-  ON (less_equal, bool), ON_INTEGERS (less_equal), ON_FLOATS (less_equal),
-  ON_FLOATS (isnan), ON_FLOATS (isinf), ON_FLOATS (isfinite),
-  ON (where, bool), ON_BITS (where), ON_AS (where, f32, u32),
-  ON_AS (where, f64, u64), ON_AS (where, c32, u64), ON (where, c64),
-} };
-/* clang-format on */

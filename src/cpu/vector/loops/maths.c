@@ -2,19 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/vector/maths.h"
-#include "cpu/vector/loops/define.h"
-
-#define OWN_UNARY(name)                                                        \
-  VECTOR_UNARY (name##_f32, f32, lanes_##name##_f32 (a))                       \
-  VECTOR_UNARY (name##_f64, f64, lanes_##name##_f64 (a))
-
-#define OWN_BINARY(name)                                                       \
-  VECTOR_BINARY (name##_f32, f32, lanes_##name##_f32 (a, b))                   \
-  VECTOR_BINARY (name##_f64, f64, lanes_##name##_f64 (a, b))
-
-#define WHOLE_UNARY(name)                                                      \
-  VECTOR_UNARY (name##_f32, f32, whole_##name##_f32 (a))                       \
-  VECTOR_UNARY (name##_f64, f64, whole_##name##_f64 (a))
+#include "cpu/vector/loops/operations.h"
 
 /* libmvec's names give the instruction set and the number of lanes.  */
 #if VECTOR_BYTES == 64
@@ -34,55 +22,42 @@
 /* On narrower vectors, glibc's table is twice as fast as our polynomial.  */
 #if defined HAVE_LIBMVEC && VECTOR_BYTES < 64
 lanes_f64 mvec_erf_f64 (lanes_f64) __asm__(ABI_f64 "v_erf");
-VECTOR_UNARY (erf_f32, f32, lanes_erf_f32 (a))
-VECTOR_UNARY (erf_f64, f64, mvec_erf_f64 (a))
-#else
-OWN_UNARY (erf)
+#define lanes_erf_f64 mvec_erf_f64
 #endif
 
-/* clang-format off */
-OWN_UNARY (rsqrt)
-OWN_UNARY (exp)
-OWN_UNARY (expm1)
-OWN_UNARY (log)
-OWN_UNARY (log1p)
-OWN_UNARY (log2)
-OWN_UNARY (log10)
-OWN_UNARY (tanh)
-OWN_UNARY (erfc)
-OWN_UNARY (sigmoid)
-OWN_UNARY (softplus)
-OWN_UNARY (silu)
-OWN_UNARY (gelu)
-OWN_UNARY (gelu_tanh)
-OWN_BINARY (hypot)
-OWN_BINARY (logaddexp)
-OWN_UNARY (cbrt)
-OWN_UNARY (asin)
-OWN_UNARY (acos)
-OWN_UNARY (atan)
-OWN_UNARY (sinh)
-OWN_UNARY (cosh)
-OWN_UNARY (asinh)
-OWN_UNARY (acosh)
-OWN_UNARY (atanh)
-OWN_BINARY (pow)
-OWN_BINARY (atan2)
-WHOLE_UNARY (sin)
-WHOLE_UNARY (cos)
-WHOLE_UNARY (tan)
-WHOLE_UNARY (lgamma)
+/* NOLINTBEGIN(readability-duplicate-include) */
+#define F(name) name##_f16
+#include "cpu/vector/maths/bits.h"
+#undef F
+#define F(name) name##_bf16
+#include "cpu/vector/maths/bits.h"
+#undef F
+/* NOLINTEND(readability-duplicate-include) */
+#define TEMPLATE "cpu/vector/maths/bits.h"
+#include "cpu/vector/maths/each-float.h"
 
-const struct op_loops VARIANT (maths_loops) = { {
-  ON_FLOATS (rsqrt), ON_FLOATS (cbrt), ON_FLOATS (pow), ON_FLOATS (hypot),
-  ON_FLOATS (exp), ON_FLOATS (expm1), ON_FLOATS (logaddexp),
-  ON_FLOATS (log), ON_FLOATS (log1p), ON_FLOATS (log2), ON_FLOATS (log10),
-  ON_FLOATS (sin), ON_FLOATS (cos), ON_FLOATS (tan),
-  ON_FLOATS (asin), ON_FLOATS (acos), ON_FLOATS (atan), ON_FLOATS (atan2),
-  ON_FLOATS (sinh), ON_FLOATS (cosh), ON_FLOATS (tanh),
-  ON_FLOATS (asinh), ON_FLOATS (acosh), ON_FLOATS (atanh),
-  ON_FLOATS (erf), ON_FLOATS (erfc), ON_FLOATS (lgamma),
-  ON_FLOATS (sigmoid), ON_FLOATS (softplus), ON_FLOATS (silu),
-  ON_FLOATS (gelu), ON_FLOATS (gelu_tanh),
-} };
-/* clang-format on */
+/* The loop of a function with 1 or 2 operands of dtype T.  */
+#define ON_LANES_1(from, name, T) VECTOR_UNARY (name##T, T, from##name##T (a))
+#define ON_LANES_2(from, name, T)                                              \
+  VECTOR_BINARY (name##T, T, from##name##T (a, b))
+#define ON_BITS_1(result, name, T)                                             \
+  UNARY (name##T, result (T), bits_##T, bits_##name##T (a))
+#define ON_BITS_2(result, name, T)                                             \
+  BINARY (name##T, result (T), bits_##T, bits_##name##T (a, b))
+#define RESULT_SAME(T) bits_##T
+#define RESULT_BOOL(T) u8
+
+#define FROM_SHARED(name, arity, kinds, result)                                \
+  KINDS_F (ON_LANES_##arity, lanes_, name)
+#define FROM_DRIVER FROM_SHARED
+#define FROM_LIBRARY(name, arity, kinds, result)                               \
+  KINDS_F (ON_LANES_##arity, whole_, name)
+#define FROM_BITS(name, arity, kinds, result)                                  \
+  KINDS_##kinds (ON_BITS_##arity, RESULT_##result, name)
+
+#define OP(...)
+#define OP_FUNCTION(name, arity, kinds, result, cost, source, docstring)       \
+  FROM_##source (name##_, arity, kinds, result)
+#include <guile-morph/ops.def>
+
+KINDS_F (ON_LANES_2, lanes_, pow_)

@@ -1,4 +1,4 @@
-/* The table of loops that each file of this folder defines.
+/* The tables of loops that this folder defines.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_VECTOR_LOOPS_TABLES_H
@@ -18,12 +18,7 @@ struct cast_loops
   loop_function of[MORPH_DTYPE_COUNT][MORPH_DTYPE_COUNT];
 };
 
-DECLARE_VARIANTS (const struct op_loops, arithmetic_loops);
-DECLARE_VARIANTS (const struct op_loops, logic_loops);
-DECLARE_VARIANTS (const struct op_loops, division_loops);
-DECLARE_VARIANTS (const struct op_loops, maths_loops);
-DECLARE_VARIANTS (const struct op_loops, complex_loops);
-DECLARE_VARIANTS (const struct op_loops, complex_maths_loops);
+DECLARE_VARIANTS (const struct op_loops, op_loops);
 DECLARE_VARIANTS (const struct cast_loops, cast_loops);
 
 #endif
