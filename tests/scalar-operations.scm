@@ -71,6 +71,8 @@
           '(floor ceiling round truncate)
           (list morph-floor morph-ceiling morph-round morph-truncate)
           (list floor ceiling round truncate))
+   (signbit ,(lambda (x) (morph-and (morph-signbit x) (morph= x x)))
+            ,(lambda (x) (or (< x 0) (eqv? x -0.0))))
    (isnan ,morph-isnan ,nan?) (isinf ,morph-isinf ,inf?)
    (isfinite ,morph-isfinite ,finite?))
  `((+ ,morph+ ,+) (- ,morph- ,-) (* ,morph* ,*) (/ ,morph/ ,/)
@@ -80,6 +82,33 @@
    (remainder ,morph-remainder ,float-remainder)
    (modulo ,morph-modulo ,float-modulo)
    ,@comparisons))
+
+(define (next-after x y dtype)
+  (cond ((or (nan? x) (nan? y)) +nan.0)
+        ((= x y) y)
+        ((zero? x) (with-sign-of y (spacing 0 dtype)))
+        (else
+         (let* ((size (if (inf? x)
+                          (ash 1 (case dtype
+                                   ((f16) 16) ((f64) 1024) (else 128)))
+                          (abs (inexact->exact x))))
+                (just-below (* size (- 1 (expt 2 -60)))))
+           (with-sign-of x (if (eq? (< x y) (> x 0))
+                               (+ size (spacing size dtype))
+                               (- size (spacing just-below dtype))))))))
+
+(test "nextafter takes one step of each float dtype"
+  (for-each (lambda (dtype)
+              (assert-equal '() (mistakes 2 dtype morph-nextafter
+                                          (lambda (x y)
+                                            (next-after x y dtype)))))
+            '(f16 bf16 f32 f64)))
+
+(test "signbit reads the sign of a NaN, and of integers"
+  (assert-equal '(#f #t)
+                (morph->list
+                 (morph-signbit (morph-bitcast #u16(#x7e00 #xfe00) 'f16))))
+  (assert-equal '(#t #f #f) (morph->list (morph-signbit '(-1 0 1)))))
 
 (test "a quotient of floats goes with their modulo, as in NumPy"
   (assert-equal '(9.0 -4.0 3.0 -1.0 0.0 -0.0 +inf.0 +nan.0 +nan.0)

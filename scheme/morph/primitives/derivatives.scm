@@ -124,6 +124,7 @@ gets half."
     (times t (times (elementwise 'copysign 1 a)
                     (elementwise 'copysign 1 b)))
     #f)
+   ((nextafter a b) t #f)
    ((floor-quotient a b) #f #f)
    ((modulo a b) t (times t (negative (elementwise 'floor-quotient a b))))
    ((remainder a b)
