@@ -352,6 +352,12 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
                   (map (lambda (_) (morph-place x toy)) (iota 9))))
   (assert-placed toy '(2) (morph+ (on-toy '(1.0)) 1)))
 
+(test "a mesh of devices with few operations sums, and takes means"
+  (let ((x (morph '(1. 2. 3. 6.)
+                  #:placement (sharded (make-mesh toys '(2) '(x)) '(x)))))
+    (assert-equal '(12. 3.)
+                  (map morph->list (list (morph-sum x) (morph-mean x))))))
+
 (test "threads share a device"
   (assert-equal (map (lambda (i) (* 3.0 i)) (iota 200))
                 (n-par-map 4 (lambda (i)

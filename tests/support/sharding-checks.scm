@@ -181,6 +181,8 @@
     (check 1e-320 morph-sum '(0 0 0 0 1e-320 0) 'f64)
     (check '(-1e308 -1e308 -1e308 0 1e308 1e308 1e308 1e308 1e308)
            morph-cumsum '(-1e308 0 0 1e308 1e308 0 0 0 0) 'f64)
+    (check '(3e38) (lambda (x) (morph-segment-sum x '(0 0 0 0 0 0) 1))
+           '(-3e38 0 0 0 3e38 3e38) 'f32)
     (check 0 morph-var (make-list 6 3e38) 'f32)
     (check 0 morph-var (make-list 6 1e308) 'f64))
 

@@ -12,6 +12,7 @@
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
+  #:use-module ((morph sharding reductions) #:select (total-dtype))
   #:use-module (morph sharding shards)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
@@ -122,7 +123,16 @@ start of each axis's RANGE, for the mode skip."
                (labels (map (lambda (label axis) (and (or axis adding?) label))
                             (slices-labels table (shape-of slices) along axes)
                             along))
-               (own-labels (table-labels table labels along axes)))
+               (own-labels (table-labels table labels along axes))
+               (dtype (dtype-of table))
+               ;; Parts of an accurate sum are rounded only when they have met.
+               (wide (if (and (eq? combine 'sum)
+                              (any (lambda (name axis) (and name (not axis)))
+                                   (axes-of slices) along))
+                         (total-dtype mesh dtype)
+                         dtype)))
+    (define (cast-all shards dtype)
+      (map (lambda (x) (cast x dtype)) shards))
     (define (first-part? range)
       (every (lambda (label axis)
                (or axis (not label) (zero? (range-start (range label)))))
@@ -131,9 +141,16 @@ start of each axis's RANGE, for the mode skip."
      mesh node operands argument
      (cons* own-labels labels (index-labels indices (shape-of slices) labels))
      (list own-labels)
+     #:combine (lambda (mesh names shards)
+                 (cast-all (sum-shards mesh names (cast-all shards wide))
+                           dtype))
      #:local (match-lambda*
                (((part slices . indices) _ range)
-                (let ((part (if (first-part? range) part (zeros-like part))))
+                (let ((part (cast (if (first-part? range)
+                                      part
+                                      (zeros-like part))
+                                  wide))
+                      (slices (cast slices wide)))
                   (list (if (split-by-index? table own-labels)
                             (make-scatter combine part slices
                                           (own-indices table indices axes mode

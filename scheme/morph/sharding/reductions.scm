@@ -19,7 +19,8 @@
   #:use-module (morph sharding shards)
   #:use-module (morph sharding totals)
   #:use-module (srfi srfi-1)
-  #:export (reduce-rule
+  #:export (total-dtype
+            reduce-rule
             scan-rule))
 
 (define (select items axes)
@@ -40,13 +41,20 @@
          (remove (lambda (entry) (box-empty? (box-of (car entry)))) group))
        (gather-shards mesh names totals)))
 
+(define (all-of-kinds? mesh kinds)
+  (every (lambda (position)
+           (memq (kind-of-device (position-device mesh position)) kinds))
+         (mesh-positions mesh)))
+
+(define (in-forms? mesh dtype)
+  "Return true if totals of DTYPE meet in the forms of (morph sharding totals).
+Another author's kernel set may lack the operations for those."
+  (and (dtype-inexact? dtype) (all-of-kinds? mesh '(cpu opencl))))
+
 (define (total-dtype mesh dtype)
   "Return the dtype that MESH's devices carry totals of DTYPE in.  Only the CPU
 is sure to have f64."
-  (if (and (dtype-inexact? dtype)
-           (every (lambda (position)
-                    (eq? (position-device mesh position) cpu-device))
-                  (mesh-positions mesh)))
+  (if (and (dtype-inexact? dtype) (all-of-kinds? mesh '(cpu)))
       (promote-dtypes dtype 'f64)
       dtype))
 
@@ -95,7 +103,8 @@ the list of the forms to add; if it is empty, the sum is #f."
                      (map (lambda (forms) (join-products forms #f))
                           (gather (map (lambda (x) (split-product x axes))
                                        shards))))
-                    ((eq? wide dtype) (exact-sums gather shards axes))
+                    ((and (eq? wide dtype) (in-forms? mesh dtype))
+                     (exact-sums gather shards axes))
                     (else (sum-shards mesh names
                                       (map (lambda (x) (sum-along x axes))
                                            shards))))
@@ -182,12 +191,12 @@ part that is sent is greater than the result."
     ((mean)
      ;; The sum keeps more digits where the shards cancel, if it fits.
      (let* ((sums (total-across 'sum mesh names shards axes))
-            (means (means shards divisors)))
-       (map (lambda (sum divisor mean)
-              (where (elementwise 'isfinite sum)
-                     (divide sum (cast divisor dtype))
-                     mean))
-            sums divisors means)))
+            (quotients (map divide sums (cast-all divisors dtype))))
+       (if (in-forms? mesh dtype)
+           (map (lambda (sum quotient mean)
+                  (where (elementwise 'isfinite sum) quotient mean))
+                sums quotients (means shards divisors))
+           quotients)))
     ((rms) (root-across (map (lambda (x divisor) (own 'rms x divisor))
                              shards divisors)))
     ((variance)
@@ -205,7 +214,7 @@ part that is sent is greater than the result."
                ((reducer . axes) (params-of node))
                (kept (other-axes axes (rank-of x)))
                (extents (shape-select (shape-of x) axes))
-               (inexact? (dtype-inexact? (dtype-of x)))
+               (forms? (in-forms? mesh (dtype-of x)))
                (names (filter identity (select (axes-of x) axes))))
     (define (box-of position)
       (mesh-box mesh (select (axes-of x) axes) extents position))
@@ -224,10 +233,10 @@ part that is sent is greater than the result."
                         (read-divisors read (car divisor)) axes
                         (shape-size extents)))
         (else
-         (if (and inexact? (memq reducer '(sum prod)))
+         (if (and forms? (memq reducer '(sum prod)))
              (total-across reducer mesh names shards axes)
              (reduce-across reducer mesh names box-of shards axes)))))
-    (if (or (null? names) (and (eq? reducer 'sum) (not inexact?)))
+    (if (or (null? names) (and (eq? reducer 'sum) (not forms?)))
         (by-labels mesh node operands argument
                    (cons (iota (rank-of x)) (map divisor-labels divisor))
                    (list kept))
@@ -248,7 +257,7 @@ part that is sent is greater than the result."
   "Return each shard's carry, or #f: the total of its entry in CARRIES and of
 the SHARDS before it."
   (match-let (((op axis reverse? _) params)
-              (inexact? (dtype-inexact? (dtype-of (car shards)))))
+              (forms? (in-forms? mesh (dtype-of (car shards)))))
     (define (box-of position)
       (list (mesh-range mesh name extent position)))
     (define (earlier totals)
@@ -259,9 +268,9 @@ the SHARDS before it."
                   mesh (gather-totals mesh (list name) box-of totals)))
     (define (joined totals)
       (and (pair? totals) (scan-total op (stack totals) 0)))
-    (cond ((and inexact? (eq? op 'sum))
+    (cond ((and forms? (eq? op 'sum))
            (map add-tangents carries (exact-sums earlier shards (list axis))))
-          ((and inexact? (eq? op 'prod))
+          ((and forms? (eq? op 'prod))
            (map (lambda (forms carry)
                   (if (null? forms) carry (join-products forms carry)))
                 (earlier (map (lambda (x) (split-product x (list axis)))
