@@ -79,12 +79,6 @@
                                           may-import?))
                                 '("#:use-module" "#:autoload" "\\(@@?"))))
 
-(test "a deferred rule reaches upwards only for sharding"
-  (assert-equal '() (faults scheme-files (modules-after "deferred-rule")
-                            (lambda (file module)
-                              (or (may-import? file module)
-                                  (eq? (module-folder module) 'sharding))))))
-
 ;;; C
 
 (define c-files (files-under "src" ".c" ".cc" ".h" ".cl"))

@@ -12,6 +12,7 @@
   #:use-module ((morph ops support keys) #:select (move-stream!))
   #:use-module (morph sharding local)
   #:use-module (morph sharding mesh)
+  #:use-module ((morph sharding run) #:select (mesh-operations))
   #:export (call-with-mpi
             mpi-rank
             mpi-size
@@ -107,8 +108,8 @@ and all of them end with a failing status."
 (define-operation (mpi-mesh #:optional shape names)
   "Return the mesh of all ranks, in row-major order.  By default @var{shape} has
 one axis, and the @var{names} are @code{x}, @code{y} and @code{z}."
-  (->mesh (make-list (mpi-size) cpu-device) (or shape (mpi-size))
-          (or names (default-names shape)) (mpi-rank)))
+  (->mesh mesh-operations (make-list (mpi-size) cpu-device)
+          (or shape (mpi-size)) (or names (default-names shape)) (mpi-rank)))
 
 (define-operation (morph-from-local shard placement)
   "Return the array on @var{placement} that is made of every rank's @var{shard},

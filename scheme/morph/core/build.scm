@@ -16,6 +16,7 @@
   #:export (make-node
             apply-primitive
             node-like
+            composed-form
             first-operand-type
             identity-primitive
             lazy-copy
@@ -63,16 +64,13 @@
                       " and ")
                      #:hint "move one with morph-place"))
 
-(define placement-on-mesh
-  (deferred-rule (morph sharding placements) node-placement))
-
 (define (sharded? x)
   (sharding? (placement-of x)))
 
 (define (reconcile-placements! node operands)
-  (set-placement! node (or (and (any sharded? operands)
-                                (placement-on-mesh node))
-                           (refuse-placements operands))))
+  (let ((x (find sharded? operands)))
+    (set-placement! node (or (and x (mesh-node-placement (placement-of x) node))
+                             (refuse-placements operands)))))
 
 ;;; Traces
 
@@ -210,6 +208,14 @@ its primitive is place."
   "Return a node with the primitive, params and type of MODEL."
   (make-node (primitive-of model) (params-of model) operands argument
              (dtype-of model) (shape-of model) (seed-of model)))
+
+(define* (composed-form node operands #:optional rule)
+  "Return NODE's value on OPERANDS, built from other primitives by RULE or by
+its own composed rule.  No trace records it, and nothing is computed."
+  (planning
+    (with-origin (or (origin-of node) (current-origin))
+      ((or rule (primitive-composed (primitive-of node)))
+       operands (params-of node)))))
 
 (define (first-operand-type operands params)
   "The type rule of a primitive whose result is like its first operand."

@@ -18,7 +18,7 @@
   #:export (<morphism>
             morphism?
             dtype-of shape-of rank-of size-of extent-of bytes-of present-bytes
-            placement-of set-placement! device-of on-host?
+            placement-of set-placement! device-of on-host? mesh-of axes-of
             primitive-of set-primitive! kind-of quantized?
             params-of operands-of argument-of origin-of
             buffer-of set-buffer! concrete? concrete-view? contiguous?
@@ -112,6 +112,16 @@
 
 (define (device-of x) (or (placement-of x) cpu-device))
 (define (on-host? x) (eq? (device-of x) cpu-device))
+
+(define (mesh-of x)
+  "Return the mesh that the morphism X is on, or #f."
+  (and (sharding? (placement-of x)) (sharding-mesh (placement-of x))))
+
+(define (axes-of x)
+  "Return the name of the mesh axis, or #f, for each axis of the morphism X."
+  (if (sharding? (placement-of x))
+      (padded-axes (placement-of x) (shape-of x))
+      (make-list (rank-of x) #f)))
 
 (define (kind-of x)
   "Return the kind of the primitive that makes X; or #f if it has none."

@@ -12,7 +12,8 @@
             check-device
             cpu-device
             <sharding> make-sharding sharding? sharding-mesh sharding-axes
-            any-shardings?
+            with-axes padded-axes any-shardings?
+            make-mesh-operations mesh-node-placement mesh-realize! mesh-replay
             redistributing? with-redistribution
             placement-title
             check-placement
@@ -52,16 +53,50 @@
 ;; An array on a mesh; see (morph sharding mesh).  AXES has the name of a mesh
 ;; axis, or #f, for each of the array's axes up to the last that is sharded.
 (define-record-type <sharding>
-  (new-sharding mesh axes)
+  (new-sharding mesh axes operations)
   sharding?
   (mesh sharding-mesh)
-  (axes sharding-axes))
+  (axes sharding-axes)
+  (operations sharding-operations))
+
+;; What the layers below (morph sharding run) ask of it, through a sharding.
+(define-record-type <mesh-operations>
+  (make-mesh-operations find-sharding node-placement realize! replay)
+  mesh-operations?
+  (find-sharding finder)
+  (node-placement placer)
+  (realize! realizer)
+  (replay replayer))
+
+(define (with-axes sharding axes)
+  "Return the placement on SHARDING's mesh that has AXES."
+  ((finder (sharding-operations sharding)) (sharding-mesh sharding) axes))
+
+(define (mesh-node-placement sharding node)
+  ((placer (sharding-operations sharding)) node))
+
+(define (mesh-realize! sharding roots)
+  ((realizer (sharding-operations sharding)) roots))
+
+(define (mesh-replay sharding inputs variables roots)
+  ((replayer (sharding-operations sharding)) inputs variables roots))
+
+(define (padded-axes sharding shape)
+  "Return SHARDING's entry for each axis of SHAPE."
+  (let* ((axes (sharding-axes sharding))
+         (missing (- (vector-length shape) (length axes))))
+    (when (negative? missing)
+      (raise-morph-error 'shape "an array of shape ~a cannot be sharded as ~a: \
+it has no axis ~a" (vector->list shape) axes (1- (length axes))
+                         #:hint (and (zero? (vector-length shape))
+                                     "place it with (replicated mesh)")))
+    (append axes (make-list missing #f))))
 
 (define shardings-made (make-variable #f))
 
-(define (make-sharding mesh axes)
+(define (make-sharding mesh axes operations)
   (variable-set! shardings-made #t)
-  (new-sharding mesh axes))
+  (new-sharding mesh axes operations))
 
 (define (any-shardings?)
   "Return false if no graph can have a node on a mesh."

@@ -19,6 +19,7 @@
             separate-scale?
             quant-scheme quant-block-size quant-axis
             blocks-last?
+            with-last
             with-parts
             stored?))
 
@@ -51,6 +52,10 @@
 
 (define (blocks-last? x)
   (and (quantized? x) (= (quant-axis x) (1- (rank-of x)))))
+
+(define (with-last extents extent)
+  "Return the shape of the list EXTENTS with one more axis, of EXTENT."
+  (list->vector (append extents (list extent))))
 
 (define (with-parts x parts)
   "Return a morphism that is quantized as X is, over the list PARTS."

@@ -96,10 +96,9 @@ first operand."
   (define (table) (bytes (first (step-inputs step))))
   (define (written) (total (filter access-written? (step-accesses step))))
   (ceiling
-   (case (and=> (step-call step) kernel-call-name)
-     ;; These touch only the slices of the table that the indices pick.
-     ((gather) (+ (- whole (table)) (min (table) (written))))
-     ((scatter) (if in-place?
+   (case (and=> (step-call step) kernel-call-table)
+     ((read) (+ (- whole (table)) (min (table) (written))))
+     ((updated) (if in-place?
                     (+ (- whole (table) (written))
                        (bytes (second (step-inputs step))))
                     whole))

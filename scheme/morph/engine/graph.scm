@@ -18,7 +18,7 @@
   #:use-module (morph engine template)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
-  #:autoload (morph primitives plain) (plain-form)
+  #:autoload (morph primitives quantized readers) (quantized-form)
   #:export (value-id value-kind value-device value-node value-params
             value-operands
             value-dtype value-shape value-size value-strides
@@ -38,7 +38,7 @@
   value?
   ;; Constants that are equal have the same id; no others do.
   (id value-id)
-  ;; leaf, call, or the name of a primitive that the planner knows.
+  ;; leaf, call, or the kind of a primitive that the planner implements.
   (kind value-kind)
   (device value-device)
   (node value-node)
@@ -53,9 +53,9 @@
   (call value-call)
   ;; Whether an earlier plan has computed it without keeping it.
   (computed? value-computed?)
-  ;; Of one element, were every map below it fused.
+  ;; The cost of one element, if every map below it is fused.
   (cost value-cost)
-  ;; A bit for each stored value that it reads; bits are shared by chance.
+  ;; A bit for each stored value that it reads.  Two values may share a bit.
   (sources value-sources)
   ;; The (shape . axes) of a reduction that it is a map of, or #f.
   (reduction value-reduction)
@@ -92,14 +92,14 @@
 
 (define (planned-kind node)
   (let* ((primitive (primitive-of node))
-         (name (primitive-kind primitive)))
-    (cond ((eq? name 'check) name)
-          ((eq? name 'stand-in) (refuse-value node))
-          ;; Its operand has been moved by then.
-          ((eq? name 'place) 'reshape)
+         (kind (primitive-kind primitive)))
+    (cond ((eq? kind 'check) kind)
+          ((eq? kind 'stand-in) (refuse-value node))
+          ;; Importing its operand for the device has already moved that.
+          ((eq? kind 'place) 'reshape)
           ((or (primitive-lower primitive) (primitive-composed primitive))
            'call)
-          (else name))))
+          (else kind))))
 
 (define (has-starts? kind)
   (memq kind '(view assemble fold)))
@@ -108,7 +108,6 @@
 
 (define (add-value! graph kind device node operands argument argument-slot slot
                     strides call computed? id)
-  (define (through? . kinds) (memq kind kinds))
   (let* ((below (case kind
                   ((map) (delete-duplicates operands eq?))
                   ((view reshape check reduce) (list (car operands)))
@@ -123,7 +122,7 @@
                     (apply + (if (eq? kind 'map) (op-cost (params-of node)) 0)
                            (map value-cost below))))
            (cond ((pair? below) (apply logior (map value-sources below)))
-                 ((through? 'constant 'iota) 0)
+                 ((memq kind '(constant iota)) 0)
                  (else (ash 1 (modulo (graph-count graph) 59))))
            (if (eq? kind 'reduce)
                (cons (value-shape (car operands)) (cdr (params-of node)))
@@ -173,8 +172,9 @@ numbers that happen to be equal stay so."
 ;; What a composed form is built on, in place of a value of the graph.
 (define-primitive (operand-primitive operand))
 
-(define quantized-form
-  (deferred-rule (morph primitives quantized readers) quantized-form))
+(define (plain-form node)
+  (and=> (primitive-plain (primitive-of node))
+         (lambda (rule) (rule (params-of node)))))
 
 (define (double? dtype)
   (memq dtype '(f64 c64)))
@@ -307,7 +307,7 @@ its run-time integers; all else is then the same in every run."
                               (same-term? value device node operands argument))
                             bucket)))
            (form (if (eq? kind 'call)
-                     (and (any (lambda (x) (quantized? x)) nodes)
+                     (and (any quantized? nodes)
                           (quantized-form node nodes))
                      (and (declined? device #f #f) (plain-form node))))
            (call (and (not twin) (not form) (memq kind '(call check))
@@ -321,8 +321,7 @@ its run-time integers; all else is then the same in every run."
       (cond ((and twin (not (eq? kind 'constant)))
              (merge-into! graph twin operands argument (1+ slot) own-slot))
             ((or form (and (eq? kind 'call) (not call)))
-             (compose (or form (primitive-composed (primitive-of node)))
-                      node nodes operands (or owner slot) own-slot device))
+             (compose form node nodes operands (or owner slot) own-slot device))
             ((or (eq? device cpu-device) (not (and=> call
                                                      kernel-call-procedure)))
              (let ((value (add! device operands own-slot)))
@@ -358,10 +357,9 @@ its run-time integers; all else is then the same in every run."
                                (stand-in (car (import part owner device))))
                              (operands-of x)))
           (stand-in value)))
-    (let* ((form (planning
-                   (lowering-for device
-                     (with-origin (origin-of node)
-                       (rule (map operand nodes operands) (params-of node))))))
+    (let* ((form (lowering-for device
+                   (composed-form node (planning (map operand nodes operands))
+                                  rule)))
            (value (car (import form owner device))))
       (unless (memq (value-kind value) '(leaf constant))
         (set-value-slots! value (cons own-slot (value-all-slots value))))

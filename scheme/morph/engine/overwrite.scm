@@ -8,7 +8,6 @@
 
 (define-module (morph engine overwrite)
   #:use-module (morph core donation)
-  #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
@@ -40,20 +39,14 @@
   "Return true if some values make PROGRAM fail."
   (any (lambda (instruction)
          (and (eq? (instruction-code instruction) 'apply)
-              (dtype-integer? (instruction-dtype instruction))
-              (memq (op-name (instruction-detail instruction))
-                    '(floor-quotient modulo remainder pow))))
+              (op-fallible? (instruction-detail instruction)
+                            (instruction-dtype instruction))))
        (program-instructions program)))
-
-(define (step-kernel step)
-  (if (step-call step) (kernel-call-name (step-call step)) 'fused))
 
 (define (step-infallible? step)
   "Return true if no values can make STEP fail."
   (and (not (step-on-host? step))
-       (memq (step-kernel step)
-             '(fused contract scaled-contract quantized-product dequantize
-               convolution scan attention random))
+       (or (not (step-call step)) (kernel-call-infallible? (step-call step)))
        (not (and=> (step-program step) program-fallible?))))
 
 (define (home-of access)
@@ -108,17 +101,17 @@ does with SOURCE, so that none of that can come later."
               (reverse (iota (vector-length code))))))
 
 (define (update? step source target)
-  "Return true if STEP would still be right were SOURCE and TARGET one."
+  "Return true if STEP is still right when SOURCE and TARGET share storage."
   (let ((loads (accesses-to source step #f))
         (stores (accesses-to target step #t)))
     (and (pair? loads) (= (length stores) 1)
          (every (lambda (load) (same-elements? load (car stores))) loads)
-         (case (step-kernel step)
-           ((fused) (reads-before-writing? (step-program step) source target))
-           ((scatter) (and (not (step-program step))
-                           (null? (cdr loads))
-                           (eq? (car loads) (car (step-inputs step)))))
-           (else #f)))))
+         (if (step-call step)
+             (and (eq? (kernel-call-table (step-call step)) 'updated)
+                  (not (step-program step))
+                  (null? (cdr loads))
+                  (eq? (car loads) (car (step-inputs step))))
+             (reads-before-writing? (step-program step) source target)))))
 
 (define (copy? step)
   (and (not (step-call step))

@@ -8,7 +8,6 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph core size)
   #:use-module (morph core trace)
   #:use-module (morph engine cache)
@@ -93,13 +92,10 @@ it is not an integer from 1 to ~a\n"
         (execute plan frame)
         (deliver! (plan-results plan) (plan-dropped plan) frame)))))
 
-(define reach-meshes? (deferred-rule (morph sharding run) reach-meshes?))
-(define realize-on-meshes!
-  (deferred-rule (morph sharding run) realize-on-meshes!))
-
 (define (on-meshes? morphisms)
-  "Return true if any of MORPHISMS is on a mesh, or depends on what is."
-  (and (any-shardings?) (reach-meshes? morphisms)))
+  "Return a sharding if any of MORPHISMS is on a mesh, or depends on what is."
+  (and (any-shardings?)
+       (find sharding? (map placement-of (graph-nodes morphisms)))))
 
 (define (fix-traced-sizes! x)
   "Make the traces of X hold only for the present values of their extents, since
@@ -108,9 +104,9 @@ X is about to be computed at those."
 
 (define (realize-roots! roots)
   (for-each fix-traced-sizes! roots)
-  (if (on-meshes? roots)
-      (realize-on-meshes! roots)
-      (realize-on-devices! roots)))
+  (cond ((on-meshes? roots)
+         => (lambda (sharding) (mesh-realize! sharding roots)))
+        (else (realize-on-devices! roots))))
 
 (define (pending morphisms)
   "Return those of MORPHISMS, or of a quantized one's parts, without storage."

@@ -7,7 +7,7 @@
   #:use-module (morph core build)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
+  #:use-module ((morph core placement) #:select (mesh-replay))
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module ((morph engine growth) #:select (modest-bytes))
@@ -73,16 +73,15 @@
               outputs)
   (filter worth-storing? (graph-nodes outputs below)))
 
-(define replay-on-meshes (deferred-rule (morph sharding run) replay-on-meshes))
-
 (define (make-replay inputs variables outputs)
   "Return the replay that computes the morphisms OUTPUTS from values for the
 stand-ins INPUTS, and for the list of run-time integers VARIABLES."
   (realize-all! (invariants outputs inputs variables))
   (new-replay inputs variables outputs
               (map (lambda (x) (make-model x (shape-of x))) outputs)
-              (and (on-meshes? (append inputs outputs))
-                   (replay-on-meshes inputs variables outputs))
+              (and=> (on-meshes? (append inputs outputs))
+                     (lambda (sharding)
+                       (mesh-replay sharding inputs variables outputs)))
               '()))
 
 ;;; Runs

@@ -15,7 +15,7 @@
   #:use-module (morph io sources)
   #:use-module (morph io storage)
   #:use-module (morph io tensors)
-  #:use-module ((morph primitives quantized) #:select (from-parts with-last))
+  #:use-module ((morph primitives quantized) #:select (from-parts))
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)

@@ -14,11 +14,11 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:autoload (morph primitives convolution)
-             (make-slide slide-low slide-high slide-span slide-count
-              last-extents padded-shape window-walks sliding-windows
-              convolution-shape make-convolution)
+  #:autoload (morph primitives convolution) (convolution-shape make-convolution)
   #:autoload (morph primitives pooling) (window-means window-maxima)
+  #:autoload (morph primitives slides)
+             (make-slide slide-low slide-high slide-span slide-count
+              last-extents padded-shape window-walks sliding-windows)
   #:export (im2col-morph
             col2im-morph
             morph-conv

@@ -5,19 +5,16 @@
   #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core placement)
-  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph ops support placed)
   #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
   #:autoload (morph io csv read) (read-csv)
   #:autoload (morph io csv write) (write-csv)
+  #:autoload (morph sharding files) (load-shards save-on-ranks)
   #:export (morph-load
             morph-load-metadata
             morph-save
             morph-read-csv
             morph-write-csv))
-
-(define load-shards (deferred-rule (morph sharding files) load-shards))
-(define save-on-ranks (deferred-rule (morph sharding files) save-on-ranks))
 
 (define (place-content content placement)
   (if (list? content)

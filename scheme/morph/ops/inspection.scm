@@ -22,6 +22,7 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
   #:use-module (srfi srfi-11)
+  #:autoload (morph sharding run) (local-roots)
   #:export (morph-plan-stats
             morph-explain
             morph->dot
@@ -31,8 +32,6 @@
 (define (report port . arguments)
   (apply (module-ref (resolve-interface '(ice-9 format)) 'format)
          port arguments))
-
-(define local-roots (deferred-rule (morph sharding run) local-roots))
 
 (define (tree-plan tree)
   "Return the plan that realizing TREE would run, and a procedure that gives the
@@ -117,12 +116,12 @@ kernels, what is fused into each, who runs it, and its buffers."
 (define (node-label node)
   (simple-format
    #f "~a\\n~a ~a"
-   (cond ((concrete? node) 'buffer)
-         ((eq? (primitive-of node) map-primitive) (op-name (params-of node)))
-         (else (case (primitive-name (primitive-of node))
-                 ((constant) (argument-of node))
-                 ((reduce) (params-of node))
-                 (else => identity))))
+   (case (if (concrete? node) 'buffer (kind-of node))
+     ((buffer) 'buffer)
+     ((map) (op-name (params-of node)))
+     ((constant) (argument-of node))
+     ((reduce) (params-of node))
+     (else (primitive-name (primitive-of node))))
    (if (pair? (dtype-of node)) (map car (dtype-of node)) (dtype-of node))
    (vector->list (shape-of node))))
 

@@ -9,7 +9,6 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
-  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph core quantized)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
@@ -21,17 +20,14 @@
   #:use-module ((morph primitives view) #:select (reshape))
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
   #:use-module (srfi srfi-1)
-  #:autoload (morph primitives quantized) (from-parts with-last)
+  #:autoload (morph ops support quantizers) (encodable? encode-blocks)
+  #:autoload (morph primitives quantized) (from-parts)
   #:export (morph-quantize
             morph-dequantize
             morph-quant-scheme
             make-quantized
             morph-quant-bytes
             morph-quant-scale))
-
-(define encodable? (deferred-rule (morph ops support quantizers) encodable?))
-(define encode-blocks
-  (deferred-rule (morph ops support quantizers) encode-blocks))
 
 (define (check-block-size scheme block-size)
   "Check a user's SCHEME and BLOCK-SIZE, and return the size of its blocks."

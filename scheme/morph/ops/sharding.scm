@@ -7,21 +7,19 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core primitive) #:select (deferred-rule))
   #:use-module (morph engine realize)
   #:use-module (morph primitives alias)
+  #:autoload (morph sharding mesh) (->mesh ->sharding)
+  #:autoload (morph sharding run) (mesh-operations)
   #:export (make-mesh
             sharded
             replicated
             morph-local))
 
-(define ->mesh (deferred-rule (morph sharding mesh) ->mesh))
-(define ->sharding (deferred-rule (morph sharding mesh) ->sharding))
-
 (define-operation (make-mesh devices shape names)
   "Return the mesh that arranges the list @var{devices}, in row-major order, in
 @var{shape}.  @var{names} has a symbol for each of its axes."
-  (->mesh devices shape names))
+  (->mesh mesh-operations devices shape names))
 
 (define-operation (sharded mesh axes)
   "Return the placement that cuts an array into blocks over @var{mesh}.  For

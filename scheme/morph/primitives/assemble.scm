@@ -15,8 +15,7 @@
   #:use-module (srfi srfi-1)
   #:export (pieces-of
             make-assemble
-            make-fold
-            transpose-view))
+            make-fold))
 
 (define (windows-type operands params)
   (values (dtype-of (car operands)) (car params)))
@@ -140,3 +139,5 @@ view.  X is not bool."
                   (undo-window x shape walks starts))
                  (else (make-assemble shape (zeros-like source)
                                       (list (list x walks starts))))))))))
+
+(add-rules! view-primitive #:transpose transpose-view)

@@ -11,6 +11,7 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives attention-forms)
+  #:use-module (morph primitives labels)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (batch-inputs
@@ -78,6 +79,7 @@ whose boolean in BATCHED is true.  The queries absorb a batched scale."
   #:type backward-type
   #:lower lower-backward
   #:composed compose-backward
+  #:labels (leading-labels 2)
   #:batch batch-backward)
 
 (define (make-backward inputs causal? cotangent baselines)

@@ -10,6 +10,7 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives attention-backward)
   #:use-module (morph primitives attention-forms)
+  #:use-module (morph primitives labels)
   #:use-module (srfi srfi-1)
   #:export (make-attention))
 
@@ -23,6 +24,7 @@
   (match operands
     ((q _ v . _)
      (kernel-call 'attention
+                  #:infallible? #t
                   #:integers (list (if causal? 1 0))
                   #:flops (* 2 (count-scores operands causal?)
                              (+ (columns-of q) (columns-of v)))))))
@@ -55,6 +57,7 @@
   #:type attention-type
   #:lower lower-attention
   #:composed compose-attention
+  #:labels (leading-labels 2)
   #:jvp attention-jvp
   #:batch batch-attention)
 

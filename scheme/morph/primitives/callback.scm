@@ -57,6 +57,7 @@
 ;; Argument: the procedure.
 (define-primitive (callback-primitive callback)
   #:effects? #t
+  #:elementwise? #t
   #:type (lambda (operands params)
            (values (car params) (shape-of (car operands))))
   #:lower (lambda (operands params)

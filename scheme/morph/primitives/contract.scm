@@ -47,6 +47,7 @@
   #:type (lambda (operands params) (contract-type operands params))
   #:lower (lambda (operands params) (lower operands params))
   #:composed (lambda (operands params) (composed operands params))
+  #:labels (lambda (shapes result-shapes params) (labels shapes params))
   #:jvp (lambda (operands tangents result params argument)
           (product-jvp (lambda (operands) (contract operands params))
                        operands tangents))
@@ -88,6 +89,21 @@
     (((dtype _ _ _ 'contracting) a b offsets)
      (values dtype (vector (1- (size-of offsets))
                            (extent-of a 0) (extent-of b 1))))))
+
+(define (labels shapes params)
+  (match (cons params (map vector-length shapes))
+    (((_ (a-terms b-terms) (a-batch b-batch) _ #f) a-rank b-rank)
+     (let ((paired (map cons (append b-terms b-batch) (append a-terms a-batch)))
+           (own (lambda (axis) (+ a-rank axis))))
+       (values (list (iota a-rank)
+                     (map (lambda (axis) (or (assv-ref paired axis) (own axis)))
+                          (iota b-rank)))
+               (list (append a-batch
+                             (other-axes (map cdr paired) a-rank)
+                             (map own (other-axes (map car paired) b-rank)))))))
+    ;; Segments of rows, or of terms, keep that axis whole.
+    (((_ _ _ _ 'rows) . _) (values '((#f 0) (#f 0 1) (#f)) '((#f 1))))
+    (((_ _ _ _ 'contracting) . _) (values '((0 #f) (#f 1) (#f)) '((#f 0 1))))))
 
 (define* (make-contract a b dtype contracting batch #:optional routine)
   "Return the contraction of A and B, whose axes the caller has checked."
@@ -178,7 +194,9 @@ other free axes of A and of B."
   (define (kernel name . integers)
     (kernel-call name #:integers (cons (engine-number) integers)
                  #:flops (contraction-flops operands params)
-                 #:attach 'epilogue))
+                 #:attach 'epilogue
+                 ;; Offsets may be out of range.
+                 #:infallible? (eq? name 'contract)))
   (match (cons params operands)
     (((_ _ _ _ (? symbol?)) . _) (kernel 'ragged-contract))
     (((dtype (a-terms b-terms) (a-batch b-batch) routine _) a b)

@@ -1,110 +1,28 @@
-;;; The convolution primitive, and the windows that it slides over an image.
+;;; The convolution primitive.  The cotangent of its images is made of more
+;;; convolutions, and that of its filters is a second primitive.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives convolution)
+  #:use-module (ice-9 match)
   #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
+  #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
+  #:use-module (morph primitives contract)
+  #:use-module (morph primitives contract-rules)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
+  #:use-module (morph primitives slides)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (make-slide
-            slide-stride
-            slide-low
-            slide-high
-            slide-dilation
-            slide-span
-            slide-count
-            last-extents
-            padded-shape
-            window-walks
-            sliding-windows
-            convolution-shape
-            convolution-integers
-            convolution-primitive
+  #:export (convolution-shape
             make-convolution))
-
-;;; Windows
-
-;; A slide says how a window moves along one spatial axis.  It is a list, so
-;; that it can be part of a plan's key.  The spatial axes are an array's last.
-(define (make-slide stride low high dilation)
-  "Return the slide whose windows begin STRIDE apart, and have elements DILATION
-apart, on an axis that is padded with LOW elements before and HIGH after."
-  (list stride low high dilation))
-
-(define slide-stride first)
-(define slide-low second)
-(define slide-high third)
-(define slide-dilation fourth)
-
-(define (slide-span slide size)
-  "Return the length of the stretch that a window of SIZE elements covers."
-  (1+ (* (slide-dilation slide) (1- size))))
-
-(define (slide-padded slide extent)
-  (+ (slide-low slide) extent (slide-high slide)))
-
-(define (slide-count slide extent size)
-  "Return how many windows of SIZE there are along EXTENT; at least one fits."
-  (1+ (quotient (- (slide-padded slide extent) (slide-span slide size))
-                (slide-stride slide))))
-
-(define (last-extents shape slides)
-  "Return the list of the extents of SHAPE that SLIDES move along."
-  (take-right (vector->list shape) (length slides)))
-
-(define (first-extents shape slides)
-  (drop-right (vector->list shape) (length slides)))
-
-(define (padded-shape shape slides)
-  (check-shape
-   (list->vector
-    (append (first-extents shape slides)
-            (map slide-padded slides (last-extents shape slides))))))
-
-(define (window-walks shape sizes slides)
-  "Return the walks of the windows of SIZES in an array of SHAPE, once padded:
-its leading axes, those that count the windows, and those within a window."
-  (let* ((leading (- (vector-length shape) (length slides)))
-         (axes (iota (length slides) leading)))
-    (define (walk axis step count)
-      ;; A step that is never taken may be too large for a kernel.
-      (list (cons axis (if (> count 1) step 1))))
-    (append (identity-walks (iota leading))
-            (map walk axes (map slide-stride slides)
-                 (map slide-count slides (last-extents shape slides) sizes))
-            (map walk axes (map slide-dilation slides) sizes))))
-
-(define (pad x slides fill)
-  (let ((shape (padded-shape (shape-of x) slides)))
-    (if (shape=? shape (shape-of x))
-        x
-        (make-assemble shape (cast fill (dtype-of x))
-                       `((,x ,(identity-walks (iota (rank-of x)))
-                             ,(append (map (const 0)
-                                           (first-extents shape slides))
-                                      (map slide-low slides))))))))
-
-(define (sliding-windows x sizes slides fill)
-  "Return the windows of SIZES in X, padded with the Scheme scalar FILL, with
-the axes of window-walks."
-  (let ((shape (shape-of x)))
-    (make-view (pad x slides fill)
-               (list->vector
-                (append (first-extents shape slides)
-                        (map slide-count slides (last-extents shape slides)
-                             sizes)
-                        sizes))
-               (window-walks shape sizes slides)
-               (make-list (rank-of x) 0))))
-
-;;; The primitive
 
 (define (window-counts x w slides)
   (map slide-count slides (last-extents (shape-of x) slides)
@@ -139,7 +57,8 @@ the axes of window-walks."
           #:flops (* 2 (size-of w) (extent-of x 0)
                      (apply * (window-counts x w slides)))
           #:contiguous '(1)
-          #:attach 'epilogue))))
+          #:attach 'epilogue
+          #:infallible? #t))))
 
 (define (compose-convolution operands params)
   ;; A sum of products of views, which fuses: no window is ever stored.
@@ -171,16 +90,269 @@ the axes of window-walks."
                    dtype)
              (convolution-shape x w slides))))
 
+(define (convolution-labels shapes groups)
+  "Return the labels of the images, the filters and the results."
+  (let ((spatial (make-list (- (vector-length (car shapes)) 2) #f))
+        (in (and (= groups 1) 1))
+        (out (and (= groups 1) 2)))
+    (list (cons* 0 in spatial) (cons* out in spatial) (cons* 0 out spatial))))
+
+;;; Rearranging images and filters
+
+(define (spatial-extents x)
+  (cddr (vector->list (shape-of x))))
+
+(define (with-leading x count . extents)
+  "Return X with EXTENTS in place of its first COUNT axes."
+  (reshape x (list->vector
+              (append extents (drop (vector->list (shape-of x)) count)))))
+
+(define (swap-next x axis)
+  "Return the view of X with AXIS and the next exchanged."
+  (permute x `(,@(iota axis) ,(1+ axis) ,axis
+               ,@(iota (- (rank-of x) axis 2) (+ axis 2)))))
+
+(define (in-groups x groups)
+  "Return the images X with their channels as two axes, the first for GROUPS."
+  (with-leading x 2 (extent-of x 0) groups (quotient (extent-of x 1) groups)))
+
+(define (filters-in-groups w groups)
+  (with-leading w 1 groups (quotient (extent-of w 0) groups)))
+
+(define (spatial-walks steps)
+  "Return the walks of whole images and channels, with spatial STEPS."
+  (map (lambda (axis step) (list (cons axis step)))
+       (iota (+ 2 (length steps))) (cons* 1 1 steps)))
+
+(define (spatial-view x counts steps starts)
+  (make-view x (list->vector (cons* (extent-of x 0) (extent-of x 1) counts))
+             (spatial-walks steps) (cons* 0 0 starts)))
+
+;;; The cotangent of the images
+
+;; Along an axis, the taps that are a whole number of strides apart read the
+;; same elements of an image, and no other tap reads those.  They are a phase:
+;; TAPS of them, going back by PERIOD from number LAST-TAP.  Its elements, a
+;; stride apart from START, get the correlation of these taps by SLIDE with
+;; KEPT elements of the cotangent, from number SKIPPED.
+(define-record-type <phase>
+  (make-phase taps period last-tap start slide skipped kept)
+  phase?
+  (taps phase-taps)
+  (period phase-period)
+  (last-tap phase-last-tap)
+  (start phase-start)
+  (slide phase-slide)
+  (skipped phase-skipped)
+  (kept phase-kept))
+
+(define (slide-period slide)
+  (let ((stride (slide-stride slide)))
+    (quotient stride (gcd stride (slide-dilation slide)))))
+
+(define (axis-phases slide extent size)
+  "Return the phases of a window of SIZE that read something of EXTENT."
+  (let* ((stride (slide-stride slide))
+         (period (slide-period slide))
+         (shift (quotient (* period (slide-dilation slide)) stride))
+         (count (slide-count slide extent size)))
+    (define (phase first-tap)
+      (let* ((taps (ceiling-quotient (- size first-tap) period))
+             (reach (* (1- taps) shift))
+             (origin (- (* first-tap (slide-dilation slide)) (slide-low slide)))
+             (from (max 0 (ceiling-quotient (- origin) stride)))
+             (to (min (+ count reach)
+                      (ceiling-quotient (- extent origin) stride)))
+             (skipped (max 0 (- from reach))))
+        (and (< from to)
+             (make-phase taps period (+ first-tap (* period (1- taps)))
+                         (+ origin (* from stride))
+                         (make-slide 1 (max 0 (- reach from))
+                                     (max 0 (- to count)) shift)
+                         skipped (- (min to count) skipped)))))
+    (filter-map phase (iota (size->integer (min size period))))))
+
+(define (phase-cotangent cotangent w groups phases)
+  "Return the cotangent of the elements that PHASES, one for each axis, read."
+  (let ((taps (filters-in-groups
+               (spatial-view w (map phase-taps phases)
+                             (map (compose - phase-period) phases)
+                             (map phase-last-tap phases))
+               groups)))
+    (make-convolution (spatial-view cotangent (map phase-kept phases)
+                                    (map (const 1) phases)
+                                    (map phase-skipped phases))
+                      (with-leading (swap-next taps 1)
+                                    2 (* groups (extent-of w 1)))
+                      groups (map phase-slide phases))))
+
+(define (cotangent-by-phases cotangent w shape groups slides)
+  (define (piece phases)
+    (let ((part (phase-cotangent cotangent w groups phases)))
+      (list part
+            (spatial-walks (map (lambda (slide count)
+                                  (if (> count 1) (slide-stride slide) 1))
+                                slides (spatial-extents part)))
+            (cons* 0 0 (map phase-start phases)))))
+  (let* ((pieces (map piece
+                      (combinations (map axis-phases slides
+                                         (last-extents shape slides)
+                                         (spatial-extents w)))))
+         (covered (apply + (map (compose size-of car) pieces))))
+    (cond ((< covered (shape-size shape))
+           (make-assemble shape (cast 0 (dtype-of w)) pieces))
+          ((null? (cdr pieces)) (caar pieces))
+          (else (make-assemble shape #f pieces)))))
+
+(define (cotangent-by-windows cotangent w shape groups slides)
+  (let* ((rank (length slides))
+         (sizes (spatial-extents w))
+         ;; Its axes: groups, images, the windows', channels, a window's.
+         (product (make-contract (in-groups cotangent groups)
+                                 (filters-in-groups w groups)
+                                 (dtype-of w) '((2) (1)) '((1) (0))))
+         (windows (permute product `(1 0 ,(+ 2 rank) ,@(iota rank 2)
+                                       ,@(iota rank (+ 3 rank))))))
+    (spatial-view (make-fold (with-leading windows 3 (vector-ref shape 0)
+                                           (vector-ref shape 1))
+                             (padded-shape shape slides)
+                             (window-walks shape sizes slides)
+                             (make-list (+ 2 rank) 0))
+                  (last-extents shape slides) (map (const 1) slides)
+                  (map slide-low slides))))
+
+;; With more phases than this, one product is quicker than a kernel for each.
+(define few-phases 8)
+
+(define (image-cotangent cotangent w shape groups slides)
+  "Return the cotangent of images of SHAPE, given that of their convolution."
+  (let ((sizes (spatial-extents w)))
+    ;; Windows that do not overlap are no larger than the images.
+    (if (and (every <= sizes (map slide-period slides))
+             (> (apply * sizes) few-phases))
+        (cotangent-by-windows cotangent w shape groups slides)
+        (cotangent-by-phases cotangent w shape groups slides))))
+
+;;; The cotangent of the filters
+
+(define (filter-gradient-type operands params)
+  (match (cons params operands)
+    (((sizes groups . _) x cotangent)
+     (values (dtype-of x)
+             (list->vector (cons* (extent-of cotangent 1)
+                                  (quotient (extent-of x 1) groups) sizes))))))
+
+(define (lower-filter-gradient operands params)
+  (match (cons params operands)
+    (((sizes groups . slides) x cotangent)
+     (and (memq (dtype-of x) '(f32 f64))
+          (kernel-call 'filter-gradient
+                       #:integers (convolution-integers x sizes groups slides)
+                       #:flops (apply * 2 (size-of cotangent)
+                                      (quotient (extent-of x 1) groups)
+                                      sizes))))))
+
+(define (compose-filter-gradient operands params)
+  (match (cons params operands)
+    (((sizes groups . slides) x cotangent)
+     (let* ((rank (length slides))
+            (windows (sliding-windows (restore-axes (in-groups x groups) '(2))
+                                      sizes slides 0))
+            (factors (restore-axes (in-groups cotangent groups)
+                                   (cons 3 (iota rank (+ 4 rank))))))
+       (with-leading (sum-along (multiply windows factors)
+                                (cons 0 (iota rank 4)))
+                     2 (extent-of cotangent 1))))))
+
+(define (transpose-filter-gradient w operands linear params argument)
+  (match (list params operands linear)
+    (((_ groups . slides) (x cotangent) (x? cotangent?))
+     (list (and x? (image-cotangent cotangent w (shape-of x) groups slides))
+           (and cotangent? (make-convolution x w groups slides))))))
+
+(define (side-by-side x batched? size)
+  "Return the images of each member of a batch as more channels."
+  (let ((x (ensure-batched x batched? size)))
+    (with-leading (swap-next x 0) 3 (extent-of x 1) (* size (extent-of x 2)))))
+
+(define (no-members primitive operands batched params)
+  "Return a batch of size 0 of PRIMITIVE's results."
+  (let ((member (apply-primitive primitive (stand-for-members operands batched)
+                                 params)))
+    (ensure-batched (zeros-like member) #f 0)))
+
+(define (batch-filter-gradient operands batched size params argument)
+  (match params
+    ((sizes groups . slides)
+     (if (zero? size)
+         (no-members filter-gradient-primitive operands batched params)
+         (filters-in-groups
+          (filter-gradient (map (lambda (x batched?)
+                                  (side-by-side x batched? size))
+                                operands batched)
+                           (cons* sizes (* size groups) slides))
+          size)))))
+
+;; Operands: the images, and the cotangent of their convolution.
+;; Params: (sizes groups slide ...), with the spatial SIZES of the filters.
+(define-primitive (filter-gradient-primitive filter-gradient)
+  #:type filter-gradient-type
+  #:lower lower-filter-gradient
+  #:composed compose-filter-gradient
+  #:labels (lambda (shapes result-shapes params)
+             (match (convolution-labels shapes (second params))
+               ((images filters results)
+                (values (list images results) (list filters)))))
+  #:jvp (lambda (operands tangents result params argument)
+          (product-jvp (lambda (operands) (filter-gradient operands params))
+                       operands tangents))
+  #:transpose transpose-filter-gradient
+  #:batch batch-filter-gradient)
+
+(define (filter-gradient operands params)
+  (apply-primitive filter-gradient-primitive operands params))
+
+;;; The convolution's rules
+
+(define (convolution-jvp operands tangents result params argument)
+  (product-jvp (lambda (operands)
+                 (apply-primitive convolution-primitive operands params))
+               operands tangents))
+
+(define (convolution-transpose cotangent operands linear params argument)
+  (match (list params operands linear)
+    (((groups . slides) (x w) (x? w?))
+     (list (and x? (image-cotangent cotangent w (shape-of x) groups slides))
+           (and w? (filter-gradient (list x cotangent)
+                                    (cons (spatial-extents w) params)))))))
+
+(define (convolution-batch operands batched size params argument)
+  (match (list params operands batched)
+    (((groups . slides) (x w) (x? w?))
+     (define (merged x)
+       (with-leading x 2 (* size (extent-of x 1))))
+     (cond ((zero? size)
+            (no-members convolution-primitive operands batched params))
+           (w? (swap-next (in-groups (make-convolution (side-by-side x x? size)
+                                                       (merged w)
+                                                       (* size groups) slides)
+                                     size)
+                          0))
+           (else (with-leading (make-convolution (merged x) w groups slides)
+                               1 size (extent-of x 1)))))))
+
 ;; Operands: the images and the filters.  Params: (groups slide ...).
 (define-primitive (convolution-primitive convolution)
   #:type convolution-type
   #:lower lower-convolution
   #:composed compose-convolution
-  #:jvp (deferred-rule (morph primitives convolution-rules) convolution-jvp)
-  #:transpose (deferred-rule (morph primitives convolution-rules)
-                             convolution-transpose)
-  #:batch (deferred-rule (morph primitives convolution-rules)
-                         convolution-batch))
+  #:labels (lambda (shapes result-shapes params)
+             (match (convolution-labels shapes (first params))
+               ((images filters results)
+                (values (list images filters) (list results)))))
+  #:jvp convolution-jvp
+  #:transpose convolution-transpose
+  #:batch convolution-batch)
 
 (define (make-convolution x w groups slides)
   "Return the (N O S'...) correlation of the images X, (N C S...), with the

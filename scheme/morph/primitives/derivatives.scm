@@ -6,13 +6,12 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module ((morph core primitive) #:select (add-rules!))
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
-  #:use-module (srfi srfi-1)
-  #:export (map-jvp
-            map-transpose))
+  #:use-module (srfi srfi-1))
 
 (define pi (acos -1))
 
@@ -242,3 +241,5 @@ axes of broadcasting, given the result's, C."
               (unbroadcast (operand-cotangent op cotangent operands position)
                            (shape-of x))))
        operands linear (iota (length operands))))
+
+(add-rules! map-primitive #:jvp map-jvp #:transpose map-transpose)

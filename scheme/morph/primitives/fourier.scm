@@ -11,6 +11,10 @@
   #:use-module (morph core primitive)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives labels)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (half-spectrum-length
             make-fourier))
@@ -50,13 +54,47 @@
                                (quotient (size-of x) (extent-of x axis))
                                n (integer-length (1- n))))))))
 
+(define (scale-mirrored spectrum axis n factor)
+  "Return the half SPECTRUM of a signal of length N, with FACTOR on each
+frequency that also stands for its negative: all but 0 and N/2."
+  (let* ((count (half-spectrum-length n))
+         (shape (make-vector (- (rank-of spectrum) axis) 1)))
+    (vector-set! shape 0 count)
+    (let ((twice (multiply (reshape (make-iota count) shape) 2)))
+      (where (elementwise 'and (less 0 twice) (less twice n))
+             (multiply spectrum factor)
+             spectrum))))
+
+(define (fourier-transpose cotangent operands linear params _)
+  (match params
+    ((kind axis n divisor)
+     (define (transform kind x)
+       (make-fourier kind x axis n divisor))
+     (list (case kind
+             ;; Their matrices are symmetric.
+             ((forward inverse) (transform kind cotangent))
+             ((from-real)
+              (transform 'to-real
+                         (scale-mirrored (conjugate cotangent) axis n 1/2)))
+             ((to-real)
+              (scale-mirrored (conjugate (transform 'from-real cotangent))
+                              axis n 2)))))))
+
+(define (fourier-batch operands batched size params _)
+  (match params
+    ((kind axis n divisor)
+     (make-fourier kind (car operands) (1+ axis) n divisor))))
+
 ;; Params: (kind axis n divisor).
 (define-primitive (fourier-primitive fourier)
   #:type fourier-type
   #:lower lower-fourier
+  #:labels (lambda (shapes result-shapes params)
+             (label-each-axis shapes result-shapes
+                              (lambda (axis _) (not (= axis (second params))))))
   #:jvp 'linear
-  #:transpose (deferred-rule (morph primitives fourier-rules) fourier-transpose)
-  #:batch (deferred-rule (morph primitives fourier-rules) fourier-batch))
+  #:transpose fourier-transpose
+  #:batch fourier-batch)
 
 (define (make-fourier kind x axis n divisor)
   "Return the transform along AXIS of X, for a signal of length N, at least 1.

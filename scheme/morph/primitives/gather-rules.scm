@@ -5,6 +5,7 @@
 (define-module (morph primitives gather-rules)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
+  #:use-module ((morph core primitive) #:select (add-rules!))
   #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
@@ -14,12 +15,10 @@
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives lines)
   #:use-module (morph primitives place)
-  #:use-module (morph primitives scan-rules)
+  #:use-module (morph primitives scan)
   #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
-  #:use-module (srfi srfi-1)
-  #:export (gather-jvp gather-transpose gather-batch
-            scatter-jvp scatter-transpose scatter-batch))
+  #:use-module (srfi srfi-1))
 
 ;; Which element of the table each element of slices of SHAPE is paired with.
 (define-record-type <pairing>
@@ -197,3 +196,10 @@ divided, so derivatives of any order hold at zeros."
                          (vector-copy (shape-of slices) 1) (cdr params))))
     (scatter (batch-pairing pairing (cddr batched) size #t) (car params)
              table slices)))
+
+(add-rules! gather-primitive
+            #:jvp gather-jvp #:transpose gather-transpose #:batch gather-batch)
+
+(add-rules! scatter-primitive
+            #:jvp scatter-jvp #:transpose scatter-transpose
+            #:batch scatter-batch)

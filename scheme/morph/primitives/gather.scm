@@ -27,7 +27,8 @@
 ;;;   skip    the elements outside are gathered as 0, and are not scattered
 ;;;
 ;;; In each mode, gather is linear, and its adjoint is adding into zeros by a
-;;; scatter with the same ALONG and AXES.
+;;; scatter with the same ALONG and AXES.  Their rules for transforms need sort,
+;;; whose own need gather, so (morph primitives gather-rules) adds them.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives gather)
@@ -43,7 +44,9 @@
   #:use-module (morph primitives declined)
   #:use-module ((morph primitives map) #:select (cast bitcast widened))
   #:use-module (srfi srfi-1)
-  #:export (combiners
+  #:export (gather-primitive
+            scatter-primitive
+            combiners
             make-gather
             make-scatter
             make-nonzero))
@@ -86,11 +89,9 @@
              (and (or (not (dtype-packed? (dtype-of table)))
                       (eq? (lowering-device) cpu-device))
                   (kernel-call
-                   'gather #:integers (kernel-integers along axes mode 'set)))))
-  #:composed gather-through-wider
-  #:jvp (deferred-rule (morph primitives gather-rules) gather-jvp)
-  #:transpose (deferred-rule (morph primitives gather-rules) gather-transpose)
-  #:batch (deferred-rule (morph primitives gather-rules) gather-batch))
+                   'gather #:integers (kernel-integers along axes mode 'set)
+                   #:table 'read))))
+  #:composed gather-through-wider)
 
 (define (make-gather table indices shape along axes mode)
   "Return the slices, of SHAPE, that the list INDICES picks from TABLE.  These
@@ -130,11 +131,9 @@ device that cannot sum adds instead."
                    'scatter
                    #:integers (kernel-integers along axes mode combine)
                    #:flops (if (eq? combine 'set) 0 (size-of slices))
-                   #:attach 'prologue))))
-  #:composed scatter-through-wider
-  #:jvp (deferred-rule (morph primitives gather-rules) scatter-jvp)
-  #:transpose (deferred-rule (morph primitives gather-rules) scatter-transpose)
-  #:batch (deferred-rule (morph primitives gather-rules) scatter-batch))
+                   #:attach 'prologue
+                   #:table 'updated))))
+  #:composed scatter-through-wider)
 
 (define (make-scatter combine table slices indices along axes mode)
   "Return TABLE with SLICES, of its dtype, combined into it where make-gather

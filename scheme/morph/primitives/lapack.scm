@@ -25,8 +25,10 @@
   #:use-module (morph core primitive)
   #:use-module (morph core results)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph primitives labels)
   #:use-module (srfi srfi-1)
-  #:export (lapack-result-types
+  #:export (lapack-primitive
+            lapack-result-types
             make-lapack))
 
 (define (matrix-extents x)
@@ -73,12 +75,12 @@
                                '(upper unit-diagonal full))
                #:reals (list (or (find real? params) -1.0))))
 
+;; (morph primitives lapack rules) adds its rules for transforms.
 (define-primitive (lapack-primitive lapack)
   #:type lapack-type
   #:lower lower-lapack
-  #:jvp (deferred-rule (morph primitives lapack rules) lapack-jvp)
-  #:transpose (deferred-rule (morph primitives lapack rules) lapack-transpose)
-  #:batch (deferred-rule (morph primitives lapack rules) lapack-batch))
+  #:labels (lambda (shapes result-shapes params)
+             (batch-labels shapes result-shapes (car shapes) 2)))
 
 (define (make-lapack operands params)
   "Return the list of the results of the routine that PARAMS describe."

@@ -21,6 +21,7 @@
             scalar-op
             relu-op
             op-name op-code op-number op-cost op-halves? op-accepts?
+            op-fallible?
             make-map
             make-map-1
             make-map-2
@@ -88,6 +89,11 @@
     (and (pair? dtypes)
          (or (eq? (car dtypes) dtype) (loop (cdr dtypes))))))
 
+(define (op-fallible? op dtype)
+  "Return true if some elements of DTYPE make OP fail."
+  (and (dtype-integer? dtype)
+       (memq (op-name op) '(floor-quotient modulo remainder pow))))
+
 (define (refuse-dtype op dtype)
   (raise-morph-error 'dtype "~a is not defined on ~a" (op-name op) dtype
                      #:hint "convert the operand with morph-cast"))
@@ -118,11 +124,17 @@
     (apply make-map op (map (lambda (x batched?) (if batched? (lined-up x) x))
                             operands batched))))
 
-;; Params: the operation.
+(define (plain-map op)
+  (and=> (assq-ref '((strong-multiply . multiply) (strong-divide . divide))
+                   (op-name op))
+         (lambda (name)
+           (lambda (operands _) (apply make-map (scalar-op name) operands)))))
+
+;; Params: the operation.  (morph primitives derivatives) adds its other rules.
 (define-primitive (map-primitive map)
   #:type map-type
-  #:jvp (deferred-rule (morph primitives derivatives) map-jvp)
-  #:transpose (deferred-rule (morph primitives derivatives) map-transpose)
+  #:plain plain-map
+  #:elementwise? #t
   #:batch map-batch)
 
 (define (make-map op . operands)

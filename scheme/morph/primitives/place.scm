@@ -14,9 +14,14 @@
             settle
             beside))
 
-(define padded-axes (deferred-rule (morph sharding mesh) padded-axes))
-(define batch-sharding
-  (deferred-rule (morph sharding placements) batch-sharding))
+(define (batch-sharding sharding x)
+  "Return where to place the batch X so that its rows are on SHARDING."
+  (let ((axes (sharding-axes sharding))
+        (name (car (axes-of x))))
+    (with-axes sharding (cons (and (eq? (mesh-of x) (sharding-mesh sharding))
+                                   (not (memq name axes))
+                                   name)
+                              axes))))
 
 ;; Params: the placement.  A floating operand is computed there; the executor
 ;; copies any other.

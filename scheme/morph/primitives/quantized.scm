@@ -12,11 +12,9 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:autoload (morph primitives quantized decode) (decoded)
   #:export (from-parts
-            kernel-block-size?
-            with-last
-            quantized-view
-            quantized-reshape))
+            kernel-block-size?))
 
 (define (without items index)
   (append (take items index) (drop items (1+ index))))
@@ -26,10 +24,6 @@
 
 (define (extents x)
   (vector->list (shape-of x)))
-
-(define (with-last extents extent)
-  "Return the shape of the list EXTENTS with one more axis, of EXTENT."
-  (list->vector (append extents (list extent))))
 
 (define (quantized-type parts params)
   (match params
@@ -56,10 +50,9 @@ of BLOCK-SIZE."
      (and (= axis (last-axis (car parts)))
           (kernel-block-size? block-size)
           (kernel-call 'dequantize
+                       #:infallible? #t
                        #:integers (list (scheme-number scheme) block-size)
                        #:contiguous (iota (length parts)))))))
-
-(define decoded (deferred-rule (morph primitives quantized decode) decoded))
 
 (define (composed parts params)
   (match params
@@ -71,16 +64,6 @@ of BLOCK-SIZE."
                  (axes (inserted (iota last) axis last)))
              (plain-view rows (shape-select (shape-of rows) axes)
                          (identity-walks axes) (map (const 0) axes))))))))
-
-;; Operands: the parts.  Params: (scheme block-size axis).
-(define-primitive (quantized-primitive quantized)
-  #:type quantized-type
-  #:lower lower
-  #:composed composed
-  #:batch (match-lambda*
-            ((parts batched size (scheme block-size axis) _)
-             (from-parts (ensure-all-batched parts batched size)
-                          scheme block-size (1+ axis)))))
 
 (define* (from-parts parts scheme block-size
                       #:optional (axis (last-axis (car parts))))
@@ -174,3 +157,15 @@ too, and most others decode only the blocks that they touch."
                      (lambda (part width)
                        (reshape part (with-last (without lengths axis)
                                                 (* (blocks axis) width))))))))
+
+;; Operands: the parts.  Params: (scheme block-size axis).
+(define-primitive (quantized-primitive quantized)
+  #:type quantized-type
+  #:lower lower
+  #:composed composed
+  #:view quantized-view
+  #:reshape quantized-reshape
+  #:batch (match-lambda*
+            ((parts batched size (scheme block-size axis) _)
+             (from-parts (ensure-all-batched parts batched size)
+                          scheme block-size (1+ axis)))))

@@ -19,6 +19,7 @@
 
 (define (lower-random operands params)
   (kernel-call 'random
+               #:infallible? #t
                #:integers (list (distribution-number (car params)))
                #:contiguous (iota (length operands))
                #:attach 'epilogue))
@@ -44,6 +45,7 @@
 (define-primitive (random-primitive random)
   #:type (match-lambda* ((_ (_ dtype shape)) (values dtype shape)))
   #:lower lower-random
+  #:elementwise? #t
   #:batch batch-random)
 
 (define* (make-random distribution key dtype shape #:optional bounds)

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives reduce)
+  #:use-module (ice-9 match)
   #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core morphism)
@@ -9,11 +10,25 @@
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives leaves)
+  #:use-module (morph primitives map)
   #:use-module (morph primitives view)
-  #:export (dividing-reducers
+  #:export (reduce-primitive
             make-reduce))
 
 (define dividing-reducers '(mean rms variance std))
+
+(define (plain-quotient operands params)
+  (match-let (((x divisor) operands)
+              ((reducer . axes) params))
+    (define (divided reducer x)
+      (make-map (scalar-op 'divide)
+                (make-reduce reducer x axes) (cast divisor (dtype-of x))))
+    (define (root x) (make-map (scalar-op 'sqrt) x))
+    (case reducer
+      ((mean) (divided 'sum x))
+      ((rms) (root (divided 'sum (make-map (scalar-op 'multiply) x x))))
+      ((variance) (divided 'deviation x))
+      ((std) (root (divided 'deviation x))))))
 
 (define (reduce-batch operands batched size params _)
   (let ((x (ensure-batched (car operands) (car batched) size)))
@@ -26,6 +41,7 @@
 
 ;; Operands: the array, and for some reducers a divisor.
 ;; Params: (reducer . axes).
+;; (morph primitives reduction-derivatives) adds its other rules.
 (define-primitive (reduce-primitive reduce)
   #:type (lambda (operands params)
            (let ((x (car operands)))
@@ -34,9 +50,8 @@
                        (else (dtype-of x)))
                      (shape-select (shape-of x)
                                    (other-axes (cdr params) (rank-of x))))))
-  #:jvp (deferred-rule (morph primitives reduction-derivatives) reduce-jvp)
-  #:transpose (deferred-rule (morph primitives reduction-derivatives)
-                             reduce-transpose)
+  #:plain (lambda (params)
+            (and (memq (car params) dividing-reducers) plain-quotient))
   #:batch reduce-batch)
 
 (define* (make-reduce reducer x axes #:optional divisor)

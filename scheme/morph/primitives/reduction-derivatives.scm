@@ -4,15 +4,14 @@
 (define-module (morph primitives reduction-derivatives)
   #:use-module (ice-9 match)
   #:use-module (morph core morphism)
+  #:use-module ((morph core primitive) #:select (add-rules!))
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives moments)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
-  #:use-module (srfi srfi-11)
-  #:export (reduce-jvp
-            reduce-transpose))
+  #:use-module (srfi srfi-11))
 
 (define (count-along x axes)
   (shape-size (shape-select (shape-of x) axes)))
@@ -79,3 +78,5 @@ T.  Halves are multiplied, since dividing the product would fail at a zero."
     ((_) (list (spread cotangent)))
     ((x divisor)
      (list (spread (over cotangent (cast divisor (dtype-of x)))) #f))))
+
+(add-rules! reduce-primitive #:jvp reduce-jvp #:transpose reduce-transpose)

@@ -8,6 +8,7 @@
   #:use-module (morph core morphism)
   #:use-module (morph core primitive)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph primitives labels)
   #:export (reinterpret))
 
 (define (reinterpret-type operands dtype)
@@ -37,6 +38,7 @@ of ~a" from (vector->list shape) dtype
                              'repack
                              'copy)
                          #:contiguous '(0)))
+  #:labels (leading-labels 1)
   #:batch (lambda (operands batched size dtype _)
             (reinterpret (car operands) dtype)))
 

@@ -111,6 +111,7 @@ itself if that is #f."
      (and (suits-kernel? a b params)
           (matrix-like? a b params)
           (kernel-call 'scaled-contract
+                       #:infallible? #t
                        #:integers `(,(engine-number) ,@(map car terms)
                                     ,@(append-map list a-batch b-batch)
                                     ,(if a? 2 0)

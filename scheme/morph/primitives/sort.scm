@@ -11,6 +11,7 @@
   #:use-module (morph core results)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives gather)
+  #:use-module (morph primitives labels)
   #:use-module (morph primitives lines)
   #:use-module ((morph primitives map) #:select (cast widened))
   #:use-module (morph primitives view)
@@ -55,6 +56,7 @@
 (define-primitive (sort-primitive sort)
   #:type sort-type
   #:lower lower-sort
+  #:labels (leading-labels 1)
   #:jvp sort-jvp
   #:batch (lambda (operands batched size params _)
             (apply-primitive sort-primitive operands params)))
@@ -88,6 +90,7 @@ row), or both, which gives a list of the two."
             (kernel-call 'search
                          #:integers (list (if right? 1 0))
                          #:contiguous '(0 1)))
+  #:labels (leading-labels 1)
   #:batch search-batch)
 
 (define (make-search sorted sought right?)

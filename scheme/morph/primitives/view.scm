@@ -36,11 +36,11 @@
             ensure-all-batched))
 
 ;; Params: (shape . walks).  Argument: the starts.
+;; (morph primitives assemble) adds its transpose.
 (define-primitive (view-primitive view)
   #:type (lambda (operands params)
            (values (dtype-of (car operands)) (car params)))
   #:jvp 'linear
-  #:transpose (deferred-rule (morph primitives assemble) transpose-view)
   #:batch (lambda (operands batched size params starts)
             (make-view (car operands) (batch-shape size (car params))
                        (batch-walks (cdr params)) (cons 0 starts))))
@@ -108,11 +108,6 @@
              (map (lambda (move) (cons (car move) 1)) walk)))
        (vector->list shape) walks))
 
-(define quantized-view
-  (deferred-rule (morph primitives quantized) quantized-view))
-(define quantized-reshape
-  (deferred-rule (morph primitives quantized) quantized-reshape))
-
 (define (make-view x shape walks starts)
   "Return the window of X with SHAPE, WALKS and STARTS, which must lie inside X.
 It is concrete if X is."
@@ -120,8 +115,8 @@ It is concrete if X is."
   (cond ((identity-window? x shape walks starts) x)
         ((shareable? x shape walks starts)
          (concrete-view x shape walks starts))
-        ((quantized? x)
-         (quantized-view x shape (tame-walks shape walks) starts))
+        ((and=> (primitive-of x) primitive-view)
+         => (lambda (rule) (rule x shape (tame-walks shape walks) starts)))
         (else (apply-primitive view-primitive (list x)
                                (cons shape (tame-walks shape walks)) starts))))
 
@@ -160,7 +155,8 @@ concrete if X is, unless no strides describe it."
            => (lambda (strides)
                 (make-concrete-view x (check-shape shape)
                                     (buffer-offset buffer) strides)))
-          ((and (quantized? x) (quantized-reshape x shape)))
+          ((and=> (and=> (primitive-of x) primitive-reshape)
+                  (lambda (rule) (rule x shape))))
           (else (apply-primitive reshape-primitive (list x) shape)))))
 
 (define (permute x axes)

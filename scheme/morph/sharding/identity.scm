@@ -88,38 +88,30 @@ have just agreed on."
 
 ;;; Graphs
 
-(define (memoize procedure)
-  (let ((answers (make-hash-table)))
-    (lambda (x)
-      (cdr (or (hashq-get-handle answers x)
-               (let ((answer (procedure x)))
-                 (hashq-create-handle! answers x answer)))))))
-
 (define (graph-digests roots inputs)
   "Return three promises of digests of ROOTS, which may depend on the stand-ins
 INPUTS.  The first leaves out common values; the second has their expressions,
 and the third their elements."
-  (define common?
-    (memoize (lambda (x)
-               (and (not (split-over-ranks? x)) (not (memq x inputs))
-                    (every common? (operands-of x))))))
-  (define (of-node x of-operand)
-    (let* ((operands (operands-of x))
-           (argument (argument-of x)))
-      (cond ((list-index (lambda (input) (eq? input x)) inputs))
-            ((concrete? x) (concrete-digest x))
-            (else (list (seed-of x) (params-of x) argument
-                        (map of-operand operands))))))
-  (define (walker of-common)
-    (define walk
-      (memoize (lambda (x)
-                 (digest (list (dtype-of x) (shape-of x)
-                               (and (mesh-of x) (placement-of x))
-                               (if (and of-common (common? x))
-                                   (of-common x)
-                                   (of-node x walk)))))))
-    walk)
-  (map (lambda (of-common) (delay (digest (map (walker of-common) roots))))
+  (define common (make-hash-table))
+  (define (note-common! x below)
+    (hashq-set! common x (and (not (split-over-ranks? x)) (not (memq x inputs))
+                              (every identity below))))
+  (define (digest-with of-common)
+    (define (whole? x)
+      (and of-common (hashq-ref common x)))
+    (define (of-node x below)
+      (let ((argument (argument-of x)))
+        (digest (list (dtype-of x) (shape-of x)
+                      (and (mesh-of x) (placement-of x))
+                      (cond ((whole? x) (of-common x))
+                            ((list-index (lambda (each) (eq? each x)) inputs))
+                            ((concrete? x) (concrete-digest x))
+                            (else (list (seed-of x) (params-of x) argument
+                                        below)))))))
+    (digest (fold-graph of-node roots
+                        (lambda (x) (if (whole? x) '() (operands-of x))))))
+  (fold-graph note-common! roots)
+  (map (lambda (of-common) (delay (digest-with of-common)))
        (list (const #f) #f elements-digest)))
 
 (define (agree-on-digests . graphs)

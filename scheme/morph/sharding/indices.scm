@@ -11,7 +11,6 @@
   #:use-module ((morph primitives map) #:select (bitcast))
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding labels)
-  #:use-module (morph sharding mesh)
   #:use-module ((morph sharding reductions) #:select (total-dtype))
   #:use-module (morph sharding shards)
   #:use-module (rnrs bytevectors)

@@ -1,9 +1,7 @@
-;;; What sharding rules return, and the labels that most are written with.
-;;;
-;;; As in an einsum, axes of the operands and results that run together have one
-;;; label, an integer; an axis that a shard needs whole has #f.  A label is
-;;; split along the mesh axis that an operand is sharded along.  A result that
-;;; lacks a split label is partial, and is summed over that mesh axis.
+;;; What sharding rules return, and how one follows from labels, which
+;;; (morph primitives labels) describes.  A label is split along the mesh axis
+;;; that an operand is sharded along.  A result that lacks a split label is
+;;; partial, and is summed over that mesh axis.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding labels)
@@ -86,7 +84,7 @@
 
 (define (assign-labels operands labels)
   "Return the alist from labels to the mesh axes that OPERANDS, with the lists
-LABELS, split them along; and the misfit.  Earlier operands have their way."
+LABELS, split them along; and the misfit.  In a conflict, the first wins."
   (define (assign name label names)
     (if (and name label (not (assv label names))
              (not (memq name (map cdr names))))

@@ -18,13 +18,15 @@
             own-positions position-device
             mesh-range mesh-box mesh-group
             find-sharding ->sharding sharding-names
-            padded-axes axes-of split? mesh-of own-boxes))
+            split? own-boxes))
 
-;; DEVICES is a vector, by position.  RANK is this process's, or #f unless the
-;; positions are MPI ranks.
+;; Its shardings carry OPERATIONS; see (morph core placement).  DEVICES is a
+;; vector, by position.  RANK is this process's, or #f unless the positions are
+;; MPI ranks.
 (define-record-type <mesh>
-  (new-mesh devices shape names rank shardings)
+  (new-mesh operations devices shape names rank shardings)
   mesh?
+  (operations operations-of)
   (devices mesh-devices)
   (shape mesh-shape)
   (names mesh-names)
@@ -59,20 +61,21 @@
 (define meshes '())
 (define mutex (make-mutex))
 
-(define (find-mesh devices shape names rank)
+(define (find-mesh operations devices shape names rank)
   (define (same? mesh)
     (and (list= eq? devices (vector->list (mesh-devices mesh)))
          (equal? (list shape names rank)
                  (list (mesh-shape mesh) (mesh-names mesh) (mesh-rank mesh)))))
   (with-mutex mutex
     (or (find same? meshes)
-        (let ((mesh (new-mesh (list->vector devices) shape names rank '())))
+        (let ((mesh (new-mesh operations (list->vector devices) shape names
+                              rank '())))
           (set! meshes (cons mesh meshes))
           mesh))))
 
-(define (device-mesh device)
-  "Return the mesh whose only position is DEVICE."
-  (find-mesh (list device) '() '() #f))
+(define (device-mesh mesh device)
+  "Return the mesh that is like MESH, but whose only position is DEVICE."
+  (find-mesh (operations-of mesh) (list device) '() '() #f))
 
 (define (->list object valid? what)
   "Return a new list of a user's list or vector of WHAT, or single one."
@@ -91,7 +94,7 @@
                                         (car rest))))
                  names))
 
-(define* (->mesh devices shape names #:optional rank)
+(define* (->mesh operations devices shape names #:optional rank)
   "Return the mesh of a user's DEVICES, SHAPE and NAMES."
   (let ((devices (->list devices device? "devices"))
         (shape (->list shape (lambda (n) (and (exact-integer? n) (positive? n)))
@@ -105,7 +108,7 @@
       (raise-morph-error 'value "a mesh of shape ~a needs ~a names, not ~a"
                          shape (length shape) names))
     (check-distinct names)
-    (find-mesh devices shape names rank)))
+    (find-mesh operations devices shape names rank)))
 
 (define (find-sharding mesh axes)
   "Return the placement on MESH with AXES, a list of its names and #f."
@@ -114,7 +117,7 @@
     (or (known)
         (with-mutex mutex
           (or (known)
-              (let ((sharding (make-sharding mesh axes)))
+              (let ((sharding (make-sharding mesh axes (operations-of mesh))))
                 (set-mesh-shardings!
                  mesh (acons axes sharding (mesh-shardings mesh)))
                 sharding))))))
@@ -190,30 +193,9 @@ each of its own."
 
 ;;; The placements of morphisms
 
-(define (padded-axes sharding shape)
-  "Return SHARDING's entry for each axis of SHAPE."
-  (let* ((axes (sharding-axes sharding))
-         (missing (- (vector-length shape) (length axes))))
-    (when (negative? missing)
-      (raise-morph-error 'shape "an array of shape ~a cannot be sharded as ~a: \
-it has no axis ~a" (vector->list shape) axes (1- (length axes))
-                         #:hint (and (zero? (vector-length shape))
-                                     "place it with (replicated mesh)")))
-    (append axes (make-list missing #f))))
-
-(define (axes-of x)
-  "Return the name of the mesh axis, or #f, for each axis of the morphism X."
-  (if (sharding? (placement-of x))
-      (padded-axes (placement-of x) (shape-of x))
-      (make-list (rank-of x) #f)))
-
 (define (split? x)
   "Return true if X is sharded along some axis."
   (and (sharding? (placement-of x)) (pair? (sharding-axes (placement-of x)))))
-
-(define (mesh-of x)
-  "Return the mesh that the morphism X is on, or #f."
-  (and (sharding? (placement-of x)) (sharding-mesh (placement-of x))))
 
 (define (own-boxes x)
   "Return the procedure from a position of X's mesh to its box of X."

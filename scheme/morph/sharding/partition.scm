@@ -9,13 +9,14 @@
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module (morph core primitive)
+  #:use-module ((morph core results) #:select (->list))
   #:use-module ((morph primitives arithmetic) #:select (where))
   #:use-module ((morph primitives leaves) #:select (make-constant))
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding collectives)
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
-  #:use-module (morph sharding placements)
   #:use-module (morph sharding rules)
   #:use-module (morph sharding shards)
   #:use-module (srfi srfi-1)
@@ -25,8 +26,9 @@
   (let ((known (hashq-get-handle table key)))
     (if known (cdr known) (hashq-set! table key (thunk)))))
 
-;;; Reading a box of what is not sharded computes only that box.  The planner
-;;; sees to that, except where it would store the whole.
+;;; Reading a box of an array that is not sharded should compute only that box.
+;;; Fusion does that, except for primitives whose whole result the planner
+;;; stores: their boxes are built here, from boxes of their operands.
 
 ;; Beyond this depth, stencils of stencils would ask for too many boxes.
 (define deepest-windowed 48)
@@ -47,12 +49,12 @@ its operands.  KNOWN is a table of earlier answers."
                                  (not (split? operand)))))
                       (operands-of x))
                (case (kind-of x)
-                 ((random callback assemble fold) #t)
+                 ((assemble fold) #t)
                  ((map view check place) (through?))
                  ((reshape) (and (equal? (shape-of x)
                                          (shape-of (car (operands-of x))))
                                  (through?)))
-                 (else #f)))))))
+                 (else (primitive-elementwise? (primitive-of x)))))))))
 
 (define (partition-graph roots bindings)
   "Return the image of each of ROOTS: the list of its shards if it is on a mesh,
@@ -114,7 +116,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
                        (map-in-order (lambda (result)
                                        (read mesh result
                                              (boxes-on mesh result)))
-                                     (composed-results x operands))
+                                     (->list (composed-form x operands)))
                        ((split-shards (split-node mesh x operands argument))
                         (reader mesh))))))
          (if (pair? (dtype-of x)) results (car results))))))
@@ -123,8 +125,9 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     (if (mesh-of x) (own-boxes x) (const (whole-box (shape-of x)))))
 
   (define (unshared shard source)
-    ;; A view would keep the whole of SOURCE alive, or have a kernel that reads
-    ;; it store the whole.  A map is computed only over the view.
+    ;; A concrete view would keep all of SOURCE alive, so copy it.  A kernel
+    ;; that reads a pending view would have all of SOURCE stored, so that goes
+    ;; under a map, which is computed only over the view.
     (cond ((or (split? source) (= (size-of shard) (size-of source))) shard)
           ((concrete? shard) (lazy-copy shard))
           ((and (eq? (kind-of shard) 'view) (not (concrete? source))
@@ -137,7 +140,7 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     "Return X, which is on a mesh, whole on DEVICE."
     (at-device (car (read (if (mesh-rank (mesh-of x))
                               (mesh-of x)
-                              (device-mesh device))
+                              (device-mesh (mesh-of x) device))
                           x (const (whole-box (shape-of x)))))
                device))
 

@@ -6,6 +6,7 @@
   #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core morphism)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph core stand-in)
   #:use-module (morph engine realize)
@@ -17,16 +18,15 @@
   #:use-module (morph sharding identity)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding partition)
+  #:use-module (morph sharding placements)
   #:use-module (morph sharding shards)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:export (make-sharded
             shards-of
-            reach-meshes?
             realize-shards
-            realize-on-meshes!
             local-roots
-            replay-on-meshes))
+            mesh-operations))
 
 (define (make-sharded dtype shape sharding shards)
   "Return the concrete morphism whose own positions hold the concrete SHARDS."
@@ -35,19 +35,6 @@
 (define (shards-of x)
   "Return the list of the shards of the concrete X; on a device, X is the one."
   (if (mesh-of x) (buffer-storage (buffer-of x)) (list x)))
-
-(define (any-node found? roots)
-  "Return the first true value of FOUND? for ROOTS and the nodes below them."
-  (let ((seen (make-hash-table)))
-    (let search ((nodes roots))
-      (any (lambda (x)
-             (and (not (hashq-ref seen x))
-                  (hashq-set! seen x #t)
-                  (or (found? x) (search (operands-of x)))))
-           nodes))))
-
-(define (reach-meshes? roots)
-  (any-node mesh-of roots))
 
 ;;; From images to morphisms
 
@@ -81,7 +68,7 @@ a list of shards, and returns it with the rest of them."
 (define (together? roots)
   "Return false if each process can compute ROOTS by itself, and fails if the
 others do."
-  (any-node split-over-ranks? roots))
+  (any split-over-ranks? (graph-nodes roots)))
 
 (define (in-step graphs collectives thunk)
   "Return the value of THUNK, which runs a number of COLLECTIVES.  Unless GRAPHS
@@ -127,25 +114,18 @@ GRAPHS is as for in-step."
 (define (worth-keeping roots)
   "Return the nodes to realize beside ROOTS: the other results of a node that
 has several, and the state of a loop, which was computed before and dropped."
-  (define seen (make-hash-table))
-  (define limit small-enough)
-  (define (visit x kept)
-    (cond ((or (hashq-ref seen x) (concrete? x) (not (placement-of x))) kept)
-          (else
-           (hashq-set! seen x #t)
-           (cond ((and (work? x) (eq? (reuse-of x) 'computed)
-                       (<= (size-of x) limit))
-                  (cons x kept))
-                 ((and (mesh-of x) (known-results x))
-                  (fold visit (append (pending (known-results x)) kept)
-                        (operands-of x)))
-                 (else (fold visit kept (operands-of x)))))))
-  (any-node (lambda (x)
-              (when (concrete? x)
-                (set! limit (max limit (size-of x))))
-              #f)
-            roots)
-  (lset-difference eq? (fold visit '() roots) roots))
+  (define limit
+    (fold max small-enough
+          (map size-of (filter concrete? (graph-nodes roots)))))
+  (define (state? x)
+    (and (work? x) (eq? (reuse-of x) 'computed) (<= (size-of x) limit)))
+  (define (below x)
+    (if (and (placement-of x) (not (state? x))) (operands-of x) '()))
+  (define (kept x)
+    (cond ((state? x) (list x))
+          ((and (mesh-of x) (known-results x)) => pending)
+          (else '())))
+  (lset-difference eq? (append-map kept (graph-nodes roots below)) roots))
 
 (define (as-result image)
   "Return IMAGE; but if it is a view of another's storage, a copy."
@@ -167,11 +147,8 @@ has several, and the state of a loop, which was computed before and dropped."
          (results (join-shards (map shard-joiner roots) shards)))
     (when graphs
       (number-results! results))
-    (any-node (lambda (x)
-                (when (work? x)
-                  (set-reuse! x 'computed))
-                #f)
-              roots)
+    (for-each (lambda (x) (set-reuse! x 'computed))
+              (filter work? (graph-nodes roots)))
     (for-each (lambda (root result)
                 (share-buffer! (buffer-of result))
                 (adopt-storage! root (buffer-of result)))
@@ -215,3 +192,7 @@ those of ROOTS."
       (when graphs
         (number-results! results))
       results)))
+
+(define mesh-operations
+  (make-mesh-operations find-sharding node-placement realize-on-meshes!
+                        replay-on-meshes))

@@ -14,6 +14,8 @@
   #:use-module (morph primitives random)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  ;; This adds rules to primitives.
+  #:use-module ((morph primitives gather-rules) #:select ())
   #:export (trace-example
             batch-function
             batch-call))
@@ -56,11 +58,9 @@ gets random keys of its own."
   (map (lambda (batch x) (or batch (and x (ensure-batched x #f size))))
        (batch-function function batches size) (function-outputs function)))
 
-(define row-sharding (deferred-rule (morph sharding placements) row-sharding))
-
 (define (row-placement x)
-  (if (sharding? (placement-of x))
-      (row-sharding (placement-of x))
+  (if (mesh-of x)
+      (with-axes (placement-of x) (cdr (axes-of x)))
       (placement-of x)))
 
 (define (trace-example kind procedure batches)

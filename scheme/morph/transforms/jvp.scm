@@ -15,6 +15,11 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (srfi srfi-1)
+  ;; These add rules to primitives.
+  #:use-module ((morph primitives assemble) #:select ())
+  #:use-module ((morph primitives derivatives) #:select ())
+  #:use-module ((morph primitives gather-rules) #:select ())
+  #:use-module ((morph primitives reduction-derivatives) #:select ())
   #:export (differentiable
             push-tangents
             only-to-transpose?))

@@ -15,6 +15,7 @@
   #:use-module (morph core stand-in)
   #:use-module (morph core trace)
   #:use-module (morph primitives arithmetic)
+  #:use-module ((morph primitives place) #:select (make-place))
   #:use-module (morph transforms jvp)
   #:use-module (srfi srfi-1)
   #:export (make-pullback))
@@ -42,12 +43,17 @@
                  (operation-name node)
                  #:hint "give it one with morph-custom-vjp")))))
 
-(define sharded-like (deferred-rule (morph sharding placements) sharded-like))
-
 (define (spread cotangent x)
-  "Return X's COTANGENT, which no device computes more of than it holds of X."
-  (if (and (morphism? cotangent) (sharding? (placement-of x)))
-      (sharded-like cotangent x)
+  "Return COTANGENT, sharded also along the axes that X is, as far as that moves
+no data.  Each device then computes only its part of it."
+  (if (and (morphism? cotangent) (mesh-of x)
+           (or (not (placement-of cotangent))
+               (eq? (mesh-of cotangent) (mesh-of x))))
+      (let ((own (axes-of cotangent)))
+        (define (choose name wanted)
+          (or name (and (not (memq wanted own)) wanted)))
+        (make-place cotangent
+                    (with-axes (placement-of x) (map choose own (axes-of x)))))
       cotangent))
 
 (define (transpose-function function cotangents)

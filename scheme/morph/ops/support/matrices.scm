@@ -17,7 +17,7 @@
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:autoload (morph primitives lapack) (lapack-result-types make-lapack)
+  #:autoload (morph primitives lapack rules) (lapack-result-types make-lapack)
   #:export (->matrices
             ->square-matrices
             check-tolerance

@@ -102,9 +102,9 @@
              (of-tall a t p)
              (adjoint (of-tall (adjoint a) (adjoint t) (adjoint p)))))))
 
-;; Operands: the value, then the matrices.  The planner takes this for a
-;; reshape, as in (morph primitives alias).
-(define-primitive (pseudo-inverse-primitive reshape)
+;; Operands: the value, then the matrices.
+(define-primitive (pseudo-inverse-primitive pseudo-inverse)
+  #:kind 'reshape
   #:type first-operand-type
   #:jvp pseudo-inverse-jvp
   #:batch (lambda (operands batched size . _)

@@ -1,8 +1,10 @@
 ;;; How the routines of linear algebra are differentiated and batched.
+;;; Operations take make-lapack from here, so that it comes with these rules.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lapack rules)
   #:use-module (ice-9 match)
+  #:use-module ((morph core primitive) #:select (add-rules!))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives lapack)
   #:use-module (morph primitives lapack factorizations)
@@ -11,7 +13,7 @@
   #:use-module (morph primitives lines)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (lapack-jvp lapack-transpose lapack-batch))
+  #:re-export (lapack-result-types make-lapack))
 
 (define (as-result results)
   "Return a list with an entry for each of a routine's results, as a rule does."
@@ -60,3 +62,6 @@
             (second operands)
             (lambda (b) (car (make-lapack (list (first operands) b) params)))))
           (else (as-result (make-lapack all params))))))
+
+(add-rules! lapack-primitive
+            #:jvp lapack-jvp #:transpose lapack-transpose #:batch lapack-batch)

@@ -11,7 +11,6 @@
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
-  #:use-module (morph primitives quantized)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (nf4-levels

@@ -53,6 +53,7 @@
             (match params
               ((scheme block-size along-blocks?)
                (kernel-call 'quantized-product
+                            #:infallible? #t
                             #:integers (list (scheme-number scheme) block-size
                                              (if along-blocks? 1 0))
                             #:flops (* 2 (size-of (car operands))
@@ -178,7 +179,8 @@
 (define (quantized-form node operands)
   "Return a rule like a primitive's composed one, by which NODE reads the blocks
 of its OPERANDS as they are; or #f if it must have them decoded."
-  (case (primitive-name (primitive-of node))
-    ((contract) (product-form operands (params-of node)))
-    ((gather) (gather-form operands (params-of node)))
-    (else #f)))
+  (cond ((eq? (primitive-of node) contract-primitive)
+         (product-form operands (params-of node)))
+        ((eq? (primitive-of node) gather-primitive)
+         (gather-form operands (params-of node)))
+        (else #f)))
