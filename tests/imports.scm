@@ -68,6 +68,23 @@
 (define (may-import? file module)
   (at-or-below? scheme-layers (module-folder module) (module-folder file)))
 
+(test "the rules that other modules add to primitives load with the transforms"
+  (define (output-of expression)
+    (define-values (status output)
+      (run-guile `(begin (use-modules (morph))
+                         (define early
+                           (resolve-module '(morph primitives gather-rules)
+                                           #f #f #:ensure #f))
+                         (define (ends x) (morph-take x (morph '(0 2))))
+                         (write (list early (morph->list ,expression))))))
+    output)
+  (assert-equal "(#f (2.0 0.0 6.0))"
+                (output-of '((morph-grad (lambda (x)
+                                           (morph-sum (ends (morph* x x)))))
+                             #f64(1 2 3))))
+  (assert-equal "(#f ((1 3) (4 6)))"
+                (output-of '((morph-vmap ends) (morph '((1 2 3) (4 5 6)))))))
+
 (test "a module imports only from its own layer and those below"
   (assert-true (may-import? "scheme/morph/ops/fft.scm" "morph core errors"))
   (assert-false (may-import? "scheme/morph/core/data.scm" "morph ops fft"))

@@ -84,8 +84,8 @@
   (and (pair? sizes) (pair? (append-map size-traces sizes))))
 
 (define* (record-node! node operands argument #:optional (sizes '()))
-  "Write NODE down, with OPERANDS and ARGUMENT, in the traces of those operands
-and of the list SIZES."
+  "Record NODE, with OPERANDS and ARGUMENT, in the traces of those operands and
+of the list SIZES."
   (define entry (make-entry node operands argument))
   (define (join! trace)
     (when (and (not (memq trace (traces-of node)))
@@ -151,8 +151,8 @@ What is built on that must be computed before any user's code runs."
 
 (define (make-node primitive params operands argument dtype shape seed)
   "Return a morphism that is abstract, unless waiting could change its value.
-SEED is a hash of PRIMITIVE and PARAMS.  It is where its operands are, unless
-its primitive is place."
+SEED is a hash of PRIMITIVE and PARAMS.  The node has its operands' placement,
+unless its primitive is place."
   (define (new-node operands)
     (let ((node (%make-node primitive params operands argument dtype shape seed
                             (current-origin))))

@@ -108,8 +108,8 @@ it has no axis ~a" (vector->list shape) axes (1- (length axes))
   (fluid-ref %redistributing?))
 
 (define-syntax-rule (with-redistribution body ...)
-  "Let BODY's operations redistribute operands, as those of derivatives may: a
-user has nowhere to ask for it."
+  "Let BODY's operations redistribute operands instead of raising an error.  A
+backward pass needs this, since a user cannot call morph-place inside it."
   (with-fluids ((%redistributing? #t)) body ...))
 
 (define (placement? object)

@@ -155,8 +155,8 @@
               (value-operands value) operands)))
 
 (define (merge-into! graph value operands argument argument-slot slot)
-  "Let VALUE stand for another node too.  That holds only while the run-time
-numbers that happen to be equal stay so."
+  "Let VALUE stand for the node in SLOT too.  The plan then serves only graphs
+in which the two nodes' constants and starts are equal, as they are here."
   (define frame (graph-frame graph))
   (for-each (lambda (a b)
               (when (eq? (value-kind a) 'constant)
@@ -201,10 +201,11 @@ numbers that happen to be equal stay so."
 
 (define (import-graph roots declined? single bindings variables)
   "Return the graph of the list of morphisms ROOTS.  A node gets its composed
-form if (DECLINED? device primitive params).  For the list of devices SINGLE,
-the host rounds what floats in f64.  For a function, BINDINGS is an alist from
-its inputs to the concrete morphisms to read in their place, and VARIABLES lists
-its run-time integers; all else is then the same in every run."
+form if (DECLINED? device primitive params).  The devices in the list SINGLE
+lack f64, so the host computes their floating nodes that narrow it.  For a
+function, BINDINGS is an alist from its inputs to the concrete morphisms to read
+in their place, and VARIABLES lists its run-time integers; all else is then the
+same in every run."
   (define frame (make-frame-plan))
   (define graph (make-graph frame '() '() '() 0))
   ;; From each node to an alist from devices to its value there and its slot.

@@ -36,7 +36,7 @@
   (targets overwrite-targets))
 
 (define (program-fallible? program)
-  "Return true if some values make PROGRAM fail."
+  "Return true if some elements make PROGRAM fail."
   (any (lambda (instruction)
          (and (eq? (instruction-code instruction) 'apply)
               (op-fallible? (instruction-detail instruction)
@@ -59,7 +59,7 @@
           (step-accesses step)))
 
 (define (same-elements? load store)
-  "Return true if LOAD and STORE would coincide in one storage."
+  "Return true if LOAD and STORE address the same positions of their storages."
   (define (terms access)
     ;; The slot after an input's storage has its offset: 0, for an offer.
     (let ((home (home-of access)))
@@ -76,8 +76,8 @@
        (equal? (terms load) (terms store))))
 
 (define (reads-before-writing? program source target)
-  "Return true if PROGRAM is a map whose store to TARGET depends on all that it
-does with SOURCE, so that none of that can come later."
+  "Return true if PROGRAM is a map in which every instruction that uses a load
+of SOURCE leads to the store to TARGET, and so runs before that."
   (define code (list->vector (program-instructions program)))
   (define needed (make-vector (vector-length code) #f))
   (define (touches? index kind home)

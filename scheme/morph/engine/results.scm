@@ -55,13 +55,15 @@
   (and (symbol? (value-dtype value))
        (case (value-kind value)
          ((map reduce assemble fold call) #t)
-         ;; Only a place node can keep a copy, or what floats on a device.
+         ;; A copy between devices, or a floating value that a device has
+         ;; computed, can be kept only as the storage of a place node.
          ((reshape) (and (eq? (kind-of (value-node value)) 'place)
                          (work? (below-reshapes value))))
          (else #f))))
 
 (define (loop-states graph)
-  "Return the values that were computed before, and that new ones read."
+  "Return the values that an earlier plan computed and dropped, and that GRAPH
+builds on."
   (define limit
     (fold (lambda (value limit)
             (if (eq? (value-kind value) 'leaf)

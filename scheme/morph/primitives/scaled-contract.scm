@@ -17,23 +17,6 @@
   #:use-module (srfi srfi-1)
   #:export (make-scaled-contract))
 
-;; Operands: A and B, then the scale of either or each.  A scale has its
-;; operand's rank, extents that divide its operand's, and a dtype no wider than
-;; the result's.
-;; Params: (scaled . params), whether A and B have scales, and the params of the
-;; contract primitive.
-(define-primitive (scaled-contract-primitive scaled-contract)
-  #:type (lambda (operands params)
-           ((primitive-type contract-primitive) (take operands 2) (cdr params)))
-  #:lower (lambda (operands params) (lower operands params))
-  #:composed (lambda (operands params) (composed operands params))
-  #:jvp (lambda (operands tangents result params argument)
-          (jvp operands tangents params))
-  #:transpose (lambda (cotangent operands linear params argument)
-                (transpose cotangent operands linear params))
-  #:batch (lambda (operands batched size params argument)
-            (batch-rule operands batched size params)))
-
 (define (make-scaled-contract a a-scale b b-scale dtype contracting batch)
   "Like make-contract, with each block of A and B first multiplied, in DTYPE, by
 its entry of a scale that is not #f."
@@ -154,7 +137,7 @@ can have blocks, so SCALE is repeated along the others."
 
 ;;; Transforms
 
-(define (jvp operands tangents params)
+(define (jvp operands tangents result params _)
   "The product is linear in each operand."
   (apply add-tangents
          (map (lambda (tangent i)
@@ -181,7 +164,7 @@ can have blocks, so SCALE is repeated along the others."
                              (if first? (list own marker) (list marker own))
                              (list first? (not first?)) params))))
 
-(define (transpose cotangent operands linear params)
+(define (transpose cotangent operands linear params _)
   (match (by-role operands params)
     ((a b a-scale b-scale)
      (let* ((role (list-index identity (by-role linear params)))
@@ -201,7 +184,7 @@ can have blocks, so SCALE is repeated along the others."
                     (dtype-of operand))))
             operands linear)))))
 
-(define (batch-rule operands batched size params)
+(define (batch-rule operands batched size params _)
   (define (shifted axes) (map 1+ axes))
   (match params
     ((scaled dtype contracting batch . rest)
@@ -210,3 +193,17 @@ can have blocks, so SCALE is repeated along the others."
                       `(,scaled ,dtype ,(map shifted contracting)
                         ,(map (lambda (axes) (cons 0 (shifted axes))) batch)
                         ,@rest)))))
+
+;; Operands: A and B, then the scale of either or each.  A scale has its
+;; operand's rank, extents that divide its operand's, and a dtype no wider than
+;; the result's.
+;; Params: (scaled . params), whether A and B have scales, and the params of the
+;; contract primitive.
+(define-primitive (scaled-contract-primitive scaled-contract)
+  #:type (lambda (operands params)
+           ((primitive-type contract-primitive) (take operands 2) (cdr params)))
+  #:lower lower
+  #:composed composed
+  #:jvp jvp
+  #:transpose transpose
+  #:batch batch-rule)

@@ -47,7 +47,7 @@
 
 (define %chain (make-fluid #f))
 
-;; A datum, the same on all ranks, for what the collectives being built are for.
+;; Identifies the work that collectives are being built for, alike on all ranks.
 (define purpose (make-fluid #f))
 
 ;; #f, or a procedure to call with the bytes that this rank hands to each call.

@@ -124,7 +124,7 @@ start of each axis's RANGE, for the mode skip."
                             along))
                (own-labels (table-labels table labels along axes))
                (dtype (dtype-of table))
-               ;; Parts of an accurate sum are rounded only when they have met.
+               ;; An accurate sum is rounded only after its parts are added.
                (wide (if (and (eq? combine 'sum)
                               (any (lambda (name axis) (and name (not axis)))
                                    (axes-of slices) along))

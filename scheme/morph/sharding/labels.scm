@@ -31,7 +31,7 @@
 ;; AXES    has for each result the list of its axes' mesh axes.
 ;; MISFIT  is #f, or (operand . axes) if that operand would have to be
 ;;         redistributed to those axes.
-;; SHARDS  (read) returns the list of each result's shards, misfit or not.
+;; SHARDS  (read) returns the list of each result's shards, even with a misfit.
 ;;         (READ operand box-of) gives each own position a box of an operand.
 ;; WINDOW  is #f, or (read box-of) returns any boxes of the only result.
 (define-record-type <split>

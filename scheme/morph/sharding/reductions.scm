@@ -47,8 +47,8 @@
          (mesh-positions mesh)))
 
 (define (in-forms? mesh dtype)
-  "Return true if totals of DTYPE meet in the forms of (morph sharding totals).
-Another author's kernel set may lack the operations for those."
+  "Return true if totals of DTYPE are combined by (morph sharding totals).
+Another author's kernel set may lack the operations for that."
   (and (dtype-inexact? dtype) (all-of-kinds? mesh '(cpu opencl))))
 
 (define (total-dtype mesh dtype)

@@ -66,8 +66,8 @@ a list of shards, and returns it with the rest of them."
 (define first-token (make-concrete 'bool #() (make-bytevector 1 0)))
 
 (define (together? roots)
-  "Return false if each process can compute ROOTS by itself, and fails if the
-others do."
+  "Return true if the ranks must compute ROOTS together.  Otherwise each
+computes the same values alone, and so all fail or none."
   (any split-over-ranks? (graph-nodes roots)))
 
 (define (in-step graphs collectives thunk)

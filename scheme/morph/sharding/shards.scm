@@ -23,7 +23,8 @@
             sum-shards))
 
 (define (at-device x device)
-  "Like make-place, whose twin of a stand-in would not be a replay's input."
+  "Like make-place.  That would copy a floating stand-in, and a replay would not
+know the copy for its input."
   (if (and (not (placement-of x)) (eq? (kind-of x) 'stand-in))
       (apply-primitive place-primitive (list x) device)
       (make-place x device)))
