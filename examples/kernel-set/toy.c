@@ -152,12 +152,13 @@ static enum morph_answer
 toy_prepare (int device, const struct morph_kernel *kernel, void **prepared,
              struct morph_run *run)
 {
-  (void)device, (void)run;
+  (void)device;
   if (strcmp (kernel->name, "fused") != 0)
     return MORPH_DECLINED;
   for (int i = 0; i < kernel->program->length; i++)
     if (!knows (&kernel->program->instructions[i]))
       return MORPH_DECLINED;
+  morph_run_take_sizes (run);
   *prepared = (void *)kernel;
   return MORPH_DONE;
 }
@@ -262,7 +263,8 @@ static enum morph_answer
 toy_run (const void *prepared, const struct morph_binding *bindings,
          const struct morph_scalar *scalars, struct morph_run *run)
 {
-  const struct morph_kernel *kernel = prepared;
+  (void)prepared;
+  const struct morph_kernel *kernel = morph_run_kernel (run);
   const struct morph_program *program = kernel->program;
   size_t size = (size_t)program->length * sizeof (double);
   struct machine m = { .kernel = kernel,

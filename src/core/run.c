@@ -28,7 +28,8 @@ run_init (struct morph_run *run, int threads, void (*poll) (struct morph_run *))
   run->device = NULL;
   run->busy_count = 0;
   run->device_blocks = NULL;
-  run->transient.prepared = NULL;
+  run->kernel = NULL;
+  run->transients = NULL;
   run->blocks = NULL;
   run->arena_used = 0;
 }
@@ -69,6 +70,18 @@ int
 morph_run_position (const struct morph_run *run)
 {
   return run->position;
+}
+
+void
+morph_run_take_sizes (struct morph_run *run)
+{
+  run->takes_sizes = true;
+}
+
+const struct morph_kernel *
+morph_run_kernel (const struct morph_run *run)
+{
+  return run->kernel;
 }
 
 void
@@ -173,21 +186,14 @@ run_release_to (struct morph_run *run, struct run_mark mark)
 }
 
 void
-run_end_step (struct morph_run *run)
-{
-  if (run->transient.prepared)
-    run->transient.discard (run->transient.prepared);
-  run->transient.prepared = NULL;
-}
-
-void
 run_release (struct morph_run *run)
 {
   if (run->busy_count > 0)
     run->poll = NULL;
   while (run->busy_count > 0)
     device_wait (run->busy[--run->busy_count], run);
-  run_end_step (run);
+  for (; run->transients; run->transients = run->transients->next)
+    run->transients->discard (run->transients->prepared);
   run_release_to (run, (struct run_mark){ NULL, NULL, 0 });
 }
 

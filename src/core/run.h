@@ -19,9 +19,10 @@ struct device;
 struct device_block;
 struct run_block;
 
-/* A kernel that was prepared for the step in progress alone.  */
+/* A kernel that was prepared for one run alone, in that run's memory.  */
 struct run_transient
 {
+  struct run_transient *next;
   void (*discard) (void *prepared);
   void *prepared;
 };
@@ -43,11 +44,13 @@ struct morph_run
   int position;
   struct device *device;
   int failed_position;
+  const struct morph_kernel *kernel; /* Null until a step has run.  */
+  bool takes_sizes;                  /* Set by morph_run_take_sizes.  */
   /* The devices other than the host that must be waited for.  */
   int busy_count;
   struct device *const *busy;
   struct device_block *device_blocks;
-  struct run_transient transient;
+  struct run_transient *transients;
 
   /* Small temporaries come from the arena, the others from the pool.  */
   struct run_block *blocks;
@@ -80,9 +83,6 @@ void run_drop_reference (void *memory);
 
 /* Release the temporaries that have been given out since MARK.  */
 void run_release_to (struct morph_run *run, struct run_mark mark);
-
-/* Discard the transient kernel, if there is one.  */
-void run_end_step (struct morph_run *run);
 
 /* Wait for the busy devices, and release all the run's temporaries.  */
 void run_release (struct morph_run *run);

@@ -25,6 +25,16 @@ cpu_register_kernel (struct cpu_kernel *kernel)
   definitions = kernel;
 }
 
+void *
+cpu_allocate_state (size_t size, struct morph_run *run)
+{
+  void *state = run->kernel ? morph_run_allocate (run, size) : malloc (size);
+
+  if (!state)
+    run_refuse_memory (run, size);
+  return state;
+}
+
 static void *
 cpu_allocate (int device, size_t size)
 {
@@ -83,6 +93,8 @@ cpu_prepare (int device, const struct morph_kernel *kernel, void **result,
     return run_refuse_memory (run, sizeof *prepared);
   *prepared = (struct prepared){ .definition = definition, .kernel = kernel };
 
+  if (!definition->discard)
+    morph_run_take_sizes (run);
   enum morph_answer answer = MORPH_DONE;
   if (kernel->program)
     answer = fused_prepare (kernel, &prepared->program, run);
@@ -95,17 +107,35 @@ cpu_prepare (int device, const struct morph_kernel *kernel, void **result,
   return answer;
 }
 
+/* Give CALL the state and the program for its kernel's sizes.  */
+static bool
+fit_call (struct cpu_call *call, const struct prepared *prepared)
+{
+  const struct cpu_kernel *definition = prepared->definition;
+  void *state = NULL;
+
+  if (definition->prepare
+      && definition->prepare (call->kernel, &state, call->run) != MORPH_DONE)
+    return false;
+  call->state = state;
+  return !call->program
+         || (call->program
+             = fused_fit (prepared->program, call->kernel, call->run));
+}
+
 static enum morph_answer
 cpu_run (const void *opaque, const struct morph_binding *bindings,
          const struct morph_scalar *scalars, struct morph_run *run)
 {
   const struct prepared *prepared = opaque;
-  struct cpu_call call = { .kernel = prepared->kernel,
+  struct cpu_call call = { .kernel = run->kernel,
                            .bindings = bindings,
                            .scalars = scalars,
                            .state = prepared->state,
                            .program = prepared->program,
                            .run = run };
+  if (call.kernel != prepared->kernel && !fit_call (&call, prepared))
+    return MORPH_REFUSED;
   return prepared->definition->run (&call);
 }
 

@@ -38,15 +38,20 @@ struct cpu_kernel
 {
   const char *name;
   enum morph_answer (*run) (const struct cpu_call *call);
-  /* Optional: decline KERNEL, or set *STATE, which runs must only read.  */
+  /* Optional: decline KERNEL, or set *STATE, which runs must only read, to
+     memory from cpu_allocate_state.  If KERNEL's sizes change, each run does
+     this for itself.  */
   enum morph_answer (*prepare) (const struct morph_kernel *kernel, void **state,
                                 struct morph_run *run);
-  /* Optional: release a state; by default with `free'.  */
+  /* Optional: release a state that was made in some other way.  */
   void (*discard) (void *state);
   /* It can be given narrow operands; otherwise they are declined.  */
   bool takes_narrow;
   struct cpu_kernel *next;
 };
+
+/* Return SIZE bytes, not cleared, for a state; or refuse and return null.  */
+void *cpu_allocate_state (size_t size, struct morph_run *run);
 
 void cpu_register_kernel (struct cpu_kernel *kernel);
 

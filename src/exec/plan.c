@@ -77,10 +77,12 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
       if (step->is_copy)
         continue;
 
+      run->takes_sizes = false;
       enum morph_answer answer = step->device->set->prepare (
           step->device->index, &step->kernel, &step->prepared, run);
       if (answer != MORPH_DONE)
         return answer;
+      step->takes_sizes = run->takes_sizes;
     }
   return MORPH_DONE;
 }
@@ -178,6 +180,7 @@ run_step (const struct plan *plan, const struct plan_step *step,
   for (int k = 0; k < step->scalar_count; k++)
     frame->scalar (frame, &step->scalars[k], &scalars[k]);
 
+  run->kernel = kernel;
   enum morph_answer answer
       = step->is_copy
             ? run_copy (plan, step, bindings, run)
@@ -190,32 +193,36 @@ run_step (const struct plan *plan, const struct plan_step *step,
                        step->device->set->name, step->device->index);
 }
 
-/* Like run_step, at the frame's sizes.  A step that they change is prepared for
-   this run alone.  */
-static enum morph_answer
-run_sized_step (const struct plan *plan, const struct plan_step *step,
-                struct plan_frame *frame, void *const *arenas,
-                struct morph_run *run)
+/* Return STEP at the frame's sizes, or null if the run is refused.  If it must
+   last until the run ends, move *MARK past it.  */
+static const struct plan_step *
+fit_step (const struct plan_step *step, struct plan_frame *frame,
+          struct run_mark *mark, struct morph_run *run)
 {
-  const struct morph_kernel_set *set = step->device->set;
-  struct plan_step sized;
+  const struct device *device = step->device;
+  struct plan_step *sized = sizes_fit (frame, step, run);
 
-  if (!step->is_sized)
-    return run_step (plan, step, frame, arenas, run);
-  if (!sizes_fit (frame, step, &sized, run))
-    return MORPH_REFUSED;
-  if (step->is_copy)
-    return run_step (plan, &sized, frame, arenas, run);
-  if (set->prepare (step->device->index, &sized.kernel, &sized.prepared, run)
-      != MORPH_DONE)
-    return morph_refuse (run, MORPH_ERROR_DEVICE,
-                         "the device %s %d has no kernel %s at these sizes",
-                         set->name, step->device->index, step->kernel.name);
-
-  run->transient = (struct run_transient){ set->discard, sized.prepared };
-  enum morph_answer answer = run_step (plan, &sized, frame, arenas, run);
-  /* The prepared kernel goes with the step's temporaries.  */
-  return answer == MORPH_DONE ? device_wait (step->device, run) : answer;
+  if (!sized || step->is_copy || (step->takes_sizes && device->is_host))
+    return sized;
+  if (!step->takes_sizes)
+    {
+      struct run_transient *kept = morph_run_allocate (run, sizeof *kept);
+      if (!kept
+          || device->set->prepare (device->index, &sized->kernel,
+                                   &sized->prepared, run)
+                 != MORPH_DONE)
+        {
+          morph_refuse (run, MORPH_ERROR_DEVICE,
+                        "the device %s %d has no kernel %s at these sizes",
+                        device->set->name, device->index, step->kernel.name);
+          return NULL;
+        }
+      *kept = (struct run_transient){ run->transients, device->set->discard,
+                                      sized->prepared };
+      run->transients = kept;
+    }
+  *mark = run_mark (run);
+  return sized;
 }
 
 static enum morph_answer
@@ -233,10 +240,10 @@ run_steps (const struct plan *plan, struct plan_frame *frame,
       run->device = step->device;
       if (step->on_host)
         frame->host_step (frame, i, run);
-      else if (run_sized_step (plan, step, frame, arenas, run) != MORPH_DONE
+      else if ((step->is_sized && !(step = fit_step (step, frame, &mark, run)))
+               || run_step (plan, step, frame, arenas, run) != MORPH_DONE
                || run_failed (run))
         return MORPH_REFUSED;
-      run_end_step (run);
       run_release_to (run, mark);
       if (frame->seconds)
         frame->seconds[i] = seconds_now () - start;

@@ -60,6 +60,7 @@ struct plan_step
   bool on_host;  /* The caller computes it; it has no kernel.  */
   bool is_copy;  /* Of its input's bytes to its output, by the executor.  */
   bool is_sized; /* Its kernel has numbers that are known only at run time.  */
+  bool takes_sizes; /* PREPARED serves whatever they are.  */
   struct device *device;
   struct morph_kernel kernel;
   struct plan_operand *operands; /* One for each of the kernel's layouts.  */

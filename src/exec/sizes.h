@@ -7,9 +7,10 @@
 
 #include "exec/plan.h"
 
-/* Make *SIZED what STEP is at the sizes in FRAME, not yet prepared, in RUN's
-   memory.  Returns false if the run is refused.  */
-bool sizes_fit (struct plan_frame *frame, const struct plan_step *step,
-                struct plan_step *sized, struct morph_run *run);
+/* Return what STEP is at the sizes in FRAME, in RUN's memory; or null if the
+   run is refused.  */
+struct plan_step *sizes_fit (struct plan_frame *frame,
+                             const struct plan_step *step,
+                             struct morph_run *run);
 
 #endif

@@ -268,8 +268,8 @@ prepare_routine (const struct morph_kernel *kernel, void **state,
 
   while (strcmp ((*routine)->name, kernel->name) != 0)
     routine++;
-  if (!(*state = malloc (sizeof (struct batch))))
-    return run_refuse_memory (run, sizeof (struct batch));
+  if (!(*state = cpu_allocate_state (sizeof (struct batch), run)))
+    return MORPH_REFUSED;
   if (batch_describe (*state, *routine, kernel))
     return MORPH_DONE;
   return morph_refuse (run, MORPH_ERROR_SHAPE,

@@ -36,7 +36,7 @@ is_masked (const struct morph_kernel *kernel)
 
 /* The columns of a result that a work-item adds up.  */
 static int
-spread (const struct morph_kernel *kernel, const struct opencl_device *device)
+spread (const struct opencl_device *device, const struct morph_kernel *kernel)
 {
   int last = kernel->layouts[KEYS].rank - 1, count = 1;
   int64_t columns
@@ -89,7 +89,7 @@ prepare_attention (const struct opencl_device *device,
   text_add (source,
             "#define SPREAD %d\n#define BACKWARD %d\n"
             "#include \"opencl/cl/attention.cl\"\n",
-            spread (kernel, device), is_backward (kernel));
+            spread (device, kernel), is_backward (kernel));
   return MORPH_DONE;
 }
 
@@ -163,7 +163,7 @@ pass_inputs (struct opencl_launch *launch, const struct attention *a,
   const struct morph_kernel *kernel = launch->call->kernel;
   int64_t side = launch->call->device->side;
   int64_t chunks = ceiling_quotient (
-      max64 (columns, 1), side * spread (kernel, launch->call->device));
+      max64 (columns, 1), side * spread (launch->call->device, kernel));
   const int64_t integers[]
       = { a->rank,        a->queries,          a->keys, a->width,
           a->value_width, kernel->integers[0], chunks };
@@ -190,7 +190,7 @@ run_attention (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (attention, .name = "attention", .prepare = prepare_attention,
-               .run = run_attention)
+               .run = run_attention, .variant = spread)
 
 static void
 pass_backward_inputs (struct opencl_launch *launch, void *statistics)
@@ -231,4 +231,5 @@ run_backward (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (attention_backward, .name = "attention-backward",
-               .prepare = prepare_attention, .run = run_backward)
+               .prepare = prepare_attention, .run = run_backward,
+               .variant = spread)

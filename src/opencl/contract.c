@@ -5,8 +5,6 @@
 #include "opencl/product.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum
 {
@@ -110,16 +108,46 @@ define_factor (struct text *source, const char *name, const char *cast,
     text_add (source, "#define READ_%s(x, i) x[i]\n", name);
 }
 
-/* Write the source for PRODUCT, and make a copy of that the *STATE.  */
+/* Describe KERNEL, which may be ragged, in *P; and return its block.  */
+static int
+measure (struct product *p, const struct opencl_device *device,
+         const struct morph_kernel *kernel)
+{
+  const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
+  enum morph_dtype dtype = kernel->layouts[kernel->input_count].dtype;
+
+  if (kernel->input_count == 2)
+    describe (p, kernel);
+  else
+    *p = (struct product){ .m = a->shape[0],
+                           .n = b->shape[b->rank - 1],
+                           .k = a->shape[1],
+                           .a_row = a->strides[0],
+                           .a_term = a->strides[1],
+                           .b_term = b->strides[b->rank - 2],
+                           .b_column = b->strides[b->rank - 1],
+                           .rank = b->rank == 2,
+                           .shape = { kernel->layouts[2].shape[0] - 1 } };
+  return p->block = choose_block (p, device, (int64_t)dtype_size (dtype));
+}
+
+static int
+block_of (const struct opencl_device *device, const struct morph_kernel *kernel)
+{
+  struct product product;
+
+  return measure (&product, device, kernel);
+}
+
 static enum morph_answer
-write_source (const struct opencl_device *device,
-              const struct morph_kernel *kernel, struct product *product,
-              struct text *source, void **state)
+prepare_product (const struct opencl_device *device,
+                 const struct morph_kernel *kernel, struct text *source,
+                 void **state)
 {
   const struct morph_layout *layouts = kernel->layouts;
   enum morph_dtype dtype = layouts[kernel->input_count].dtype;
 
-  product->block = choose_block (product, device, (int64_t)dtype_size (dtype));
+  (void)state;
   opencl_define_operations (source, device, 1ULL << dtype);
   opencl_define_type (source, "T", dtype);
   define_factor (source, "A", "FROM_A", layouts[0].dtype, dtype);
@@ -127,13 +155,9 @@ write_source (const struct opencl_device *device,
   text_add (source,
             "#define BLOCK %d\n#define RAGGED %d\n#define IS_FLOAT %d\n"
             "#include \"opencl/cl/contract.cl\"\n",
-            product->block, kernel->input_count == 3,
+            block_of (device, kernel), kernel->input_count == 3,
             dtype_table[dtype].kind == KIND_FLOAT);
-
-  *state = malloc (sizeof *product);
-  if (*state)
-    memcpy (*state, product, sizeof *product);
-  return *state ? MORPH_DONE : MORPH_REFUSED;
+  return MORPH_DONE;
 }
 
 static void
@@ -153,32 +177,24 @@ pass_factors (struct opencl_launch *launch, const struct product *p)
 /* Whether the composed form is the better: a fused reduction, which shares the
    terms of one result among many work-items, and carries rounding errors.  */
 static bool
-is_reduction (const struct product *p, const struct opencl_device *device)
+is_reduction (const struct opencl_device *device,
+              const struct morph_kernel *kernel)
 {
-  int64_t results = extents_product (p->shape, p->rank) * p->m * p->n;
+  struct product p;
 
-  return (p->k >= MANY_TERMS && min64 (p->m, p->n) == 1)
-         || (p->k >= VERY_MANY_TERMS && results <= 4L * device->group);
-}
-
-static enum morph_answer
-prepare_contract (const struct opencl_device *device,
-                  const struct morph_kernel *kernel, struct text *source,
-                  void **state)
-{
-  struct product product;
-
-  if (kernel->input_count != 2 || !describe (&product, kernel)
-      || is_reduction (&product, device))
-    return MORPH_DECLINED;
-  return write_source (device, kernel, &product, source, state);
+  if (kernel->input_count != 2 || !describe (&p, kernel))
+    return true;
+  int64_t results = extents_product (p.shape, p.rank) * p.m * p.n;
+  return (p.k >= MANY_TERMS && min64 (p.m, p.n) == 1)
+         || (p.k >= VERY_MANY_TERMS && results <= 4L * device->group);
 }
 
 static enum morph_answer
 run_contract (const struct opencl_call *call)
 {
-  const struct product *p = call->state;
+  struct product product, *p = &product;
 
+  measure (p, call->device, call->kernel);
   if (clblast_multiply (call, p) == MORPH_DONE)
     return MORPH_DONE;
 
@@ -195,30 +211,12 @@ run_contract (const struct opencl_call *call)
   return opencl_enqueue (&launch, "contract", count_squares (p, call->device));
 }
 
-OPENCL_KERNEL (contract, .name = "contract", .prepare = prepare_contract,
+OPENCL_KERNEL (contract, .name = "contract", .prepare = prepare_product,
+               .is_slow = is_reduction, .variant = block_of,
                .run = run_contract, .has_epilogue = true, .takes_narrow = true)
 
 /* Ragged products.  Their offsets stay on the device, where CLBlast cannot read
    them.  */
-
-static enum morph_answer
-prepare_ragged (const struct opencl_device *device,
-                const struct morph_kernel *kernel, struct text *source,
-                void **state)
-{
-  const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
-  struct product product = { .m = a->shape[0],
-                             .n = b->shape[b->rank - 1],
-                             .k = a->shape[1],
-                             .a_row = a->strides[0],
-                             .a_term = a->strides[1],
-                             .b_term = b->strides[b->rank - 2],
-                             .b_column = b->strides[b->rank - 1],
-                             .rank = b->rank == 2,
-                             .shape = { kernel->layouts[2].shape[0] - 1 } };
-
-  return write_source (device, kernel, &product, source, state);
-}
 
 static void
 report_offset (struct morph_run *run, int position,
@@ -246,8 +244,10 @@ run_ragged (const struct opencl_call *call)
   const struct morph_layout *b = &call->kernel->layouts[1];
   const struct morph_layout *offsets = &call->kernel->layouts[2];
   struct opencl_launch launch = { .call = call };
+  struct product product;
 
-  pass_factors (&launch, call->state);
+  measure (&product, call->device, call->kernel);
+  pass_factors (&launch, &product);
   opencl_pass_operand (&launch, 2);
   opencl_pass_integer (&launch, offsets->strides[0]);
   opencl_pass_integer (&launch, offsets->shape[0] - 1);
@@ -255,9 +255,9 @@ run_ragged (const struct opencl_call *call)
   opencl_pass_integer (&launch, b->rank == 3 ? b->strides[0] : 0);
   opencl_pass_faults (&launch, report_offset);
   return opencl_enqueue (&launch, "contract",
-                         count_squares (call->state, call->device));
+                         count_squares (&product, call->device));
 }
 
 OPENCL_KERNEL (ragged_contract, .name = "ragged-contract",
-               .prepare = prepare_ragged, .run = run_ragged,
-               .has_epilogue = true, .takes_narrow = true)
+               .prepare = prepare_product, .variant = block_of,
+               .run = run_ragged, .has_epilogue = true, .takes_narrow = true)

@@ -3,6 +3,14 @@
 
 #include "opencl/routes.h"
 
+static int
+gather_variant (const struct opencl_device *device,
+                const struct morph_kernel *kernel)
+{
+  (void)device;
+  return routes_are_wide (&kernel->layouts[kernel->input_count]);
+}
+
 static enum morph_answer
 prepare_gather (const struct opencl_device *device,
                 const struct morph_kernel *kernel, struct text *source,
@@ -42,4 +50,5 @@ run_gather (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (gather, .name = "gather", .prepare = prepare_gather,
-               .run = run_gather, .takes_narrow = true)
+               .run = run_gather, .variant = gather_variant,
+               .takes_narrow = true)

@@ -14,6 +14,9 @@ struct part
   const struct opencl_kernel *definition; /* Null if there is no such part.  */
   struct text source;
   void *state;
+  int variant;
+  /* In the first variant, the latest one; in the others, the one before.  */
+  _Atomic (struct part *) other;
 };
 
 struct prepared
@@ -128,6 +131,9 @@ share (int index, void *memory, int32_t *type, int32_t *id)
 static void
 release_part (struct part *part)
 {
+  if (part->other)
+    release_part (part->other);
+  free (part->other);
   text_release (&part->source);
   free (part->state);
 }
@@ -158,7 +164,15 @@ find_definition (const struct opencl_device *device,
     if (!opencl_has_dtype (device, kernel->layouts[k].dtype)
         || (dtype_is_narrow (kernel->layouts[k].dtype) && !found->takes_narrow))
       return NULL;
-  return found;
+  return found->is_slow && found->is_slow (device, kernel) ? NULL : found;
+}
+
+static int
+variant_of (const struct part *part, const struct opencl_device *device,
+            const struct morph_kernel *kernel)
+{
+  return part->definition->variant ? part->definition->variant (device, kernel)
+                                   : 0;
 }
 
 static enum morph_answer
@@ -168,6 +182,7 @@ prepare_part (struct part *part, const struct opencl_device *device,
   enum morph_answer answer
       = part->definition->prepare (device, kernel, &part->source, &part->state);
 
+  part->variant = variant_of (part, device, kernel);
   return answer == MORPH_REFUSED || part->source.failed ? opencl_check (
              device, CL_OUT_OF_HOST_MEMORY, "write a kernel", run)
                                                         : answer;
@@ -178,7 +193,7 @@ prepare (int index, const struct morph_kernel *kernel, void **result,
          struct morph_run *run)
 {
   static const struct opencl_kernel epilogue
-      = { .prepare = fused_prepare, .run = fused_run };
+      = { .prepare = fused_prepare, .run = fused_run, .fit = fused_fit };
   const struct opencl_device *device = opencl_device (index);
   const struct opencl_kernel *definition = find_definition (device, kernel);
   if (!definition)
@@ -191,6 +206,7 @@ prepare (int index, const struct morph_kernel *kernel, void **result,
                           .device = index,
                           .own.definition = definition };
 
+  morph_run_take_sizes (run);
   enum morph_answer answer = prepare_part (&p->own, device, kernel, run);
   if (answer == MORPH_DONE && kernel->program && definition->has_epilogue)
     {
@@ -204,16 +220,53 @@ prepare (int index, const struct morph_kernel *kernel, void **result,
   return answer;
 }
 
+/* Give CALL the source and the state of FIRST's variant for its sizes, or
+   return false if there can be none.  */
+static bool
+fit_part (struct part *first, struct opencl_call *call)
+{
+  struct part *part = first, *latest = first->other;
+  int variant = variant_of (first, call->device, call->kernel);
+
+  for (struct part *next = latest; part; next = next ? next->other : NULL)
+    {
+      call->source = &part->source;
+      call->state = part->state;
+      if (part->variant == variant
+          && (!part->definition->fit || part->definition->fit (call)))
+        return true;
+      part = next;
+    }
+
+  if (!(part = calloc (1, sizeof *part)))
+    return false;
+  part->definition = first->definition;
+  if (prepare_part (part, call->device, call->kernel, call->run) != MORPH_DONE)
+    {
+      release_part (part);
+      free (part);
+      return false;
+    }
+  do
+    part->other = latest;
+  while (!atomic_compare_exchange_weak (&first->other, &latest, part));
+  call->source = &part->source;
+  call->state = part->state;
+  return true;
+}
+
 /* Only when it has built a kernel can a driver say how large its work-groups
    may be.  If they must be smaller, write the kernel again for those.  */
 static enum morph_answer
-start_part (const struct part *part, struct opencl_call call)
+start_part (struct part *part, struct opencl_call call, bool is_sized)
 {
   bool too_large = false;
 
   call.source = &part->source;
   call.state = part->state;
   call.too_large = &too_large;
+  if (is_sized && !fit_part (part, &call))
+    return MORPH_REFUSED;
   enum morph_answer answer = part->definition->run (&call);
   if (!too_large)
     return answer;
@@ -224,7 +277,7 @@ start_part (const struct part *part, struct opencl_call call)
   if (call.device
       && prepare_part (&smaller, call.device, call.kernel, call.run)
              == MORPH_DONE)
-    answer = start_part (&smaller, call);
+    answer = start_part (&smaller, call, false);
   else
     answer = opencl_check (device, CL_INVALID_WORK_GROUP_SIZE, "start a kernel",
                            call.run);
@@ -236,16 +289,17 @@ static enum morph_answer
 start (const void *opaque, const struct morph_binding *bindings,
        const struct morph_scalar *scalars, struct morph_run *run)
 {
-  const struct prepared *p = opaque;
-  struct opencl_call call = { .kernel = p->kernel,
+  struct prepared *p = (struct prepared *)opaque;
+  struct opencl_call call = { .kernel = morph_run_kernel (run),
                               .bindings = bindings,
                               .scalars = scalars,
                               .device = opencl_start (p->device, run),
                               .run = run };
+  bool is_sized = call.kernel != p->kernel;
 
-  if (!call.device || start_part (&p->own, call) != MORPH_DONE
+  if (!call.device || start_part (&p->own, call, is_sized) != MORPH_DONE
       || (p->epilogue.definition
-          && start_part (&p->epilogue, call) != MORPH_DONE))
+          && start_part (&p->epilogue, call, is_sized) != MORPH_DONE))
     return MORPH_REFUSED;
   return opencl_check (call.device, clFlush (call.device->queue),
                        "start a kernel", run);

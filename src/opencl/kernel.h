@@ -41,6 +41,16 @@ struct opencl_kernel
                                 const struct morph_kernel *kernel,
                                 struct text *source, void **state);
   enum morph_answer (*run) (const struct opencl_call *call);
+  /* Optional: whether to decline KERNEL because another form is quicker.  */
+  bool (*is_slow) (const struct opencl_device *device,
+                   const struct morph_kernel *kernel);
+  /* Sizes may change from run to run.  If the source or a decline depends on
+     them, VARIANT numbers the cases, and each is prepared when it is first met.
+     If the state does, FIT gives CALL one for its sizes in place of the one
+     that it has, or returns false if that one's source does not serve.  */
+  int (*variant) (const struct opencl_device *device,
+                  const struct morph_kernel *kernel);
+  bool (*fit) (struct opencl_call *call);
   /* Whether the set is to run the kernel's program after it.  Otherwise a
      kernel with a program is declined, and is asked for again without.  */
   bool has_epilogue;

@@ -114,10 +114,9 @@ write_follow (struct text *source, int j, enum morph_dtype dtype)
 void
 routes_define (const struct routes *routes, struct text *source)
 {
-  int64_t size = extents_product (routes->slices->shape, routes->slices->rank);
-
   text_add (source, "#define COUNTER %s\n#define INDICES %d\n",
-            size < UINT32_MAX ? "uint" : "ulong", routes->index_count);
+            routes_are_wide (routes->slices) ? "ulong" : "uint",
+            routes->index_count);
   text_add (source, "#define INDEX_PARAMETERS");
   for (int j = 0; j < routes->index_count; j++)
     text_add (source, " OPERAND (const %s, index%d),",

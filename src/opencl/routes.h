@@ -48,4 +48,11 @@ void routes_define (const struct routes *routes, struct text *source);
 void routes_pass (const struct routes *routes, struct loops loops,
                   struct opencl_launch *launch);
 
+/* Whether it takes more than 32 bits to count SLICES.  */
+static inline bool
+routes_are_wide (const struct morph_layout *slices)
+{
+  return extents_product (slices->shape, slices->rank) >= UINT32_MAX;
+}
+
 #endif

@@ -77,6 +77,20 @@ define_combine (struct text *source, const struct opencl_device *device,
     }
 }
 
+/* Below 0 if it has too many updates to sort.  */
+static int
+scatter_variant (const struct opencl_device *device,
+                 const struct morph_kernel *kernel)
+{
+  struct scatter s;
+
+  (void)device;
+  describe (&s, kernel);
+  if (s.may_meet && s.outer.count >= UINT32_MAX)
+    return -1;
+  return 2 * (s.target == MORPH_u64) + routes_are_wide (s.routes.slices);
+}
+
 static enum morph_answer
 prepare_scatter (const struct opencl_device *device,
                  const struct morph_kernel *kernel, struct text *source,
@@ -87,7 +101,7 @@ prepare_scatter (const struct opencl_device *device,
 
   (void)state;
   describe (&s, kernel);
-  if (s.may_meet && s.outer.count >= UINT32_MAX)
+  if (scatter_variant (device, kernel) < 0)
     return MORPH_DECLINED;
   define_combine (source, device,
                   (enum combine)kernel->integers[INTEGER_COMBINE], dtype);
@@ -189,4 +203,4 @@ run_scatter (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (scatter, .name = "scatter", .prepare = prepare_scatter,
-               .run = run_scatter)
+               .variant = scatter_variant, .run = run_scatter)

@@ -119,13 +119,21 @@ row_length (const struct morph_layout *layout)
   return layout->shape[layout->rank - 1];
 }
 
+static int
+is_too_long (const struct opencl_device *device,
+             const struct morph_kernel *kernel)
+{
+  (void)device;
+  return row_length (&kernel->layouts[0]) >= UINT32_MAX;
+}
+
 static enum morph_answer
 prepare_sort (const struct opencl_device *device,
               const struct morph_kernel *kernel, struct text *source,
               void **state)
 {
   (void)state;
-  if (row_length (&kernel->layouts[0]) >= UINT32_MAX)
+  if (is_too_long (device, kernel))
     return MORPH_DECLINED;
   sort_write_source (source, device, kernel->layouts[0].dtype);
   return MORPH_DONE;
@@ -166,7 +174,8 @@ run_sort (const struct opencl_call *call)
   return opencl_enqueue_items (&launch, "pick_ranks", s.rows * count);
 }
 
-OPENCL_KERNEL (sort, .name = "sort", .prepare = prepare_sort, .run = run_sort)
+OPENCL_KERNEL (sort, .name = "sort", .prepare = prepare_sort, .run = run_sort,
+               .variant = is_too_long)
 
 static enum morph_answer
 prepare_search (const struct opencl_device *device,

@@ -366,6 +366,9 @@ FUNCTION (morph_run_allocate, void *(struct morph_run *, size_t));
 FUNCTION (morph_run_allocate_device, void *(struct morph_run *, size_t));
 FUNCTION (morph_run_poll, void (struct morph_run *));
 FUNCTION (morph_run_position, int (const struct morph_run *));
+FUNCTION (morph_run_take_sizes, void (struct morph_run *));
+FUNCTION (morph_run_kernel,
+          const struct morph_kernel *(const struct morph_run *));
 FUNCTION (morph_dl_start, void *(const struct morph_dl_tensor *));
 FUNCTION (morph_dlpack_validate,
           int (const struct morph_dl_tensor *, const struct morph_sidecar *,

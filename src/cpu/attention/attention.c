@@ -91,10 +91,10 @@ prepare_attention (const struct morph_kernel *kernel, void **state,
   const struct morph_layout *values = &kernel->layouts[INPUT_VALUES];
   const struct morph_layout *result = &kernel->layouts[kernel->input_count];
   int batch_rank = result->rank - 2;
-  struct attention_plan *plan = malloc (sizeof *plan);
+  struct attention_plan *plan = cpu_allocate_state (sizeof *plan, run);
 
   if (!plan)
-    return run_refuse_memory (run, sizeof *plan);
+    return MORPH_REFUSED;
   bool grouped = batch_rank > 0 && keys->shape[batch_rank - 1] == 1
                  && values->shape[batch_rank - 1] == 1;
   *plan = (struct attention_plan){

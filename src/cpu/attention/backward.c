@@ -91,9 +91,9 @@ prepare_backward (const struct morph_kernel *kernel, void **state,
 
   if (extents_product (cotangents->shape, cotangents->rank) == 0)
     return MORPH_DECLINED;
-  struct backward_plan *plan = malloc (sizeof *plan);
+  struct backward_plan *plan = cpu_allocate_state (sizeof *plan, run);
   if (!plan)
-    return run_refuse_memory (run, sizeof *plan);
+    return MORPH_REFUSED;
   plan->full = (struct attention_plan){
     .steps
     = f64 ? SELECT_VARIANT (attention_f64) : SELECT_VARIANT (attention_f32),

@@ -7,7 +7,7 @@
 #include "cpu/tiles.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
 /* What "contract" prepares; with two SCALINGS, "scaled-contract".  */
 struct prepared
@@ -168,10 +168,11 @@ prepare_contract (const struct morph_kernel *kernel, void **state,
   int integer_count = kernel->integer_count - 2 * is_scaled;
   size_t size = sizeof (struct prepared)
                 + (is_scaled ? 2 * sizeof (struct scaling) : 0);
-  struct prepared *prepared = *state = calloc (1, size);
+  struct prepared *prepared = *state = cpu_allocate_state (size, run);
 
   if (!prepared)
-    return run_refuse_memory (run, size);
+    return MORPH_REFUSED;
+  memset (prepared, 0, size);
   for (int side = 0; is_scaled && side < 2; side++)
     {
       int operand = (int)kernel->integers[integer_count + side];

@@ -235,12 +235,9 @@ plan_convolution (const struct morph_kernel *kernel, struct morph_run *run)
 
   int64_t count = head.patch_channels * head.taps;
   size_t size = sizeof head + count * sizeof head.offsets[0];
-  struct convolution_plan *plan = malloc (size);
+  struct convolution_plan *plan = cpu_allocate_state (size, run);
   if (!plan)
-    {
-      run_refuse_memory (run, size);
-      return NULL;
-    }
+    return NULL;
   *plan = head;
   for (int64_t i = 0; i < count; i++)
     plan->offsets[i] = i < head.taps ? tap_offset (plan, i)

@@ -75,11 +75,6 @@ find_lives (const struct fused *fused, struct life *lives)
 bool
 fused_assign_blocks (struct fused *fused)
 {
-  const struct geometry *geometry = &fused->geometry;
-  int64_t points
-      = round_up (geometry->rows.tile_size
-                      * (geometry->bare ? 1 : geometry->columns.tile_size),
-                  LOOP_PADDING);
   int free_blocks[SIZE_CLASSES] = { -1, -1, -1, -1, -1 };
   struct life *lives = calloc ((size_t)fused->action_count, sizeof *lives);
 
@@ -92,20 +87,11 @@ fused_assign_blocks (struct fused *fused)
       struct action *action = &fused->actions[i];
       int *head = &free_blocks[__builtin_ctzll ((uint64_t)action->size)];
 
+      action->owner = needs_block (action) ? i : -1;
       if (needs_block (action) && *head >= 0 && lives[i].end != INT_MAX)
         {
-          action->block = fused->actions[*head].block;
+          action->owner = fused->actions[*head].owner;
           *head = lives[*head].next_free;
-        }
-      else if (needs_block (action))
-        {
-          bool constant = action->code == ACTION_CONSTANT;
-          action->block = fused->workspace_size;
-          /* The extra line keeps blocks from being 4 KB apart, at which loads
-             wait for unrelated stores.  */
-          fused->workspace_size
-              += (size_t)((constant ? LOOP_PADDING : points) * action->size)
-                 + 64;
         }
 
       /* Only now, since a uniform argument is read again for each vector.  */

@@ -118,13 +118,12 @@ make_link (const struct gatherer *g, int index)
 static void
 consider_summing (const struct gatherer *g, int index)
 {
-  const struct geometry *geometry = &g->fused->geometry;
   struct action *sum = &g->fused->actions[index];
   struct action *chain = &g->fused->actions[sum->arguments[0]];
   const struct chain_table *table = SELECT_VARIANT (chains);
   enum morph_dtype dtype = g->instructions[chain->instruction].dtype;
 
-  if (!geometry->across && geometry->rows.tile_size == 1
+  if (tiles_are_lines (&g->fused->geometry)
       && open_length (g, sum->arguments[0]) > 0
       && (sum->reducer == reducer_for (MORPH_REDUCE_SUM, dtype)
           || sum->reducer == reducer_for (MORPH_REDUCE_MEAN, dtype)))

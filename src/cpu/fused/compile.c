@@ -8,8 +8,6 @@
 
 enum
 {
-  /* Rows are kept between passes up to this size, and computed again beyond. */
-  KEPT_BYTES = 768 << 10,
   /* The cost of sending four bytes to main memory.  */
   STREAM_COST = 3
 };
@@ -28,9 +26,7 @@ struct fact
   int action;     /* Its latest action, or -1.  */
   int spread;     /* Likewise, for a row's value repeated along the row.  */
   int spread_section;
-  /* Where it is kept between passes, plus 1; or where its reducer's state is.
-   */
-  size_t saved;
+  int saver;     /* The action that keeps or accumulates it, or -1.  */
   int last_pass; /* The last one that needs it.  */
 };
 
@@ -46,18 +42,6 @@ struct compiler
   enum morph_answer answer;
   struct morph_run *run;
 };
-
-static bool
-moves_along_rows (const struct morph_kernel *kernel, int operand)
-{
-  const struct morph_program *program = kernel->program;
-
-  for (int loop = 0; loop < program->rank; loop++)
-    if (program->reduced >> loop & 1 && program->shape[loop] > 1
-        && kernel->layouts[operand].strides[loop] != 0)
-      return true;
-  return false;
-}
 
 static bool
 is_integral (enum morph_dtype dtype)
@@ -103,7 +87,9 @@ analyse (struct compiler *c, const bool *read)
       const struct morph_instruction *each = &c->instructions[i];
       struct fact *fact = &c->facts[i];
 
-      *fact = (struct fact){ .action = -1, .spread = -1, .last_pass = -1 };
+      *fact = (struct fact){
+        .action = -1, .spread = -1, .saver = -1, .last_pass = -1
+      };
       for (int k = 0; k < 3 && each->arguments[k] >= 0; k++)
         {
           const struct fact *argument = &c->facts[each->arguments[k]];
@@ -199,19 +185,8 @@ last_action (const struct compiler *c)
 static void
 set_operand (struct compiler *c, struct action *action, int operand)
 {
-  const struct geometry *geometry = &c->fused->geometry;
-  bool in_pass = c->section % 2 == 0;
-  int first = in_pass ? geometry->serial.end : geometry->rows.first;
-  int end = in_pass ? geometry->rank : geometry->rows.end;
-
   action->operand = operand;
-  action->strides = geometry_strides (geometry, operand);
-  if (dtype_is_packed (c->kernel->layouts[operand].dtype))
-    action->packed = dtype_bits (c->kernel->layouts[operand].dtype);
-  else
-    action->dense = geometry_is_dense (geometry, operand, first, end);
-  for (int axis = first; axis < end; axis++)
-    action->repeats |= action->strides[axis] == 0;
+  describe_operand (action, c->section, &c->fused->geometry, c->kernel);
 }
 
 /* Let the action that computes what the last one writes, write it itself.  */
@@ -263,16 +238,9 @@ emit_apply (struct compiler *c, int i, const int *arguments, int arity)
 static void
 emit_store (struct compiler *c, int i, int argument)
 {
-  const struct geometry *geometry = &c->fused->geometry;
   struct action *action = emit (c, ACTION_STORE, i, argument);
-  int64_t points = geometry->rows.size
-                   * (c->facts[i].elemental ? geometry->columns.size : 1);
 
   set_operand (c, action, c->instructions[i].detail);
-  action->stream = is_worth_streaming (&c->kernel->layouts[action->operand],
-                                       points * action->size)
-                   && c->kernel->output_count == 0
-                   && geometry->serial.size == 1;
   if (action->stream && (c->facts[i].elemental || c->fused->passes == 0))
     c->fused->cost += STREAM_COST * action->size / 4;
   c->fused->streams |= action->stream;
@@ -312,20 +280,10 @@ translate (struct compiler *c, int i, const int *arguments, int arity)
         struct action *action
             = emit (c, ACTION_FINISH, i, arity > 1 ? arguments[1] : -1);
         action->reducer = reducer_of (c, i);
-        action->saved = c->facts[i].saved;
+        action->source = c->facts[i].saver;
       }
     }
   return last_action (c);
-}
-
-static size_t
-kept_row_size (const struct compiler *c, int i)
-{
-  const struct geometry *geometry = &c->fused->geometry;
-  int64_t tile = geometry->rows.tile_size * geometry->columns.tile_size;
-
-  return (size_t)(round_up (tile, LOOP_PADDING) * geometry->columns.tiles)
-         * dtype_size (c->instructions[i].dtype);
 }
 
 /* Keep the result of instruction I, just computed, if a later pass needs it. */
@@ -335,16 +293,21 @@ consider_keeping (struct compiler *c, int i)
   struct fact *fact = &c->facts[i];
   struct fused *fused = c->fused;
   enum morph_code code = c->instructions[i].code;
+  int64_t kept = fused->kept + (int64_t)dtype_size (c->instructions[i].dtype);
 
   if (fact->last_pass <= c->section / 2 - 1
       || fused->geometry.columns.tiles == 1 || fused->geometry.swept
-      || (code != MORPH_APPLY && code != MORPH_CAST)
-      || fused->workspace_size + kept_row_size (c, i) > KEPT_BYTES)
+      || (code != MORPH_APPLY && code != MORPH_CAST))
     return;
-  emit (c, ACTION_KEEP, i, fact->action)->saved = fused->workspace_size;
+  if (kept * kept_points (&fused->geometry) > KEPT_BYTES)
+    {
+      fused->too_many = fused->too_many ? min64 (fused->too_many, kept) : kept;
+      return;
+    }
+  emit (c, ACTION_KEEP, i, fact->action);
   aim (c);
-  fact->saved = fused->workspace_size + 1;
-  fused->workspace_size += kept_row_size (c, i);
+  fact->saver = last_action (c);
+  fused->kept = kept;
 }
 
 /* The action that has instruction I's value at each point of the tile, in the
@@ -387,9 +350,7 @@ emit_accumulate (struct compiler *c, int i)
   else
     action = emit (c, ACTION_ACCUMULATE, argument, tile_value (c, argument));
   action->reducer = reducer_of (c, i);
-  action->saved = c->facts[i].saved = fused->states_size;
-  if (action->reducer)
-    fused->states_size += state_size (fused, action->reducer);
+  c->facts[i].saver = last_action (c);
 }
 
 /* Whether instruction I is one quick link on loads and rows' values, which
@@ -415,7 +376,7 @@ at_hand (const struct compiler *c, int i)
 {
   const struct fact *fact = &c->facts[i];
   return fact->action >= 0
-         && (fact->saved
+         && (fact->saver >= 0
              || (c->fused->geometry.columns.tiles == 1
                  && !is_quick_link (c, i)));
 }
@@ -451,9 +412,9 @@ compile_pass (struct compiler *c, int pass, bool *needed)
         continue;
       if (each->code == MORPH_REDUCE)
         emit_accumulate (c, i);
-      else if (fact->saved)
+      else if (fact->saver >= 0)
         {
-          emit (c, ACTION_RECALL, i, -1)->saved = fact->saved - 1;
+          emit (c, ACTION_RECALL, i, -1)->source = fact->saver;
           fact->action = last_action (c);
         }
       else if (!c->fused->geometry.bare && !at_hand (c, i))
@@ -527,22 +488,24 @@ compile (struct compiler *c, bool *needed)
           (size_t)c->length * sizeof *c->instructions);
   bypass_widening (c, needed);
 
-  struct traits traits = analyse (c, needed);
-  fused->passes = traits.passes;
-  fused->sections = calloc (2 * (size_t)traits.passes + 3, sizeof (int));
+  fused->traits = analyse (c, needed);
+  fused->passes = fused->traits.passes;
+  fused->geometry.strides = malloc (strides_size (c->kernel));
+  fused->sections = calloc (2 * (size_t)fused->passes + 3, sizeof (int));
   fused->actions = malloc ((size_t)c->capacity * sizeof *fused->actions);
-  if (!fused->sections || !fused->actions
-      || !geometry_init (&fused->geometry, c->kernel, &traits))
+  if (!fused->sections || !fused->actions || !fused->geometry.strides)
     return false;
+  geometry_init (&fused->geometry, fused->geometry.strides, c->kernel,
+                 &fused->traits);
   compile_sections (c, needed);
   fused->cost = max64 (fused->cost, 1);
   if (c->answer != MORPH_DONE)
     return true;
-  if (!fused_gather_chains (fused, c->instructions))
+  if (!fused_gather_chains (fused, c->instructions)
+      || !fused_assign_blocks (fused))
     return false;
-  fused_plan_fetching (fused);
-  fused_plan_weaving (fused);
-  return fused_assign_blocks (fused);
+  fused_lay_out (fused);
+  return true;
 }
 
 enum morph_answer
@@ -578,6 +541,7 @@ fused_discard (struct fused *fused)
 {
   if (!fused)
     return;
+  fused_discard (fused->other);
   free (fused->geometry.strides);
   free (fused->sections);
   free (fused->actions);

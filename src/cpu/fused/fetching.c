@@ -33,12 +33,15 @@ fused_plan_fetching (struct fused *fused)
   int main = fused->passes > 0 ? 2 : 1;
   int64_t work = 0, widest = 0;
 
+  /* No operand of so few points is large enough.  */
+  if (geometry->bare
+      || geometry->serial.size * geometry->rows.size * geometry->columns.size
+             < AHEAD_BYTES / 16)
+    return;
   for (int section = main; section <= 2 * fused->passes + 1; section += 2)
     for (int i = fused->sections[section]; i < fused->sections[section + 1];
          i++)
       work += is_work (&fused->actions[i]);
-  if (geometry->bare)
-    return;
 
   for (int i = fused->sections[main]; i < fused->sections[main + 1]; i++)
     {

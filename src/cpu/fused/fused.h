@@ -5,6 +5,10 @@
    results stay in the first-level cache (compile.c).  A machine performs them,
    tile after tile (machine.c, operands.c), and the tiles are shared among the
    threads (drive.c).
+
+   The actions depend on sizes only through a few facts, such as whether a tile
+   holds whole rows.  A program whose sizes change is compiled once for each
+   variant of those that it meets, and each run lays that out anew (fitting.c).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_FUSED_FUSED_H
@@ -57,8 +61,16 @@ struct traits
   bool attached;  /* It is run on ranges of positions.  */
 };
 
-/* Fill GEOMETRY for KERNEL's program.  Returns false if memory runs out.  */
-bool geometry_init (struct geometry *geometry,
+/* The bytes of the strides of KERNEL's geometry.  */
+static inline size_t
+strides_size (const struct morph_kernel *kernel)
+{
+  return (size_t)kernel->layout_count * (size_t)(kernel->program->rank + 1)
+         * sizeof (int64_t);
+}
+
+/* Fill GEOMETRY for KERNEL's program, with room for its STRIDES.  */
+void geometry_init (struct geometry *geometry, int64_t *strides,
                     const struct morph_kernel *kernel,
                     const struct traits *traits);
 
@@ -122,7 +134,10 @@ struct action
   int64_t size; /* Of an element of the result.  */
   size_t block; /* Where in the workspace the result may go.  */
   size_t saved; /* Where a kept row or a reducer's state is.  */
+  int source;   /* The keep or accumulation whose SAVED this reads.  */
+  int owner;    /* The first action that has its block, or -1 for none.  */
   int packed;   /* The bits of the operand's elements if below 8, or 0.  */
+  bool moves;   /* The operand varies along a row.  */
   bool dense;   /* The operand's tiles are contiguous.  */
   bool repeats; /* The same tile may be wanted many times running.  */
   bool stream;  /* The store bypasses the cache.  */
@@ -161,6 +176,7 @@ struct weave
 struct fused
 {
   struct geometry geometry;
+  struct traits traits;
   int passes;
   /* The actions are in sections, and section s is those from SECTIONS[s] up to
      SECTIONS[s + 1].  Section 0 is the constants.  Section 2p + 1 works on
@@ -178,7 +194,34 @@ struct fused
   int ahead_count;
   int64_t ahead_share;
   struct weave weave;
+  /* The bytes that are kept for each point, and the fewest that were found to
+     be too many, or 0.  */
+  int64_t kept, too_many;
+  /* In the first variant, the latest one; in the others, the one before.  */
+  _Atomic (struct fused *) other;
 };
+
+enum
+{
+  /* Rows are kept between passes up to this size, and computed again beyond. */
+  KEPT_BYTES = 768 << 10
+};
+
+/* The points of a tile of rows that is kept, with their padding.  */
+static inline int64_t
+kept_points (const struct geometry *geometry)
+{
+  return round_up (geometry->rows.tile_size * geometry->columns.tile_size,
+                   LOOP_PADDING)
+         * geometry->columns.tiles;
+}
+
+/* Whether every tile is a part of one row.  */
+static inline bool
+tiles_are_lines (const struct geometry *geometry)
+{
+  return !geometry->across && geometry->rows.tile_size == 1;
+}
 
 /* The bytes of REDUCER's state for a tile of FUSED's rows.  */
 static inline size_t
@@ -193,6 +236,22 @@ enum morph_answer fused_prepare (const struct morph_kernel *kernel,
                                  struct fused **result, struct morph_run *run);
 void fused_discard (struct fused *fused);
 
+/* Return FIRST, which was prepared for other sizes, at those of KERNEL; or null
+   if RUN is refused.  It lasts until the kernel ends.  */
+const struct fused *fused_fit (struct fused *first,
+                               const struct morph_kernel *kernel,
+                               struct morph_run *run);
+
+bool moves_along_rows (const struct morph_kernel *kernel, int operand);
+
+/* Set what ACTION, which is in SECTION, knows of its operand.  */
+void describe_operand (struct action *action, int section,
+                       const struct geometry *geometry,
+                       const struct morph_kernel *kernel);
+
+/* Give FUSED's actions their places in memory, for its geometry.  */
+void fused_lay_out (struct fused *fused);
+
 bool is_chain_instruction (const struct morph_instruction *instruction);
 
 /* Turn FUSED's arithmetic into chains.  Returns false if memory runs out.  */
@@ -205,8 +264,7 @@ void fused_plan_fetching (struct fused *fused);
 /* Set FUSED's weave, with room in the workspace, if its stores allow one.  */
 void fused_plan_weaving (struct fused *fused);
 
-/* Give each action its block, and set FUSED's workspace size, for which the
-   kept rows come first.  Returns false if memory runs out.  */
+/* Choose the actions that share blocks.  Returns false if memory runs out.  */
 bool fused_assign_blocks (struct fused *fused);
 
 /* An action's latest result.  */

@@ -6,6 +6,7 @@
 #include "cpu/fused/fused.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum
 {
@@ -66,15 +67,14 @@ vote (const struct morph_kernel *kernel, bool stores, int a, int b)
   return total;
 }
 
-static struct order
-loops_in (const struct morph_program *program, uint64_t mask)
+static void
+find_loops (struct order *order, const struct morph_program *program,
+            uint64_t mask)
 {
-  struct order order = { 0 };
-
+  order->count = 0;
   for (int loop = 0; loop < program->rank; loop++)
     if (mask >> loop & 1 && program->shape[loop] > 1)
-      order.loops[order.count++] = loop;
-  return order;
+      order->loops[order->count++] = loop;
 }
 
 static void
@@ -407,21 +407,20 @@ runs_across (const struct morph_kernel *kernel, const struct order *rows,
              && inner_rows >= (passes > 1 ? 2 : LEAST_ACROSS / 2));
 }
 
-bool
-geometry_init (struct geometry *geometry, const struct morph_kernel *kernel,
-               const struct traits *traits)
+void
+geometry_init (struct geometry *geometry, int64_t *strides,
+               const struct morph_kernel *kernel, const struct traits *traits)
 {
   const struct morph_program *program = kernel->program;
   uint64_t reduced = traits->passes > 0 ? program->reduced : 0;
-  struct order serial = loops_in (program, program->serial);
-  struct order rows = loops_in (program, ~(program->serial | reduced));
-  struct order columns = loops_in (program, reduced);
+  struct order serial, rows, columns;
 
+  find_loops (&serial, program, program->serial);
+  find_loops (&rows, program, ~(program->serial | reduced));
+  find_loops (&columns, program, reduced);
   geometry->pitch = program->rank + 1;
-  geometry->strides = calloc (
-      (size_t)kernel->layout_count * (size_t)geometry->pitch, sizeof (int64_t));
-  if (!geometry->strides)
-    return false;
+  geometry->strides = memset (strides, 0, strides_size (kernel));
+  geometry->bare = geometry->swept = false;
 
   if (!traits->attached)
     sort_loops (&rows, kernel, traits->passes == 0);
@@ -445,7 +444,6 @@ geometry_init (struct geometry *geometry, const struct morph_kernel *kernel,
   count_tiles (geometry, &geometry->serial);
   count_tiles (geometry, &geometry->rows);
   count_tiles (geometry, &geometry->columns);
-  return true;
 }
 
 bool

@@ -45,7 +45,7 @@ fused_plan_weaving (struct fused *fused)
   struct weave weave = { 0 };
   int count = 0;
 
-  for (int i = 0; i < fused->action_count; i++)
+  for (int i = 0; fused->streams && i < fused->action_count; i++)
     if (fused->actions[i].code == ACTION_STORE)
       {
         const struct action *store = &fused->actions[i];

@@ -197,6 +197,16 @@ extern "C"
   MORPH_API void *morph_run_allocate_device (struct morph_run *run,
                                              size_t size);
 
+  /* A kernel's extents, strides and integers may change from run to run.  By
+     calling this, `prepare' says that `run' reads them from morph_run_kernel.
+     Otherwise such a kernel is prepared again for each run.  */
+  MORPH_API void morph_run_take_sizes (struct morph_run *run);
+
+  /* The running kernel at this run's sizes, which is valid until `wait' has
+     returned.  It is the very one that was prepared, if they never change.  */
+  MORPH_API const struct morph_kernel *
+  morph_run_kernel (const struct morph_run *run);
+
   /* The running kernel's place in its plan.  */
   MORPH_API int morph_run_position (const struct morph_run *run);
 

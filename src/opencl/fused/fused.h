@@ -67,6 +67,8 @@ struct fused
   int operand_count, pointers, scalar_count, number_count;
   /* The instruction that names each operand or scalar.  */
   int64_t *operands, *scalars, *numbers;
+  /* For each operand and loop, its stride if that is -1, 0 or 1; else 2.  */
+  int64_t *steps;
   int64_t room[];
 };
 
@@ -83,10 +85,12 @@ enum fused_fault
   FAULT_POWER
 };
 
-/* As the `prepare' and `run' of an opencl_kernel, for KERNEL's program.  */
+/* As the `prepare', `fit' and `run' of an opencl_kernel, for KERNEL's program.
+ */
 enum morph_answer fused_prepare (const struct opencl_device *device,
                                  const struct morph_kernel *kernel,
                                  struct text *source, void **state);
+bool fused_fit (struct opencl_call *call);
 enum morph_answer fused_run (const struct opencl_call *call);
 
 #endif

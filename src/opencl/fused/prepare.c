@@ -4,6 +4,7 @@
 #include "opencl/fused/writer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum
 {
@@ -85,10 +86,11 @@ named_count (const struct geometry *g)
   return g->form == FORM_ROWS ? NAMED_NUMBERS : 1;
 }
 
+/* Fill in the numbers and the steps; and unless they are null, the FACTS.  */
 static void
-add_numbers (struct writer *w)
+add_numbers (struct fused *fused, const struct morph_kernel *kernel,
+             struct fact *facts)
 {
-  struct fused *fused = w->fused;
   const struct geometry *g = &fused->geometry;
   const int64_t named[NAMED_NUMBERS]
       = { g->rows,   g->length,   g->lanes,         g->across,
@@ -101,10 +103,16 @@ add_numbers (struct writer *w)
   for (int i = 0; i < fused->operand_count; i++)
     {
       int k = (int)fused->operands[i];
-      w->facts[k].numbers = fused->number_count;
+      int operand = kernel->program->instructions[k].detail;
+      if (facts)
+        facts[k].numbers = fused->number_count;
       for (int axis = 0; axis < g->rank; axis++)
-        if (!is_literal_stride (stride_of (w, k, axis)))
-          fused->numbers[fused->number_count++] = stride_of (w, k, axis);
+        {
+          int64_t stride = kernel->layouts[operand].strides[g->loops[axis]];
+          fused->steps[i * g->rank + axis] = llabs (stride) > 1 ? 2 : stride;
+          if (!is_literal_stride (stride))
+            fused->numbers[fused->number_count++] = stride;
+        }
     }
 }
 
@@ -198,20 +206,28 @@ write_kernel (const struct writer *w, struct text *source)
   text_add (source, "}\n");
 }
 
+/* The most numbers that PROGRAM has, which are more than its steps.  */
+static size_t
+most_numbers (const struct morph_program *program)
+{
+  return ((size_t)program->length + 1) * (size_t)program->rank + NAMED_NUMBERS;
+}
+
 /* Return a cleared state with room for PROGRAM's lists, or null.  */
 static struct fused *
 allocate_fused (const struct morph_program *program)
 {
   size_t length = (size_t)program->length;
-  size_t numbers = (length + 1) * (size_t)program->rank + NAMED_NUMBERS;
+  size_t numbers = most_numbers (program);
   struct fused *fused
-      = calloc (1, sizeof *fused + (2 * length + numbers) * sizeof (int64_t));
+      = calloc (1, sizeof *fused + 2 * (length + numbers) * sizeof (int64_t));
 
   if (fused)
     {
       fused->operands = fused->room;
       fused->scalars = fused->room + length;
       fused->numbers = fused->room + 2 * length;
+      fused->steps = fused->numbers + numbers;
     }
   return fused;
 }
@@ -242,7 +258,7 @@ fused_prepare (const struct opencl_device *device,
       geometry_plan (&w.fused->geometry, device, kernel);
       opencl_define_operations (source, device, analyse (&w));
       list_arguments (&w);
-      add_numbers (&w);
+      add_numbers (w.fused, kernel, w.facts);
       fit_arguments (w.fused, device);
       if (w.fused->geometry.form == FORM_ROWS)
         write_rows (&w);
@@ -253,4 +269,35 @@ fused_prepare (const struct opencl_device *device,
   text_release (&w.body);
   free (w.facts);
   return MORPH_DONE;
+}
+
+bool
+fused_fit (struct opencl_call *call)
+{
+  const struct fused *model = call->state;
+  const struct geometry *old = &model->geometry;
+  size_t numbers = most_numbers (call->kernel->program);
+  struct geometry new;
+
+  geometry_plan (&new, call->device, call->kernel);
+  if (new.form != old->form || new.outer != old->outer || new.rank != old->rank
+      || new.narrow != old->narrow || (new.lanes > 1) != (old->lanes > 1)
+      || (new.segments > 1) != (old->segments > 1))
+    return false;
+
+  struct fused *fused = morph_run_allocate (
+      call->run, sizeof *fused + 2 * numbers * sizeof (int64_t));
+  if (!fused)
+    return false;
+  *fused = *model;
+  fused->geometry = new;
+  fused->numbers = fused->room;
+  fused->steps = fused->room + numbers;
+  fused->number_count = 0;
+  add_numbers (fused, call->kernel, NULL);
+  call->state = fused;
+  return memcmp (fused->steps, model->steps,
+                 (size_t)fused->operand_count * (size_t) new.rank
+                     * sizeof *fused->steps)
+         == 0;
 }

@@ -212,4 +212,4 @@ fused_run (const struct opencl_call *call)
 }
 
 OPENCL_KERNEL (fused, .name = "fused", .prepare = fused_prepare,
-               .run = fused_run)
+               .run = fused_run, .fit = fused_fit)
