@@ -12,7 +12,6 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph ops support axes)
   #:use-module ((morph ops support fill) #:select (filled-beside))
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -50,7 +49,7 @@
 (define (->scale scale width dtype)
   "Return a user's SCALE, or the default for WIDTH, at rank 0 in DTYPE."
   (cond ((and (not scale) (size? width))
-         (make-map-1 (scalar-op 'rsqrt) (length-operand (list width) dtype)))
+         (make-map-1 (scalar-op 'rsqrt) (cast width dtype)))
         ((not scale) (cast (/ (sqrt (max width 1))) dtype))
         ((real? scale) (cast scale dtype))
         ((and (morphism? scale)

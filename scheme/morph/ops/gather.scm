@@ -19,7 +19,6 @@
   #:use-module (morph ops support fill)
   #:use-module (morph ops support indices)
   #:use-module ((morph primitives gather) #:select (combiners))
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -51,8 +50,7 @@
         ;; comes into range.
         (let ((index (cast (caar selection) 's64)))
           (morph-where (morph-and (morph>= index 0)
-                                  (morph< index
-                                          (length-operand (list extent) 's64)))
+                                  (morph< index (cast extent 's64)))
                        slices
                        (->fill fill (dtype-of x) (shape-of slices)))))))
 

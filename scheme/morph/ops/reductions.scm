@@ -13,7 +13,6 @@
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module (morph ops support reduce)
   #:use-module (morph primitives alias)
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:export (morph-reduce
             morph-sum
@@ -47,9 +46,7 @@
 (define (prod-over x axes) (accumulate 1 'prod x axes))
 
 (define (count-over x axes)
-  "Return how many elements of X go into a result: a number, or of X's dtype."
-  (length-operand (map (lambda (axis) (extent-of x axis)) axes)
-                  (real-dtype (dtype-of x))))
+  (cast (reduced-count x axes) (real-dtype (dtype-of x))))
 
 (define (mean-over x axes)
   (call-in-floats x (lambda (x)
@@ -116,10 +113,10 @@
   (unless (and (real? ddof) (finite? ddof))
     (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
                        (brief ddof)))
-  (let ((count (count-over x axes)))
+  (let ((count (reduced-count x axes)))
     (if (number? count)
         (max 0 (- count ddof))
-        (morph-maximum 0 (morph- count ddof)))))
+        (morph-maximum 0 (morph- (count-over x axes) ddof)))))
 
 (define (variance-over x axes ddof)
   (define (variance x)

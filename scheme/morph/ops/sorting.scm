@@ -12,7 +12,6 @@
   #:use-module ((morph ops elementwise) #:select (morph>= morph-where))
   #:use-module (morph ops support axes)
   #:use-module (morph ops views)
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives map)
   #:use-module (morph primitives sort)
   #:use-module (morph primitives view)
@@ -76,9 +75,7 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
     (morph-where (morph>= (cast sought 's64) 0)
                  (morph-searchsorted sorted (cast sought (if signed? 's64 'u64))
                                      #:side side)
-                 (if signed?
-                     (length-operand (last-pair (shape-list sorted)) 's64)
-                     0))))
+                 (if signed? (cast (last (shape-list sorted)) 's64) 0))))
 
 (define-pure-operation (morph-searchsorted sorted sought #:key (side 'left))
   "Return the index at which each element of @var{sought} would go into the

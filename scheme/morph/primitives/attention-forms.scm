@@ -15,7 +15,6 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives leaves)
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -98,7 +97,7 @@ values, in which some of their broadcasting is not yet undone."
 
 (define (causal-mask queries keys)
   (define (from-end length)
-    (subtract (make-iota length) (length-operand (list length) 's64)))
+    (subtract (make-iota length) length))
   (elementwise 'less-equal (from-end keys)
                (reshape (from-end queries) (vector queries 1))))
 

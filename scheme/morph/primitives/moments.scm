@@ -9,23 +9,17 @@
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph primitives arithmetic)
-  #:use-module (morph primitives lengths)
   #:use-module (morph primitives reduce)
   #:export (half-deviations
             normalize-rows))
 
-(define (count-of x axes)
-  (length-operand (vector->list (shape-select (shape-of x) axes)) (dtype-of x)))
+(define* (count-of x axes #:optional (times 1))
+  (cast (* times (shape-size (shape-select (shape-of x) axes))) (dtype-of x)))
 
 (define (half-deviations x axes)
   "Return half of X less its mean over AXES.  The whole might overflow."
-  (let ((count (count-of x axes)))
-    (subtract (multiply x 1/2)
-              (restore-axes (make-reduce 'mean x axes
-                                         (if (number? count)
-                                             (* count 2)
-                                             (multiply count 2)))
-                            axes))))
+  (subtract (multiply x 1/2)
+            (restore-axes (make-reduce 'mean x axes (count-of x axes 2)) axes)))
 
 ;;; These primitives serve only for their derivatives.  Those of their composed
 ;;; forms pass through the inverse square of a row's size, which may not fit.
