@@ -58,8 +58,7 @@ Their other extents must agree, and their dtypes are promoted."
       (raise-morph-error 'shape "cannot concatenate arrays of rank 0"
                          #:hint "morph-stack joins arrays along a new axis"))
     (let* ((axis (->axis (given-axis along axis 0) rank))
-           (others (other-axes (list axis) rank))
-           (walks (identity-walks (iota rank))))
+           (others (other-axes (list axis) rank)))
       (check-pieces pieces
                     (lambda (piece)
                       (and (= (rank-of piece) rank)
@@ -69,14 +68,7 @@ Their other extents must agree, and their dtypes are promoted."
                                   others)))
                     (simple-format #f "they may differ only along axis ~a"
                                    axis))
-      (let loop ((rest pieces) (position 0) (placed '()))
-        (cond ((pair? rest)
-               (loop (cdr rest) (+ position (extent-of (car rest) axis))
-                     (cons (list (car rest) walks (start-at rank axis position))
-                           placed)))
-              ((null? (cdr pieces)) model)
-              (else (make-assemble (with-entry (shape-of model) axis position)
-                                   #f (reverse placed))))))))
+      (if (null? (cdr pieces)) model (make-concatenation pieces axis)))))
 
 (define-pure-operation (morph-stack arrays #:optional along #:key axis)
   "Return the list @var{arrays} joined along a new axis, by default 0.  They

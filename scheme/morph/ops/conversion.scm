@@ -18,7 +18,7 @@
   #:use-module ((morph ops support axes) #:select (flatten))
   #:use-module (morph ops support fill)
   #:use-module (morph ops support placed)
-  #:use-module ((morph primitives assemble) #:select (make-assemble))
+  #:use-module ((morph primitives assemble) #:select (make-concatenation))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module ((morph primitives view) #:select (make-view reshape))
   #:use-module ((rnrs bytevectors) #:select (bytevector? bytevector-length))
@@ -37,17 +37,11 @@
 
 (set-joiner!
  (lambda (pieces dtype shape)
-   (let* ((rows (map (lambda (piece) (flatten (cast-operand piece dtype)))
-                     pieces))
-          (starts (fold (lambda (x starts)
-                          (cons (+ (car starts) (size-of x)) starts))
-                        '(0) rows)))
+   (let ((rows (map (lambda (piece) (flatten (cast-operand piece dtype)))
+                    pieces)))
      (reshape (if (null? (cdr rows))
                   (lazy-copy (car rows))
-                  (make-assemble (vector (car starts)) #f
-                                 (map (lambda (x start)
-                                        (list x '(((0 . 1))) (list start)))
-                                      rows (reverse (cdr starts)))))
+                  (make-concatenation rows 0))
               shape))))
 
 ;;; Into morphisms

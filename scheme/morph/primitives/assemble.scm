@@ -15,6 +15,7 @@
   #:use-module (srfi srfi-1)
   #:export (pieces-of
             make-assemble
+            make-concatenation
             make-fold))
 
 (define (windows-type operands params)
@@ -86,6 +87,18 @@ it.  All have one dtype."
                                (cons* shape (and base #t) (map second kept))
                                (append-map third kept)))
           (map first (filter empty? pieces)))))
+
+(define (make-concatenation arrays axis)
+  "Return the list ARRAYS, which differ only along AXIS, joined end to end."
+  (let ((shape (vector-copy (shape-of (car arrays))))
+        (axes (iota (rank-of (car arrays)))))
+    (define (piece x)
+      (let ((start (vector-ref shape axis)))
+        (vector-set! shape axis (+ start (extent-of x axis)))
+        (list x (identity-walks axes)
+              (map (lambda (own) (if (= own axis) start 0)) axes))))
+    (vector-set! shape axis 0)
+    (make-assemble shape #f (map-in-order piece arrays))))
 
 ;; Params: (shape . walks).  Argument: the starts.
 (define-primitive (fold-primitive fold)

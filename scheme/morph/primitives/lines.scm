@@ -43,8 +43,7 @@ is a list (morphism start step)."
                       pieces)))
 
 (define (join-lines a b axis)
-  (write-lines axis (+ (extent-of a axis) (extent-of b axis)) #f
-               (list a 0 1) (list b (extent-of a axis) 1)))
+  (make-concatenation (list a b) axis))
 
 (define (call-with-batch-in-rows x procedure)
   "Map PROCEDURE over the first axis of X by one call, with the examples side by

@@ -75,13 +75,7 @@
         (list (nibbles codes)))))
 
 (define (side-by-side fields)
-  (let ((starts (fold (lambda (field starts)
-                        (cons (+ (car starts) (extent-of field 1)) starts))
-                      '(0) fields)))
-    (make-assemble (vector (extent-of (car fields) 0) (car starts)) #f
-                   (map (lambda (field start)
-                          (list field (identity-walks '(0 1)) (list 0 start)))
-                        fields (reverse (cdr starts))))))
+  (make-concatenation fields 1))
 
 ;;; Schemes.  Each returns the bytes, and an array that is finite where the
 ;;; block's scale is in range.
