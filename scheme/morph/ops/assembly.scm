@@ -13,6 +13,7 @@
   #:use-module (morph ops support fill)
   #:use-module (morph ops support padding)
   #:use-module ((morph ops views) #:select (morph-diagonal))
+  #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
@@ -227,14 +228,11 @@ those past the end coming round to the front.  Both may be lists.  Without
          (columns (extent-of x (- (rank-of x) 1)))
          (k (max (- rows) (min columns (check-integer k "the diagonal"))))
          (column (make-iota columns))
-         (boundary (make-map (scalar-op 'add)
-                             (reshape (make-iota rows) (vector rows 1))
-                             (make-constant k 's64))))
-    (make-map (scalar-op 'where)
-              (if lower?
-                  (make-map (scalar-op 'less-equal) column boundary)
-                  (make-map (scalar-op 'less-equal) boundary column))
-              x (make-constant 0 (dtype-of x)))))
+         (boundary (add (reshape (make-iota rows) (vector rows 1)) k)))
+    (where (if lower?
+               (elementwise 'less-equal column boundary)
+               (elementwise 'less-equal boundary column))
+           x 0)))
 
 (define-pure-operation (morph-tril x #:optional (k 0))
   "Return @var{x} with zeros above the diagonal that lies @var{k} above the main

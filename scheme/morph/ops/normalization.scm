@@ -32,8 +32,8 @@
 (define (less-maximum x axis)
   "Return X shifted to a maximum of 0 along AXIS, so that exp cannot overflow."
   (let ((axes (reduced-axes x axis)))
-    (morph- x (keep-axes (stop-gradient (reduce-from -inf.0 'max x axes))
-                         x axes))))
+    (morph- x (restore-axes (stop-gradient (reduce-from -inf.0 'max x axes))
+                            axes))))
 
 (define-pure-operation (morph-softmax x #:key (axis -1))
   "Return the exponentials of @var{x}, scaled to sum to one along @var{axis}."
@@ -49,10 +49,10 @@ finite where the softmax itself underflows to zero."
   (call-in-floats
    (->real-morphism x)
    (lambda (x)
-     (let ((shifted (less-maximum x axis))
-           (axes (reduced-axes x axis)))
-       (morph- shifted
-               (keep-axes (log-of-weights (morph-exp shifted) axes) x axes))))))
+     (let* ((shifted (less-maximum x axis))
+            (axes (reduced-axes x axis))
+            (total (log-of-weights (morph-exp shifted) axes)))
+       (morph- shifted (restore-axes total axes))))))
 
 (define (->parameter object name x)
   "Return a user's weight or bias for X as an operand, or #f if there is none."

@@ -15,7 +15,9 @@
   #:use-module (morph ops gather)
   #:use-module (morph ops support axes)
   #:use-module ((morph ops support fill) #:select (filled-beside))
+  #:use-module (morph ops support reduce)
   #:use-module (morph ops views)
+  #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives check)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
@@ -25,21 +27,15 @@
   #:export (morph-median
             morph-quantile))
 
-(define (scalar name . operands)
-  "Return the operation NAME of OPERANDS.  Numbers take the last one's dtype."
-  (let ((dtype (dtype-of (last operands))))
-    (apply make-map (scalar-op name)
-           (map (lambda (x) (if (morphism? x) x (cast x dtype))) operands))))
-
 (define (order-statistic x axis keepdims? leading dtype statistic)
   "Return STATISTIC of X over a user's AXIS, in DTYPE, with the list of extents
 LEADING as its first axes.  STATISTIC gets a matrix with a row for each sample,
 and returns one with a row of results for each.  A sample that is empty, or has
 a NaN, gives NaN."
   (let* ((rank (rank-of x))
-         (axes (if axis (->axes axis rank) (iota rank)))
+         (axes (reduced-axes x axis))
          (others (other-axes axes rank))
-         (count (shape-size (shape-select (shape-of x) axes)))
+         (count (reduced-count x axes))
          (shape (->shape
                  (append leading
                          (filter-map (lambda (axis extent)
@@ -54,18 +50,17 @@ a NaN, gives NaN."
                                  (vector rows count)))
                (results (permute (cast (statistic samples) dtype) '(1 0))))
           (reshape (if (dtype-inexact? (dtype-of x))
-                       (scalar 'where
-                               (make-reduce 'max (scalar 'isnan samples) '(1))
-                               +nan.0 results)
+                       (where (make-reduce 'max (elementwise 'isnan samples)
+                                           '(1))
+                              +nan.0 results)
                        results)
                    shape)))))
 
 (define (midpoint a b)
-  (let ((sum (scalar 'add a b))
-        (half (lambda (x) (scalar 'multiply 1/2 x))))
-    (scalar 'where (scalar 'isfinite sum)
-            (half sum)
-            (scalar 'add (half a) (half b)))))
+  (let ((sum (add a b)))
+    (where (elementwise 'isfinite sum)
+           (multiply 1/2 sum)
+           (add (multiply 1/2 a) (multiply 1/2 b)))))
 
 (define-operation (morph-median x #:key axis keepdims?)
   "Return the middle element of @var{x} in order, or the mean of the middle two,
@@ -88,16 +83,16 @@ elements that include NaN, or of none, is NaN."
 
 (define (interpolate a b fraction)
   "Return the points that lie the f64 FRACTION of the way from A to B."
-  (define (times weight x)
-    (scalar 'multiply (cast weight (dtype-of x)) x))
-  (let ((gap (scalar 'subtract b a))
-        (remaining (scalar 'subtract 1 fraction)))
-    (scalar 'where (scalar 'isfinite gap)
-            ;; Going from the nearer end keeps the result between the two.
-            (scalar 'where (scalar 'less fraction remaining)
-                    (scalar 'add a (times fraction gap))
-                    (scalar 'subtract b (times remaining gap)))
-            (scalar 'add (times remaining a) (times fraction b)))))
+  (define (weighted weight x)
+    (multiply (cast weight (dtype-of x)) x))
+  (let ((gap (subtract b a))
+        (remaining (subtract 1 fraction)))
+    (where (elementwise 'isfinite gap)
+           ;; Going from the nearer end keeps the result between the two.
+           (where (less fraction remaining)
+                  (add a (weighted fraction gap))
+                  (subtract b (weighted remaining gap)))
+           (add (weighted remaining a) (weighted fraction b)))))
 
 (define (row-quantiles samples q least greatest dtype)
   "Return, in DTYPE, the quantiles of each row of SAMPLES at the f64 vector Q,
@@ -112,18 +107,17 @@ whose elements are from LEAST to GREATEST."
          (end (1+ (bound ceiling greatest last-rank)))
          (sorted (make-sort samples 'elements #:start start
                             #:count (- end start)))
-         (position (scalar 'multiply last-rank q))
-         (below (scalar 'floor position))
-         (above (scalar 'ceiling position)))
+         (position (multiply last-rank q))
+         (below (elementwise 'floor position))
+         (above (elementwise 'ceiling position)))
     (define (at rank)
-      (cast (morph-take sorted (scalar 'add (- start) (cast rank 's64))
+      (cast (morph-take sorted (add (- start) (cast rank 's64))
                         #:axis 1 #:out-of-range 'clamp)
             dtype))
     ;; At a whole position both neighbours are one element, so any fraction will
     ;; do; but 0 times an infinite one would be NaN.
     (interpolate (at below) (at above)
-                 (scalar 'where (scalar 'equal below above)
-                         1/2 (scalar 'subtract position below)))))
+                 (where (same below above) 1/2 (subtract position below)))))
 
 (define (check-probability q)
   (unless (and (real? q) (<= 0 q 1))
@@ -145,8 +139,8 @@ whose elements are from LEAST to GREATEST."
       (values (cast (morph-flatten q) 'f64) (fold min 1 qs) (fold max 0 qs))))
    (else
     (let* ((q (cast (morph-flatten q) 'f64))
-           (valid (scalar 'and (scalar 'less-equal 0 q)
-                          (scalar 'less-equal 0 (scalar 'subtract 1 q)))))
+           (valid (elementwise 'and (elementwise 'less-equal 0 q)
+                               (elementwise 'less-equal 0 (subtract 1 q)))))
       (values (make-check q (make-reduce 'min valid '(0))
                           'value "a quantile is a number from 0 to 1")
               0 1)))))

@@ -84,7 +84,7 @@
      ;; make NaN of itself.
      (let* ((peak (stop-gradient (reduce-from -inf.0 'max (morph-real x) axes)))
             (shift (morph-where (morph-isfinite peak) peak 0))
-            (terms (morph-exp (morph- x (keep-axes shift x axes)))))
+            (terms (morph-exp (morph- x (restore-axes shift axes)))))
        (if (dtype-complex? (dtype-of x))
            (morph+ (morph-log (sum-over terms axes)) shift)
            (morph-where (morph= peak +inf.0) peak
@@ -142,7 +142,7 @@
              object))
          (axes (reduced-axes x axis))
          (result (over x axes)))
-    (if keepdims? (keep-axes result x axes) result)))
+    (if keepdims? (restore-axes result axes) result)))
 
 (define-syntax-rule (define-reduction (name x axis keepdims?) over docstring)
   (define-pure-operation (name x #:key axis keepdims?)

@@ -215,7 +215,7 @@ elements that are not zero, in row-major order.  This realizes @var{x}."
 unit; and the column of those units, powers of two that keep products in range."
   (define (extreme reducer identity)
     (over-parts (lambda (part)
-                  (keep-axes (reduce-from identity reducer part '(1)) x '(1)))
+                  (restore-axes (reduce-from identity reducer part '(1)) '(1)))
                 (stop-gradient x)))
   (let* ((low (extreme 'min +inf.0))
          (high (extreme 'max -inf.0))
@@ -344,8 +344,7 @@ needs one integer"
                                         'strict))
               (axes (list axis))
               (top (stop-gradient
-                    (keep-axes (reduce-from -inf.0 'max logits axes)
-                               logits axes))))
+                    (restore-axes (reduce-from -inf.0 'max logits axes) axes))))
          ;; Adding TOP to the logarithm first would round a small loss away.
          (morph+ (log-of-weights (morph-exp (morph- logits top)) axes)
                  (reshape (morph- top chosen) (shape-of labels))))))))

@@ -40,8 +40,7 @@
       (let* ((unit (stop-gradient (extreme sizes axis ord)))
              (unit (morph-where (morph-or (morph= unit 0) (morph-isinf unit))
                                 1 unit)))
-        (morph* (plain (morph/ sizes (keep-axes unit sizes (list axis))))
-                unit))))
+        (morph* (plain (morph/ sizes (restore-axes unit (list axis)))) unit))))
 
 (define (vector-norm x axis ord)
   (unless (and (real? ord) (not (nan? ord)))
@@ -92,4 +91,4 @@ matrix's @code{fro}, @code{nuc}, or 1, 2 or infinity with either sign."
                      'shape "a norm with #:ord is over one axis or two, \
 not ~a of the shape ~a" (length axes) (shape-list x)
                      #:hint "give #:axis, or use morph-flatten")))))
-    (round-like (if keepdims? (keep-axes norm x axes) norm) (dtype-of given))))
+    (round-like (if keepdims? (restore-axes norm axes) norm) (dtype-of given))))

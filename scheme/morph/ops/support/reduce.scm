@@ -10,15 +10,15 @@
   #:use-module (morph core size-arithmetic)
   #:use-module ((morph ops support fill) #:select (filled-beside))
   #:use-module ((morph primitives arithmetic)
-                #:select (add divide elementwise subtract))
+                #:select (add divide elementwise restore-axes subtract))
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
+  #:re-export (restore-axes)
   #:export (reduced-axes
             reduced-count
             reduced-shape
-            keep-axes
             reduce-from
             reduce-elements
             reduce-dividing
@@ -36,12 +36,6 @@
 
 (define (reduced-shape x axes)
   (shape-select (shape-of x) (other-axes axes (rank-of x))))
-
-(define (keep-axes result x axes)
-  "Return RESULT, a reduction of X over AXES, with those back at extent 1."
-  (let ((shape (vector-copy (shape-of x))))
-    (for-each (lambda (axis) (vector-set! shape axis 1)) axes)
-    (reshape result shape)))
 
 (define (reduce-from identity reducer x axes)
   "Like make-reduce, for any AXES, and a REDUCER that leaves a lone element as
