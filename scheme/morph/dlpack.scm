@@ -11,7 +11,6 @@
   #:use-module (morph dlpack describe)
   #:use-module (morph ops support bundle)
   #:use-module ((morph primitives quantized) #:select (from-parts))
-  #:use-module (srfi srfi-1)
   #:export (morph->dlpack
             dlpack->morph
             dlpack-sidecar

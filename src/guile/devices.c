@@ -10,7 +10,6 @@
 
 #include <dlfcn.h>
 #include <gc/gc.h>
-#include <stdlib.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct device_block *lent;

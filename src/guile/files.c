@@ -37,20 +37,6 @@ check_file_run (struct morph_run *run, SCM name)
               name, scm_from_reason (run->reason));
 }
 
-/* The first COUNT bytes of SOURCE, or all if it has fewer.  */
-PRIMITIVE ("%source-prefix", 2, source_prefix, (SCM object, SCM count))
-{
-  struct source source = scm_to_source (object);
-  int64_t size = scm_to_int64 (scm_min (count, scm_from_int64 (source.size)));
-  SCM bytes = scm_c_make_bytevector ((size_t)size);
-  struct morph_run run;
-
-  run_init (&run, 1, NULL);
-  source_read (&run, &source, 0, SCM_BYTEVECTOR_CONTENTS (bytes), size);
-  check_file_run (&run, source_name (object));
-  return bytes;
-}
-
 /* New storage for the COUNT elements of the dtype NAME that lie in the source
    OBJECT from the byte START on.  */
 PRIMITIVE ("%read-storage", 6, read_storage,

@@ -7,7 +7,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (rnrs bytevectors)
+  #:use-module (morph engine realize)
   #:export (execute-scheme-gemm
             execute-scheme-gemv
             execute-scheme-dot
@@ -15,19 +15,10 @@
 
 (define (element-reader x)
   "Return a procedure from a row-major position in X to the element there."
-  (let* ((buffer (buffer-of x))
+  (let* ((buffer (buffer-of (realized-contiguous x)))
          (storage (buffer-storage buffer)))
     (lambda (position)
-      (let loop ((axis (1- (rank-of x))) (position position)
-                 (offset (buffer-offset buffer)))
-        (cond ((>= axis 0)
-               (loop (1- axis) (quotient position (extent-of x axis))
-                     (+ offset (* (remainder position (extent-of x axis))
-                                  (vector-ref (buffer-strides buffer) axis)))))
-              ((eq? (dtype-of x) 'f32)
-               (bytevector-ieee-single-native-ref storage (* 4 offset)))
-              (else
-               (bytevector-ieee-double-native-ref storage (* 8 offset))))))))
+      (%element-ref storage (dtype-of x) (+ (buffer-offset buffer) position)))))
 
 (define (tabulate dtype shape element)
   "Return the morphism that holds (ELEMENT position) at each position."

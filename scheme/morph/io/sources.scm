@@ -6,7 +6,6 @@
   #:use-module (ice-9 iconv)
   #:use-module (ice-9 textual-ports)
   #:use-module (morph core errors)
-  #:use-module (morph core extension)
   #:use-module (rnrs bytevectors)
   #:export (check-file-name
             port-name
@@ -83,7 +82,8 @@ interrupt only USE."
 
 (define (source-prefix source count)
   "Return SOURCE's first COUNT bytes, or all of fewer, as a Latin-1 string."
-  (bytevector->string (%source-prefix source count) "ISO-8859-1"))
+  (let ((bytes (get-bytevector-n (source->port source) count)))
+    (if (eof-object? bytes) "" (bytevector->string bytes "ISO-8859-1"))))
 
 (define (source-begins? source magic)
   (string=? magic (source-prefix source (string-length magic))))

@@ -15,7 +15,7 @@
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module ((morph engine realize) #:select (realize-all!))
-  #:autoload (morph ops support tabulate) (tabulate table-line table-lines))
+  #:autoload (morph ops support tabulate) (tabulate))
 
 (define line-width 79)
 (define most-in-summary 16)
@@ -57,8 +57,8 @@
                      (string-append " on "
                                     (placement-title (placement-of x))))))
 
-(define (one-line x table)
-  (string-append (heading x) ": " (table-line table) ">"))
+(define (one-line x text)
+  (string-append (heading x) ": " text ">"))
 
 (define (table-of x width)
   "Tabulate X, even while it is being differentiated."
@@ -79,17 +79,17 @@
         ((or (> (present-value (size-of x)) most-in-summary)
              (not (on-host? x)))
          (string-append (heading x) ">"))
-        (else (one-line x (table-of x line-width)))))
+        (else (call-with-values (lambda () (table-of x line-width))
+                (lambda (text rows) (one-line x text))))))
 
 (define (full-text x)
   "Return the text that shows the values of X, which has some."
   (when (<= (present-bytes x) most-bytes-realized)
     (realize-all! (list x)))
-  (let* ((table (table-of x (- line-width 3)))
-         (lines (map (lambda (line)
-                       (string-trim-right (string-append "  " line)))
-                     (table-lines table)))
-         (line (one-line x table)))
+  (define-values (text rows) (table-of x (- line-width 3)))
+  (let ((lines (map (lambda (row) (string-trim-right (string-append "  " row)))
+                    rows))
+        (line (one-line x text)))
     (if (and (null? (cdr lines)) (<= (string-length line) line-width))
         line
         (string-append (string-join (cons (heading x) lines) "\n") ">"))))

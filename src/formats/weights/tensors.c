@@ -10,7 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum morph_answer
 tensor_refuse (struct morph_run *run, const struct tensor *tensor,

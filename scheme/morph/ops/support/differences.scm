@@ -12,7 +12,6 @@
   #:use-module (morph ops reductions)
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
-  #:use-module (srfi srfi-1)
   #:export (check-pullback))
 
 (define trials 3)

@@ -9,9 +9,7 @@
   #:use-module ((morph ops conversion) #:select (morph->list))
   #:use-module ((morph primitives view) #:select (make-view))
   #:use-module (srfi srfi-1)
-  #:export (tabulate
-            table-line
-            table-lines))
+  #:export (tabulate))
 
 (define most-shown-whole 1000)
 (define most-shown-elided 400)
@@ -153,16 +151,10 @@ digits if it is inexact."
                                (nesting->lines item (1- rank) (- width 2)))
                              nesting))))))
 
-;; The same elements as aligned LINES, and on one LINE without padding.
-(define-record-type <table>
-  (make-table lines line)
-  table?
-  (lines table-lines)
-  (line table-line))
-
 (define (tabulate x width)
-  "Return the table of the non-empty X, whose lines are about WIDTH at most."
+  "Return two values: the elements of the non-empty X on one line without
+padding, and as aligned lines that are about WIDTH at most."
   (let* ((excerpts (choose-excerpts x))
          (texts (element-texts x excerpts)))
-    (make-table (nesting->lines (nest (align texts) excerpts) (rank-of x) width)
-                (object->string (nest texts excerpts) display))))
+    (values (object->string (nest texts excerpts) display)
+            (nesting->lines (nest (align texts) excerpts) (rank-of x) width))))
