@@ -1,4 +1,4 @@
-/* The narrow dtypes, one element at a time.
+/* The narrow dtypes and the 16-bit floats, one element at a time.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/narrow.h"
@@ -24,20 +24,16 @@ power_from_double (double value)
   return (uint8_t)(exponent + POWER_BIAS + (ldexp (value, -exponent) >= 1.5));
 }
 
-uint8_t
-narrow_from_double (enum morph_dtype dtype, double value)
+static inline int
+encode (struct narrow_format format, double value)
 {
-  if (dtype == MORPH_f8e8m0)
-    return power_from_double (value);
-
-  struct narrow_format format = narrow_format (dtype);
   int sign = signbit (value) ? 1 << (format.bits - 1) : 0;
   double magnitude = fabs (value);
 
   if (isnan (value))
-    return (uint8_t)(format.nan ? sign | format.nan : 0);
+    return format.nan ? sign | format.nan : 0;
   if (isinf (value))
-    return (uint8_t)(sign | format.overflow);
+    return sign | format.overflow;
 
   int least = 1 - format.bias;
   int exponent = magnitude < ldexp (1, least) ? least : ilogb (magnitude);
@@ -45,16 +41,12 @@ narrow_from_double (enum morph_dtype dtype, double value)
   int code
       = ((exponent - least) << format.fraction_bits)
         + (int)nearbyint (ldexp (magnitude, format.fraction_bits - exponent));
-  return (uint8_t)(sign | (code > format.largest ? format.overflow : code));
+  return sign | (code > format.largest ? format.overflow : code);
 }
 
-double
-narrow_to_double (enum morph_dtype dtype, uint8_t code)
+static inline double
+decode (struct narrow_format format, int code)
 {
-  if (dtype == MORPH_f8e8m0)
-    return code == POWER_NAN ? (double)NAN : ldexp (1, code - POWER_BIAS);
-
-  struct narrow_format format = narrow_format (dtype);
   int sign = 1 << (format.bits - 1), one = 1 << format.fraction_bits;
   int size = code & (sign - 1), exponent = size >> format.fraction_bits;
   double magnitude;
@@ -66,6 +58,40 @@ narrow_to_double (enum morph_dtype dtype, uint8_t code)
                        (exponent ? exponent : 1) - format.bias
                            - format.fraction_bits);
   return code & sign ? -magnitude : magnitude;
+}
+
+uint8_t
+narrow_from_double (enum morph_dtype dtype, double value)
+{
+  return dtype == MORPH_f8e8m0 ? power_from_double (value)
+                               : (uint8_t)encode (narrow_format (dtype), value);
+}
+
+double
+narrow_to_double (enum morph_dtype dtype, uint8_t code)
+{
+  if (dtype == MORPH_f8e8m0)
+    return code == POWER_NAN ? (double)NAN : ldexp (1, code - POWER_BIAS);
+  return decode (narrow_format (dtype), code);
+}
+
+static const struct narrow_format f16_format
+    = { 16, 10, 15, 0x7bff, 0x7c00, 0x7c00, 0x7e00 };
+static const struct narrow_format bf16_format
+    = { 16, 7, 127, 0x7f7f, 0x7f80, 0x7f80, 0x7fc0 };
+
+uint16_t
+half_from_double (enum morph_dtype dtype, double value)
+{
+  return (uint16_t)(dtype == MORPH_f16 ? encode (f16_format, value)
+                                       : encode (bf16_format, value));
+}
+
+double
+half_to_double (enum morph_dtype dtype, uint16_t bits)
+{
+  return dtype == MORPH_f16 ? decode (f16_format, bits)
+                            : decode (bf16_format, bits);
 }
 
 void

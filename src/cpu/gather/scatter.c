@@ -106,6 +106,25 @@ piece_move (const struct scatter_job *job, int64_t column)
   };
 }
 
+/* Do MOVE for the routes from FIRST below END, unless the run is refused.  */
+static void
+combine_routes (const struct scatter_job *job, struct move move, int64_t first,
+                int64_t end)
+{
+  struct chunk chunk;
+
+  move.to_offsets = chunk.table;
+  move.from_offsets = chunk.slices;
+  for (; first < end
+         && routes_resolve (&job->routes, first,
+                            min64 (ROUTE_CHUNK, end - first), &chunk);
+       first += ROUTE_CHUNK)
+    {
+      move.count = chunk.count;
+      job->combine (&move);
+    }
+}
+
 /* Scattering in the given order.  Runs of routes, and pieces of rows, are
    independent tasks; a long run is done in several waves.  */
 
@@ -128,21 +147,10 @@ in_order_task (void *data, int64_t index, int worker)
                routes->count);
   struct move move
       = piece_move (job, index % wave->pieces * piece_length (job->size));
-  struct chunk chunk;
 
   (void)worker;
-  move.to_offsets = chunk.table;
-  move.from_offsets = chunk.slices;
   move.to_is_far = job->table_length * job->size >= FAR_BYTES;
-  for (int64_t first = run * routes->run_length + wave->first;
-       first < end
-       && routes_resolve (routes, first, min64 (ROUTE_CHUNK, end - first),
-                          &chunk);
-       first += ROUTE_CHUNK)
-    {
-      move.count = chunk.count;
-      job->combine (&move);
-    }
+  combine_routes (job, move, run * routes->run_length + wave->first, end);
 }
 
 static enum morph_answer
@@ -195,20 +203,9 @@ tally_task (void *data, int64_t index, int worker)
   const struct routes *routes = &tally->job->routes;
   int64_t end = min64 ((index + 1) * tally->routes_a_task, routes->count);
   struct move move = piece_move (tally->job, 0);
-  struct chunk chunk;
 
   move.to = tally->tables + worker * tally->pitch;
-  move.to_offsets = chunk.table;
-  move.from_offsets = chunk.slices;
-  for (int64_t first = index * tally->routes_a_task;
-       first < end
-       && routes_resolve (routes, first, min64 (ROUTE_CHUNK, end - first),
-                          &chunk);
-       first += ROUTE_CHUNK)
-    {
-      move.count = chunk.count;
-      tally->job->combine (&move);
-    }
+  combine_routes (tally->job, move, index * tally->routes_a_task, end);
 }
 
 static enum morph_answer
