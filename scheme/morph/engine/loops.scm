@@ -231,8 +231,10 @@ are in the frame from SLOT on; SLOT is #f if they are fixed."
                     (extents (vector->list window))
                     (sum (list start)) (span 1))
            (if (null? forms)
-               ;; A window that spans a whole axis has nowhere else to start.
-               (if (and slot (not (eqv? span (vector-ref shape axis))))
+               ;; A window that spans a whole axis has nowhere else to start;
+               ;; but the end of a run-time length moves.
+               (if (and slot (not (and (eqv? span (vector-ref shape axis))
+                                       (or (number? span) (eqv? start 0)))))
                    (form+ sum 1 (variable-form (slot->variable (+ slot axis))))
                    sum)
                (let ((step (or (assv-ref (car walks) axis) 0)))

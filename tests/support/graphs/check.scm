@@ -2,7 +2,8 @@
 ;;;
 ;;; Unfused, each step is realized and compared with what the reference makes of
 ;;; the same operands, so that no error builds up.  The fused results are then
-;;; compared with the unfused ones.
+;;; compared with the unfused ones; and so are those with one of the data's
+;;; lengths known only at run time, with and without jit.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support graphs check)
@@ -23,7 +24,9 @@
 
 (define (observe x)
   "Return the values of the morphism X as an array of the reference."
-  (let ((shape (vector->list (morph-shape x))))
+  (let ((shape (map (lambda (entry)
+                      (if (extent? entry) (extent-value entry) entry))
+                    (vector->list (morph-shape x)))))
     (vector->plain (morph-dtype x) shape
                    (list->vector
                     (fold (lambda (_ rows) (concatenate rows))
@@ -107,6 +110,73 @@ the alist of their bounds of drift."
                     bounds))))
         '() program))
 
+(define (sample-form? form)
+  (eq? (car form) 'sample))
+
+(define (check-lengths program roots check exact?)
+  "Run PROGRAM with a length of its data as an extent.  At that length, call
+(CHECK how results); at others, the ROOTS that are EXACT? must be as on slices."
+  (define forms (delete-duplicates (filter sample-form? (map second program))))
+  (define (shape-of form) (cadr (third form)))
+  (define lengths (filter (lambda (n) (> n 1)) (append-map shape-of forms)))
+  (define drawn (list-ref lengths (modulo (length program) (length lengths))))
+  (define n (make-extent 'n #:capacity (+ drawn 2)))
+  (define roomy
+    (map (lambda (form)
+           (realize (morph-pad (evaluate-placed form '())
+                               (map (lambda (own)
+                                      (list 0 (if (= own drawn) 2 0)))
+                                    (shape-of form))
+                               'wrap)))
+         forms))
+  (define (cutting cut)
+    (define (leaf form x)
+      (cons form (fold (lambda (own axis x) (if (= own drawn) (cut x axis) x))
+                       x (shape-of form) (iota (morph-rank x)))))
+    (lambda (roomy)
+      (let ((bindings (run program (make-variable (map leaf forms roomy))
+                           identity)))
+        (map (lambda (name) (assq-ref bindings name)) roots))))
+  (define sliced
+    (cutting (lambda (x axis)
+               (apply morph-index x `(,@(make-list axis #t)
+                                      ,(slice 0 (extent-value n)))))))
+  (define bounded (cutting (lambda (x axis) (morph-bound x axis n))))
+  (define jitted (morph-jit bounded))
+  (define (results procedure)
+    (catch #t
+      (lambda () (map cons roots (map observe (realize (procedure roomy)))))
+      (lambda (key . arguments)
+        ;; At another length, a program may pick a part that is not there.
+        (and (not (memq key '(morph-error out-of-range)))
+             (apply throw key arguments)))))
+  (define (check-value value how procedure)
+    (let ((found (results procedure))
+          (expected (or (= value drawn) (results sliced))))
+      (cond ((not (eq? (not found) (not expected)))
+             (fail "~a: ~a" how (if found "no error" "an error")))
+            ((= value drawn) (check how found))
+            (found (for-each (match-lambda*
+                               (((name . expected) (_ . found))
+                                (when (exact? name)
+                                  (compare name how expected found #f))))
+                             expected found)))))
+  (for-each (lambda (value)
+              (with-extents ((n value))
+                (for-each (lambda (title procedure)
+                            (check-value value
+                                         (format #f "~a, with ~a for ~a" title
+                                                 value drawn)
+                                         procedure))
+                          '("bounded" "jitted") (list bounded jitted))))
+            (list (1+ drawn) drawn (1- drawn))))
+
+(define (has-long-data? program)
+  (any (match-lambda
+         ((_ ('sample _ ('quote shape) _)) (any (lambda (n) (> n 1)) shape))
+         (_ #f))
+       program))
+
 (define (check-program program roots)
   (define leaves (make-variable '()))
   (define names (map first program))
@@ -141,7 +211,10 @@ the alist of their bounds of drift."
                      (observed 2 realize '() names))
     ;; Later plans then meet steps that are realized, or computed and dropped.
     (compare-with-unfused (format #f "reading ~a and then each root" middle)
-                          (observed 2 identity '() (cons middle roots)))))
+                          (observed 2 identity '() (cons middle roots))))
+  (when (and (eq? (placer) identity) (has-long-data? program))
+    (check-lengths program roots compare-with-unfused
+                   (lambda (name) (not (assq-ref bounds name))))))
 
 (define (complaint program roots)
   "Return what is wrong with PROGRAM, or #f."
