@@ -22,7 +22,6 @@
             lazy-copy
             with-fixed-shape
             has-tangent?
-            any-traced-size?
             record-node!
             snapshot
             present-view
@@ -80,24 +79,28 @@
            (any (lambda (type) (dtype-inexact? (car type))) (dtype-of node))
            (dtype-inexact? (dtype-of node)))))
 
-(define (any-traced-size? sizes)
-  (and (pair? sizes) (pair? (append-map size-traces sizes))))
+(define (join-traces! node entry traces)
+  (when (pair? traces)
+    (let ((trace (car traces)))
+      (when (and (not (memq trace (traces-of node)))
+                 (trace-open? trace)
+                 (or (not (eq? (trace-kind trace) 'derivative))
+                     (has-tangent? node)))
+        (set-traces! node (cons trace (traces-of node)))
+        (add-entry! trace entry)))
+    (join-traces! node entry (cdr traces))))
 
-(define* (record-node! node operands argument #:optional (sizes '()))
+(define* (record-node! node operands argument #:optional (others '()))
   "Record NODE, with OPERANDS and ARGUMENT, in the traces of those operands and
-of the list SIZES."
-  (define entry (make-entry node operands argument))
-  (define (join! trace)
-    (when (and (not (memq trace (traces-of node)))
-               (trace-open? trace)
-               (or (not (eq? (trace-kind trace) 'derivative))
-                   (has-tangent? node)))
-      (set-traces! node (cons trace (traces-of node)))
-      (add-entry! trace entry)))
-  (for-each (lambda (x) (for-each join! (traces-of x))) operands)
-  (for-each join! (append-map size-traces sizes))
+in the list OTHERS."
+  (let ((entry (make-entry node operands argument)))
+    (join-traces! node entry others)
+    (let next ((rest operands))
+      (when (pair? rest)
+        (join-traces! node entry (traces-of (car rest)))
+        (next (cdr rest)))))
   ;; A trace keeps the operands after the node has been realized.
-  (when (traced? node)
+  (when (pair? (traces-of node))
     (add-readers! operands 1)))
 
 ;;; Operands that a user may write to
@@ -144,15 +147,25 @@ What is built on that must be computed before any user's code runs."
 
 (define (smaller-than-snapshots? dtype shape operands)
   (and (symbol? dtype)
-       (<= (dtype-bytes dtype (present-value (shape-size shape)))
+       (<= (dtype-bytes dtype (present-size shape))
            (apply + (map snapshot-bytes (delete-duplicates operands eq?))))))
 
 ;;; Nodes
+
+;; The bits of what %survey-node finds, as in src/guile/graph/nodes.c.
+(define donated 1)
+(define exposed 2)
+(define traced 4)
+(define sized 8)
+(define traced-size 16)
 
 (define (make-node primitive params operands argument dtype shape seed)
   "Return a morphism that is abstract, unless waiting could change its value.
 SEED is a hash of PRIMITIVE and PARAMS.  The node has its operands' placement,
 unless its primitive is place."
+  (define found (%survey-node operands shape params argument))
+  (define (on-mesh?)
+    (or (sharding? params) (any sharded? operands)))
   (define (new-node operands)
     (let ((node (%make-node primitive params operands argument dtype shape seed
                             (current-origin))))
@@ -161,40 +174,35 @@ unless its primitive is place."
             ((or (eq? (placement-of node) #t) (sharded? node))
              (reconcile-placements! node operands)))
       node))
-  (define (pending-node operands traced?)
+  (define (pending-node operands)
     (let ((node (new-node operands)))
-      (unless (fluid-ref %planning?)
-        (when traced?
-          (record-node! node operands argument sizes))
-        (cond ((without-value? node))
-              ((primitive-effects? primitive) (computed node))
-              ((or (> (depth-of node) depth-limit)
-                   (> (weight-of node) weight-limit))
-               ((variable-ref realizer) ((variable-ref chooser) node)))))
+      (when (and (logtest found (logior traced traced-size))
+                 (not (fluid-ref %planning?)))
+        (record-node! node operands argument
+                      (if (logtest found traced-size)
+                          (sizes-traces (list shape params argument))
+                          '())))
+      (cond ((not (or (primitive-effects? primitive)
+                      (> (depth-of node) depth-limit)
+                      (> (weight-of node) weight-limit))))
+            ((or (fluid-ref %planning?) (without-value? node)))
+            ((primitive-effects? primitive) (computed node))
+            (else ((variable-ref realizer) ((variable-ref chooser) node))))
       node))
-  (define sizes
-    (if (or (has-sizes? shape) (has-sizes? params) (has-sizes? argument))
-        (datum-sizes (list shape params argument))
-        '()))
-  (let next ((rest operands) (any-traced? (any-traced-size? sizes))
-             (any-exposed? #f) (on-mesh? (sharding? params)))
-    (cond ((pair? rest)
-           (let ((x (check-usable (car rest))))
-             (next (cdr rest) (or any-traced? (pair? (traces-of x)))
-                   (or any-exposed? (exposed? x)) (or on-mesh? (sharded? x)))))
-          ;; A mesh cuts an array by its present lengths.
-          ((and on-mesh?
-                (or (pair? sizes) (has-sizes? (map shape-of operands))))
-           (make-node primitive (fix-sizes params)
-                      (map with-fixed-shape operands) (fix-sizes argument)
-                      (fix-sizes dtype) (fix-sizes shape) seed))
-          ((or (not any-exposed?) (eq? (primitive-kind primitive) 'quantized))
-           (pending-node operands any-traced?))
-          ;; A trace needs the operands later, and a mesh needs all its ranks.
-          ((and (not any-traced?) (not on-mesh?)
-                (smaller-than-snapshots? dtype shape operands))
-           (computed (new-node (map present-view operands))))
-          (else (pending-node (map snapshot operands) any-traced?)))))
+  (cond ((logtest found donated) (refuse-donated))
+        ;; A mesh cuts an array by its present lengths.
+        ((and (logtest found sized) (on-mesh?))
+         (make-node primitive (fix-sizes params) (map with-fixed-shape operands)
+                    (fix-sizes argument) (fix-sizes dtype) (fix-sizes shape)
+                    seed))
+        ((or (not (logtest found exposed))
+             (eq? (primitive-kind primitive) 'quantized))
+         (pending-node operands))
+        ;; A trace needs the operands later, and a mesh needs all its ranks.
+        ((and (not (logtest found (logior traced traced-size))) (not (on-mesh?))
+              (smaller-than-snapshots? dtype shape operands))
+         (computed (new-node (map present-view operands))))
+        (else (pending-node (map snapshot operands)))))
 
 (define* (apply-primitive primitive operands params #:optional argument)
   "Return the morphism for PRIMITIVE of OPERANDS, typed by its rule."

@@ -194,7 +194,9 @@ or #f if those all are, or if it does not satisfy FOLLOW?."
                 (let ((images (map image (entry-operands entry))))
                   (when (any identity images)
                     (hashq-set! table (entry-node entry) (step entry images)))))
-              (if follow? (needed-steps (reverse steps) outputs follow?) steps))
+              (if (and follow? (not (every follow? (map entry-node steps))))
+                  (needed-steps (reverse steps) outputs follow?)
+                  steps))
     (map image outputs)))
 
 (define (reapply entry images)

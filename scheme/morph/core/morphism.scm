@@ -187,7 +187,8 @@ build a node on it even if it is concrete, instead of going to its storage."
 ;;; Who else has the storage
 
 (define (base-of x)
-  (or (and=> (buffer-of x) buffer-base) x))
+  (let ((buffer (buffer-of x)))
+    (or (and buffer (buffer-base buffer)) x)))
 
 (define (concrete-view? x)
   (not (eq? (base-of x) x)))
@@ -198,13 +199,13 @@ build a node on it even if it is concrete, instead of going to its storage."
 
 (define (sized-layout? x)
   "Return true if the strides of the concrete X follow run-time lengths."
-  (has-sizes? (shape-of (base-of x))))
+  (sized? (shape-of (base-of x))))
 
 (define (add-readers! operands count)
-  (for-each (lambda (x)
-              (let ((base (base-of x)))
-                (set-readers! base (+ (readers-of base) count))))
-            operands))
+  (when (pair? operands)
+    (let ((base (base-of (car operands))))
+      (set-readers! base (+ (readers-of base) count)))
+    (add-readers! (cdr operands) count)))
 
 (define (buffer-private? buffer)
   (eq? (buffer-access buffer) 'private))
@@ -245,12 +246,15 @@ If anything else might see that, they move to (COPY storage) first."
 
 ;;; Concrete morphisms
 
+(define (fixed strides)
+  (if (sized? strides) (fix-sizes strides) strides))
+
 (define (over-buffer dtype shape placement buffer)
   (let ((x (make-morphism dtype shape placement buffer #f #f '() #f #f 0 0 0 0
                           0 '())))
     (set-hash! x (layout-hash dtype shape (and (not (sized-layout? x))
                                                (buffer-strides buffer))))
-    (set-weight! x (present-bytes x))
+    (set-weight! x (dtype-bytes dtype (present-size shape)))
     x))
 
 (define* (make-concrete dtype shape storage #:optional (offset 0)
@@ -259,7 +263,7 @@ If anything else might see that, they move to (COPY storage) first."
   "Return a concrete morphism over STORAGE.  The caller has checked the layout,
 and calls share-buffer! if something else keeps these elements."
   (over-buffer dtype shape placement
-               (make-buffer storage offset (fix-sizes strides) #f 'own #f)))
+               (make-buffer storage offset (fixed strides) #f 'own #f)))
 
 (define (view-buffer x offset strides)
   (let ((buffer (buffer-of x)))
@@ -270,7 +274,7 @@ and calls share-buffer! if something else keeps these elements."
 (define (make-concrete-view x shape offset strides)
   "Return another layout of the storage of the concrete X."
   (over-buffer (dtype-of x) shape (placement-of x)
-               (view-buffer x (size->integer offset) (fix-sizes strides))))
+               (view-buffer x (size->integer offset) (fixed strides))))
 
 (define (with-storage model storage)
   "Return a morphism that is like the concrete MODEL, but over STORAGE, which

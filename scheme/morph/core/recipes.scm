@@ -4,7 +4,8 @@
 ;;; long as running them on small arrays, and a loop gets the same answer every
 ;;; time.  So the second call with a key leaves a recipe, which later calls
 ;;; follow.  The key is the arguments, with each morphism's dtype, layout and
-;;; placement in its stead.  src/guile/recipes.c has the table.
+;;; placement in its stead, and each run-time length's extent.  A recipe serves
+;;; the lengths that keep its guards.  src/guile/graph/recipes.c has the table.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core recipes)
@@ -13,7 +14,7 @@
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((srfi srfi-1) #:select (any))
+  #:use-module (morph core size)
   #:export (define-pure-operation
             define-view
             by-recipe
@@ -35,37 +36,38 @@ elements, so that it leaves no recipe."
 is no part of the key; see with-redistribution."
   (and (morphism? result) (sharding? (placement-of result))))
 
-(define (apart result arguments)
-  "Return RESULT; or a lazy copy, if it is among ARGUMENTS, or their lists, or
-is a view, so that no write to an argument's vector changes it."
-  (define (among? items depth)
-    (or (eq? items result)
-        (and (positive? depth)
-             (any (lambda (item) (among? item (1- depth)))
-                  (cond ((vector? items) (vector->list items))
-                        ((list? items) items)
-                        (else '()))))))
+(define (apart result a b c)
+  "Return RESULT; or a lazy copy, if it is a view, or one of the arguments A, B
+and C or of their lists; so that no write to an argument's vector changes it."
+  (define (among? items)
+    (if (vector? items)
+        (among? (vector->list items))
+        (and (list? items) (memq result items))))
   (if (and (morphism? result) (not (quantized? result))
-           (or (concrete-view? result) (among? arguments 2)))
+           (or (concrete-view? result) (eq? result a) (eq? result b)
+               (among? a) (among? b) (eq? result c) (among? c)))
       (lazy-copy result)
       result))
 
 (define (build-without-recipe hash name view? a b c build)
   "Return the value of the thunk BUILD, for which %follow-recipe gave HASH."
   (define (thunk)
-    (if view? (build) (apart (build) (list a b c))))
+    (if view? (build) (apart (build) a b c)))
   (define (watch)
     (with-fluids ((%pure? #t))
-      (let ((result (thunk)))
-        (values result (fluid-ref %pure?)))))
+      (call-with-guards '()
+        (lambda (guards)
+          (let ((result (thunk)))
+            (values result (fluid-ref %pure?) (guards)))))))
   (with-origin (or (current-origin) name)
     (if hash
         (call-with-values watch
-          (lambda (result pure?)
+          (lambda (result pure? guards)
             (unless pure?
               (note-values-read!))
             (%keep-recipe! hash name a b c
-                           (and pure? (not (on-mesh? result)) result))
+                           (and pure? (not (on-mesh? result)) result)
+                           (lambda (variable) (guarded-range variable guards)))
             result))
         (thunk))))
 

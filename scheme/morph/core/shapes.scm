@@ -5,11 +5,14 @@
 (define-module (morph core shapes)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
   #:export (->shape
             check-shape
             shape-size
+            present-size
+            sized?
             shape=?
             shape-select
             broadcast-shapes
@@ -64,6 +67,19 @@ and as a new vector."
     (if (zero? axis)
         size
         (loop (1- axis) (* size (vector-ref shape (1- axis)))))))
+
+(define (present-size shape)
+  (let loop ((axis (vector-length shape)) (size 1))
+    (if (zero? axis)
+        size
+        (loop (1- axis)
+              (* size (present-value (vector-ref shape (1- axis))))))))
+
+(define (sized? shape)
+  "Like has-sizes?, and quicker, for a shape or strides."
+  (let loop ((axis (vector-length shape)))
+    (and (> axis 0)
+         (or (size? (vector-ref shape (1- axis))) (loop (1- axis))))))
 
 (define (shape=? a b)
   (or (eq? a b)

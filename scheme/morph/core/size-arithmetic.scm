@@ -18,7 +18,15 @@
             same-length?
             same-sizes?))
 
-(define (exact-integer? object)
+;; These are macros so that integers cost no call.
+(define-syntax-rule (define-inline (name x) body)
+  (define-syntax name
+    (lambda (form)
+      (syntax-case form ()
+        ((_ operand) #'(let ((x operand)) body))
+        (_ #'(lambda (x) body))))))
+
+(define-inline (exact-integer? object)
   (or (guile:exact-integer? object) (size? object)))
 
 (define (integer? object)
@@ -60,7 +68,10 @@ Beside another number, a size stands for its value."
       ((a . rest) (fold (lambda (b a) (binary a b)) a rest)))))
 
 (define (chaining plain binary)
-  (lambda operands (every binary operands (cdr operands))))
+  (case-lambda
+    ((a b) (binary a b))
+    ((a b c) (and (binary a b) (binary b c)))
+    (operands (every binary operands (cdr operands)))))
 
 (define-extended (+ add sum) guile:+ add-sizes (folding #f))
 (define-extended (- subtract difference) guile:-
@@ -84,11 +95,11 @@ Beside another number, a size stands for its value."
   (lambda (a b) (if (size? a) (if (>= a b) a b) (if (>= b a) b a)))
   (folding #f))
 
-(define (1+ x) (+ x 1))
-(define (1- x) (- x 1))
-(define (zero? x) (= x 0))
-(define (positive? x) (> x 0))
-(define (negative? x) (< x 0))
+(define-inline (1+ x) (+ x 1))
+(define-inline (1- x) (- x 1))
+(define-inline (zero? x) (= x 0))
+(define-inline (positive? x) (> x 0))
+(define-inline (negative? x) (< x 0))
 (define (abs x) (if (size? x) (if (< x 0) (- x) x) (guile:abs x)))
 
 (define (may-exceed-1? size)

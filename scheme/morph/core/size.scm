@@ -23,14 +23,15 @@
             evaluate-size
             map-sizes
             substitute-sizes
-            datum-sizes
+            sizes-traces
             has-sizes?
 
             add-sizes multiply-sizes divide-exactly divide-sizes
             size=? size<=?
             size->integer
             fix-sizes
-            call-with-guards))
+            call-with-guards
+            guarded-range))
 
 ;; FORM is one of
 ;;
@@ -109,6 +110,9 @@
                                (datum-sizes (cdr datum))))
         ((vector? datum) (datum-sizes (vector->list datum)))
         (else '())))
+
+(define (sizes-traces datum)
+  (if (has-sizes? datum) (append-map size-traces (datum-sizes datum)) '()))
 
 (define (compound form)
   (interned form
@@ -286,12 +290,35 @@ the present run alone."
 
 (define (size->integer size)
   "Return the value of SIZE.  A plan or a trace then serves that value alone."
-  (let ((value (present-value size)))
-    (size=? size value)
-    value))
+  (if (size? size)
+      (let ((value (present-value size)))
+        (size=? size value)
+        value)
+      size))
 
 (define (fix-sizes datum)
   (map-sizes size->integer datum))
+
+(define (guarded-range variable guards)
+  "Return a range (least . greatest) of values of VARIABLE, around its present
+one, in which the list GUARDS is sure to hold."
+  (define value (present-value variable))
+  (define (narrowed guard range)
+    (define terms (size-terms (car guard)))
+    (define (from low) (cons (max low (car range)) (cdr range)))
+    (define (up-to high) (cons (car range) (min high (cdr range))))
+    (cond ((not (memq variable (size-variables (car guard)))) range)
+          ((or (eq? (cdr guard) 'zero)
+               (not (equal? (append-map cdr terms) (list variable))))
+           (cons value value))
+          (else
+           (let ((root (/ (if (null? (cdr terms)) 0 (- (caadr terms)))
+                          (caar terms)))
+                 (strict? (eq? (cdr guard) 'nonzero)))
+             (if (if strict? (> value root) (positive? (caar terms)))
+                 (from (if strict? (1+ (floor root)) (ceiling root)))
+                 (up-to (if strict? (1- (ceiling root)) (floor root))))))))
+  (fold narrowed (cons 0 most-positive-fixnum) guards))
 
 (define (call-with-guards values thunk)
   "Call (THUNK guards) while the variables of the alist VALUES have those

@@ -5,6 +5,7 @@
 (define-module (morph engine replay)
   #:use-module (ice-9 match)
   #:use-module (morph core build)
+  #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (mesh-replay))
@@ -124,12 +125,13 @@ a pair of the plan and its frame."
        (let ((outcome (%replay (replay-plans replay) roots models
                                (fluid-ref %thread-count))))
          (if (vector? outcome)
-             (apply raise-plan-failure (vector->list outcome))
+             (with-origin 'morph-jit
+               (apply raise-plan-failure (vector->list outcome)))
              outcome))))
 
 (define (replay-at-once replay arrays)
   "Like run-replay, for a REPLAY without variables, in one call of C; or return
-#f if anything about ARRAYS is new or unusual."
+#f if anything about ARRAYS, which may be any objects, is new or unusual."
   (run-in-c replay arrays (replay-models replay)))
 
 (define (run-on-devices replay arrays sizes)

@@ -59,10 +59,11 @@
   "Return the walks that go along each of the list AXES, one step at a time."
   (map (lambda (axis) (list (cons axis 1))) axes))
 
-(define (shareable? x . window)
-  "Return true if X's view by WINDOW may be another layout of its storage."
+(define (shareable? x window)
+  "Return true if X's view by the sizes in WINDOW may be another layout of its
+storage."
   (and (concrete? x) (not (traced? x)) (not (sharding? (placement-of x)))
-       (not (and (has-sizes? window) (any-traced-size? (datum-sizes window))))))
+       (null? (sizes-traces window))))
 
 (define (concrete-view x shape walks starts)
   (let* ((buffer (buffer-of x))
@@ -113,7 +114,7 @@
 It is concrete if X is."
   (check-shape shape)
   (cond ((identity-window? x shape walks starts) x)
-        ((shareable? x shape walks starts)
+        ((shareable? x (cons* shape walks starts))
          (concrete-view x shape walks starts))
         ((and=> (primitive-of x) primitive-view)
          => (lambda (rule) (rule x shape (tame-walks shape walks) starts)))

@@ -27,8 +27,8 @@
 
 ;; What a procedure does for one SIGNATURE.
 (define-record-type <recording>
-  (make-recording signature default function guards donations plain? replay
-                  finish)
+  (make-recording signature default function guards donations plain? flat?
+                  replay finish)
   recording?
   (signature recording-signature)
   ;; The default placement, which its constructors went by.
@@ -40,6 +40,8 @@
   (donations recording-donations)
   ;; Whether a call has nothing to do but to run a plan on the arguments.
   (plain? recording-plain?)
+  ;; Whether, besides, each argument is a morphism: the plans then check them.
+  (flat? recording-flat?)
   (replay recording-replay)
   ;; The procedure from the list of outputs to that of the procedure's values.
   (finish recording-finish))
@@ -115,15 +117,18 @@ which of them go back as Scheme numbers."
                         (map (lambda (size) (size-slot frame size)) variables)
                         guards #:constants? #t))))
 
-(define (record signature function structure)
-  (let ((donations (map donated? (function-inputs function)))
-        (variables (map cdr (function-variables function)))
-        (outputs (function-outputs function)))
+(define (record signature arguments function structure)
+  (let* ((donations (map donated? (function-inputs function)))
+         (variables (map cdr (function-variables function)))
+         (outputs (function-outputs function))
+         (plain? (not (or (any identity donations) (pair? variables)
+                          (pair? (function-draws function))))))
     (make-recording signature (default-placement) function
                     (guard-template function)
                     (and (any identity donations) donations)
-                    (not (or (any identity donations) (pair? variables)
-                             (pair? (function-draws function))))
+                    plain?
+                    (and plain? (every morphism? arguments)
+                         (not (any quantized? arguments)))
                     (make-replay (function-inputs function) variables outputs)
                     (finisher structure (map weak? outputs)))))
 
@@ -207,7 +212,7 @@ it is right for them."
         ;; It closes over what another thread is tracing.
         ((finisher structure (map (const #f) (function-outputs function)))
          (apply-function function (map snapshot arrays)))
-        (let ((recording (record signature function structure)))
+        (let ((recording (record signature arguments function structure)))
           (set! recordings (within-limits (cons recording recordings)))
           (call recording arguments arrays (sizes-in-force recording)))))
 
@@ -229,8 +234,18 @@ it is right for them."
                                 (cons recording (delq recording recordings))))
                         (call recording arguments arrays sizes)))))))
 
+  (define (call-latest arguments)
+    (let ((latest (and (pair? recordings) (car recordings))))
+      (and latest (recording-flat? latest)
+           (eq? (recording-default latest) (fluid-ref %default-placement))
+           (and=> (replay-at-once (recording-replay latest) arguments)
+                  (recording-finish latest)))))
+
   (lambda arguments
-    (apply values (with-origin 'morph-jit
-                    (if (current-trace)
-                        (inline procedure arguments)
-                        (look-up arguments))))))
+    (let ((results (cond ((current-trace)
+                          (with-origin 'morph-jit (inline procedure arguments)))
+                         ((call-latest arguments))
+                         (else (with-origin 'morph-jit (look-up arguments))))))
+      (if (and (pair? results) (null? (cdr results)))
+          (car results)
+          (apply values results)))))

@@ -30,8 +30,20 @@ present_value (SCM size)
   return is_record (size, SIZE_RECORD) ? field (size, SIZE_VALUE) : size;
 }
 
-/* As has-sizes?.  */
-bool has_sizes (SCM datum);
+/* What a new node's operands and data may have; (morph core build) repeats
+   these.  */
+enum finding
+{
+  FOUND_DONATED = 1,
+  FOUND_EXPOSED = 2,
+  FOUND_TRACED = 4,
+  FOUND_SIZE = 8,
+  FOUND_TRACED_SIZE = 16, /* Or one of a trace that has ended.  */
+  FOUND_COMPOUND_SIZE = 32
+};
+
+/* The findings about the sizes in the pairs and vectors of DATUM.  */
+int survey_sizes (SCM datum);
 
 /* The morphism that NODE is a view of, or else NODE.  */
 static inline SCM

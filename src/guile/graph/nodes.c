@@ -26,9 +26,6 @@ PRIMITIVE ("%make-node", 8, make_node,
   for (SCM rest = operands; scm_is_pair (rest); rest = SCM_CDR (rest))
     {
       SCM operand = SCM_CAR (rest);
-      if (!is_record (operand, MORPHISM_RECORD))
-        scm_wrong_type_arg ("make-node", 0, operand);
-
       SCM own = field (operand, PLACEMENT);
       if (scm_is_false (placement))
         placement = own;
@@ -68,21 +65,69 @@ PRIMITIVE ("%next-serial", 0, next_serial, (void))
   return make_fixnum (++serial);
 }
 
-bool
-has_sizes (SCM datum)
+static int
+survey_size (SCM size)
 {
-  for (; scm_is_pair (datum); datum = SCM_CDR (datum))
-    if (!SCM_IMP (SCM_CAR (datum)) && has_sizes (SCM_CAR (datum)))
-      return true;
-  if (!is_vector (datum))
-    return is_record (datum, SIZE_RECORD);
-  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (datum); i++)
-    if (has_sizes (SCM_SIMPLE_VECTOR_REF (datum, i)))
-      return true;
-  return false;
+  SCM variables = field (size, SIZE_VARIABLES);
+
+  if (scm_is_true (variables))
+    return FOUND_COMPOUND_SIZE | survey_sizes (variables);
+  return FOUND_SIZE
+         | (scm_is_true (field (size, SIZE_TRACE)) ? FOUND_TRACED_SIZE : 0);
 }
 
-PRIMITIVE ("%has-sizes?", 1, has_sizes_p, (SCM datum))
+int
+survey_sizes (SCM datum)
 {
-  return scm_from_bool (has_sizes (datum));
+  int found = 0;
+
+  for (; scm_is_pair (datum); datum = SCM_CDR (datum))
+    if (!SCM_IMP (SCM_CAR (datum)))
+      found |= survey_sizes (SCM_CAR (datum));
+  if (!is_vector (datum))
+    return is_record (datum, SIZE_RECORD) ? found | survey_size (datum) : found;
+  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (datum); i++)
+    if (!SCM_IMP (SCM_SIMPLE_VECTOR_REF (datum, i)))
+      found |= survey_sizes (SCM_SIMPLE_VECTOR_REF (datum, i));
+  return found;
+}
+
+PRIMITIVE ("%has-sizes?", 1, has_sizes, (SCM datum))
+{
+  return scm_from_bool (survey_sizes (datum));
+}
+
+static int
+survey_operands (SCM operands)
+{
+  int found = 0;
+
+  for (; scm_is_pair (operands); operands = SCM_CDR (operands))
+    {
+      SCM node = SCM_CAR (operands);
+      if (!is_record (node, MORPHISM_RECORD))
+        scm_wrong_type_arg ("make-node", 0, node);
+      found |= survey_sizes (field (node, SHAPE)) & FOUND_SIZE;
+      if (!is_unusual (node))
+        continue;
+
+      SCM buffer = field (base_of (node), BUFFER);
+      if (scm_is_true (field (node, DONATED)))
+        found |= FOUND_DONATED;
+      if (scm_is_pair (field (node, TRACES)))
+        found |= FOUND_TRACED;
+      if (scm_is_true (buffer) && scm_is_true (field (buffer, BUFFER_LIVE)))
+        found |= FOUND_EXPOSED;
+      if (is_made_by (node, symbols.quantized))
+        found |= survey_operands (field (node, OPERANDS)) & FOUND_EXPOSED;
+    }
+  return found;
+}
+
+/* Return the findings about a node that is yet to be made.  */
+PRIMITIVE ("%survey-node", 4, survey_node,
+           (SCM operands, SCM shape, SCM params, SCM argument))
+{
+  return make_fixnum (survey_operands (operands) | survey_sizes (shape)
+                      | survey_sizes (params) | survey_sizes (argument));
 }

@@ -188,7 +188,8 @@ PRIMITIVE ("%replay", 4, replay,
   SCM outcome = SCM_BOOL_F;
 
   for (SCM rest = arguments; scm_is_pair (rest); rest = SCM_CDR (rest))
-    if (!is_fixnum (SCM_CAR (rest)) && is_unusual (SCM_CAR (rest)))
+    if (is_record (SCM_CAR (rest), MORPHISM_RECORD)
+        && is_unusual (SCM_CAR (rest)))
       return SCM_BOOL_F;
   for (; scm_is_pair (plans) && scm_is_false (outcome); plans = SCM_CDR (plans))
     outcome = try_plan (SCM_CAR (plans), arguments, models, threads);

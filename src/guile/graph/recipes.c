@@ -13,7 +13,8 @@ enum
   MISSES_KEPT = 1024,
   /* A call beyond either limit has no recipe.  */
   LONGEST_KEY = 128,
-  MOST_NODES = 64
+  MOST_NODES = 64,
+  MOST_VARIABLES = 4
 };
 
 /* The parts of a key that are not Scheme values, which are all even.  */
@@ -24,7 +25,8 @@ enum token
   TOKEN_REAL = 5,
   TOKEN_REPEATED = 7,
   TOKEN_ABSTRACT = 9,
-  TOKEN_CONCRETE = 11
+  TOKEN_CONCRETE = 11,
+  TOKEN_SIZE = 13
 };
 
 struct call
@@ -33,6 +35,8 @@ struct call
   /* The distinct morphisms among the arguments, and then those that are made.
    */
   int node_count;
+  int variable_count;
+  SCM variables[MOST_VARIABLES]; /* The distinct run-time lengths.  */
   scm_t_bits key[LONGEST_KEY];
   SCM nodes[MOST_NODES];
 };
@@ -44,10 +48,16 @@ struct recipe
 {
   SCM models;
   int result; /* A place; or -1 if such calls must be made in full.  */
+  /* The run-time lengths in the models, and the values that they may have.  */
+  SCM variables[MOST_VARIABLES];
+  int64_t least[MOST_VARIABLES], greatest[MOST_VARIABLES];
   int length;
   uint32_t hash;
   scm_t_bits key[];
 };
+
+/* The fields of a node that may hold sizes.  */
+static const int sized_fields[] = { SHAPE, PARAMS, ARGUMENT };
 
 static struct recipe *table[TABLE_SIZE];
 /* The hashes of keys that were not found.  */
@@ -71,6 +81,22 @@ place_of (const struct call *call, SCM node)
 }
 
 /* Keys.  Each procedure adds to CALL's, and returns false if there is none.  */
+
+/* Return the word for SIZE, or 0 unless it is a variable that is not traced. */
+static scm_t_bits
+size_word (struct call *call, SCM size)
+{
+  int place = 0;
+
+  while (place < call->variable_count
+         && !scm_is_eq (call->variables[place], size))
+    place++;
+  if (place == MOST_VARIABLES || survey_sizes (size) != FOUND_SIZE)
+    return 0;
+  call->variables[place] = size;
+  call->variable_count += place == call->variable_count;
+  return TOKEN_SIZE | place << 8;
+}
 
 static inline bool
 add_morphism (struct call *call, SCM node)
@@ -98,7 +124,10 @@ add_morphism (struct call *call, SCM node)
   *word++ = is_made_by (node, symbols.weak);
   for (int axis = 0; axis < rank; axis++)
     {
-      *word++ = SCM_UNPACK (SCM_SIMPLE_VECTOR_REF (shape, axis));
+      SCM extent = SCM_SIMPLE_VECTOR_REF (shape, axis);
+      *word = SCM_IMP (extent) ? SCM_UNPACK (extent) : size_word (call, extent);
+      if (!*word++)
+        return false;
       if (scm_is_true (buffer))
         *word++ = SCM_UNPACK (
             SCM_SIMPLE_VECTOR_REF (field (buffer, BUFFER_STRIDES), axis));
@@ -117,10 +146,7 @@ add_argument (struct call *call, SCM object)
   if (is_record (object, MORPHISM_RECORD))
     return add_morphism (call, object);
   if (!SCM_IMP (object) && !scm_is_symbol (object)
-      && (scm_is_pair (object) || !scm_is_keyword (object))
-      && !(is_record (object, SIZE_RECORD)
-           && scm_is_false (field (object, SIZE_VARIABLES))
-           && scm_is_false (field (object, SIZE_TRACE))))
+      && (scm_is_pair (object) || !scm_is_keyword (object)))
     return add_compound (call, object);
   call->key[call->length++] = SCM_UNPACK (object);
   return true;
@@ -142,6 +168,13 @@ add_compound (struct call *call, SCM object)
               sizeof (double));
       return true;
     }
+  if (is_record (object, SIZE_RECORD))
+    {
+      /* An operation that is given a length may look at its extent.  */
+      call->key[call->length++]
+          = SCM_UNPACK (SCM_CADR (field (object, SIZE_FORM)));
+      return (call->key[call->length++] = size_word (call, object)) != 0;
+    }
   if (!is_vector (object))
     return false;
   call->key[call->length++]
@@ -160,7 +193,7 @@ describe (struct call *call, SCM name, SCM a, SCM b, SCM c)
 
   call->key[0] = SCM_UNPACK (name);
   call->length = 1;
-  call->node_count = 0;
+  call->node_count = call->variable_count = 0;
   if (!add_argument (call, a) || !add_argument (call, b)
       || !add_argument (call, c))
     return 0;
@@ -190,6 +223,11 @@ look_up (const struct call *call, uint32_t hash)
       scm_t_bits differences = 0;
       for (int i = 0; i < call->length; i++)
         differences |= recipe->key[i] ^ call->key[i];
+      for (int i = 0; !differences && i < call->variable_count; i++)
+        {
+          int64_t value = fixnum_value (present_value (call->variables[i]));
+          differences = value < recipe->least[i] || value > recipe->greatest[i];
+        }
       if (!differences)
         return recipe;
     }
@@ -219,6 +257,30 @@ nodes_at (const struct call *call, SCM places)
        end = SCM_CDRLOC (*end), places = SCM_CDR (places))
     *end = scm_cons (call->nodes[fixnum_value (SCM_CAR (places))], SCM_EOL);
   return list;
+}
+
+/* Return DATUM with CALL's run-time lengths in place of RECIPE's.  */
+static SCM
+with_own_sizes (const struct recipe *recipe, const struct call *call, SCM datum)
+{
+  if (SCM_IMP (datum) || !survey_sizes (datum))
+    return datum;
+  if (scm_is_pair (datum))
+    return scm_cons (with_own_sizes (recipe, call, SCM_CAR (datum)),
+                     with_own_sizes (recipe, call, SCM_CDR (datum)));
+  if (is_vector (datum))
+    {
+      SCM copy = scm_c_make_vector (SCM_SIMPLE_VECTOR_LENGTH (datum), datum);
+      for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (datum); i++)
+        SCM_SIMPLE_VECTOR_SET (
+            copy, i,
+            with_own_sizes (recipe, call, SCM_SIMPLE_VECTOR_REF (datum, i)));
+      return copy;
+    }
+  for (int i = 0; i < call->variable_count; i++)
+    if (scm_is_eq (datum, recipe->variables[i]))
+      return call->variables[i];
+  return datum;
 }
 
 /* Return the node for MODEL, or #f if another thread has donated its storage.
@@ -271,6 +333,11 @@ follow (const struct recipe *recipe, struct call *call, SCM origin)
       SCM node = make_from_model (call, SCM_CAR (rest), origin);
       if (scm_is_false (node) || is_overgrown (node))
         return SCM_BOOL_F;
+      if (call->variable_count > 0)
+        for (int i = 0; i < 3; i++)
+          set_field (
+              node, sized_fields[i],
+              with_own_sizes (recipe, call, field (node, sized_fields[i])));
       call->nodes[call->node_count++] = node;
     }
   for (int i = first; i < call->node_count; i++)
@@ -311,6 +378,7 @@ struct draft
   struct call call;
   int argument_count;
   SCM models; /* The latest first.  */
+  int found;  /* About their sizes.  */
 };
 
 /* Return the model of VIEW, a buffer, or #f unless just one of the arguments
@@ -371,6 +439,8 @@ add_models (struct draft *draft, SCM node, int depth)
   if (draft->call.node_count == MOST_NODES)
     return -1;
 
+  for (int i = 0; i < 3; i++)
+    draft->found |= survey_sizes (field (model, sized_fields[i]));
   set_field (model, OPERANDS, scm_reverse_x (places, SCM_EOL));
   set_field (model, READERS, SCM_INUM0);
   draft->models = scm_cons (model, draft->models);
@@ -379,9 +449,10 @@ add_models (struct draft *draft, SCM node, int depth)
 }
 
 /* Keep the recipe for the RESULT of a call, or #f if it must have none.  HASH
-   is that of its key before the call, which may have realized an argument.  */
-PRIMITIVE ("%keep-recipe!", 6, keep_recipe,
-           (SCM hash, SCM name, SCM a, SCM b, SCM c, SCM result))
+   is that of its key before the call, which may have realized an argument.
+   (RANGE variable) is the pair of the least and greatest values to serve.  */
+PRIMITIVE ("%keep-recipe!", 7, keep_recipe,
+           (SCM hash, SCM name, SCM a, SCM b, SCM c, SCM result, SCM range))
 {
   struct draft draft = { .models = SCM_EOL };
   uint32_t now = describe (&draft.call, name, a, b, c);
@@ -398,6 +469,17 @@ PRIMITIVE ("%keep-recipe!", 6, keep_recipe,
                        ? add_models (&draft, result, 0)
                        : -1;
   recipe->models = scm_reverse_x (draft.models, SCM_EOL);
+  for (int i = 0; i < draft.call.variable_count; i++)
+    {
+      SCM variable = recipe->variables[i] = draft.call.variables[i];
+      /* Only Scheme can make what follows from a variable.  */
+      SCM ends
+          = draft.found & FOUND_COMPOUND_SIZE
+                ? scm_cons (present_value (variable), present_value (variable))
+                : scm_call_1 (range, variable);
+      recipe->least[i] = scm_to_int64 (scm_car (ends));
+      recipe->greatest[i] = scm_to_int64 (scm_cdr (ends));
+    }
 
   struct recipe *older
       = __atomic_exchange_n (table_place (now, 0), recipe, __ATOMIC_ACQ_REL);

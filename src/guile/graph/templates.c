@@ -84,7 +84,7 @@ match_field (SCM entry, int index, SCM datum, SCM *frame)
   if (!match_datum (pattern, datum, frame))
     return false;
   /* A recipe gives this very datum to the next node too.  */
-  if (scm_is_false (field (entry, ENTRY_SIZED)) && !has_sizes (datum))
+  if (scm_is_false (field (entry, ENTRY_SIZED)) && !survey_sizes (datum))
     set_field (entry, index, datum);
   return true;
 }
@@ -134,7 +134,8 @@ match_entry (SCM entry, SCM *frame)
 {
   SCM *slot = slot_in (frame, field (entry, ENTRY_SLOT)), node = *slot;
 
-  return scm_is_eq (field (node, PLACEMENT), field (entry, ENTRY_PLACEMENT))
+  return is_record (node, MORPHISM_RECORD)
+         && scm_is_eq (field (node, PLACEMENT), field (entry, ENTRY_PLACEMENT))
          && (scm_is_false (field (entry, ENTRY_OPERATION))
                  ? match_leaf (entry, slot, frame)
                  : match_node (entry, slot, frame))
