@@ -88,9 +88,9 @@ guile_morph_opencl_la_LIBADD = $(OPENCL_LIBS) -lm
 
 # What its sources may include: its own files, ops.def and the CPU's maths.
 OPENCL_FILES = $(OPENCL_CL_FILES) src/include/guile-morph/ops.def \
-  src/cpu/vector/maths/bits.h src/cpu/vector/maths/erf.h \
-  src/cpu/vector/maths/exp.h src/cpu/vector/maths/logistic.h \
-  src/cpu/vector/maths/polynomials.h
+  src/cpu/maths/bits.h src/cpu/maths/erf.h \
+  src/cpu/maths/exp.h src/cpu/maths/logistic.h \
+  src/cpu/maths/polynomials.h
 EXTRA_DIST += $(OPENCL_CL_FILES)
 MOSTLYCLEANFILES = opencl-files.c
 
@@ -192,7 +192,7 @@ $(C_TESTS): %: %.c $(KERNEL_OBJECTS)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(LINK) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $^ $(KERNEL_LIBS)
 
-# `make check TEST_FILES=tests/views.scm' runs a part of the suite.
+# `make check TEST_FILES=tests/ops/views.scm' runs a part of the suite.
 check-local: library $(C_TESTS)
 	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
 	  $(srcdir) test-logs $(TEST_FILES)

@@ -5,8 +5,8 @@
    special value or the sign of a zero is wrong.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/loops.h"
-#include "cpu/variant.h"
+#include "cpu/elementwise/loops.h"
+#include "cpu/simd/variant.h"
 
 #include <float.h>
 #include <math.h>

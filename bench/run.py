@@ -2,7 +2,7 @@
 """Time guile-morph against the fastest of NumPy, numexpr, PyTorch and JAX.
 
 Run it as `make bench ROWS="gelu softmax" BENCH_FLAGS="--sides ours --rounds 1"`.
-A row is a workload in peers/SUBJECT.py, with our side in rows/SUBJECT.scm.
+A row is a workload in workloads/SUBJECT.py, with our side in SUBJECT.scm.
 The exit status is 1 if a result is wrong; a missed target is only marked.
 """
 

@@ -7,7 +7,7 @@
   #:use-module (ice-9 match)
   #:use-module (ice-9 popen)
   #:use-module (morph)
-  #:use-module ((morph engine plan) #:select (make-plan))
+  #:use-module ((morph plan plan) #:select (make-plan))
   #:use-module (srfi srfi-1)
   #:use-module (timing clock)
   #:export (main))

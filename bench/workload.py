@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""What a file of peers/ needs to define a row: its inputs, peers and target."""
+"""What a file of workloads/ needs to define a row: its inputs, peers and target."""
 
 import importlib
 from collections.abc import Callable, Sequence
@@ -130,8 +130,8 @@ def workload(
 
 
 def all_workloads() -> dict[str, Workload]:
-    """Return the rows that the files of peers/ and sweep/ define, headline first."""
-    for folder in ["peers", "sweep"]:
+    """Return the rows that workloads/ and sweep/ define, headline first."""
+    for folder in ["workloads", "sweep"]:
         for file in sorted(Path(__file__).with_name(folder).glob("*.py")):
             importlib.import_module(f"{folder}.{file.stem}")
     return {name: _workloads[name] for name in HEADLINE} | _workloads

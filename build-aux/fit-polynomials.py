@@ -1,7 +1,7 @@
 """Fit the polynomials and tables of the vector maths functions.  Needs mpmath.
 
-    python3 build-aux/fit-polynomials.py > src/cpu/vector/maths/polynomials.h
-    clang-format -i src/cpu/vector/maths/polynomials.h
+    python3 build-aux/fit-polynomials.py > src/cpu/maths/polynomials.h
+    clang-format -i src/cpu/maths/polynomials.h
 
 SPDX-License-Identifier: LGPL-3.0-or-later
 """
@@ -278,8 +278,8 @@ def main() -> None:
 /* Coefficients, lowest degree first, written by build-aux/fit-polynomials.py.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#ifndef MORPH_CPU_VECTOR_MATHS_POLYNOMIALS_H
-#define MORPH_CPU_VECTOR_MATHS_POLYNOMIALS_H
+#ifndef MORPH_CPU_MATHS_POLYNOMIALS_H
+#define MORPH_CPU_MATHS_POLYNOMIALS_H
 """)
     for pair in zip(problems(True), problems(False), strict=True):
         print(f"/* {pair[0].meaning}.  */")

@@ -4,7 +4,7 @@
 #   COMPILER  gcc or clang
 #   FLAGS     the instrumentation
 #   PARTS     the folders of src/ to instrument, and the variants of
-#             src/cpu/vector; the rest comes from the ordinary build
+#             the *.simd.c; the rest comes from the ordinary build
 # SPDX-License-Identifier: LGPL-3.0-or-later
 
 instrument = $(COMPILER) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) \
@@ -33,7 +33,7 @@ opencl_objects = $(guile_morph_opencl_la_SOURCES:%.c=$(OUT)/%.o) \
   $(OUT)/opencl-files.o
 mpi_objects = $(MPI_C_FILES:%.c=$(OUT)/%.o)
 
-$(OUT)/src/opencl/%.o: part_flags = $(OPENCL_CFLAGS)
+$(OUT)/src/gpu/opencl/%.o: part_flags = $(OPENCL_CFLAGS)
 $(OUT)/src/mpi/%.o: part_flags = $(MPI_CFLAGS)
 
 $(OUT)/%.o: %.c

@@ -2,7 +2,7 @@
 """How the sweep applies an operation to operands of many dtypes and shapes.
 
 A row is named OPERATION:OPERAND,..., as in add:f32-1021x13,f32-13.  Our side of
-the operation is in rows/sweep.scm.  Views are taken inside the timed call.
+the operation is in workloads/sweep.scm.  Views are taken inside the timed call.
 """
 
 import functools

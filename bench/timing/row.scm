@@ -11,8 +11,8 @@
 
 (define-syntax-rule (define-rows (name ...) (input ...) body ...)
   "Define the rows NAME ..., which time BODY.  It sees the arrays that the row's
-workload in bench/peers/ makes as INPUT ..., and returns a concrete morphism,
-a tree of them, or a SRFI-4 vector."
+workload in bench/workloads/ makes as INPUT ..., and returns a concrete
+morphism, a tree of them, or a SRFI-4 vector."
   (register-rows! '(name ...) (lambda (input ...) (lambda () body ...))))
 
 (define-syntax-rule (define-placed-rows (name ...) place (input ...) body ...)
@@ -26,4 +26,4 @@ a tree of them, or a SRFI-4 vector."
   "Return the procedure from the inputs of row @var{name} to its timed thunk.
 What follows a colon in the name only tells inputs apart."
   (or (hash-ref rows (car (string-split name #\:)))
-      (error "no file of rows/ defines" name)))
+      (error "no file of workloads/ defines" name)))

@@ -15,8 +15,8 @@
   (let ((bench (dirname (dirname (%search-load-path "timing/row.scm")))))
     (for-each (lambda (file)
                 (resolve-interface
-                 `(rows ,(string->symbol (basename file ".scm")))))
-              (scandir (in-vicinity bench "rows")
+                 `(workloads ,(string->symbol (basename file ".scm")))))
+              (scandir (in-vicinity bench "workloads")
                        (lambda (file) (string-suffix? ".scm" file))))))
 
 (define (read-inputs stem)

@@ -5,7 +5,7 @@
   #:use-module (morph blas backends)
   #:use-module (morph blas execute)
   #:use-module (morph blas scheme)
-  #:use-module ((morph core backend) #:select (*active-backend*
+  #:use-module ((morph primitives blas backend) #:select (*active-backend*
                                                *blas-size-threshold*))
   #:re-export (*active-backend*
                *blas-size-threshold*

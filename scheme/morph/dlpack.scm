@@ -3,13 +3,13 @@
 
 (define-module (morph dlpack)
   #:use-module (ice-9 match)
-  #:use-module (morph core borrow)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core morphism)
   #:use-module (morph dlpack describe)
-  #:use-module (morph ops support bundle)
+  #:use-module (morph graph borrow)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph ops bundles record)
   #:use-module ((morph primitives quantized) #:select (from-parts))
   #:export (morph->dlpack
             dlpack->morph
@@ -18,7 +18,7 @@
             morph-sidecar
             dlpack-validate))
 
-;;; Arrays, as src/guile/dlpack.h passes them
+;;; Arrays, as src/guile/dlpack/dlpack.h passes them
 
 (define (array->fields x)
   (let ((buffer (buffer-of x)))

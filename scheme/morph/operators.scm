@@ -5,8 +5,8 @@
 
 (define-module (morph operators)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
-  #:use-module (morph core weak)
+  #:use-module (morph graph node)
+  #:use-module (morph graph weak)
   #:use-module (morph ops elementwise)
   #:use-module (oop goops))
 

@@ -117,7 +117,7 @@ static void
 begin_run (struct morph_run *run)
 {
   SCM threads
-      = scm_call_0 (scm_c_public_ref ("morph engine realize", "thread-count"));
+      = scm_call_0 (scm_c_public_ref ("morph run realize", "thread-count"));
   run_init (run, scm_to_int (threads), poll_guile);
 }
 

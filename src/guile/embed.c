@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "folders.h"
-#include "guile/dlpack.h"
+#include "guile/dlpack/dlpack.h"
 
 #include <guile-morph/embed.h>
 #include <stdlib.h>

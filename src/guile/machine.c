@@ -6,7 +6,7 @@
 #include "core/pool.h"
 #include "core/resources.h"
 #include "core/schemes.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 #include "guile/extension.h"
 
 /* NAME as a symbol in Scheme's style: in lower case, with hyphens.  */

@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "config.h"
-#include "fft/plans.h"
+#include "cpu/fft/plans.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
    in each CPU variant that this processor runs.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/tiles.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
+#include "cpu/tiles/tiles.h"
 
 #include <stdbool.h>
 #include <stdio.h>

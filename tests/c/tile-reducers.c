@@ -4,8 +4,8 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/dtype.h"
-#include "cpu/tiles.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
+#include "cpu/tiles/tiles.h"
 
 #include <complex.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Compare our declaration of DLPack's binary interface with DLPack's header.
-   tests/dlpack-peers.scm builds and runs this.
+   tests/io/dlpack-peers.scm builds and runs this.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include <guile-morph/dlpack.h>

@@ -1,5 +1,5 @@
 /* The lifetimes and the errors of embed.h, as an application meets them.
-   tests/embedding.scm builds this, and reads what it prints.
+   tests/io/embedding.scm builds this, and reads what it prints.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include <guile-morph/embed.h>

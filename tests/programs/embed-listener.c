@@ -1,5 +1,5 @@
 /* An application that sets the collector's listener after loading the library.
-   tests/embedding.scm builds this, and reads what it prints.
+   tests/io/embedding.scm builds this, and reads what it prints.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include <gc/gc.h>

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """NumPy and PyTorch, exchanging arrays with a Guile in this very process.
 
-tests/dlpack-peers.scm runs this.  Each check prints its name and its verdict.
+tests/io/dlpack-peers.scm runs this.  Each check prints its name and its verdict.
 """
 
 import ctypes

@@ -16,7 +16,7 @@
    first count))
 
 (define (forget-plans!)
-  (vector-fill! (@@ (morph engine cache) buckets) '()))
+  (vector-fill! (@@ (morph run cache) buckets) '()))
 
 (define (attempt build first count)
   "Realize what BUILD returns while COUNT requests fail, from FIRST on.  Return

@@ -112,7 +112,7 @@ of a procedure that parses its own arguments."
     (call-with-output-file kept-file
       (lambda (port)
         (display ";;; The public names, which are kept for good; see \
-tests/compatibility.scm.\n" port)
+tests/project/compatibility.scm.\n" port)
         (for-each (match-lambda
                     ((module . signatures)
                      (format port "\n(~s\n" module)

@@ -2,8 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph blas backends)
-  #:use-module (morph core backend)
   #:use-module (morph core errors)
+  #:use-module (morph primitives blas backend)
   #:export (make-blas-backend
             blas-backend?
             blas-backend-name

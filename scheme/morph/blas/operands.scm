@@ -2,14 +2,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph blas operands)
-  #:use-module (morph core blas-calls)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
-  #:use-module (morph engine realize)
-  #:use-module (morph ops support products)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph ops arguments factors)
+  #:use-module (morph primitives blas calls)
   #:use-module (morph primitives map)
+  #:use-module (morph run realize)
   #:export (call-with-factors
             call-with-addends))
 

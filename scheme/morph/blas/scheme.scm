@@ -5,9 +5,9 @@
   #:use-module (morph blas operands)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
-  #:use-module (morph engine realize)
+  #:use-module (morph graph node)
+  #:use-module (morph run realize)
   #:export (execute-scheme-gemm
             execute-scheme-gemv
             execute-scheme-dot

@@ -3,7 +3,7 @@
 ;;; Each morphism lists the open traces whose inputs it depends on, and a new
 ;;; node is written down in those of its operands, on whichever thread builds
 ;;; it.  The record outlasts realization, so looking at a value cuts nothing.
-;;; (morph core function) opens and closes traces.
+;;; (morph graph function) opens and closes traces.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core trace)

@@ -3,17 +3,17 @@
 
 (define-module (morph io arrays)
   #:use-module (ice-9 match)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core morphism)
-  #:use-module (morph core packed)
-  #:use-module (morph engine realize)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph graph packed)
   #:use-module (morph io format)
   #:use-module (morph io names)
   #:use-module (morph io numpy)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (morph run realize)
   #:use-module (srfi srfi-1)
   #:export (load-arrays
             load-metadata

@@ -7,7 +7,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph node)
   #:use-module (morph io format)
   #:use-module (morph io saving)
   #:use-module (morph io sources)

@@ -5,7 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
   #:use-module (morph core shapes)
-  #:use-module ((morph engine realize) #:select (thread-count))
+  #:use-module ((morph run realize) #:select (thread-count))
   #:export (storage-loader))
 
 (define (storage-loader source map?)

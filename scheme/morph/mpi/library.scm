@@ -5,7 +5,7 @@
   #:use-module ((morph config) #:select (extension-folder))
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph node)
   #:use-module (rnrs bytevectors)
   #:use-module (system foreign)
   #:export (have-mpi?

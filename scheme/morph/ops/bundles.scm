@@ -2,11 +2,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops bundles)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
   #:use-module (srfi srfi-1)
-  #:autoload (morph ops support bundle)
+  #:autoload (morph ops bundles record)
              (new-bundle is-bundle? bundle-members lay-out)
   #:export (make-bundle
             bundle?

@@ -2,14 +2,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops extents)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
-  #:use-module (morph core morphism)
-  #:use-module (morph core recipes)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
-  #:use-module ((morph ops support axes) #:select (with-entry))
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph graph recipes)
+  #:use-module ((morph ops arguments axes) #:select (with-entry))
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives view)
   #:re-export (make-extent extent?)

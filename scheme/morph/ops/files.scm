@@ -2,10 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops files)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
   #:use-module (morph core placement)
-  #:use-module (morph ops support placed)
+  #:use-module (morph graph coerce)
+  #:use-module (morph ops arguments placed)
   #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
   #:autoload (morph io csv read) (read-csv)
   #:autoload (morph io csv write) (write-csv)

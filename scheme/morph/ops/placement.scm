@@ -2,13 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops placement)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph ops support placed)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph ops arguments placed)
   #:use-module (srfi srfi-1)
-  #:autoload (morph engine kernel-sets)
+  #:autoload (morph run kernel-sets)
              (load-kernel-set known-kinds devices-of-kind)
   #:export (morph-devices
             morph-device

@@ -7,15 +7,15 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops printing)
-  #:use-module (morph core build)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core quantized) #:select (stored?))
   #:use-module (morph core records)
   #:use-module (morph core size)
-  #:use-module ((morph engine realize) #:select (realize-all!))
-  #:autoload (morph ops support tabulate) (tabulate))
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module ((morph graph quantized) #:select (stored?))
+  #:use-module ((morph run realize) #:select (realize-all!))
+  #:autoload (morph ops printing tabulate) (tabulate))
 
 (define line-width 79)
 (define most-in-summary 16)

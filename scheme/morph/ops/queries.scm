@@ -2,19 +2,19 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops queries)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
-  #:use-module ((morph core quantized) #:select (stored?))
   #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
-  #:use-module ((morph engine realize) #:select (realized))
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module ((morph graph quantized) #:select (stored?))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops reductions) #:select (morph-all morph-any))
   #:use-module ((morph primitives map) #:select (cast))
+  #:use-module ((morph run realize) #:select (realized))
   #:export (array-morphism?
             concrete-array?
             abstract-morphism?

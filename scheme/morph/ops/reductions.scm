@@ -2,16 +2,16 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops reductions)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
-  #:use-module (morph core recipes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph graph recipes)
+  #:use-module (morph ops arguments axes)
+  #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module (morph ops elementwise)
-  #:use-module (morph ops support axes)
-  #:use-module ((morph ops support fill) #:select (filled-beside))
-  #:use-module (morph ops support reduce)
+  #:use-module (morph ops reductions common)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives map)
   #:export (morph-reduce

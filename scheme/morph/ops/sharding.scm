@@ -3,12 +3,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops sharding)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph engine realize)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
   #:use-module (morph primitives alias)
+  #:use-module (morph run realize)
   #:autoload (morph sharding mesh) (->mesh ->sharding)
   #:autoload (morph sharding run) (mesh-operations)
   #:export (make-mesh

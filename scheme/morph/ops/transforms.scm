@@ -2,14 +2,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops transforms)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core trace)
-  #:use-module (morph core trees)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph trees)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
@@ -23,7 +23,7 @@
              (call-for-tree call-for-values flatten-value flatten-variables
               gradient-structure ->tangents)
   #:autoload (morph transforms custom) (with-backward)
-  #:autoload (morph ops support differences) (check-pullback)
+  #:autoload (morph ops transforms differences) (check-pullback)
   #:autoload (morph transforms jacobian) (jacobian-blocks)
   #:autoload (morph transforms jit) (jit)
   #:autoload (morph transforms jvp) (differentiable push-tangents)

@@ -3,8 +3,8 @@
 
 (define-module (morph ops trees)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
-  #:use-module (morph core trees)
+  #:use-module (morph graph node)
+  #:use-module (morph graph trees)
   #:export (morph-tree-map
             morph-tree-leaves))
 

@@ -2,14 +2,14 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops windows)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
-  #:use-module (morph ops support axes)
-  #:use-module ((morph ops support fill) #:select (filled-beside))
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph ops arguments axes)
+  #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)

@@ -3,7 +3,7 @@
 
 (define-module (morph plot marks)
   #:use-module (morph)
-  #:use-module (morph ops support axes)
+  #:use-module (morph ops arguments axes)
   #:use-module (morph plot figure)
   #:use-module (morph plot gnuplot)
   #:use-module (morph plot ranges)

@@ -3,10 +3,10 @@
 
 (define-module (morph plot series)
   #:use-module (morph)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph ops support axes)
+  #:use-module (morph graph coerce)
+  #:use-module (morph ops arguments axes)
   #:use-module (srfi srfi-1)
   #:export (->reals
             ->series

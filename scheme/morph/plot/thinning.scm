@@ -3,7 +3,7 @@
 
 (define-module (morph plot thinning)
   #:use-module (morph)
-  #:use-module (morph ops support axes)
+  #:use-module (morph ops arguments axes)
   #:use-module (morph plot ranges)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)

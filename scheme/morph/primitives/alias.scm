@@ -3,10 +3,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives alias)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
-  #:use-module (morph core weak)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph weak)
   #:use-module (morph primitives view)
   #:export (alias
             disguise

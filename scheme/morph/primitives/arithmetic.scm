@@ -5,9 +5,9 @@
 
 (define-module (morph primitives arithmetic)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)

@@ -8,10 +8,10 @@
 
 (define-module (morph primitives attention-forms)
   #:use-module (ice-9 match)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives leaves)

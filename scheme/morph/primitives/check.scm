@@ -2,11 +2,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives check)
-  #:use-module (morph core build)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)

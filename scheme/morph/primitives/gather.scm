@@ -28,19 +28,19 @@
 ;;;
 ;;; In each mode, gather is linear, and its adjoint is adding into zeros by a
 ;;; scatter with the same ALONG and AXES.  Their rules for transforms need sort,
-;;; whose own need gather, so (morph primitives gather-rules) adds them.
+;;; whose own need gather, so (morph primitives derivatives gather) adds them.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives gather)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives declined)
   #:use-module ((morph primitives map) #:select (cast bitcast widened))
   #:use-module (srfi srfi-1)

@@ -19,12 +19,12 @@
 
 (define-module (morph primitives lapack)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
-  #:use-module (morph core results)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph results)
   #:use-module (morph primitives labels)
   #:use-module (srfi srfi-1)
   #:export (lapack-primitive
@@ -75,7 +75,7 @@
                                '(upper unit-diagonal full))
                #:reals (list (or (find real? params) -1.0))))
 
-;; (morph primitives lapack rules) adds its rules for transforms.
+;; (morph primitives derivatives lapack) adds its rules for transforms.
 (define-primitive (lapack-primitive lapack)
   #:type lapack-type
   #:lower lower-lapack

@@ -2,10 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives leaves)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
-  #:use-module (morph core primitive)
   #:use-module (morph core size)
+  #:use-module (morph graph build)
+  #:use-module (morph graph primitive)
   #:export (make-constant
             make-iota))
 

@@ -2,8 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lines)
-  #:use-module (morph core morphism)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives view)

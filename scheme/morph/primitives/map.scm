@@ -3,17 +3,17 @@
 
 (define-module (morph primitives map)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core hashes)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -130,7 +130,7 @@
          (lambda (name)
            (lambda (operands _) (apply make-map (scalar-op name) operands)))))
 
-;; Params: the operation.  (morph primitives derivatives) adds its other rules.
+;; Params: the operation.  derivatives/elementwise.scm adds its other rules.
 (define-primitive (map-primitive map)
   #:type map-type
   #:plain plain-map

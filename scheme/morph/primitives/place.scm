@@ -2,13 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives place)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
-  #:use-module ((morph core quantized) #:select (with-parts))
-  #:use-module (morph core results)
-  #:use-module (morph core weak)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module ((morph graph quantized) #:select (with-parts))
+  #:use-module (morph graph results)
+  #:use-module (morph graph weak)
   #:export (place-primitive
             make-place
             settle

@@ -1,15 +1,15 @@
 ;;; The quantized primitive, which decodes blocks, and the views that keep them
-;;; whole.  See (morph core quantized).
+;;; whole.  See (morph graph quantized).
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives quantized)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
-  #:use-module (morph core quantized)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph quantized)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives quantized decode) (decoded)

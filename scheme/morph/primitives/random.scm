@@ -3,9 +3,9 @@
 
 (define-module (morph primitives random)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (distribution-number

@@ -3,12 +3,12 @@
 
 (define-module (morph primitives reduce)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
@@ -41,7 +41,7 @@
 
 ;; Operands: the array, and for some reducers a divisor.
 ;; Params: (reducer . axes).
-;; (morph primitives reduction-derivatives) adds its other rules.
+;; (morph primitives derivatives reductions) adds its other rules.
 (define-primitive (reduce-primitive reduce)
   #:type (lambda (operands params)
            (let ((x (car operands)))

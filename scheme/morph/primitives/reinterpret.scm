@@ -2,12 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives reinterpret)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives labels)
   #:export (reinterpret))
 

@@ -3,10 +3,10 @@
 
 (define-module (morph primitives scan)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module ((morph primitives alias) #:select (stop-gradient))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives leaves)

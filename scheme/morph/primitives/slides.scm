@@ -2,9 +2,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives slides)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)

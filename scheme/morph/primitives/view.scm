@@ -13,13 +13,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives view)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
   #:use-module ((morph core placement) #:select (sharding?))
-  #:use-module (morph core primitive)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (srfi srfi-1)
   #:export (view-primitive
             reshape-primitive

@@ -6,13 +6,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding collectives)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core hashes)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core records)
-  #:use-module (morph core results)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph results)
   #:use-module (morph mpi job)
   #:use-module (morph mpi library)
   #:use-module (morph primitives view)

@@ -5,7 +5,7 @@
 (define-module (morph sharding indices)
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module ((morph primitives map) #:select (bitcast))

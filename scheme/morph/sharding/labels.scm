@@ -5,10 +5,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding labels)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
   #:use-module (morph core records)
-  #:use-module (morph core results)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph results)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding mesh)

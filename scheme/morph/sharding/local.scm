@@ -2,10 +2,10 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding local)
-  #:use-module (morph core build)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
   #:use-module (morph mpi job)
   #:use-module (morph sharding boxes)
   #:use-module (morph sharding identity)

@@ -8,9 +8,9 @@
 (define-module (morph sharding mesh)
   #:use-module (ice-9 threads)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core records)
+  #:use-module (morph graph node)
   #:use-module (morph sharding boxes)
   #:use-module (srfi srfi-1)
   #:export (->mesh device-mesh

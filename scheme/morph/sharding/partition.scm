@@ -4,13 +4,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding partition)
-  #:use-module (morph core build)
   #:use-module ((morph core dtypes) #:select (dtype-narrow?))
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
-  #:use-module ((morph core results) #:select (->list))
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module ((morph graph results) #:select (->list))
   #:use-module ((morph primitives arithmetic) #:select (where))
   #:use-module ((morph primitives leaves) #:select (make-constant))
   #:use-module (morph sharding boxes)

@@ -2,11 +2,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding placements)
-  #:use-module (morph core build)
   #:use-module (morph core errors)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module ((morph core results) #:select (->list))
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module ((morph graph results) #:select (->list))
   #:use-module (morph sharding labels)
   #:use-module (morph sharding mesh)
   #:use-module (morph sharding rules)

@@ -4,9 +4,9 @@
 
 (define-module (morph sharding random)
   #:use-module (ice-9 match)
-  #:use-module (morph core build)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives random)
   #:use-module (morph sharding boxes)

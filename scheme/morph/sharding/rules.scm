@@ -3,9 +3,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding rules)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core shapes)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives labels)
   #:use-module (morph sharding boxes)

@@ -6,9 +6,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph sharding shards)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
   #:use-module (morph sharding boxes)

@@ -5,7 +5,7 @@
 
 (define-module (morph sharding windows)
   #:use-module (ice-9 match)
-  #:use-module (morph core morphism)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives view)

@@ -2,13 +2,13 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms arguments)
-  #:use-module (morph core borrow)
-  #:use-module (morph core coerce)
   #:use-module (morph core dtypes)
-  #:use-module (morph core morphism)
   #:use-module (morph core trace)
-  #:use-module (morph core trees)
-  #:use-module (morph core weak)
+  #:use-module (morph graph borrow)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph node)
+  #:use-module (morph graph trees)
+  #:use-module (morph graph weak)
   #:use-module (morph primitives leaves)
   #:use-module ((srfi srfi-1) #:select (any))
   #:export (hole
@@ -37,7 +37,7 @@
 (define* (flatten-tree tree #:optional (leaf? array-leaf?) (array? true-array?))
   "Return the list of TREE's leaves that satisfy LEAF?, as they are, from left
 to right; and its structure, a copy of TREE with a hole for each.  ARRAY? is as
-in (morph core trees)."
+in (morph graph trees)."
   (let ((leaves (tree-leaves leaf? tree array?)))
     (values leaves (map-tree (const hole) leaf? tree array?))))
 

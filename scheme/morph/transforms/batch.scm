@@ -4,18 +4,18 @@
 
 (define-module (morph transforms batch)
   #:use-module (morph core errors)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
-  #:use-module (morph core results)
-  #:use-module (morph core stand-in)
   #:use-module (morph core trace)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph results)
+  #:use-module (morph graph stand-in)
   #:use-module (morph primitives random)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   ;; This adds rules to primitives.
-  #:use-module ((morph primitives gather-rules) #:select ())
+  #:use-module ((morph primitives derivatives gather) #:select ())
   #:export (trace-example
             batch-function
             batch-call))

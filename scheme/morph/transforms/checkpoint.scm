@@ -4,10 +4,10 @@
 
 (define-module (morph transforms checkpoint)
   #:use-module (morph core dtypes)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
-  #:use-module (morph core primitive)
   #:use-module (morph core trace)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
   #:use-module (morph primitives alias)
   #:use-module (morph transforms custom)
   #:use-module (morph transforms jvp)

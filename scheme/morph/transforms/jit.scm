@@ -3,22 +3,22 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms jit)
-  #:use-module (morph core borrow)
-  #:use-module (morph core build)
-  #:use-module (morph core donation)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core extents)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph core trace)
-  #:use-module (morph core weak)
-  #:use-module (morph engine realize)
-  #:use-module (morph engine replay)
-  #:use-module (morph engine template)
+  #:use-module (morph graph borrow)
+  #:use-module (morph graph build)
+  #:use-module (morph graph donation)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph weak)
+  #:use-module (morph plan template)
+  #:use-module (morph run realize)
+  #:use-module (morph run replay)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms quantized-trees)
   #:use-module (morph transforms signature)
@@ -147,7 +147,7 @@ it is right for them."
       '()))
 
 (define (donate-some arrays donations)
-  "Return ARRAYS with offers for those whose flag in DONATIONS is true."
+  "Return ARRAYS with donations for those whose flag in DONATIONS is true."
   (define counts (make-hash-table))
   (for-each (lambda (x) (hashq-set! counts x (1+ (hashq-ref counts x 0))))
             arrays)
@@ -166,7 +166,7 @@ it is right for them."
                 sizes))
   (realize-all! arrays)
   (if (recording-donations recording)
-      (call-with-brief-offers
+      (call-with-brief-donations
        (lambda () (run (donate-some arrays (recording-donations recording)))))
       (run arrays)))
 

@@ -3,23 +3,23 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms jvp)
-  #:use-module (morph core build)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
   #:use-module (morph core placement)
-  #:use-module (morph core primitive)
-  #:use-module (morph core results)
   #:use-module (morph core trace)
+  #:use-module (morph graph build)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph results)
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (srfi srfi-1)
   ;; These add rules to primitives.
   #:use-module ((morph primitives assemble) #:select ())
-  #:use-module ((morph primitives derivatives) #:select ())
-  #:use-module ((morph primitives gather-rules) #:select ())
-  #:use-module ((morph primitives reduction-derivatives) #:select ())
+  #:use-module ((morph primitives derivatives elementwise) #:select ())
+  #:use-module ((morph primitives derivatives gather) #:select ())
+  #:use-module ((morph primitives derivatives reductions) #:select ())
   #:export (differentiable
             push-tangents
             only-to-transpose?))

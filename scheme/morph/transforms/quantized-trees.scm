@@ -3,8 +3,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms quantized-trees)
-  #:use-module (morph core morphism)
-  #:use-module (morph core trees)
+  #:use-module (morph graph node)
+  #:use-module (morph graph trees)
   #:use-module (morph primitives quantized)
   #:export (quantized-morphism?
             quantized->tree

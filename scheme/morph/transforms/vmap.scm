@@ -2,12 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms vmap)
-  #:use-module (morph core coerce)
   #:use-module (morph core errors)
-  #:use-module (morph core function)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph coerce)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
   #:use-module (morph primitives view)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms batch)

@@ -14,7 +14,7 @@
 
 #include "cpu/attention/gradients.h"
 #include "cpu/attention/worker.h"
-#include "cpu/loops.h"
+#include "cpu/elementwise/loops.h"
 
 #include <stdlib.h>
 #include <string.h>

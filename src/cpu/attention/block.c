@@ -3,8 +3,8 @@
 
 #include "cpu/attention/worker.h"
 
-#include "cpu/loops.h"
-#include "cpu/tiles.h"
+#include "cpu/elementwise/loops.h"
+#include "cpu/tiles/tiles.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #ifndef MORPH_CPU_ATTENTION_SOFTMAX_H
 #define MORPH_CPU_ATTENTION_SOFTMAX_H
 
-#include "cpu/gemm.h"
-#include "cpu/variant.h"
+#include "cpu/gemm/gemm.h"
+#include "cpu/simd/variant.h"
 
 enum
 {

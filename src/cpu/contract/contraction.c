@@ -3,8 +3,8 @@
 
 #include "cpu/contract/contraction.h"
 
-#include "cpu/tiles.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
+#include "cpu/tiles/tiles.h"
 
 enum
 {

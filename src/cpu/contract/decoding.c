@@ -7,9 +7,9 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "cpu/contract/scaling.h"
-#include "cpu/loops.h"
-#include "cpu/packed.h"
-#include "cpu/tiles.h"
+#include "cpu/elementwise/loops.h"
+#include "cpu/packed/packed.h"
+#include "cpu/tiles/tiles.h"
 
 #include <stdlib.h>
 

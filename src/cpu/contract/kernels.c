@@ -4,7 +4,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/contract/contraction.h"
-#include "cpu/tiles.h"
+#include "cpu/tiles/tiles.h"
 
 #include <inttypes.h>
 #include <string.h>

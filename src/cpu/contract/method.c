@@ -7,8 +7,8 @@
 #include "blas/products.h"
 #include "core/dtype.h"
 #include "core/layout.h"
-#include "cpu/loops.h"
-#include "cpu/tiles.h"
+#include "cpu/elementwise/loops.h"
+#include "cpu/tiles/tiles.h"
 
 #include <stdlib.h>
 #include <string.h>

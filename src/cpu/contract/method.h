@@ -5,7 +5,7 @@
 #define MORPH_CPU_CONTRACT_METHOD_H
 
 #include "core/layout.h"
-#include "cpu/gemm.h"
+#include "cpu/gemm/gemm.h"
 
 enum
 {

@@ -4,7 +4,7 @@
 #ifndef MORPH_CPU_CONTRACT_SCALING_H
 #define MORPH_CPU_CONTRACT_SCALING_H
 
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 #include <guile-morph/kernel-set.h>
 

@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/contract/contraction.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 enum
 {

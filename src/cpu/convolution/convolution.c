@@ -7,7 +7,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/convolution/plan.h"
-#include "cpu/tiles.h"
+#include "cpu/tiles/tiles.h"
 
 #include <string.h>
 

@@ -8,9 +8,9 @@
    to a few totals in f64, whose number depends on the shapes alone.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/gemm.h"
+#include "cpu/gemm/gemm.h"
 #include "cpu/kernel.h"
-#include "cpu/tiles.h"
+#include "cpu/tiles/tiles.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #ifndef MORPH_CPU_CONVOLUTION_TAPS_H
 #define MORPH_CPU_CONVOLUTION_TAPS_H
 
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 #include <stdbool.h>
 #include <stdint.h>

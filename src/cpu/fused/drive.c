@@ -2,7 +2,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/fused/fused.h"
-#include "cpu/journal.h"
+#include "cpu/undo-log.h"
 
 #include <string.h>
 
@@ -285,7 +285,7 @@ run_fused (const struct cpu_call *call)
   const struct geometry *geometry = &fused->geometry;
   const struct axes *columns = &geometry->columns;
 
-  if (!journal_program (call))
+  if (!undo_log_program (call))
     return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
   if ((fused->passes == 1 || geometry->swept) && columns->tiles > 1)
     {

@@ -51,11 +51,11 @@ fused_lay_out (struct fused *fused)
       = round_up (geometry->rows.tile_size
                       * (geometry->bare ? 1 : geometry->columns.tile_size),
                   LOOP_PADDING);
-  /* The kept rows come first, then the weave, and then the blocks.  */
+  /* The kept rows come first, then the interleaving, and then the blocks.  */
   size_t saved = 0, used, states = 0;
 
   fused->workspace_size = (size_t)(fused->kept * kept_points (geometry));
-  fused_plan_weaving (fused);
+  fused_plan_interleaving (fused);
   used = fused->workspace_size;
   for (int i = 0; i < fused->action_count; i++)
     {
@@ -129,7 +129,7 @@ fit (struct fused *fitted, struct action *actions, const struct fused *variant,
         actions[i].ahead = 0;
       }
   fitted->ahead_count = 0;
-  fitted->weave.last = NULL;
+  fitted->interleaving.last = NULL;
   fused_lay_out (fitted);
   return true;
 }

@@ -14,10 +14,10 @@
 #ifndef MORPH_CPU_FUSED_FUSED_H
 #define MORPH_CPU_FUSED_FUSED_H
 
-#include "cpu/chain.h"
+#include "cpu/elementwise/loops.h"
+#include "cpu/fused/chain.h"
 #include "cpu/kernel.h"
-#include "cpu/loops.h"
-#include "cpu/tiles.h"
+#include "cpu/tiles/tiles.h"
 
 /* A run of neighbouring axes.  */
 struct axes
@@ -164,8 +164,8 @@ is_work (const struct action *action)
          || (action->code == ACTION_ACCUMULATE && !action->chain_sum);
 }
 
-/* How a program's stores may be woven together.  */
-struct weave
+/* How a program's stores may be interleaved.  */
+struct interleaving
 {
   const struct action *last; /* The last of them, or null if they cannot be.  */
   int axis;                  /* Together they fill each step along this.  */
@@ -193,7 +193,7 @@ struct fused
      share of the next tile is fetched, for this many operands.  */
   int ahead_count;
   int64_t ahead_share;
-  struct weave weave;
+  struct interleaving interleaving;
   /* The bytes that are kept for each point, and the fewest that were found to
      be too many, or 0.  */
   int64_t kept, too_many;
@@ -261,8 +261,9 @@ bool fused_gather_chains (struct fused *fused,
 /* Choose the loads whose next tiles are fetched ahead.  */
 void fused_plan_fetching (struct fused *fused);
 
-/* Set FUSED's weave, with room in the workspace, if its stores allow one.  */
-void fused_plan_weaving (struct fused *fused);
+/* Set FUSED's interleaving, with room in the workspace, if its stores allow
+ * one.  */
+void fused_plan_interleaving (struct fused *fused);
 
 /* Choose the actions that share blocks.  Returns false if memory runs out.  */
 bool fused_assign_blocks (struct fused *fused);
@@ -286,7 +287,8 @@ struct machine
   char *states;
   struct value *values;
   bool started;
-  int64_t weave_origin; /* The offset of the first woven store, or -1.  */
+  int64_t interleaving_origin; /* The offset of the first interleaved store, or
+                                  -1.  */
   struct
   {
     const char *next, *end;

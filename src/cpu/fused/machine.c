@@ -20,7 +20,7 @@ machines_make (const struct cpu_call *call, int workers)
   size_t each = values_size + fused->states_size + fused->workspace_size;
   struct machine *machines = morph_run_allocate (
       call->run, (size_t)workers * (sizeof *machines + each));
-  int64_t origin = fused->weave.last ? weave_origin (call) : -1;
+  int64_t origin = fused->interleaving.last ? interleaving_origin (call) : -1;
 
   for (int worker = 0; machines && worker < workers; worker++)
     {
@@ -33,7 +33,7 @@ machines_make (const struct cpu_call *call, int workers)
       machine->states = memory + values_size;
       machine->workspace = machine->states + fused->states_size;
       machine->started = false;
-      machine->weave_origin = origin;
+      machine->interleaving_origin = origin;
       memset (machine->ahead, 0, sizeof machine->ahead);
       machine->rows = machine->columns = 1;
       for (int i = 0; i < fused->action_count; i++)
@@ -96,8 +96,8 @@ store (const struct machine *machine, const struct action *action,
   char *to = tile_address (machine, action);
   size_t size = (size_t)(box->count * action->size);
 
-  if (machine->weave_origin >= 0)
-    store_woven (to, machine, action, value, box);
+  if (machine->interleaving_origin >= 0)
+    store_interleaved (to, machine, action, value, box);
   else if (to == value->data)
     return;
   else if (!action->dense || value->uniform)

@@ -3,7 +3,7 @@
 
 #include "cpu/fused/operands.h"
 
-#include "cpu/packed.h"
+#include "cpu/packed/packed.h"
 
 enum
 {

@@ -102,14 +102,14 @@ void scatter_tile (char *to, bool stream, const struct machine *machine,
                    const struct action *action, const struct value *value,
                    const struct box *box);
 
-/* The least offset of the stores of CALL's program, which has a weave, if they
+/* The least offset of the stores of CALL's program, which interleaves, if they
    lie as that needs; else -1.  */
-int64_t weave_origin (const struct cpu_call *call);
+int64_t interleaving_origin (const struct cpu_call *call);
 
-/* Weave in VALUE, whose tile is at TO.  The last store writes them all.  */
-void store_woven (char *to, const struct machine *machine,
-                  const struct action *action, const struct value *value,
-                  const struct box *box);
+/* Interleave VALUE, whose tile is at TO.  The last store writes them all.  */
+void store_interleaved (char *to, const struct machine *machine,
+                        const struct action *action, const struct value *value,
+                        const struct box *box);
 
 /* Set VALUE to the offsets that ACTION's operand has in BOX.  */
 void load_index (const struct machine *machine, const struct action *action,

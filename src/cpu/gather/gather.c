@@ -4,8 +4,8 @@
 
 #include "cpu/gather/moves.h"
 #include "cpu/gather/routes.h"
-#include "cpu/packed.h"
-#include "cpu/tiles.h"
+#include "cpu/packed/packed.h"
+#include "cpu/tiles/tiles.h"
 
 enum
 {

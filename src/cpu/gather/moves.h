@@ -6,7 +6,7 @@
 
 #include "core/kernels.h"
 #include "cpu/gather/walk.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 /* COUNT rows of LENGTH elements.  Offsets and steps count elements, and what is
    written does not overlap what is read.  */

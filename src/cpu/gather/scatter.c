@@ -9,8 +9,8 @@
 
 #include "cpu/gather/moves.h"
 #include "cpu/gather/routes.h"
-#include "cpu/journal.h"
-#include "cpu/tiles.h"
+#include "cpu/tiles/tiles.h"
+#include "cpu/undo-log.h"
 
 #include <string.h>
 
@@ -395,16 +395,16 @@ save_rows (const struct scatter_job *job, const struct cpu_call *call)
   const struct routes *routes = &job->routes;
   struct chunk chunk;
 
-  if (journal_expect (call, call->kernel->input_count, routes->count,
-                      routes->length, routes->table_step))
+  if (undo_log_expect (call, call->kernel->input_count, routes->count,
+                       routes->length, routes->table_step))
     for (int64_t first = 0;
          first < routes->count
          && routes_resolve (routes, first,
                             min64 (ROUTE_CHUNK, routes->count - first), &chunk);
          first += ROUTE_CHUNK)
       for (int64_t i = 0; i < chunk.count; i++)
-        journal_save (job->table + chunk.table[i] * job->size, routes->length,
-                      routes->table_step, job->size);
+        undo_log_save (job->table + chunk.table[i] * job->size, routes->length,
+                       routes->table_step, job->size);
   return !run_failed (call->run);
 }
 

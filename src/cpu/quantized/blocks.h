@@ -6,7 +6,7 @@
 
 #include "core/layout.h"
 #include "core/schemes.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 #include <stdbool.h>
 #include <stdint.h>

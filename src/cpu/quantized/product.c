@@ -9,7 +9,7 @@
    more, each task decodes one panel at a time, which stays in its cache.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/gemm.h"
+#include "cpu/gemm/gemm.h"
 #include "cpu/kernel.h"
 #include "cpu/quantized/blocks.h"
 

@@ -5,7 +5,7 @@
 #ifndef MORPH_CPU_RANDOM_SAMPLERS_H
 #define MORPH_CPU_RANDOM_SAMPLERS_H
 
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 #include <stdint.h>
 

@@ -6,7 +6,7 @@
 #ifndef MORPH_CPU_SORT_KEYS_H
 #define MORPH_CPU_SORT_KEYS_H
 
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 #include <guile-morph/kernel-set.h>
 

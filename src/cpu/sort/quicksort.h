@@ -9,7 +9,7 @@
 #define MORPH_CPU_SORT_QUICKSORT_H
 
 #include "core/threads.h"
-#include "cpu/variant.h"
+#include "cpu/simd/variant.h"
 
 enum
 {

@@ -30,7 +30,7 @@ present_value (SCM size)
   return is_record (size, SIZE_RECORD) ? field (size, SIZE_VALUE) : size;
 }
 
-/* What a new node's operands and data may have; (morph core build) repeats
+/* What a new node's operands and data may have; (morph graph build) repeats
    these.  */
 enum finding
 {

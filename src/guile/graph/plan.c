@@ -1,4 +1,4 @@
-/* Plans, from the lists that (morph engine plan) writes, and their runs.
+/* Plans, from the lists that (morph plan plan) writes, and their runs.
 
      device       (pointer . scratch-size), the host first
      buffer       (kind device dtype count place), with the device's number
@@ -15,8 +15,8 @@
 
 #include "exec/plan.h"
 
-#include "guile/devices.h"
 #include "guile/graph/graph.h"
+#include "guile/storage/devices.h"
 
 /* Return the first of *LIST, and leave the rest there.  */
 static SCM

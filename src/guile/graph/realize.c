@@ -156,7 +156,7 @@ try_plan (SCM plan, SCM roots, SCM models, SCM threads)
   return outcome;
 }
 
-/* Realize the list ROOTS by a plan in the BUCKETS of (morph engine cache).
+/* Realize the list ROOTS by a plan in the BUCKETS of (morph run cache).
    Returns as try_plan; #f too if a root is concrete or unusual.  */
 PRIMITIVE ("%realize-cached", 3, realize_cached,
            (SCM buckets, SCM roots, SCM threads))

@@ -1,4 +1,4 @@
-/* The table of recipes; see (morph core recipes).  It needs no lock: a recipe
+/* The table of recipes; see (morph graph recipes).  It needs no lock: a recipe
    never changes, and an update that is lost only costs making it again.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 

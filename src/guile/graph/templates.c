@@ -1,4 +1,4 @@
-/* Matching a graph against a template; see (morph engine template).
+/* Matching a graph against a template; see (morph plan template).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "guile/graph/graph.h"
@@ -99,7 +99,7 @@ match_leaf (SCM entry, SCM *slot, SCM *frame)
   slot[1] = field (buffer, BUFFER_STORAGE);
   slot[2] = field (buffer, BUFFER_OFFSET);
   return is_made_by (node, symbols.offer)
-             == scm_is_true (field (entry, ENTRY_OFFER))
+             == scm_is_true (field (entry, ENTRY_DONATION))
          && match_field (entry, ENTRY_STRIDES, field (buffer, BUFFER_STRIDES),
                          frame);
 }

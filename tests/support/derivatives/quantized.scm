@@ -16,7 +16,7 @@
              (reals 3))))
 
 (define exceptions
-  '(("has a scale of f32, too coarse for differences; tests/quantized.scm has \
-its gradient"
+  '(("has a scale of f32, too coarse for differences; tests/ops/quantized.scm \
+has its gradient"
      make-quantized morph-quant-scale)
     ("returns bytes or a symbol" morph-quant-bytes morph-quant-scheme)))

@@ -3,9 +3,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lapack matrices)
-  #:use-module (morph core morphism)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives contract)
   #:use-module (morph primitives lapack)

@@ -1,12 +1,12 @@
 ;;; The layouts of the quantization schemes, as the composed form of decoding.
-;;; src/cpu/vector/quantized-blocks.h gives the same values, bit for bit.
+;;; src/cpu/quantized/layouts.h gives the same values, bit for bit.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives quantized decode)
-  #:use-module (morph core data)
-  #:use-module (morph core morphism)
-  #:use-module (morph core quantized)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph data)
+  #:use-module (morph graph node)
+  #:use-module (morph graph quantized)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives gather)
   #:use-module (morph primitives leaves)

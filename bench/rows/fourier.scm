@@ -1,9 +1,0 @@
-;;; Our side of the Fourier transforms in peers/.
-;;; SPDX-License-Identifier: LGPL-3.0-or-later
-
-(define-module (rows fourier)
-  #:use-module (morph)
-  #:use-module (timing row))
-
-(define-rows ("rfft") (x)
-  (realize (morph-rfft x)))

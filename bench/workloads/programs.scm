@@ -1,0 +1,78 @@
+;;; Our side of the whole programs in programs.py.  None uses morph-jit.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (workloads programs)
+  #:use-module (morph)
+  #:use-module (ice-9 match)
+  #:use-module (timing row))
+
+(define (repeat times step state)
+  (if (zero? times)
+      state
+      (repeat (1- times) step (realize (step state)))))
+
+(define-rows ("k-means") (means points)
+  (define k (vector-ref (morph-shape means) 0))
+  (define (step means)
+    (let* ((apart (morph- (morph-unsqueeze points 1) means))
+           (nearest (morph-argmin (morph-sum (morph-square apart) #:axis -1)
+                                  #:axis 1))
+           (members (morph-one-hot nearest k #:dtype 'f64)))
+      (morph/ (morph-matmul (morph-transpose members) points)
+              (morph-unsqueeze (morph-sum members #:axis 0) 1))))
+  (repeat 10 step means))
+
+(define-rows ("n-body") (velocity position mass)
+  (let* ((apart (morph- position (morph-unsqueeze position 1)))
+         (squares (morph+ (morph-sum (morph* apart apart) #:axis -1) 0.01))
+         (pull (morph/ mass (morph* squares (morph-sqrt squares))))
+         (force (morph-sum (morph* apart (morph-unsqueeze pull -1)) #:axis 1))
+         (velocity (morph+ velocity (morph* 0.01 force))))
+    (cadr (realize (list velocity (morph+ position (morph* 0.01 velocity)))))))
+
+(define before (slice #f -2))
+(define inside (slice 1 -1))
+(define after (slice 2 #f))
+
+(define-rows ("heat-101") (u)
+  (define (step u)
+    (let* ((middle (morph-index u inside))
+           (bend (morph+ (morph- (morph-index u before) (morph* 2 middle))
+                         (morph-index u after))))
+      (morph-set u (morph+ middle (morph* 0.25 bend)) inside)))
+  (repeat 1000 step u))
+
+(define-rows ("heat-2048") (u)
+  (define (step u)
+    (let* ((middle (morph-index u inside inside))
+           (around (morph+ (morph-index u before inside)
+                           (morph-index u after inside)
+                           (morph-index u inside before)
+                           (morph-index u inside after)))
+           (bend (morph- around (morph* 4 middle))))
+      (morph-set u (morph+ middle (morph* 0.2 bend)) inside inside)))
+  (repeat 5 step u))
+
+(define-rows ("mandelbrot") (z counts c)
+  (define step
+    (match-lambda
+      ((z counts)
+       (let ((inside? (morph<= (morph+ (morph-square (morph-real z))
+                                       (morph-square (morph-imag z)))
+                               4)))
+         (list (morph-where inside? (morph+ (morph* z z) c) z)
+               (morph+ counts inside?))))))
+  (cadr (repeat 50 step (list z counts))))
+
+(define-rows ("transformer-block") (x qkv out up down)
+  (let* ((tokens (vector-ref (morph-shape x) 0))
+         (packed (morph-reshape (morph-matmul (morph-layer-norm x) qkv)
+                                (list tokens 3 6 -1)))
+         (part (lambda (i) (morph-swap-axes (morph-index packed #t i) 0 1)))
+         (mixed (attention-morphism (part 0) (part 1) (part 2) #:causal? #t))
+         (x (morph+ x (morph-matmul (morph-reshape (morph-swap-axes mixed 0 1)
+                                                   (list tokens -1))
+                                    out)))
+         (hidden (morph-gelu (morph-matmul (morph-layer-norm x) up)
+                             #:approximate? #t)))
+    (realize (morph+ x (morph-matmul hidden down)))))

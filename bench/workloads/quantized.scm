@@ -1,0 +1,22 @@
+;;; Our side of the workloads in quantized.py.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (workloads quantized)
+  #:use-module (morph)
+  #:use-module (timing row))
+
+(define (product weights x)
+  (realize (morph-matmul x (morph-transpose weights))))
+
+(define (square blocks scheme)
+  (let ((size (vector-ref (morph-shape blocks) 0)))
+    (make-quantized blocks scheme (list size size))))
+
+(define-rows ("weights-f32") (weights x)
+  (product weights x))
+
+(define-rows ("weights-q8_0") (blocks x)
+  (product (square blocks 'q8_0) x))
+
+(define-rows ("weights-q4_0") (blocks x)
+  (product (square blocks 'q4_0) x))

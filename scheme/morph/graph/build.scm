@@ -1,0 +1,257 @@
+;;; Making nodes.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph graph build)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core hashes)
+  #:use-module (morph core placement)
+  #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core trace)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (srfi srfi-1)
+  #:export (make-node
+            apply-primitive
+            node-like
+            composed-form
+            first-operand-type
+            identity-primitive
+            lazy-copy
+            with-fixed-shape
+            has-tangent?
+            record-node!
+            snapshot
+            present-view
+            planning
+            depth-limit
+            weight-limit
+            set-engine!))
+
+;; The engine lies above this module.  It realizes a list of morphisms, and
+;; chooses what to realize once a node has passed either limit, so that a loop
+;; that never calls realize stays small.
+(define realizer (make-variable #f))
+(define chooser (make-variable #f))
+(define depth-limit 256)
+(define weight-limit (* 64 1024 1024))
+
+(define (set-engine! realize-all! overgrown-nodes)
+  (variable-set! realizer realize-all!)
+  (variable-set! chooser overgrown-nodes))
+
+(define (computed node)
+  ((variable-ref realizer) (list node))
+  node)
+
+(define %planning? (make-thread-local-fluid #f))
+
+(define-syntax-rule (planning body ...)
+  "Evaluate BODY, whose nodes no trace records, and which computes nothing."
+  (with-fluids ((%planning? #t)) body ...))
+
+;;; Placements
+
+(define (refuse-placements operands)
+  (raise-morph-error 'device "the operands are on different placements: ~a"
+                     (string-join
+                      (map placement-title
+                           (delete-duplicates (filter-map placement-of operands)
+                                              eq?))
+                      " and ")
+                     #:hint "move one with morph-place"))
+
+(define (sharded? x)
+  (sharding? (placement-of x)))
+
+(define (reconcile-placements! node operands)
+  (let ((x (find sharded? operands)))
+    (set-placement! node (or (and x (mesh-node-placement (placement-of x) node))
+                             (refuse-placements operands)))))
+
+;;; Traces
+
+(define (has-tangent? node)
+  (and (not (eq? (primitive-jvp (primitive-of node)) 'zero))
+       (if (several? node)
+           (any (lambda (type) (dtype-inexact? (car type))) (dtype-of node))
+           (dtype-inexact? (dtype-of node)))))
+
+(define (join-traces! node entry traces)
+  (when (pair? traces)
+    (let ((trace (car traces)))
+      (when (and (not (memq trace (traces-of node)))
+                 (trace-open? trace)
+                 (or (not (eq? (trace-kind trace) 'derivative))
+                     (has-tangent? node)))
+        (set-traces! node (cons trace (traces-of node)))
+        (add-entry! trace entry)))
+    (join-traces! node entry (cdr traces))))
+
+(define* (record-node! node operands argument #:optional (others '()))
+  "Record NODE, with OPERANDS and ARGUMENT, in the traces of those operands and
+in the list OTHERS."
+  (let ((entry (make-entry node operands argument)))
+    (join-traces! node entry others)
+    (let next ((rest operands))
+      (when (pair? rest)
+        (join-traces! node entry (traces-of (car rest)))
+        (next (cdr rest)))))
+  ;; A trace keeps the operands after the node has been realized.
+  (when (pair? (traces-of node))
+    (add-readers! operands 1)))
+
+;;; Operands that a user may write to
+
+(define (with-each-part proc x)
+  (if (quantized? x)
+      (node-like x (map proc (operands-of x)) #f)
+      (proc x)))
+
+(define (present-view x)
+  "Return X; or if it is exposed, a morphism over the same memory that is not.
+What is built on that must be computed before any user's code runs."
+  (with-each-part (lambda (x)
+                    (if (exposed? x)
+                        (with-storage x (peek-storage (buffer-of x)))
+                        x))
+                  x))
+
+(define (snapshot-size x)
+  (call-with-values (lambda () (storage-span x))
+    (lambda (low high) (min (present-value (size-of x)) (- high low)))))
+
+(define (snapshot-bytes x)
+  (cond ((not (exposed? x)) 0)
+        ((quantized? x) (apply + (map snapshot-bytes (operands-of x))))
+        (else (dtype-bytes (dtype-of x) (snapshot-size x)))))
+
+(define (snapshot x)
+  "Return X; or if it is exposed, a copy of its present elements."
+  (define (copy x)
+    (computed (lazy-copy (present-view x))))
+  (define (copy-span x)
+    (define buffer (buffer-of x))
+    (define-values (low high) (storage-span x))
+    (make-concrete-view
+     (copy (make-concrete-view x (vector (- high low)) low #(1)))
+     (shape-of x) (- (buffer-offset buffer) low) (buffer-strides buffer)))
+  (with-each-part (lambda (x)
+                    (cond ((not (exposed? x)) x)
+                          ((< (snapshot-size x) (present-value (size-of x)))
+                           (copy-span x))
+                          (else (copy x))))
+                  x))
+
+(define (smaller-than-snapshots? dtype shape operands)
+  (and (symbol? dtype)
+       (<= (dtype-bytes dtype (present-size shape))
+           (apply + (map snapshot-bytes (delete-duplicates operands eq?))))))
+
+;;; Nodes
+
+;; The bits of what %survey-node finds, as in src/guile/graph/nodes.c.
+(define donated 1)
+(define exposed 2)
+(define traced 4)
+(define sized 8)
+(define traced-size 16)
+
+(define (make-node primitive params operands argument dtype shape seed)
+  "Return a morphism that is abstract, unless waiting could change its value.
+SEED is a hash of PRIMITIVE and PARAMS.  The node has its operands' placement,
+unless its primitive is place."
+  (define found (%survey-node operands shape params argument))
+  (define (on-mesh?)
+    (or (sharding? params) (any sharded? operands)))
+  (define (new-node operands)
+    (let ((node (%make-node primitive params operands argument dtype shape seed
+                            (current-origin))))
+      (cond ((eq? (primitive-kind primitive) 'place)
+             (set-placement! node params))
+            ((or (eq? (placement-of node) #t) (sharded? node))
+             (reconcile-placements! node operands)))
+      node))
+  (define (pending-node operands)
+    (let ((node (new-node operands)))
+      (when (and (logtest found (logior traced traced-size))
+                 (not (fluid-ref %planning?)))
+        (record-node! node operands argument
+                      (if (logtest found traced-size)
+                          (sizes-traces (list shape params argument))
+                          '())))
+      (cond ((not (or (primitive-effects? primitive)
+                      (> (depth-of node) depth-limit)
+                      (> (weight-of node) weight-limit))))
+            ((or (fluid-ref %planning?) (without-value? node)))
+            ((primitive-effects? primitive) (computed node))
+            (else ((variable-ref realizer) ((variable-ref chooser) node))))
+      node))
+  (cond ((logtest found donated) (refuse-donated))
+        ;; A mesh cuts an array by its present lengths.
+        ((and (logtest found sized) (on-mesh?))
+         (make-node primitive (fix-sizes params) (map with-fixed-shape operands)
+                    (fix-sizes argument) (fix-sizes dtype) (fix-sizes shape)
+                    seed))
+        ((or (not (logtest found exposed))
+             (eq? (primitive-kind primitive) 'quantized))
+         (pending-node operands))
+        ;; A trace needs the operands later, and a mesh needs all its ranks.
+        ((and (not (logtest found (logior traced traced-size))) (not (on-mesh?))
+              (smaller-than-snapshots? dtype shape operands))
+         (computed (new-node (map present-view operands))))
+        (else (pending-node (map snapshot operands)))))
+
+(define* (apply-primitive primitive operands params #:optional argument)
+  "Return the morphism for PRIMITIVE of OPERANDS, typed by its rule."
+  (call-with-values (lambda () ((primitive-type primitive) operands params))
+    (lambda (dtype shape)
+      (make-node primitive params operands argument dtype (check-shape shape)
+                 (datum-hash params
+                             (datum-hash (primitive-name primitive) 0))))))
+
+(define (node-like model operands argument)
+  "Return a node with the primitive, params and type of MODEL."
+  (make-node (primitive-of model) (params-of model) operands argument
+             (dtype-of model) (shape-of model) (seed-of model)))
+
+(define* (composed-form node operands #:optional rule)
+  "Return NODE's value on OPERANDS, built from other primitives by RULE or by
+its own composed rule.  No trace records it, and nothing is computed."
+  (planning
+    (with-origin (or (origin-of node) (current-origin))
+      ((or rule (primitive-composed (primitive-of node)))
+       operands (params-of node)))))
+
+(define (first-operand-type operands params)
+  "The type rule of a primitive whose result is like its first operand."
+  (values (dtype-of (car operands)) (shape-of (car operands))))
+
+(define (identity-primitive name)
+  "Return a new primitive whose value, tangent and batch are its operand's."
+  (make-primitive name
+                  #:kind 'reshape
+                  #:type first-operand-type
+                  #:jvp (lambda (operands tangents . _) (car tangents))
+                  #:transpose (lambda (cotangent . _) (list cotangent))
+                  #:batch (lambda (operands . _) (car operands))))
+
+(define copy-primitive (identity-primitive 'copy))
+
+(define (lazy-copy x)
+  "Return a new node with X's elements.  It costs nothing inside an expression;
+realized, it has contiguous storage that no write to X changes."
+  (apply-primitive copy-primitive (list x) #f))
+
+(define (with-fixed-shape x)
+  "Return X with the present values of its run-time lengths, as integers."
+  (let ((buffer (buffer-of x))
+        (shape (fix-sizes (shape-of x))))
+    (cond ((eq? shape (shape-of x)) x)
+          ((and buffer (not (traced? x)))
+           (make-concrete-view x shape (buffer-offset buffer)
+                               (buffer-strides buffer)))
+          (else (make-node copy-primitive #f (list x) #f (dtype-of x) shape
+                           0)))))

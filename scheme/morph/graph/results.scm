@@ -1,0 +1,48 @@
+;;; The primitive that picks one of a node's several results.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph graph results)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:export (result-primitive
+            results-of
+            results-or-node
+            ->list
+            list->results))
+
+;; Params: the result's position.
+(define-primitive (result-primitive result)
+  #:type (lambda (operands position)
+           (let ((type (list-ref (dtype-of (car operands)) position)))
+             (values (car type) (cdr type))))
+  #:jvp (lambda (operands tangents result position _)
+          (list-ref (car tangents) position))
+  #:transpose (lambda (cotangent operands linear position _)
+                (list (map (lambda (other) (and (= other position) cotangent))
+                           (iota (length (dtype-of (car operands)))))))
+  #:batch (lambda (operands batched size position _)
+            (list-ref (car operands) position))
+  #:rebuild (lambda (operands position _) (list-ref (car operands) position)))
+
+(define (results-of node)
+  "Return the list of the results of NODE, whose primitive has several.  They
+are computed together, once, whichever is realized first."
+  (unless (known-results node)
+    (set-results! node
+                  (map (lambda (position)
+                         (apply-primitive result-primitive (list node)
+                                          position))
+                       (iota (length (dtype-of node))))))
+  (known-results node))
+
+(define (results-or-node x)
+  "Return X as rules see it: for a node with several results, their list."
+  (if (and (morphism? x) (several? x)) (results-of x) x))
+
+(define (->list results)
+  (if (list? results) results (list results)))
+
+(define (list->results node results)
+  "Return RESULTS, one for each of NODE's, as a rule would."
+  (if (several? node) results (car results)))

@@ -1,0 +1,234 @@
+;;; Fusion: deciding, from the results backwards, which values are computed
+;;; inside the kernels that read them, and which are stored.
+;;;
+;;; When a value's turn comes, all its readers have asked for it, each at some
+;;; position in the loops of its group.  It is computed in place for a single
+;;; reader, or for several if it is cheap.  Otherwise it is stored: by its first
+;;; reader if that visits every element, else by a kernel over the same loops
+;;; and inputs, else by a new one.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph plan fuse)
+  #:use-module (morph core shapes)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph plan groups)
+  #:use-module (morph plan inline)
+  #:use-module (morph plan loops)
+  #:use-module (morph plan values)
+  #:use-module (morph plan windows)
+  #:use-module (srfi srfi-1)
+  #:export (fuse!))
+
+;; Costs are those of ops.def.  A value up to the first is computed again rather
+;; than stored; one from the second is stored rather than repeated by a
+;; broadcast.
+(define cheap 3)
+(define costly 8)
+
+(define (wasteful? term)
+  "Return true if computing TERM in place would repeat costly work."
+  (let* ((value (term-value term))
+         (group (term-group term))
+         (nest (group-nest group))
+         (position (current-position term))
+         (reduced (or (nest-reduced nest) '())))
+    (and (>= (value-cost value) costly)
+         (eq? (value-kind value) 'map)
+         ;; What does not vary along a row is computed once for it.
+         (> (loops-size nest
+                        (if (any (lambda (loop) (memv loop reduced))
+                                 (position-loops nest position))
+                            (nest-loops nest)
+                            (lset-difference = (nest-loops nest) reduced)))
+            (value-size value))
+         (not (and (value-reduction value)
+                   (and=> (leftover-loops nest position (value-shape value))
+                          (lambda (loops)
+                            (claim-rows! group loops
+                                         (value-reduction value))))))
+         (> (value-size value) 1))))
+
+(define (visits-once? term)
+  "Return true if TERM's group could store its value: once for each element."
+  (let* ((nest (group-nest (term-group term)))
+         (loops (leftover-loops nest (current-position term)
+                                (value-shape (term-value term)))))
+    (and loops (or (null? loops) (equal? loops (nest-reduced nest))))))
+
+(define (term-number term)
+  (group-number (term-group term)))
+
+(define (fuse! graph)
+  "Return the groups that compute those of GRAPH's values that have a buffer, in
+the order in which they run."
+  (define table (make-hash-table))
+  (define groups '())
+  (define count 0)
+  ;; From a shape and a reduction to the latest group that stores such a value,
+  ;; and its position.
+  (define siblings (make-hash-table))
+
+  (define (new-group! role value)
+    (set! count (1+ count))
+    (set! groups
+          (cons (make-group count role (make-nest) value '() '()) groups))
+    (car groups))
+
+  (define (scratch value dtype count)
+    (make-plan-buffer 'scratch (value-device value) dtype count
+                      (value-slot value) #f))
+
+  (define (buffer! value)
+    (unless (value-buffer value)
+      (set-value-buffer! value
+                         (let ((dtype (value-dtype value)))
+                           (if (pair? dtype)
+                               (map (lambda (type)
+                                      (scratch value (car type)
+                                               (shape-size (cdr type))))
+                                    dtype)
+                               (scratch value dtype (value-size value))))))
+    (value-buffer value))
+
+  (define (load-all! value terms)
+    (for-each (lambda (term) (load! term (buffer! value))) terms))
+
+  (define (store-from! term input)
+    "Compute TERM's value in its group and store it; or return #f."
+    (let ((inline! (inliner graph table term input))
+          (group (term-group term))
+          (value (term-value term)))
+      (and inline!
+           (begin
+             (inline!)
+             (set-group-outputs!
+              group
+              (cons (list term (buffer! value)
+                          (position-offset (term-position term)
+                                           (contiguous-strides
+                                            (value-shape value))))
+                    (group-outputs group)))
+             term))))
+
+  (define (has-room? group)
+    (and (memq (group-role group) '(fused piece))
+         (< (length (group-outputs group)) most-outputs)))
+
+  (define (store-from-reader! terms)
+    (let* ((first (reduce (lambda (a b)
+                            (if (> (term-number a) (term-number b)) a b))
+                          #f terms)))
+      (and first
+           (has-room? (term-group first))
+           (not (any (lambda (term)
+                       (and (not (eq? term first))
+                            (= (term-number term) (term-number first))))
+                     terms))
+           (visits-once? first)
+           (store-from! first #f))))
+
+  (define (store-alone! value terms input)
+    (let* ((key (cons (value-shape value) (value-reduction value)))
+           (sibling (hash-ref siblings key)))
+      (or (and sibling
+               (has-room? (car sibling))
+               (eq? (value-device value)
+                    (value-device (group-value (car sibling))))
+               (logtest (value-sources value)
+                        (value-sources (group-value (car sibling))))
+               (every (lambda (term)
+                        (< (term-number term) (group-number (car sibling))))
+                      terms)
+               (store-from! (make-term (car sibling) value (cdr sibling) #f)
+                            input))
+          (let* ((group (new-group! 'fused value))
+                 (position (add-loops! (group-nest group) (value-shape value))))
+            (hash-set! siblings key (cons group position))
+            (store-from! (make-term group value position #f) input)))))
+
+  (define (place-free! value terms)
+    "Place a value that costs nothing: only readers that can't inline it load."
+    (let* ((input (and (eq? (value-kind value) 'leaf)
+                       (make-plan-buffer 'input (value-device value)
+                                         (value-dtype value) 0 #f
+                                         (1- (value-argument-slot value)))))
+           (left (remove (lambda (term)
+                           (and=> (inliner graph table term input)
+                                  (lambda (inline!) (inline!))))
+                         terms)))
+      (when (or (pair? left) (value-buffer value))
+        (store-alone! value left input)
+        (load-all! value left))))
+
+  (define (place-computed! value terms)
+    (let ((inliners (and (not (value-buffer value))
+                         (or (null? (cdr terms))
+                             (and (eq? (value-kind value) 'map)
+                                  (<= (value-cost value) cheap)))
+                         (every (lambda (term) (computes? (term-group term)))
+                                terms)
+                         (not (any wasteful? terms))
+                         (map (lambda (term) (inliner graph table term #f))
+                              terms))))
+      (if (and inliners (every identity inliners))
+          (for-each (lambda (inline!) (inline!)) inliners)
+          (let ((stored (or (store-from-reader! terms)
+                            (store-alone! value terms #f))))
+            (load-all! value (delq stored terms))))))
+
+  (define (place-call! value operands outputs)
+    (let ((group (new-group! 'call value))
+          (contiguous (kernel-call-contiguous (value-call value))))
+      (set-group-outputs! group outputs)
+      (set-group-inputs!
+       group
+       (map (lambda (operand index)
+              (let* ((role (if (memv index contiguous) 'contiguous 'strided))
+                     (own (make-group (group-number group) role (make-nest)
+                                      operand '() '()))
+                     (shape (value-shape operand)))
+                (if (zero? (value-size operand))
+                    (resolve-term! (make-term own operand '() #f) 'load
+                                   (cons (scratch operand (value-dtype operand)
+                                                  0)
+                                         zero-form)
+                                   '())
+                    (let ((position (add-loops! (group-nest own) shape)))
+                      (request! table own operand
+                                (if (eq? role 'contiguous)
+                                    (flatten-position position shape)
+                                    position)
+                                #f)))))
+            operands (iota (length operands))))))
+
+  (define (place-result! value terms)
+    (let* ((whole (car (value-operands value)))
+           (buffer (list-ref (buffer! whole) (value-params value))))
+      (for-each (lambda (term) (load! term buffer)) terms)))
+
+  (define (place! value terms)
+    (case (value-kind value)
+      ((map reduce) (place-computed! value terms))
+      ((result) (place-result! value terms))
+      ((assemble fold call)
+       (load-all! value terms)
+       (let ((buffer (buffer! value)))
+         (case (value-kind value)
+           ((assemble) (plan-assemble! graph table new-group! value))
+           ((fold) (plan-fold! graph table new-group! value))
+           (else (place-call! value (value-operands value)
+                              (if (pair? buffer) buffer (list buffer)))))))
+      (else (place-free! value terms))))
+
+  (for-each (lambda (value)
+              (let ((terms (value-requests value)))
+                (when (and (or (pair? terms) (value-buffer value))
+                           (positive? (bytes-of (value-node value))))
+                  (place! value terms))
+                ;; A check holds even for elements that nothing reads.
+                (when (eq? (value-kind value) 'check)
+                  (place-call! value (cdr (value-operands value)) '()))))
+            (graph-values graph))
+  groups)

@@ -1,0 +1,367 @@
+;;; Plans: making one from a graph, and running it on a frame.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph plan plan)
+  #:use-module (ice-9 match)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core placement)
+  #:use-module (morph core records)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph plan attach)
+  #:use-module (morph plan buffers)
+  #:use-module (morph plan describe)
+  #:use-module (morph plan fuse)
+  #:use-module (morph plan groups)
+  #:use-module (morph plan overwrite)
+  #:use-module (morph plan results)
+  #:use-module (morph plan steps)
+  #:use-module (morph plan template)
+  #:use-module (morph plan values)
+  #:use-module (morph plan waits)
+  #:use-module (morph primitives declined)
+  #:use-module (morph primitives map)
+  #:use-module (srfi srfi-1)
+  #:export (make-plan
+            plan-template plan-size
+            plan-steps plan-buffers plan-scratch-bytes plan-results plan-dropped
+            plan-overwrites
+            frame-values
+            plan-valid?
+            raise-plan-failure
+            run-plan))
+
+(define-record-type <plan>
+  (new-plan template dependencies size variables steps buffers scratch-bytes
+            results dropped overwrites pointer host)
+  plan?
+  (template plan-template)
+  ;; An alist of thunks and the values that they must return.
+  (dependencies plan-dependencies)
+  (results plan-results)
+  (dropped plan-dropped)
+  (overwrites plan-overwrites)
+  (pointer plan-pointer)
+  (host plan-host)
+  (size plan-size)
+  ;; An alist from its run-time integers to their slots.
+  (variables plan-variables)
+  (steps plan-steps)
+  (buffers plan-buffers)
+  (scratch-bytes plan-scratch-bytes))
+
+(%declare-record! <plan>)
+
+(define (values-in variables frame)
+  (map (lambda (pair) (cons (car pair) (vector-ref frame (cdr pair))))
+       variables))
+
+(define (frame-values plan frame)
+  "Return the alist of the values that PLAN's run-time integers have in FRAME."
+  (values-in (plan-variables plan) frame))
+
+;; These follow the enumerations of kernel-set.h and exec/plan.h.
+(define codes '(load index constant apply cast bitcast reduce store))
+(define reducers
+  '(sum prod max min argmax argmin deviation mean rms variance std))
+(define buffer-kinds '(input result scratch))
+
+(define (number-of name names)
+  (list-index (lambda (each) (eq? each name)) names))
+
+(define (program->list program first-operand)
+  (list (vector->list (program-shape program))
+        (program-reduced program)
+        (program-serial program)
+        (map (lambda (each)
+               (let ((detail (instruction-detail each)))
+                 (cons* (number-of (instruction-code each) codes)
+                        (instruction-dtype each)
+                        (case (instruction-code each)
+                          ((load index store) (+ first-operand detail))
+                          ((apply) (op-number detail))
+                          ((reduce) (number-of detail reducers))
+                          (else (or detail 0)))
+                        (instruction-arguments each))))
+             (program-instructions program))))
+
+(define (step->list step buffer-number devices)
+  "Return STEP as src/guile/graph/plan.c reads it."
+  (let ((call (step-call step))
+        (program (step-program step))
+        (inputs (length (step-inputs step)))
+        (outputs (length (step-outputs step))))
+    (and (not (step-on-host? step))
+         (list (number-of (step-device step) devices)
+               (if call (kernel-call-name call) 'fused) inputs outputs
+               (map (lambda (access)
+                      (list (buffer-number (access-buffer access))
+                            (access-dtype access)
+                            (vector->list (access-shape access))
+                            (vector->list (access-strides access))
+                            (access-offset access)
+                            (access-terms access)))
+                    (step-accesses step))
+               (if call (kernel-call-integers call) '())
+               (if call (kernel-call-reals call) '())
+               (if program (program-scalars program) '())
+               (and program (program->list program (+ inputs outputs)))))))
+
+(define (access->morphism access frame values)
+  (define (actual datum)
+    (map-sizes (lambda (size) (evaluate-size size values)) datum))
+  (make-concrete (access-dtype access) (actual (access-shape access))
+                 (vector-ref frame
+                             (buffer-place
+                              (real-buffer (access-buffer access))))
+                 (fold (lambda (term offset)
+                         (+ offset (* (actual (cdr term))
+                                      (vector-ref frame (car term)))))
+                       (actual (access-offset access)) (access-terms access))
+                 (actual (access-strides access))))
+
+(define-syntax-rule (blaming frame slot body ...)
+  (with-origin (or (origin-of (vector-ref frame slot)) (current-origin))
+    body ...))
+
+(define (host-procedure steps variables)
+  (let ((steps (list->vector steps)))
+    (lambda (frame index)
+      (let ((step (vector-ref steps index)))
+        (define (morphisms accesses)
+          (map (lambda (access)
+                 (access->morphism access frame (values-in variables frame)))
+               accesses))
+        (blaming frame (step-blame step)
+          ((kernel-call-procedure (step-call step))
+           (and=> (step-argument-slot step)
+                  (lambda (slot) (vector-ref frame slot)))
+           (morphisms (step-inputs step))
+           (morphisms (step-outputs step))))))))
+
+(define (expose-to-host! graph steps)
+  "Let the collector own what Scheme procedures see, since they may keep it."
+  (for-each (lambda (buffer)
+              (when (eq? (buffer-kind buffer) 'scratch)
+                (set-buffer-kind! buffer 'result)
+                (set-buffer-place! buffer
+                                   (add-literal! (graph-frame graph) #f))))
+            (append-map step-buffers (filter step-on-host? steps))))
+
+(define (raise-no-room buffer frame values)
+  (blaming frame (buffer-blame buffer)
+    (raise-morph-error 'memory "cannot allocate ~a bytes~a for an array of ~a"
+                       (evaluate-size (buffer-bytes buffer) values)
+                       (if (eq? (buffer-device buffer) cpu-device)
+                           ""
+                           (string-append " on the device "
+                                          (device-title
+                                           (buffer-device buffer))))
+                       (let ((node (vector-ref frame (buffer-blame buffer))))
+                         (simple-format #f "shape ~a and dtype ~a"
+                                        (vector->list (shape-of node))
+                                        (buffer-dtype buffer)))
+                       #:hint "work in batches, or reduce it before it is \
+stored")))
+
+(define (devices-of buffers steps)
+  "Return the devices of BUFFERS and STEPS, after the CPU."
+  (delete-duplicates (cons cpu-device (append (map buffer-device buffers)
+                                              (map step-device steps)))
+                     eq?))
+
+(define (step-dtypes step)
+  (append (map access-dtype (step-accesses step))
+          (if (step-program step)
+              (map instruction-dtype (program-instructions (step-program step)))
+              '())))
+
+(define (refuse-step step frame)
+  (blaming frame (step-blame step)
+    (raise-declined (if (step-call step)
+                        (kernel-call-name (step-call step))
+                        (cons 'fused
+                              (delete-duplicates (step-operations step) eq?)))
+                    (step-dtypes step) (step-device step))))
+
+(define (raise-failure failure steps buffers frame values)
+  (match failure
+    ((? integer? number)
+     (let ((buffer (list-ref buffers number)))
+       (raise-no-room buffer frame values)))
+    (((? negative? index) . _)
+     (let* ((device (list-ref (devices-of buffers steps) (- -1 index)))
+            (buffer (reduce (lambda (a b)
+                              (if (> (buffer-bytes a) (buffer-bytes b)) a b))
+                            #f
+                            (filter (lambda (buffer)
+                                      (and (eq? (buffer-kind buffer) 'scratch)
+                                           (eq? (buffer-device buffer) device)))
+                                    buffers))))
+       (raise-no-room buffer frame values)))
+    ((index) (refuse-step (list-ref steps index) frame))
+    ((index instruction kind reason)
+     (let ((step (list-ref steps index)))
+       (blaming frame (if (not (and (step-program step)
+                                    (< -1 instruction
+                                       (length (program-instructions
+                                                (step-program step))))))
+                          (step-blame step)
+                          (instruction-blame
+                           (list-ref (program-instructions (step-program step))
+                                     instruction)))
+         (raise-morph-error kind "~a" reason))))))
+
+(define (result-buffers graph)
+  (append-map (lambda (value)
+                (filter (lambda (buffer) (eq? (buffer-kind buffer) 'result))
+                        (match (value-buffer value)
+                          (#f '())
+                          ((? pair? buffers) buffers)
+                          (buffer (list buffer)))))
+              (graph-values graph)))
+
+(define (number-buffers buffers)
+  "Return BUFFERS without repeats, and a procedure that numbers each one."
+  (let ((numbers (make-hash-table)))
+    (let next ((buffers buffers) (distinct '()) (count 0))
+      (cond ((null? buffers)
+             (values (reverse distinct)
+                     (lambda (buffer)
+                       (if buffer (hashq-ref numbers (real-buffer buffer))
+                           -1))))
+            ((hashq-ref numbers (car buffers))
+             (next (cdr buffers) distinct count))
+            (else (hashq-set! numbers (car buffers) count)
+                  (next (cdr buffers) (cons (car buffers) distinct)
+                        (1+ count)))))))
+
+;; What a device has declined is noted as (device primitive . params), and a
+;; fused program as (device #f . #f).
+(define (step-key step)
+  (cons (step-device step) (step-primitive step)))
+
+(define (noted? key keys)
+  (any (lambda (other)
+         (and (eq? (car other) (car key))
+              (eq? (cadr other) (cadr key))
+              (equal? (cddr other) (cddr key))))
+       keys))
+
+(define* (make-plan roots #:key bindings (values '()))
+  "Return a plan for the list of morphisms ROOTS, and their frame.  With
+BINDINGS, as import-graph takes them, and the alist of the VALUES of its
+run-time integers, the plan is a function's, and keeps only the roots."
+  (call-with-guards values
+    (lambda (guards)
+      (plan-graph roots bindings (map car values) guards '() '() '()))))
+
+(define (prepare steps buffers buffer-number frame)
+  "Return the pointer to a plan in C, or a failure; and its bytes of scratch."
+  (define devices (devices-of buffers steps))
+  (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
+  (define (in-slots datum)
+    (map-sizes (lambda (size)
+                 (cons (size-slot frame size) (present-value size)))
+               datum))
+  (values
+   (cond ((list-index (lambda (bytes) (>= bytes (expt 2 60))) arenas)
+          => (lambda (index) (list (- -1 index))))
+         (else
+          (apply %make-plan
+                 (in-slots
+                  (list (map cons (map device-pointer devices) arenas)
+                        (map (lambda (buffer)
+                               (list (number-of (buffer-kind buffer)
+                                                buffer-kinds)
+                                     (number-of (buffer-device buffer) devices)
+                                     (buffer-dtype buffer) (buffer-count buffer)
+                                     (buffer-place buffer)))
+                             buffers)
+                        (map (lambda (step)
+                               (step->list step buffer-number devices))
+                             steps))))))
+   (apply + arenas)))
+
+(define (plan-graph roots bindings variables guards declined alone single)
+  "Do the work of make-plan.  The kernels in DECLINED get their composed form,
+and those in ALONE no prologue or epilogue.  The devices in SINGLE may lack
+f64."
+  (define-values (graph dependencies)
+    (call-with-plan-dependencies
+     (lambda ()
+       (import-graph roots
+                     (lambda (device primitive params)
+                       (noted? (cons* device primitive params) declined))
+                     single bindings variables))))
+  (define frame (graph-frame graph))
+  (define results (choose-results! graph (not bindings)))
+  (define steps
+    (let* ((groups (fuse! graph))
+           (contents (slot-contents frame)))
+      (avoid-waits
+       (attach-programs
+        (map (lambda (group) (group->step graph contents group)) groups)
+        (lambda (step) (noted? (step-key step) alone))))))
+  (define overwrites (choose-overwrites! graph steps bindings))
+  (define-values (buffers buffer-number)
+    (begin (expose-to-host! graph steps)
+           (number-buffers (append (result-buffers graph)
+                                   (append-map step-buffers steps)))))
+  (define-values (prepared scratch-bytes)
+    (prepare steps buffers buffer-number frame))
+  (define-values (template present)
+    (make-template frame (graph-keys graph) (guards) #:constants? bindings))
+  (define slots
+    (filter (lambda (pair) (eq? (car (size-form (car pair))) 'variable))
+            (size-slots frame)))
+
+  (define* (again #:key (declined declined) (alone alone) (single single))
+    (plan-graph roots bindings variables guards declined alone single))
+
+  (let* ((step (match prepared
+                 (((? (negate negative?) index)) (list-ref steps index))
+                 (_ #f)))
+         (call? (and step (step-call step)))
+         (fused-key (and step (not call?) (cons* (step-device step) #f #f))))
+    (cond ((and step (not (memq (step-device step) (cons cpu-device single)))
+                (any double? (step-dtypes step)))
+           (again #:single (cons (step-device step) single)))
+          ((and call? (step-program step))
+           (again #:alone (cons (step-key step) alone)))
+          ((and call? (primitive-composed (car (step-primitive step))))
+           (again #:declined (cons (step-key step) declined)))
+          ((and fused-key (not (noted? fused-key declined)))
+           (again #:declined (cons fused-key declined)))
+          ((pair? prepared)
+           (raise-failure prepared steps buffers present
+                          (values-in slots present)))
+          (else
+           (values (new-plan template dependencies (vector-length present) slots
+                             steps buffers scratch-bytes results
+                             (dropped-slots graph results) overwrites prepared
+                             (host-procedure steps slots))
+                   present)))))
+
+(define (plan-valid? plan)
+  "Return true if what PLAN depends on, such as the BLAS backend, is unchanged."
+  (let next ((dependencies (plan-dependencies plan)))
+    (or (null? dependencies)
+        (and (eqv? ((caar dependencies)) (cdar dependencies))
+             (next (cdr dependencies))))))
+
+(define (raise-plan-failure plan frame failure)
+  "Raise the error for the FAILURE of a run of PLAN on FRAME."
+  (raise-failure failure (plan-steps plan) (plan-buffers plan) frame
+                 (frame-values plan frame)))
+
+(define (run-plan plan frame threads seconds)
+  "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or
+an f64vector for the time of each step."
+  (let ((failure (%run-plan (plan-pointer plan) frame threads (plan-host plan)
+                            seconds)))
+    (when failure
+      (raise-plan-failure plan frame failure))))

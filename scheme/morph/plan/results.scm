@@ -1,0 +1,159 @@
+;;; Which values a plan keeps, and how they reach their morphisms.
+;;;
+;;; Beside the roots, a plan keeps a value that an earlier plan has computed and
+;;; dropped, and that a new expression now builds on: such a value is the state
+;;; of a loop, which would otherwise be computed from its beginning every time.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph plan results)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core extension)
+  #:use-module (morph core hashes)
+  #:use-module (morph core records)
+  #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph node)
+  #:use-module (morph graph results)
+  #:use-module (morph plan groups)
+  #:use-module (morph plan template)
+  #:use-module (morph plan values)
+  #:use-module (srfi srfi-1)
+  #:export (small-enough
+            choose-results!
+            result-storage-slot
+            dropped-slots
+            deliver!))
+
+;; The node in SLOT gets the storage in STORAGE-SLOT.  With a SIBLING number,
+;; that node has several results, and the one with that number gets it.
+;; STRIDES and WEIGHT are #f if its shape has run-time lengths.
+(define-record-type <result>
+  (make-result slot sibling storage-slot strides hash weight private?)
+  result?
+  (slot result-slot)
+  (sibling result-sibling)
+  (storage-slot result-storage-slot)
+  (strides result-strides)
+  (hash result-hash)
+  (weight result-weight)
+  ;; Whether no other result has the same storage.
+  (private? result-private? set-result-private?!))
+
+(%declare-record! <result>)
+
+;; A value is kept unasked only if it has at most this many elements, or as many
+;; as the largest input: a broadcast that was fused away may be enormous.
+(define small-enough (* 1024 1024))
+
+(define (below-reshapes value)
+  (if (eq? (value-kind value) 'reshape)
+      (below-reshapes (car (value-operands value)))
+      value))
+
+(define (work? value)
+  (and (symbol? (value-dtype value))
+       (case (value-kind value)
+         ((map reduce assemble fold call) #t)
+         ;; A copy between devices, or a floating value that a device has
+         ;; computed, can be kept only as the storage of a place node.
+         ((reshape) (and (eq? (kind-of (value-node value)) 'place)
+                         (work? (below-reshapes value))))
+         (else #f))))
+
+(define (loop-states graph)
+  "Return the values that an earlier plan computed and dropped, and that GRAPH
+builds on."
+  (define limit
+    (fold (lambda (value limit)
+            (if (eq? (value-kind value) 'leaf)
+                (max limit (present-value (value-size value)))
+                limit))
+          small-enough (graph-values graph)))
+  (define (state? value)
+    (and (value-computed? value)
+         (<= (present-value (value-size value)) limit)))
+  (define (below value)
+    (if (state? value) '() (value-operands value)))
+  (reverse (filter state? (graph-nodes (map cdr (graph-roots graph)) below))))
+
+(define (note-sharing! results)
+  (let ((owners (make-hash-table)))
+    (for-each (lambda (result)
+                (let ((owner (hashv-ref owners (result-storage-slot result))))
+                  (when owner
+                    (set-result-private?! owner #f)
+                    (set-result-private?! result #f))
+                  (hashv-set! owners (result-storage-slot result) result)))
+              results)
+    results))
+
+(define (choose-results! graph for-later?)
+  "Give buffers to the values of GRAPH that are kept, and return their results:
+first one for each root, and then, if FOR-LATER?, those that later plans want."
+  (define (new-buffer value dtype shape blame)
+    (make-plan-buffer 'result (value-device value) dtype (shape-size shape)
+                      blame
+                      (add-literal! (graph-frame graph) #f)))
+
+  (define* (buffer! value #:optional (blame (value-slot value)))
+    (cond ((eq? (value-kind value) 'reshape)
+           (buffer! (car (value-operands value)) blame))
+          ((eq? (value-kind value) 'result)
+           (list-ref (buffer! (car (value-operands value)))
+                     (value-params value)))
+          ((value-buffer value))
+          (else
+           (let ((dtype (value-dtype value)))
+             (set-value-buffer! value
+                                (if (pair? dtype)
+                                    (map (lambda (type)
+                                           (new-buffer value (car type)
+                                                       (cdr type)
+                                                       blame))
+                                         dtype)
+                                    (new-buffer value dtype (value-shape value)
+                                                blame)))
+             (value-buffer value)))))
+
+  (define (result slot sibling buffer shape)
+    (let ((strides (and (not (has-sizes? shape)) (contiguous-strides shape)))
+          (dtype (buffer-dtype buffer)))
+      (make-result slot sibling (buffer-place buffer) strides
+                   (layout-hash dtype shape strides)
+                   (and strides (dtype-bytes dtype (shape-size shape))) #t)))
+
+  (define (results-of value)
+    (append-map
+     (lambda (slot)
+       (if (pair? (value-dtype value))
+           (map (lambda (buffer type sibling)
+                  (result slot sibling buffer (cdr type)))
+                (buffer! value) (value-dtype value)
+                (iota (length (value-dtype value))))
+           (list (result slot #f (buffer! value) (value-shape value)))))
+     (value-slots value)))
+
+  (note-sharing!
+   (append (map-in-order (lambda (root)
+                           (result (car root) #f (buffer! (cdr root))
+                                   (value-shape (cdr root))))
+                         (graph-roots graph))
+           (if for-later?
+               (append-map results-of
+                           (append (loop-states graph)
+                                   (filter (compose pair? value-dtype)
+                                           (graph-values graph))))
+               '()))))
+
+(define (dropped-slots graph results)
+  "Return the slots of the nodes that GRAPH's plan computes and does not keep."
+  (let ((kept (make-hash-table)))
+    (for-each (lambda (result) (hashv-set! kept (result-slot result) #t))
+              results)
+    (remove (lambda (slot) (hashv-ref kept slot))
+            (append-map value-slots (filter work? (graph-values graph))))))
+
+(define (deliver! results dropped frame)
+  "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."
+  (%deliver! results dropped frame))

@@ -1,0 +1,17 @@
+/* The register tiles of matrix products in f64.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+typedef double element;
+typedef double wide;
+
+#define ELEMENT_DTYPE MORPH_f64
+#define LANES F64_LANES
+#define KERNELS gemm_f64
+
+#if defined __AVX512F__
+#define FUSED _mm512_fmadd_pd
+#elif defined __AVX2__
+#define FUSED _mm256_fmadd_pd
+#endif
+
+#include "cpu/gemm/kernels.template.h"

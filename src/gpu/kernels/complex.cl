@@ -1,0 +1,91 @@
+/* A template: the scalar operations on c32 or c64.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#define PART PICK (f32, f64)
+#define WIDEN JOIN (convert_, WIDE2)
+#define NARROW PICK (convert_float2, convert_double2)
+
+INLINE T F (add) (T a, T b) { return a + b; }
+INLINE T F (subtract) (T a, T b) { return a - b; }
+INLINE T F (multiply) (T a, T b) { return COMPLEX_PRODUCT (T, a, b); }
+INLINE T F (negate) (T a) { return -a; }
+INLINE T F (conj) (T a) { return (T)(a.x, -a.y); }
+INLINE PART F (real) (T a) { return a.x; }
+INLINE PART F (imag) (T a) { return a.y; }
+INLINE PART F (abs) (T a) { return hypot (a.x, a.y); }
+INLINE T F (where) (b8 mask, T a, T b) { return mask ? a : b; }
+INLINE b8 F (isnan) (T a) { return a.x != a.x || a.y != a.y; }
+INLINE b8 F (isinf) (T a) { return isinf (a.x) || isinf (a.y); }
+INLINE b8 F (isfinite) (T a) { return isfinite (a.x) && isfinite (a.y); }
+INLINE b8 F (equal) (T a, T b) { return a.x == b.x && a.y == b.y; }
+INLINE b8 F (not_equal) (T a, T b) { return !F (equal) (a, b); }
+
+/* Lexicographic order, in which a NaN in either part is unordered.  */
+INLINE b8
+F (less) (T a, T b)
+{
+  return (a.x < b.x && a.y == a.y && b.y == b.y) || (a.x == b.x && a.y < b.y);
+}
+
+INLINE b8
+F (less_equal) (T a, T b)
+{
+  return F (less) (a, b) || F (equal) (a, b);
+}
+
+INLINE T
+F (maximum) (T a, T b)
+{
+  return F (isnan) (a) || F (less_equal) (b, a) ? a : b;
+}
+
+INLINE T
+F (minimum) (T a, T b)
+{
+  return F (isnan) (a) || F (less_equal) (a, b) ? a : b;
+}
+
+/* Smith's method: dividing through by B's larger part avoids overflow.  */
+INLINE T
+F (divide) (T a, T b)
+{
+  if (b.x == 0 && b.y == 0)
+    return a / (PART)0;
+
+  bool flat = fabs (b.x) >= fabs (b.y);
+  T p = flat ? a : a.yx, q = flat ? b : b.yx;
+  PART ratio = q.y / q.x;
+  return (T)(p.x + p.y * ratio, flat ? p.y - p.x * ratio : p.x * ratio - p.y)
+         / (q.x + q.y * ratio);
+}
+
+INLINE T F (pow) (T a, T b) { return NARROW (wide_pow (WIDEN (a), WIDEN (b))); }
+INLINE T F (sign) (T a) { return NARROW (wide_sign (WIDEN (a))); }
+
+/* The functions of ops.def are computed by complex-functions.cl.  */
+#define WIDENED_F(prefix, wide)
+#define WIDENED_HF(prefix, wide)
+#define WIDENED_FC(prefix, wide)                                               \
+  INLINE T JOIN (prefix, T) (T a) { return NARROW (wide (WIDEN (a))); }
+#define OP(...)
+#define OP_FUNCTION(name, arity, kinds, result, cost, source, docstring)       \
+  WIDENED_##kinds (name##_, wide_##name)
+#include "include/guile-morph/ops.def"
+
+#include "gpu/kernels/reducers.cl"
+#include "gpu/kernels/strong.cl"
+#include "gpu/kernels/sum.cl"
+
+#define SIZE(z) fmax (fabs ((z).x), fabs ((z).y))
+#include "gpu/kernels/moments.cl"
+
+typedef WIDE2 STATE (F (prod));
+
+INLINE WIDE2 BEGIN (F (prod)) (void) { return (WIDE2)(1, 0); }
+INLINE WIDE2 OF (F (prod)) (T x, long place) { return WIDEN (x); }
+INLINE WIDE2 MERGE (F (prod)) (WIDE2 a, WIDE2 b) { return wide_product (a, b); }
+INLINE T END (F (prod)) (WIDE2 a) { return NARROW (a); }
+
+#undef PART
+#undef WIDEN
+#undef NARROW

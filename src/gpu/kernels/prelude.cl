@@ -1,0 +1,81 @@
+/* What every source starts with.  The host has defined GROUP, the size of a
+   work-group; SIDE, its square root; and HAS_F64.  Only OpenCL C 1.2 is used.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+/* Fusing a*b+c must change no bit of its result.  */
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef uchar b8;
+typedef char s8;
+typedef short s16;
+typedef int s32;
+typedef long s64;
+typedef uchar u8;
+typedef ushort u16;
+typedef uint u32;
+typedef ulong u64;
+typedef ushort f16;
+typedef ushort bf16;
+typedef float f32;
+typedef float2 c32;
+
+/* WIDE is the widest float on offer, and WIDE2 a pair of them.  */
+#if HAS_F64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+typedef double2 c64;
+#define WIDE double
+#define WIDE2 double2
+#else
+#define WIDE float
+#define WIDE2 float2
+#endif
+
+#define KERNEL kernel __attribute__ ((reqd_work_group_size (GROUP, 1, 1))) void
+#define INLINE static inline __attribute__ ((always_inline))
+
+/* Count I from 0 below END, but go round at least once.  Where a loop with a
+   barrier may be skipped, PoCL makes two copies of all that follows it.  */
+#define FOR_STEPS(i, end, step)                                                \
+  for (long i = 0, i##_more = 1; i##_more; i##_more = (i += step) < (end))
+
+/* A template is included once for each dtype T.  In it, F (name) is name_T, and
+   PICK (a, b) is B if T or its parts have 64 bits, else A.  */
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE (a, b)
+#define F(name) JOIN (name##_, T)
+
+/* Parameters, for the opencl_pass functions of gpu/opencl/kernel.h.  A kernel
+   adds NAME_offset to an operand's NAME.  */
+#define OPERAND(type, name) global type *name, long name##_offset
+#define TABLE global const long *restrict
+#define FAULTS global long *fault_log, int fault_site
+
+/* Fail the run, with four integers for its reporter.  Only the first fault is
+   kept.  Later kernels still run, so must be safe with whatever was stored.  */
+#define fault(a, b, c, d) record_fault (fault_log, fault_site, a, b, c, d)
+
+INLINE void
+record_fault (FAULTS, long a, long b, long c, long d)
+{
+  if (atomic_cmpxchg ((volatile global int *)fault_log, 0, fault_site) == 0)
+    vstore4 ((long4)(a, b, c, d), 0, fault_log + 1);
+}
+
+/* The offset of the element at row-major POSITION among RANK axes.  */
+INLINE long
+position_offset (long position, int rank, global const long *shape,
+                 global const long *strides)
+{
+  long offset = 0;
+
+  for (int axis = rank - 1; axis > 0; axis--)
+    {
+      offset += position % shape[axis] * strides[axis];
+      position /= shape[axis];
+    }
+  return rank > 0 ? offset + position * strides[0] : 0;
+}
+
+#include "gpu/kernels/casts.cl"
+#include "gpu/kernels/narrow.cl"
