@@ -8,6 +8,7 @@
               #:select (buffer-of depth-of params-of peek-storage))
              (srfi srfi-1)
              (srfi srfi-4)
+             (srfi srfi-34)
              (support counting)
              (support harness))
 
@@ -189,3 +190,23 @@
                                     (morph-sum (morph* (counting (1+ n)) 2)))))
                         0 (iota 200)))))
              (iota 4 1)))))
+
+(test "a recipe for a run-time length gives a plain slice's result at any"
+  (define x (morph-cast (counting 12) 'f64))
+  (define (outcome f v)
+    (guard (error ((morph-error? error) (morph-error-kind error)))
+      (morph->list (f v))))
+  (for-each
+   (lambda (f)
+     (let ((n (make-extent 'n #:capacity 12)))
+       (for-each (lambda (length)
+                   (assert-equal (outcome f (morph-index x (slice 0 length)))
+                                 (with-extents ((n length))
+                                   (outcome f (morph-bound x 0 n)))))
+                 '(5 5 5 7 12 2 1 1 1 0 0 0 3 6 6 1 0 9))))
+   (list morph-softmax morph-max morph-mean morph-argmax morph-cumsum
+         (lambda (v) (morph-index v (slice 1 4)))
+         (lambda (v) (morph-index v 4))
+         (lambda (v) (morph-index v -1))
+         (lambda (v) (morph-concat (list v v)))
+         (lambda (v) (morph-matmul v v)))))

@@ -11,7 +11,7 @@
 
 extern struct graph_symbols
 {
-  SCM computed, quantized, weak, offer, private, own, aliased, zero, nonzero;
+  SCM computed, quantized, weak, donation, private, own, aliased, zero, nonzero;
 } symbols;
 
 static inline bool

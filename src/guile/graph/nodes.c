@@ -10,7 +10,7 @@ graph_init (void)
 {
 #define SYMBOL(name) .name = scm_from_utf8_symbol (#name)
   symbols = (struct graph_symbols){ SYMBOL (computed), SYMBOL (quantized),
-                                    SYMBOL (weak),     SYMBOL (offer),
+                                    SYMBOL (weak),     SYMBOL (donation),
                                     SYMBOL (private),  SYMBOL (own),
                                     SYMBOL (aliased),  SYMBOL (zero),
                                     SYMBOL (nonzero) };

@@ -98,7 +98,7 @@ match_leaf (SCM entry, SCM *slot, SCM *frame)
     return false;
   slot[1] = field (buffer, BUFFER_STORAGE);
   slot[2] = field (buffer, BUFFER_OFFSET);
-  return is_made_by (node, symbols.offer)
+  return is_made_by (node, symbols.donation)
              == scm_is_true (field (entry, ENTRY_DONATION))
          && match_field (entry, ENTRY_STRIDES, field (buffer, BUFFER_STRIDES),
                          frame);
