@@ -59,6 +59,10 @@
 (define (gradients-of attend . argnums)
   (morph-grad (squares attend) #:argnums argnums))
 
+(define (tangent-of f primals tangents)
+  (call-with-values (lambda () (morph-jvp f primals tangents))
+    (lambda (value tangent) tangent)))
+
 (define (causal attend)
   (lambda arguments (apply attend `(,@arguments #:causal? #t))))
 
@@ -111,6 +115,31 @@
         (pull-back (with-options attention-morphism '(#:mask ((#t #f) (#f #f))))
                    (make-list 3 (morph '((1.) (+nan.0))))
                    (morph '((3.) (+nan.0)))))))
+
+(test "hidden NaN and infinity change no derivative that stores the scores"
+  (define (derivatives k v)
+    (let ((q (morph '((0.5) (-1.))))
+          (mask (morph '(0. 0.3 -inf.0))))
+      (define (attend q k v mask) (attention-morphism q k v #:mask mask))
+      (cons* (tangent-of attend (list q k v mask) (list q k v (morph-exp mask)))
+             ((morph-hessian (squares attend)) q k v mask)
+             ((morph-hessian (squares (lambda (k) (attend q k v mask)))) k)
+             ((gradients-of attend 0 1 2 3) q k v mask))))
+  (define (padded x) (morph `((1.) (2.) (,x))))
+  (for-each (lambda (x)
+              (assert-close
+               (map morph->list (derivatives (padded 0.) (padded 0.)))
+               (map morph->list (derivatives (padded x) (padded x)))))
+            '(+nan.0 +inf.0)))
+
+(test "NaN reaches the tangents of just the queries that see it"
+  (let ((good (morph '((1.) (2.)))) (bad (morph '((1.) (+nan.0)))))
+    (for-each (lambda (arguments)
+                (assert-equal '((1.) (+nan.0))
+                              (morph->list
+                               (tangent-of (causal attention-morphism)
+                                           arguments arguments))))
+              `((,good ,bad ,good) (,good ,good ,bad)))))
 
 (test "a mask that lowers a whole row far leaves its weights summing to one"
   (assert-close '((0.5) (0.5))

@@ -1,6 +1,7 @@
 ;;; Attention and its derivatives, composed from other primitives.  These store
-;;; the scores, and unlike the kernels, let a hidden value that is not finite
-;;; spread.
+;;; the scores.  A hidden number that is not finite would spread through a
+;;; product of matrices, so the derivatives multiply zero in its place, and give
+;;; NaN afterwards to the queries that see it.
 ;;;
 ;;; INPUTS is the list of the queries, keys, values and scale, and perhaps a
 ;;; mask, as make-attention describes them.
@@ -87,6 +88,16 @@ values, in which some of their broadcasting is not yet undone."
   "Return the column of the sums of the rows of X, which are not empty."
   (reduce-rows 'sum x))
 
+(define (where-finite x y)
+  "Return Y where X is finite, and zero elsewhere."
+  (where (elementwise 'isfinite x) y 0))
+
+(define (finite x) (where-finite x x))
+
+(define (flagged x good)
+  "Return the number GOOD where X is finite, and NaN elsewhere."
+  (where (elementwise 'isfinite x) (cast good (dtype-of x)) +nan.0))
+
 ;;; The weights
 
 (define (apply-mask mask scores)
@@ -109,12 +120,22 @@ values, in which some of their broadcasting is not yet undone."
          (weights (elementwise 'exp (subtract scores shifts))))
     (divide weights (replace 0 1 (sum-rows weights)))))
 
-(define (attention-weights inputs causal?)
+(define (plain-scores q k)
+  (product q (transposed k) (dtype-of q)))
+
+(define (guarded-scores q k)
+  "Return scores whose derivatives are finite, even where they are NaN."
+  (if (zero? (columns-of q))
+      (plain-scores q k)
+      (add (add (plain-scores (finite q) (finite k)) (sum-rows (flagged q 0)))
+           (transposed (sum-rows (flagged k 0))))))
+
+(define (attention-weights scores inputs causal?)
   (match (absorb-scale inputs)
-    ((q k _ one . masks)
+    ((q k _ _ . masks)
      (softmax-or-zeros
       (fold apply-mask
-            (product q (transposed k) (dtype-of one))
+            (scores q k)
             (if causal?
                 `(,@masks ,(causal-mask (rows-of q) (rows-of k)))
                 masks))))))
@@ -124,28 +145,33 @@ values, in which some of their broadcasting is not yet undone."
 (define (compose-attention inputs causal?)
   (match inputs
     ((q _ v scale . _)
-     (cast (product (attention-weights inputs causal?) v (dtype-of scale))
+     (cast (product (attention-weights plain-scores inputs causal?) v
+                    (dtype-of scale))
            (dtype-of q)))))
 
-(define* (compose-tangent inputs causal? dq dk dv #:optional dmask)
-  "Return the result's tangent, given those of the queries, keys, values and
+(define* (compose-tangent inputs causal? result dq dk dv #:optional dmask)
+  "Return the RESULT's tangent, given those of the queries, keys, values and
 mask, of which some may be #f."
   (match inputs
     ((q k v scale . _)
      (let* ((real (dtype-of scale))
-            (weights (attention-weights inputs causal?))
+            (weights (attention-weights guarded-scores inputs causal?))
             (scaled (lambda (x) (multiply (cast x real) scale)))
             (dscores (add-tangents
-                      (and dq (product (scaled dq) (transposed k) real))
-                      (and dk (product (scaled q) (transposed dk) real))
+                      (and dq
+                           (product (scaled dq) (transposed (finite k)) real))
+                      (and dk
+                           (product (scaled (finite q)) (transposed dk) real))
                       (and dmask (cast dmask real))))
-            (weighted (and dscores (multiply weights dscores))))
-       (cast (add-tangents
-              (and weighted
-                   (product (subtract weighted
-                                      (multiply weights (sum-rows weighted)))
-                            v real))
-              (and dv (product weights dv real)))
+            (weighted (and dscores (times weights dscores))))
+       (cast (times (add-tangents
+                     (and weighted
+                          (product (subtract weighted
+                                             (times weights
+                                                    (sum-rows weighted)))
+                                   (finite v) real))
+                     (and dv (product weights (where-finite v dv) real)))
+                    (flagged (cast result real) 1))
              (dtype-of q))))))
 
 (define (compose-gradients inputs causal? cotangent baselines)
@@ -154,12 +180,13 @@ products of the result's rows with those of its COTANGENT."
   (match inputs
     ((q k v scale . _)
      (let* ((real (dtype-of scale))
-            (weights (attention-weights inputs causal?))
+            (weights (attention-weights guarded-scores inputs causal?))
             (slopes (multiply (multiply weights scale)
-                              (subtract (product cotangent (transposed v) real)
+                              (subtract (product cotangent
+                                                 (transposed (finite v)) real)
                                         baselines))))
        (map unbroadcast
-            (list (product slopes k real)
-                  (product (transposed slopes) q real)
+            (list (product slopes (finite k) real)
+                  (product (transposed slopes) (finite q) real)
                   (product (transposed weights) cotangent real))
             (gradient-shapes inputs))))))

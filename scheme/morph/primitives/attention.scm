@@ -43,7 +43,7 @@
                             (wide result) causal? argument)
              (dtype-of result))))
     ((_ (dq dk dv #f (? morphism? dmask)))
-     (compose-tangent operands causal? dq dk dv dmask))
+     (compose-tangent operands causal? result dq dk dv dmask))
     (_ (make-attention-tangent operands causal? result (take tangents 3)))))
 
 (define (batch-attention operands batched size causal? argument)

@@ -90,8 +90,8 @@ whose boolean in BATCHED is true.  The queries absorb a batched scale."
 
 (define (compose-tangent-node operands params)
   (match (cons params operands)
-    (((causal? . given) _ dq dk dv . inputs)
-     (apply compose-tangent inputs causal?
+    (((causal? . given) result dq dk dv . inputs)
+     (apply compose-tangent inputs causal? result
             (map (lambda (tangent given?) (and given? tangent))
                  (list dq dk dv) given)))))
 
