@@ -223,6 +223,20 @@
                                 (morph-bincount '(0 0 0) #:weights x)))))
             '(u8 s8 s32 f16 f32 f64 c32)))
 
+(test "many updates of one element lose no terms, nor does take's gradient"
+  (for-each
+   (lambda (dtype count)
+     (let ((indices (morph-zeros (list count) #:dtype 's32))
+           (x (morph-zeros '(2) #:dtype dtype)))
+       (for-each (lambda (y)
+                   (assert-equal dtype (morph-dtype y))
+                   (assert-equal (list (* 1. count) 0.) (morph->list y)))
+                 (list (morph-put x indices 1 #:combine 'add)
+                       ((morph-grad
+                         (lambda (x) (morph-sum (morph-take x indices))))
+                        x)))))
+   '(bf16 f16 f32) '(1000 5000 20000000)))
+
 (test "segment sums stay accurate at any length"
   (define (total value dtype . shape)
     (morph->list

@@ -49,6 +49,7 @@
             combiners
             make-gather
             make-scatter
+            make-scatter-add
             make-nonzero))
 
 ;; In the order of enum index_mode and enum combine.
@@ -146,6 +147,28 @@ in the row-major order of the axes whose entry in ALONG is #f."
       (apply-primitive scatter-primitive
                        (cons* table slices (map widened indices))
                        (list combine along axes mode))))
+
+;; How many updates may meet in an element before it pays to do better than to
+;; round each sum to a half, or to single precision.
+(define most-half-updates 16)
+(define most-single-updates (ash 1 20))
+
+(define (make-scatter-add table slices indices along axes mode)
+  "Like make-scatter with add, but lose no terms where many updates may meet."
+  (let* ((dtype (dtype-of table))
+         (wide (compute-dtype dtype))
+         (meeting (fold (lambda (axis extent count)
+                          (if axis count (* extent count)))
+                        1 along (vector->list (shape-of slices)))))
+    (define (scatter combine wide)
+      (cast (make-scatter combine (cast table wide) (cast slices wide) indices
+                          along axes mode)
+            dtype))
+    (cond ((and (memq wide '(f32 c32)) (> meeting most-single-updates))
+           (scatter 'sum wide))
+          ((and (dtype-half? dtype) (> meeting most-half-updates))
+           (scatter 'add wide))
+          (else (scatter 'add dtype)))))
 
 ;; Params: the number of true elements.
 (define-primitive (nonzero-primitive nonzero)

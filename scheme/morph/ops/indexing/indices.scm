@@ -110,10 +110,14 @@ extents that broadcast with its own apart from axis ~a"
 (define (scatter-selection combine table selection updates mode)
   "Return TABLE with a user's UPDATES combined into SELECTION."
   (let ((updates (->fill updates (dtype-of table) (second selection))))
-    (if (zero? (size-of updates))
-        (fold beside table (cons updates (first selection)))
-        (make-scatter combine table updates (first selection) (third selection)
-                      (fourth selection) mode))))
+    (cond ((zero? (size-of updates))
+           (fold beside table (cons updates (first selection))))
+          ((eq? combine 'add)
+           (make-scatter-add table updates (first selection) (third selection)
+                             (fourth selection) mode))
+          (else
+           (make-scatter combine table updates (first selection)
+                         (third selection) (fourth selection) mode)))))
 
 (define (sum-segments x ids length mode)
   "Return LENGTH sums, as morph-sum makes them, of the parts of X that have each

@@ -46,11 +46,16 @@
                 (pairing-along pairing) (pairing-axes pairing)
                 (pairing-mode pairing)))
 
+(define (scatter-add pairing table slices)
+  (make-scatter-add table slices (pairing-indices pairing)
+                    (pairing-along pairing) (pairing-axes pairing)
+                    (pairing-mode pairing)))
+
 (define* (accumulate pairing shape slices #:optional placement)
   "Return zeros of SHAPE, on PLACEMENT if given, with SLICES added into them."
   (let ((wide (compute-dtype (dtype-of slices))))
-    (cast (scatter pairing 'add (settle (zeros wide shape) placement)
-                   (cast slices wide))
+    (cast (scatter-add pairing (settle (zeros wide shape) placement)
+                       (cast slices wide))
           (dtype-of slices))))
 
 (define (may-repeat? pairing)
@@ -100,7 +105,7 @@ index arrays have it."
          (kept (attains table result))
          (taken (attains slices (gather pairing result))))
     (define (total of-table of-slices)
-      (scatter pairing 'add (cast of-table wide) (cast of-slices wide)))
+      (scatter-add pairing (cast of-table wide) (cast of-slices wide)))
     (define (masked mask tangent x)
       (if tangent (where mask tangent 0) (zeros-like x)))
     (cast (divide (total (masked kept table-tangent table)
