@@ -255,3 +255,20 @@
                                 (morph-matmul (morph* v (morph-exp w))
                                               (morph-transpose v)))))
                           (morph-eye 2))))))
+
+(test "derivatives pass straight through a cast to a narrow dtype and back"
+  (for-each
+   (lambda (dtype)
+     (let ((x (morph '(1.1 2.3) #:dtype 'f32))
+           (slopes (morph '(1000 0.1) #:dtype 'f32)))
+       (for-each
+        (lambda (widen)
+          (define (loss x)
+            (morph-sum (morph* (widen (morph-cast x dtype)) slopes)))
+          (for-each (lambda (gradient)
+                      (assert-equal (morph->list slopes)
+                                    (morph->list (gradient x))))
+                    (list (morph-grad loss) (morph-jit (morph-grad loss))
+                          (morph-grad (morph-jit loss)))))
+        (list identity (lambda (x) (morph-cast x 'f32))))))
+   '(f8e4m3fn f8e5m2 f4e2m1)))

@@ -198,6 +198,16 @@ gets half."
                           terms tangents))))
     (and sum (cast sum (dtype-of result)))))
 
+(define (before-narrowing x tangent)
+  "Return the TANGENT of X, but as it was before, if X is a cast to a narrow
+dtype.  A derivative is then not rounded on its way there and back."
+  (define (cast? x)
+    (and (eq? (primitive-of x) map-primitive)
+         (eq? (op-name (params-of x)) 'cast)))
+  (if (and (dtype-narrow? (dtype-of x)) (cast? x) (cast? tangent))
+      (car (operands-of tangent))
+      tangent))
+
 (define (map-jvp operands tangents result op argument)
   (let ((tangent
          (cond ((assq-ref derivatives (op-name op))
@@ -207,7 +217,8 @@ gets half."
                 (where (car operands) (or (second tangents) 0)
                        (or (third tangents) 0)))
                ((eq? (op-name op) 'cast)
-                (cast (car tangents) (dtype-of result)))
+                (cast (before-narrowing (car operands) (car tangents))
+                      (dtype-of result)))
                (else (raise-morph-error
                       'unsupported "~a from ~a to ~a has no derivative"
                       (op-name op) (dtype-of (car operands)) (dtype-of result)
