@@ -113,6 +113,10 @@
                   #:rtol 1e-7)))
 
 (test "no partial product overflows"
+  (assert-close '(-1.0+0.0i)
+                (morph->list
+                 (morph-prod (on-device '((+1e200i +1e200i 1e-200 1e-200)))
+                             #:axis 1)))
   (assert-close '(1.0 0.0 +inf.0)
                 (morph->list
                  (morph-prod (on-device '((1e300 1e300 1e-300 1e-300)

@@ -196,6 +196,21 @@
                            (morph-broadcast-to
                             (list (expt 2. 900) (expt 2. -900)) '(500 2)))))
 
+(test "a complex product leaves the range only if its value does"
+  (for-each
+   (lambda (dtype big count)
+     (let ((x (morph-repeat (morph (list (* big +i) (/ +i big)) #:dtype dtype)
+                            count)))
+       (for-each (lambda (x)
+                   (assert-true (= 1 (value morph-prod x)))
+                   (assert-close (make-list 3 1.0+0.0i)
+                                 (morph->list
+                                  (morph-prod (realize (morph-stack (list x x x)
+                                                                    #:axis 1))
+                                              #:axis 0))))
+                 (list x (morph-index x (slice #f #f -1))))))
+   '(c64 c64 c32) (map (lambda (n) (expt 2. n)) '(700 530 100)) '(2 100000 20)))
+
 (test "no bit of a sum or variance depends on the number of threads"
   (let ((x (realize (morph-sin (morph-reshape (morph-iota 600000 #:dtype 'f32)
                                               '(2000 300))))))

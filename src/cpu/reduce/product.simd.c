@@ -1,4 +1,4 @@
-/* Products of tiles.  A real product is carried as an f64 fraction and a
+/* Products of tiles.  A product is carried as an f64 fraction and a
    separate power of two.  No partial product then overflows or underflows, so
    the order of the factors changes only the rounding.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
@@ -13,7 +13,9 @@ enum
   FRACTION_BITS = DBL_MANT_DIG - 1,
   BIAS = DBL_MAX_EXP - 1,
   /* The partial products of a long row.  */
-  STRANDS = 32
+  STRANDS = 32,
+  /* The complex products that are tried together without scaling.  */
+  TRIED_ROWS = 128
 };
 
 union real
@@ -173,28 +175,87 @@ finish_products (void *restrict out, const double *restrict fraction,
 DEFINE_REAL_PRODUCT (f32, 4)
 DEFINE_REAL_PRODUCT (f64, 8)
 
-/* A complex product is carried in c64, unscaled, and so is taken in order.  */
+/* A complex product is taken in order, and is scaled only when a step would
+   leave the range.  */
+
+/* Below this magnitude, a term of a product may have lost digits.  */
+static const double least_magnitude = 0x1p-900;
+
+static inline double
+magnitude (const double *z)
+{
+  return fabs (z[0]) + fabs (z[1]);
+}
+
+static inline bool
+in_range (const double *z)
+{
+  return (magnitude (z) >= least_magnitude) & (magnitude (z) <= DBL_MAX);
+}
 
 INLINE void
-multiply_complex (double *product, const void *x, int64_t i, size_t size)
+multiply_complex (double *out, const double *z, const void *x, int64_t i,
+                  size_t size)
 {
-  double a = product[0], b = product[1];
+  double a = z[0], b = z[1];
   double c = real_at (x, 2 * i, size), d = real_at (x, 2 * i + 1, size);
 
-  product[0] = a * c - b * d;
-  product[1] = a * d + b * c;
+  out[0] = a * c - b * d;
+  out[1] = a * d + b * c;
+}
+
+/* Like split, by the larger part of Z.  */
+static void
+split_complex (double *z, int64_t *power)
+{
+  int exponent = 0;
+
+  if (isfinite (z[0]) && isfinite (z[1]))
+    frexp (fmax (fabs (z[0]), fabs (z[1])), &exponent);
+  z[0] = ldexp (z[0], -exponent);
+  z[1] = ldexp (z[1], -exponent);
+  *power += exponent;
+}
+
+/* Multiply PRODUCT by COUNT factors of X, from FIRST and STRIDE apart.  */
+INLINE void
+multiply_complex_run (double *product, int64_t *power, const void *x,
+                      int64_t first, int64_t stride, int64_t count, size_t size)
+{
+  double z[2] = { product[0], product[1] }, next[2];
+
+  for (int64_t i = first; count > 0; count--, i += stride)
+    {
+      multiply_complex (next, z, x, i, size);
+      /* Scaling does nothing for a product that is zero or NaN already.  */
+      if (__builtin_expect (!in_range (next), 0) && magnitude (z) > 0)
+        {
+          double a[2] = { z[0], z[1] };
+          double b[2]
+              = { real_at (x, 2 * i, size), real_at (x, 2 * i + 1, size) };
+
+          split_complex (a, power);
+          split_complex (b, power);
+          multiply_complex (next, a, b, 0, sizeof (double));
+        }
+      z[0] = next[0];
+      z[1] = next[1];
+    }
+  memcpy (product, z, sizeof z);
 }
 
 static double *
 open_complex_products (const struct fold *f)
 {
   double *product = fold_field (f, 0, 16);
+  int64_t *power = fold_field (f, 16, 8);
 
   if (f->seen == 0)
     for (int64_t r = 0; r < f->rows; r++)
       {
         product[2 * r] = 1;
         product[2 * r + 1] = 0;
+        power[r] = 0;
       }
   return product;
 }
@@ -202,15 +263,23 @@ open_complex_products (const struct fold *f)
 static void
 multiply_complex_along (const struct fold *f)
 {
-  double *state = open_complex_products (f);
+  double *product = open_complex_products (f);
+  int64_t *power = fold_field (f, 16, 8);
 
   for (int64_t r = 0; r < f->rows; r++)
     {
-      double product[2] = { state[2 * r], state[2 * r + 1] };
+      double z[2] = { product[2 * r], product[2 * r + 1] }, least = 1;
 
       for (int64_t i = 0; i < f->count; i++)
-        multiply_complex (product, f->tile, r * f->stride + i, f->option);
-      memcpy (state + 2 * r, product, sizeof product);
+        {
+          multiply_complex (z, z, f->tile, r * f->stride + i, f->option);
+          least = least < magnitude (z) ? least : magnitude (z);
+        }
+      if (least >= least_magnitude && in_range (z))
+        memcpy (product + 2 * r, z, sizeof z);
+      else
+        multiply_complex_run (product + 2 * r, power + r, f->tile,
+                              r * f->stride, 1, f->count, f->option);
     }
 }
 
@@ -219,12 +288,40 @@ multiply_complex_across (const struct fold *f)
 {
   const struct fold t = *f;
   double *product = open_complex_products (f);
+  int64_t *power = fold_field (f, 16, 8);
 
-  for (int64_t i = 0; i < t.count; i++)
+  for (int64_t top = 0; top < t.rows; top += TRIED_ROWS)
     {
-      INDEPENDENT
-      for (int64_t r = 0; r < t.rows; r++)
-        multiply_complex (product + 2 * r, t.tile, i * t.stride + r, t.option);
+      int64_t rows = t.rows - top < TRIED_ROWS ? t.rows - top : TRIED_ROWS;
+      double re[TRIED_ROWS], im[TRIED_ROWS], least[TRIED_ROWS];
+      double *state = product + 2 * top;
+      int64_t strayed = 0;
+
+      for (int64_t r = 0; r < rows; r++)
+        re[r] = state[2 * r], im[r] = state[2 * r + 1], least[r] = 1;
+      for (int64_t i = 0; i < t.count; i++)
+        for (int64_t r = 0; r < rows; r++)
+          {
+            double z[2] = { re[r], im[r] };
+
+            multiply_complex (z, z, t.tile, i * t.stride + top + r, t.option);
+            re[r] = z[0];
+            im[r] = z[1];
+            least[r] = least[r] < magnitude (z) ? least[r] : magnitude (z);
+          }
+      /* An overflow lasts to the end.  */
+      for (int64_t r = 0; r < rows; r++)
+        strayed |= (least[r] < least_magnitude)
+                   | !in_range ((double[]){ re[r], im[r] });
+      if (!strayed)
+        {
+          for (int64_t r = 0; r < rows; r++)
+            state[2 * r] = re[r], state[2 * r + 1] = im[r];
+          continue;
+        }
+      for (int64_t r = top; r < top + rows; r++)
+        multiply_complex_run (product + 2 * r, power + r, t.tile, r, t.stride,
+                              t.count, t.option);
     }
 }
 
@@ -232,16 +329,30 @@ static void
 merge_complex_products (double *product, const void *later, int64_t rows,
                         size_t size)
 {
+  int64_t *power = state_field (product, rows, 16);
+  const int64_t *later_power = state_field (later, rows, 16);
+
   for (int64_t r = 0; r < rows; r++)
-    multiply_complex (product + 2 * r, later, r, size);
+    {
+      power[r] += later_power[r];
+      multiply_complex_run (product + 2 * r, power + r, later, r, 1, 1, size);
+    }
 }
 
 INLINE void
 finish_complex_products (void *restrict out, const double *restrict product,
                          int64_t rows, size_t size)
 {
+  const int64_t *power = state_field (product, rows, 16);
+  int64_t scaled = 0;
+
   for (int64_t k = 0; k < 2 * rows; k++)
     set_real (out, k, size, product[k]);
+  for (int64_t r = 0; r < rows; r++)
+    scaled |= power[r];
+  if (scaled)
+    for (int64_t k = 0; k < 2 * rows; k++)
+      set_real (out, k, size, scalbln (product[k], power[k / 2]));
 }
 
 #define DEFINE_COMPLEX_PRODUCT(dtype, size)                                    \
@@ -262,6 +373,6 @@ const struct reducer_table VARIANT (tile_products) = { {
     [MORPH_u64] = REDUCER (integer, 8),
     [MORPH_f32] = REDUCER (f32, 16),
     [MORPH_f64] = REDUCER (f64, 16),
-    [MORPH_c32] = REDUCER (c32, 16),
-    [MORPH_c64] = REDUCER (c64, 16),
+    [MORPH_c32] = REDUCER (c32, 24),
+    [MORPH_c64] = REDUCER (c64, 24),
 } };

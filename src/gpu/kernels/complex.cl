@@ -79,12 +79,46 @@ INLINE T F (sign) (T a) { return NARROW (wide_sign (WIDEN (a))); }
 #define SIZE(z) fmax (fabs ((z).x), fabs ((z).y))
 #include "gpu/kernels/moments.cl"
 
-typedef WIDE2 STATE (F (prod));
+/* A product is a fraction and a power of two, so that it stays in range.  */
+typedef struct
+{
+  WIDE2 fraction;
+  long exponent;
+} STATE (F (prod));
 
-INLINE WIDE2 BEGIN (F (prod)) (void) { return (WIDE2)(1, 0); }
-INLINE WIDE2 OF (F (prod)) (T x, long place) { return WIDEN (x); }
-INLINE WIDE2 MERGE (F (prod)) (WIDE2 a, WIDE2 b) { return wide_product (a, b); }
-INLINE T END (F (prod)) (WIDE2 a) { return NARROW (a); }
+INLINE STATE (F (prod))
+F (split) (WIDE2 z, long exponent)
+{
+  int more = 0;
+
+  if (isfinite (z.x) && isfinite (z.y))
+    frexp (fmax (fabs (z.x), fabs (z.y)), &more);
+  return (STATE (F (prod))){ ldexp (z, -more), exponent + more };
+}
+
+INLINE STATE (F (prod))
+BEGIN (F (prod)) (void) { return F (split) ((WIDE2)(1, 0), 0); }
+
+INLINE STATE (F (prod))
+OF (F (prod)) (T x, long place) { return F (split) (WIDEN (x), 0); }
+
+INLINE STATE (F (prod))
+MERGE (F (prod)) (STATE (F (prod)) a, STATE (F (prod)) b)
+{
+  return F (split) (wide_product (a.fraction, b.fraction),
+                    a.exponent + b.exponent);
+}
+
+INLINE T
+END (F (prod)) (STATE (F (prod)) a)
+{
+  /* In two steps, as for real numbers.  */
+  int limit = HAS_F64 ? 2000 : 250;
+  int exponent = clamp (a.exponent, (long)-limit, (long)limit);
+
+  return NARROW (a.fraction * ldexp ((WIDE)1, exponent / 2)
+                 * ldexp ((WIDE)1, exponent - exponent / 2));
+}
 
 #undef PART
 #undef WIDEN
