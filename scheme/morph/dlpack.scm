@@ -11,6 +11,7 @@
   #:use-module (morph graph node)
   #:use-module (morph ops bundles record)
   #:use-module ((morph primitives quantized) #:select (from-parts))
+  #:use-module (morph run realize)
   #:export (morph->dlpack
             dlpack->morph
             dlpack-sidecar
@@ -57,11 +58,21 @@ read-only" #:hint "export a versioned one, or a copy made by morph"))
   (%export-dlpack (array->fields base) (sidecar->fields sidecar) versioned?
                   copied?))
 
-(define-operation (morph->dlpack x #:key (versioned? #t))
+(define (for-consumer object)
+  "Return OBJECT, so shared that a consumer's write changes no other array."
+  (let ((x (if (is-bundle? object) object (->morphism object))))
+    (when (and (morphism? x) (on-host? x) (not (quantized? x))
+               (writable? (realized (check-readable x))))
+      (handed-out x #f))
+    x))
+
+(define-operation (morph->dlpack x #:key (versioned? #t) frozen?)
   "Return a pointer to a @code{DLManagedTensorVersioned} that shares the memory
 of the array or bundle @var{x}; or to the older @code{DLManagedTensor}, unless
-@var{versioned?}.  The memory lives until the tensor's deleter is called."
-  (%fold-export-offsets (export-value x versioned?)))
+@var{versioned?}.  The memory lives until the tensor's deleter is called.
+@var{frozen?} promises that the consumer does not write to it."
+  (%fold-export-offsets
+   (export-value (if frozen? x (for-consumer x)) versioned?)))
 
 (define-operation (dlpack-sidecar pointer)
   "Return a pointer to the sidecar that the managed tensor at @var{pointer}

@@ -283,3 +283,15 @@
   (assert-error 'value 'dlpack-validate (dlpack-validate %null-pointer #f))
   (assert-error 'value 'call-with-dlpack-view (call-with-dlpack-view 1 2))
   (assert-error 'dtype 'morph->dlpack (morph->dlpack "text")))
+
+(test "a consumer's write changes the array, and no earlier expression"
+  (let* ((x (morph '(1 2 3) #:dtype 's32))
+         (before (morph* x 2))
+         (managed (morph->dlpack x))
+         (after (morph* x 3))
+         (memory (pointer->bytevector
+                  (make-pointer (tensor-start (versioned-tensor managed))) 4)))
+    (bytevector-s32-native-set! memory 0 9)
+    (assert-equal '((9 2 3) (2 4 6) (3 6 9))
+                  (map morph->list (list x before after)))
+    (delete-tensor managed)))

@@ -263,18 +263,30 @@ nodes_at (const struct call *call, SCM places)
 static SCM
 with_own_sizes (const struct recipe *recipe, const struct call *call, SCM datum)
 {
-  if (SCM_IMP (datum) || !survey_sizes (datum))
+  if (SCM_IMP (datum))
     return datum;
   if (scm_is_pair (datum))
-    return scm_cons (with_own_sizes (recipe, call, SCM_CAR (datum)),
-                     with_own_sizes (recipe, call, SCM_CDR (datum)));
+    {
+      SCM car = with_own_sizes (recipe, call, SCM_CAR (datum));
+      SCM cdr = with_own_sizes (recipe, call, SCM_CDR (datum));
+      return scm_is_eq (car, SCM_CAR (datum))
+                     && scm_is_eq (cdr, SCM_CDR (datum))
+                 ? datum
+                 : scm_cons (car, cdr);
+    }
   if (is_vector (datum))
     {
-      SCM copy = scm_c_make_vector (SCM_SIMPLE_VECTOR_LENGTH (datum), datum);
+      SCM copy = datum;
       for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (datum); i++)
-        SCM_SIMPLE_VECTOR_SET (
-            copy, i,
-            with_own_sizes (recipe, call, SCM_SIMPLE_VECTOR_REF (datum, i)));
+        {
+          SCM item = SCM_SIMPLE_VECTOR_REF (datum, i);
+          SCM own = with_own_sizes (recipe, call, item);
+          if (scm_is_eq (own, item))
+            continue;
+          if (scm_is_eq (copy, datum))
+            copy = scm_vector_copy (datum);
+          SCM_SIMPLE_VECTOR_SET (copy, i, own);
+        }
       return copy;
     }
   for (int i = 0; i < call->variable_count; i++)
@@ -326,6 +338,9 @@ is_overgrown (SCM node)
 static inline SCM
 follow (const struct recipe *recipe, struct call *call, SCM origin)
 {
+  bool other_sizes = memcmp (recipe->variables, call->variables,
+                             call->variable_count * sizeof (SCM))
+                     != 0;
   int first = call->node_count;
 
   for (SCM rest = recipe->models; scm_is_pair (rest); rest = SCM_CDR (rest))
@@ -333,7 +348,7 @@ follow (const struct recipe *recipe, struct call *call, SCM origin)
       SCM node = make_from_model (call, SCM_CAR (rest), origin);
       if (scm_is_false (node) || is_overgrown (node))
         return SCM_BOOL_F;
-      if (call->variable_count > 0)
+      if (other_sizes)
         for (int i = 0; i < 3; i++)
           set_field (
               node, sized_fields[i],
