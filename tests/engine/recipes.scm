@@ -210,3 +210,15 @@
          (lambda (v) (morph-index v -1))
          (lambda (v) (morph-concat (list v v)))
          (lambda (v) (morph-matmul v v)))))
+
+(test "a recipe keeps the guards of the operations inside it"
+  (let ((n (make-extent 'n #:capacity 4))
+        (m (make-extent 'm #:capacity 4))
+        (x (morph '(1. 2. 3. 4.)))
+        (low (morph '(0. 0. 0. 0.))))
+    (define (clipped length others)
+      (with-extents ((n length) (m others))
+        (morph-clip (morph-bound x 0 n) (morph-bound low 0 m) 9.)))
+    (assert-elements (1. 1. 1. 1.) (repeatedly (lambda () (clipped 1 4))))
+    (assert-elements (1. 2. 3. 4.) (clipped 4 1))
+    (assert-error 'shape 'morph-clip (clipped 4 3))))

@@ -92,7 +92,8 @@
     (for-each (lambda (x) (assert-true (abstract-morphism? (morph-exp x))))
               (list x (make-morphism vector 2 'f64 #:frozen? #t)
                     (array->morph vector #:frozen? #t)
-                    (dlpack->morph (morph->dlpack x) #:frozen? #t)))))
+                    (dlpack->morph (morph->dlpack x #:frozen? #t)
+                                   #:frozen? #t)))))
 
 (test "an imported tensor is seen as it is at each call"
   (let* ((vector x (shared 1 2))
@@ -121,13 +122,13 @@
     (assert-equal '((3. 8.) (1. 4.))
                   (map morph->list (pullback (morph-ones 2))))))
 
-(test "jit captures a shared vector once, and reads an argument at each call"
+(test "jit reads a shared vector at each call, captured or as an argument"
   (let* ((vector x (shared 1 2))
          (f (morph-jit (lambda (s y)
                          (list (morph* s x) (morph* s (morph-sum x)) y)))))
     (f 1. x)
     (f64vector-set! vector 0 10)
-    (assert-equal '((1. 2.) 3. (10. 2.)) (map morph->list (f 1. x)))))
+    (assert-equal '((10. 2.) 12. (10. 2.)) (map morph->list (f 1. x)))))
 
 ;;; Vectors that go out
 

@@ -262,3 +262,56 @@
                                (morph-dot x (morph-map
                                              count (morph-stop-gradient x)))))
                             x))))
+
+;;; Objects that change
+
+(test "jit returns this call's record, where the traced call returned its own"
+  (let ((f (morph-jit (lambda (x layer) (list (morph-exp x) layer)))))
+    (for-each (lambda (own) (assert-true (eq? own (second (f x own)))))
+              (list (layer #f 1) (layer #f 1)))))
+
+(test "setting a field of a record that a transform has copied is an error"
+  (define (step layer)
+    ((record-modifier <layer> 'scale) layer 1)
+    (morph-sum (layer-w layer)))
+  (assert-error 'value 'morph-jit ((morph-jit step) (layer x #f)) "copy")
+  (assert-error 'value 'morph-vmap ((morph-vmap step) (layer x #f)) "copy")
+  (assert-error 'value 'morph-grad ((morph-grad step) (layer x #f))
+                "copy"))
+
+(test "jit sees a captured vector as it is at each call"
+  (let* ((vector (f64vector 1 2 3 4))
+         (w (make-morphism vector '(2 2) 'f64))
+         (loss (lambda (v) (morph-sum (morph-matmul (morph* w 2) v))))
+         (f (morph-jit
+             (lambda (v)
+               (list (loss v) ((morph-grad loss) v) (morph-sum (morph w))
+                     ((morph-grad (lambda (u) (morph-sum (morph* u u v))))
+                      (morph-index w 0)))))))
+    (define (results)
+      (map morph->list (f (morph '(1. 1.)))))
+    (assert-equal '(20. (8. 12.) 10. (2. 4.)) (results))
+    (f64vector-set! vector 0 11)
+    (assert-equal '(40. (28. 12.) 20. (22. 4.)) (results))))
+
+(test "jit keeps each state of a vector that the procedure refills"
+  (let* ((vector (f64vector 0))
+         (w (make-morphism vector '() 'f64))
+         (f (morph-jit (lambda (x)
+                         (fold (lambda (k x)
+                                 (f64vector-set! vector 0 k)
+                                 (morph* x w))
+                               x '(2 5))))))
+    (assert-elements (10. 20. 30.) (f x))
+    (assert-elements (10. 20. 30.) (f x))))
+
+(test "under jit, a length that follows from an extent is that of each call"
+  (let* ((n (make-extent 'n #:capacity 3))
+         (f (morph-jit
+             (lambda (x) (morph-shape (morph-diff (morph-bound x 0 n)))))))
+    (assert-equal '(#(1) #(2) #(0))
+                  (map (lambda (k) (with-extents ((n k)) (f x))) '(2 3 1)))))
+
+(test "an array that escapes from a gradient is an ordinary one"
+  (let ((y (let/ec return (gradient (lambda (x) (return (morph* x 2))) x))))
+    (assert-equal '(2. 4. 6.) (morph->list y))))

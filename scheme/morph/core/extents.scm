@@ -61,9 +61,6 @@ be any integer from @var{min} to @var{capacity}."
 ;; jitted procedure inside which the value was given, or #f.
 (define %bindings (make-fluid '()))
 
-(define (jit-trace)
-  (enclosing-trace (lambda (trace) (eq? (trace-kind trace) 'jit))))
-
 (define (binding extent value)
   (check-extent extent)
   (unless (and (exact-integer? value)

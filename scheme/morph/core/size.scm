@@ -144,6 +144,7 @@
 ;; While a plan is made: a pair of its guards so far, and the values of those
 ;; variables that differ from what they were traced with.
 (define %plan (make-thread-local-fluid #f))
+(%declare-guards! %plan)
 
 (define (present-value size)
   "Return the value that SIZE has now, without a guard: for estimates, and for

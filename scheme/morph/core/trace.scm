@@ -12,13 +12,16 @@
   #:export (make-entry entry-node entry-operands entry-argument
             make-trace trace-kind trace-open? close-trace!
             trace-values?
+            trace-abandon set-trace-abandon!
             trace-entries add-entry!
             trace-draws add-draw!
             trace-variables add-variable!
             trace-guards add-guard!
+            trace-snapshots add-snapshot!
             %current-trace
             current-trace
-            enclosing-trace))
+            enclosing-trace
+            jit-trace))
 
 (define-record-type <entry>
   (make-entry node operands argument)
@@ -34,13 +37,16 @@
 ;;   jit vmap    the inputs have no values, and random draws become inputs too
 ;;   rule        the inputs have no values, and no user's code runs
 ;;
-;; LISTS is a vector of the lists below, to which any thread may add.
+;; ABANDON is a thunk that closes it, while its procedure is suspended or has
+;; escaped; and else #f.  LISTS is a vector of the lists below, to which any
+;; thread may add.
 (define-record-type <trace>
-  (new-trace kind parent open? lists)
+  (new-trace kind parent open? abandon lists)
   trace?
   (kind trace-kind)
   (parent trace-parent)
   (open? trace-open? set-trace-open?!)
+  (abandon trace-abandon set-trace-abandon!)
   (lists trace-lists))
 
 (define-syntax-rule (define-list index read (add! item ...))
@@ -53,9 +59,10 @@
 (define-list 1 trace-draws (add-draw! stand-in thunk))
 (define-list 2 trace-variables (add-variable! extent size))
 (define-list 3 trace-guards (add-guard! guard))
+(define-list 4 trace-snapshots (add-snapshot! exposed copy))
 
 (define (make-trace kind)
-  (new-trace kind (current-trace) #t (make-vector 4 '())))
+  (new-trace kind (current-trace) #t #f (make-vector 5 '())))
 
 (define (trace-values? trace)
   (memq (trace-kind trace) '(derivative checkpoint)))
@@ -63,6 +70,7 @@
 (define (close-trace! trace)
   ;; A size, or a thread that was started inside it, may keep it alive.
   (set-trace-open?! trace #f)
+  (set-trace-abandon! trace #f)
   (vector-fill! (trace-lists trace) '()))
 
 ;; What has no operand to tell it of a trace looks here: a random draw, the
@@ -77,6 +85,10 @@ procedures that are running; or #f."
          (if (and (trace-open? trace) (wanted? trace))
              trace
              (next (trace-parent trace))))))
+
+(define (jit-trace)
+  (and (fluid-ref %current-trace)
+       (enclosing-trace (lambda (trace) (eq? (trace-kind trace) 'jit)))))
 
 (define (current-trace)
   (and (fluid-ref %current-trace) (enclosing-trace identity)))

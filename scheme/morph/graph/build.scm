@@ -24,6 +24,8 @@
             has-tangent?
             record-node!
             snapshot
+            snapshot-current?
+            operand-snapshot
             present-view
             planning
             depth-limit
@@ -145,6 +147,21 @@ What is built on that must be computed before any user's code runs."
                           (else (copy x))))
                   x))
 
+(define (snapshot-current? copy x)
+  (equal? (peek-storage (buffer-of copy))
+          (peek-storage (buffer-of (snapshot x)))))
+
+(define (operand-snapshot x)
+  "Like snapshot, but tell morph-jit, which gives X itself to each replay."
+  (let ((trace (and (exposed? x) (not (quantized? x)) (jit-trace))))
+    (if trace
+        (let ((earlier (assq-ref (trace-snapshots trace) x)))
+          (unless (and earlier (snapshot-current? earlier x))
+            (add-snapshot! trace x (snapshot x)))
+          ;; A node, so that its views are nodes too.
+          (lazy-copy (assq-ref (trace-snapshots trace) x)))
+        (snapshot x))))
+
 (define (smaller-than-snapshots? dtype shape operands)
   (and (symbol? dtype)
        (<= (dtype-bytes dtype (present-size shape))
@@ -200,9 +217,9 @@ unless its primitive is place."
          (pending-node operands))
         ;; A trace needs the operands later, and a mesh needs all its ranks.
         ((and (not (logtest found (logior traced traced-size))) (not (on-mesh?))
-              (smaller-than-snapshots? dtype shape operands))
+              (not (jit-trace)) (smaller-than-snapshots? dtype shape operands))
          (computed (new-node (map present-view operands))))
-        (else (pending-node (map snapshot operands)))))
+        (else (pending-node (map operand-snapshot operands)))))
 
 (define* (apply-primitive primitive operands params #:optional argument)
   "Return the morphism for PRIMITIVE of OPERANDS, typed by its rule."

@@ -90,7 +90,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
                    (any piece-placement pieces))))
 
 (define (join pieces dtype shape)
-  (cond ((any traced? pieces)
+  (cond ((any variable-array? pieces)
          ((variable-ref joiner) pieces dtype shape))
         ((any (lambda (piece) (and (morphism? piece) (not (on-host? piece))))
               pieces)
@@ -99,7 +99,7 @@ that take ELEMENT-BYTES each.  Guile itself would exit."
 
 (define (copy x dtype)
   (let* ((dtype (or dtype (dtype-of x)))
-         (y (if (traced? x) x (converted x dtype))))
+         (y (if (variable-array? x) x (converted x dtype))))
     (if (eq? x y) (join (list x) dtype (shape-of x)) y)))
 
 (define (piece-dtype piece)

@@ -29,8 +29,8 @@
 
 ;; STEPS are the entries that lead from INPUTS to OUTPUTS, the earliest first.
 ;; An output may be #f, for a tangent of zero.  The last inputs stand for random
-;; keys, and DRAWS has the thunk that draws each.  VARIABLES is an alist from
-;; extents to the sizes that stand for them, whose values must keep the GUARDS.
+;; keys or shared memory, and DRAWS has the thunk that gives each.  VARIABLES is
+;; an alist from extents to their sizes, whose values must keep the GUARDS.
 (define-record-type <function>
   (make-function inputs draws variables guards steps outputs)
   function?
@@ -113,10 +113,12 @@ numbers, which would be the same every time"
 
 (define (call-in-trace trace inputs strays thunk)
   "Return the list of THUNK's values.  An error closes TRACE; but while THUNK is
-only suspended, as a coroutine is, work on its values is still recorded."
+only suspended, as a coroutine is, work on its values is still recorded.  An
+escape looks the same, so TRACE is abandoned once such a value is computed."
   (define outer (fluid-ref %current-trace))
   (define origin (current-origin))
   (define failing? #f)
+  (define returned? #f)
   (define (watch! change)
     (when (takes-draws? trace)
       (with-mutex watchers-mutex (set! watchers (change strays watchers)))))
@@ -133,16 +135,19 @@ only suspended, as a coroutine is, work on its values is still recorded."
         (with-origin origin
           (raise-morph-error 'unsupported "a traced procedure cannot be \
 resumed after it has ended")))
+      (set-trace-abandon! trace #f)
       (watch! cons))
     (lambda ()
       (with-exception-handler pass-on
         (lambda ()
           (with-fluids ((%current-trace trace))
-            (call-with-values thunk list)))))
+            (call-with-values thunk
+              (lambda results (set! returned? #t) results))))))
     (lambda ()
       (watch! delq)
-      (when failing?
-        (forget! trace inputs)))))
+      (cond (failing? (forget! trace inputs))
+            ((not returned?)
+             (set-trace-abandon! trace (lambda () (forget! trace inputs))))))))
 
 (define (trace-function trace inputs procedure)
   "Call PROCEDURE on INPUTS, a list of morphisms that were made for the purpose,

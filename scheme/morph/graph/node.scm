@@ -29,6 +29,7 @@
             reuse-of set-reuse!
             donated? set-donated?! check-usable refuse-donated
             traces-of set-traces! traced? without-value? being-differentiated?
+            variable-array?
 
             <buffer> buffer-storage peek-storage frozen-storage
             buffer-offset buffer-strides buffer-private? share-buffer!
@@ -178,6 +179,10 @@ build a node on it even if it is concrete, instead of going to its storage."
 (define (without-value? x)
   "Return true if X depends on the stand-ins of an open trace."
   (and (traced? x) (not (every trace-values? (traces-of x)))))
+
+(define (variable-array? object)
+  "Like traced?, but true too of shared memory while morph-jit traces."
+  (or (traced? object) (and (jit-trace) (morphism? object) (exposed? object))))
 
 (define (being-differentiated? x)
   (and (traced? x)

@@ -134,7 +134,7 @@ whose elements are from LEAST to GREATEST."
     (let ((q (check-probability q)))
       (values (reshape (cast q 'f64) #(1)) q q)))
    ((zero? (size-of q)) (values (cast (morph-flatten q) 'f64) 1 0))
-   ((and (concrete? q) (not (traced? q)))
+   ((and (concrete? q) (not (variable-array? q)))
     (let ((qs (map check-probability (morph->list (morph-flatten q)))))
       (values (cast (morph-flatten q) 'f64) (fold min 1 qs) (fold max 0 qs))))
    (else

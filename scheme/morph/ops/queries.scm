@@ -47,10 +47,7 @@
   "Return the extents of @var{x}, as a new vector.  For a bounded axis it has
 the extent itself."
   (vector-copy (map-sizes (lambda (size)
-                            (cond ((variable-name size))
-                                  ((null? (size-traces size))
-                                   (present-value size))
-                                  (else size)))
+                            (or (variable-name size) (size->integer size)))
                           (shape-of (->morphism x)))))
 
 (define-operation (morph-dtype x)

@@ -16,7 +16,8 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:autoload (morph transforms arguments)
-             (array-leaf? flatten-tree rebuild-tree leaf->morphism
+             (array-leaf? flatten-tree rebuild-tree call-with-rebuilt
+                          leaf->morphism
               within-trace?)
   #:autoload (morph transforms checkpoint) (checkpointed)
   #:autoload (morph transforms conformance)
@@ -50,11 +51,14 @@ operation now in progress."
     (lambda arguments
       (with-origin origin (let () body ...)))))
 
+(define (call-on call f structure leaves)
+  (call-with-rebuilt structure leaves (lambda (arguments) (call f arguments))))
+
 (define (trace-trees f structure primals flatten)
   "Trace F on the arguments that have STRUCTURE and the arrays PRIMALS.  Return
 the function, and the structure into which FLATTEN takes F's value apart."
   (differentiable (lambda (inputs)
-                    (flatten (call-for-tree f (rebuild-tree structure inputs))))
+                    (flatten (call-on call-for-tree f structure inputs)))
                   primals))
 
 (define (flatten-all arguments)
@@ -249,7 +253,7 @@ run-time arguments; other leaves are part of the key."
   (define-values (leaves structure) (morphism-leaves arguments))
   (define-values (outputs layout)
     (flatten-value
-     (call-for-tree f (rebuild-tree structure (map stop-gradient leaves)))))
+     (call-on call-for-tree f structure (map stop-gradient leaves))))
   (define (flat-backward primals results cotangents)
     (with-origin 'morph-custom-vjp
       (let ((found (call-for-tree backward
@@ -279,8 +283,8 @@ of the arguments' cotangents, in which @code{#f} stands for zeros."
                  (trace-function (make-trace 'checkpoint) (map alias leaves)
                                  (lambda (inputs)
                                    (morphism-leaves
-                                    (call-for-values
-                                     f (rebuild-tree structure inputs)))))))
+                                    (call-on call-for-values f structure
+                                             inputs))))))
     (apply values (rebuild-tree layout (checkpointed function)))))
 
 (define-operation (morph-checkpoint f)

@@ -16,7 +16,7 @@
 (define (alias x)
   "Return X's value as a new morphism, which a trace can tell from X."
   (cond ((weak? x) (weaken x))
-        ((exposed? x) (snapshot x))
+        ((exposed? x) (operand-snapshot x))
         ((and (concrete? x) (not (traced? x)))
          (with-storage x (buffer-storage (buffer-of x))))
         (else (lazy-copy x))))

@@ -78,9 +78,15 @@ it is not an integer from 1 to ~a\n"
       (call-overwriting (plan-overwrites plan) frame
                         (lambda () (execute-plainly plan frame)))))
 
+(define (abandon-traces! x)
+  "Close those traces of X whose procedures have been left."
+  (when (traced? x)
+    (for-each (lambda (abandon) (abandon))
+              (filter-map trace-abandon (traces-of x)))))
+
 (define (realize-at-once! x)
   "Realize the morphism X if nothing about it is new or unusual, or return #f."
-  (and (not (fluid-ref step-observer))
+  (and (null? (traces-of x)) (not (fluid-ref step-observer))
        (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
 
 (define (realize-on-devices! roots)
@@ -103,6 +109,7 @@ X is about to be computed at those."
   (for-each (lambda (trace) (fix-sizes (trace-variables trace))) (traces-of x)))
 
 (define (realize-roots! roots)
+  (for-each abandon-traces! roots)
   (for-each fix-traced-sizes! roots)
   (cond ((on-meshes? roots)
          => (lambda (sharding) (mesh-realize! sharding roots)))
@@ -138,6 +145,7 @@ is quantized, return a decoded copy instead."
 
 (define (check-readable x)
   "Return X, unless reading its elements would cut a derivative."
+  (abandon-traces! x)
   (when (being-differentiated? x)
     (raise-morph-error
      'value "the elements of an array that is being differentiated cannot be \

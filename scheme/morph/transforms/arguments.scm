@@ -3,6 +3,7 @@
 
 (define-module (morph transforms arguments)
   #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
   #:use-module (morph core trace)
   #:use-module (morph graph borrow)
   #:use-module (morph graph coerce)
@@ -10,13 +11,15 @@
   #:use-module (morph graph trees)
   #:use-module (morph graph weak)
   #:use-module (morph primitives leaves)
-  #:use-module ((srfi srfi-1) #:select (any))
+  #:use-module ((srfi srfi-1) #:select (any append-map every))
   #:export (hole
             hole?
             true-array?
             array-leaf?
             flatten-tree
             rebuild-tree
+            call-with-rebuilt
+            containers
             same-structure?
             leaf->morphism
             within-trace?))
@@ -48,6 +51,32 @@ in (morph graph trees)."
                 (set! leaves (cdr leaves))
                 leaf))
             hole? structure))
+
+(define (containers tree wanted?)
+  "Return the parts of TREE that satisfy WANTED?, and those inside them."
+  (append-map (lambda (found)
+                (cons found (if (container? found)
+                                (containers (branch-parts found) wanted?)
+                                '())))
+              (tree-leaves wanted? tree true-array?)))
+
+(define (call-with-rebuilt structure leaves procedure)
+  "Call PROCEDURE on STRUCTURE with LEAVES in its holes.  Its records and hash
+tables are copies, so a change to one would be lost, and is an error."
+  (define (copy? x) (and (container? x) (holds? true-array? x)))
+  (let* ((tree (rebuild-tree structure leaves))
+         (copies (containers tree copy?))
+         (before (map branch-parts copies)))
+    (define (check copy parts)
+      (let ((now (branch-parts copy)))
+        (unless (and (= (length now) (length parts)) (every eqv? now parts))
+          (raise-morph-error
+           'value "the procedure changed a record or hash table of arrays, of \
+which it has only a copy" #:hint "return a new one, or close over it"))))
+    (call-with-values (lambda () (procedure tree))
+      (lambda results
+        (for-each check copies before)
+        (apply values results)))))
 
 (define (same-structure? a b)
   (cond ((pair? a) (and (pair? b) (same-structure? (car a) (car b))

@@ -15,6 +15,7 @@
   #:use-module (morph graph donation)
   #:use-module (morph graph function)
   #:use-module (morph graph node)
+  #:use-module (morph graph trees)
   #:use-module (morph graph weak)
   #:use-module (morph plan template)
   #:use-module (morph run realize)
@@ -28,7 +29,7 @@
 ;; What a procedure does for one SIGNATURE.
 (define-record-type <recording>
   (make-recording signature default function guards donations plain? flat?
-                  replay finish)
+                  objects replay finish)
   recording?
   (signature recording-signature)
   ;; The default placement, which its constructors went by.
@@ -42,6 +43,8 @@
   (plain? recording-plain?)
   ;; Whether, besides, each argument is a morphism: the plans then check them.
   (flat? recording-flat?)
+  ;; #f; or the keyed-objects of the traced call, if it returned any of them.
+  (objects recording-objects)
   (replay recording-replay)
   ;; The procedure from the list of outputs to that of the procedure's values.
   (finish recording-finish))
@@ -68,29 +71,38 @@ key"))))
         (append-map (lambda (x) (if (list? x) x (list x))) given)
         '())))
 
+(define (call-for-list procedure arguments)
+  (with-origin #f
+    (call-with-values (lambda () (apply procedure arguments)) list)))
+
+(define (follow-shared-memory! trace)
+  "Make an input of each array that TRACE's procedure has captured and a user
+may refill; unless the procedure has refilled it itself."
+  (for-each (lambda (pair)
+              (when (snapshot-current? (cdr pair) (car pair))
+                (add-draw! trace (cdr pair) (const (car pair)))))
+            (trace-snapshots trace)))
+
 (define (trace-procedure procedure arguments arrays)
   "Return the function that PROCEDURE is of the ARRAYS among ARGUMENTS, and the
 structure of the list of its values."
   (define-values (leaves structure) (flatten-tree (take-apart arguments)))
   (define trace (make-trace 'jit))
   (define (call inputs)
-    (apply procedure
-           (put-together
-            (rebuild-tree structure
-                          (map (lambda (leaf x)
-                                 (if (number? leaf) (weaken x) x))
-                               leaves inputs)))))
+    (call-with-rebuilt structure
+                       (map (lambda (leaf x) (if (number? leaf) (weaken x) x))
+                            leaves inputs)
+                       (lambda (arguments)
+                         (call-for-list procedure (put-together arguments)))))
   (trace-function
    trace (map (lambda (x) (stand-in-of x trace)) arrays)
    (lambda (inputs)
      (define-values (outputs structure)
-       (flatten-tree (take-apart
-                      (with-throw-handler #t
-                        (lambda ()
-                          (with-origin #f
-                            (call-with-values (lambda () (call inputs)) list)))
-                        explain-misuse))
+       (flatten-tree (take-apart (with-throw-handler #t
+                                   (lambda () (call inputs))
+                                   explain-misuse))
                      true-array?))
+     (follow-shared-memory! trace)
      (values (map leaf->morphism outputs) structure))))
 
 (define (only-element x)
@@ -117,10 +129,26 @@ which of them go back as Scheme numbers."
                         (map (lambda (size) (size-slot frame size)) variables)
                         guards #:constants? #t))))
 
+(define (keyed-objects tree)
+  "Return the strings and containers of TREE that are known by their contents."
+  (containers tree (lambda (x)
+                     (or (string? x)
+                         (and (container? x) (not (holds? true-array? x)))))))
+
+(define (with-own-objects results recording arguments)
+  "Return RESULTS with this call's keyed objects for those of the traced one."
+  (if (recording-objects recording)
+      (let ((pairs (map cons (recording-objects recording)
+                        (keyed-objects arguments))))
+        (map-tree (lambda (x) (assq-ref pairs x)) (lambda (x) (assq x pairs))
+                  results true-array?))
+      results))
+
 (define (record signature arguments function structure)
   (let* ((donations (map donated? (function-inputs function)))
          (variables (map cdr (function-variables function)))
          (outputs (function-outputs function))
+         (objects (keyed-objects arguments))
          (plain? (not (or (any identity donations) (pair? variables)
                           (pair? (function-draws function))))))
     (make-recording signature (default-placement) function
@@ -129,6 +157,8 @@ which of them go back as Scheme numbers."
                     plain?
                     (and plain? (every morphism? arguments)
                          (not (any quantized? arguments)))
+                    (and (holds? (lambda (x) (memq x objects)) structure)
+                         objects)
                     (make-replay (function-inputs function) variables outputs)
                     (finisher structure (map weak? outputs)))))
 
@@ -185,9 +215,8 @@ it is right for them."
 (define (inline procedure arguments)
   "Return the list of PROCEDURE's values, as part of a trace that is open."
   (define-values (leaves structure) (flatten-tree arguments typed-numbers?))
-  (let ((arguments (rebuild-tree structure (map leaf->morphism leaves))))
-    (with-origin #f
-      (call-with-values (lambda () (apply procedure arguments)) list))))
+  (call-with-rebuilt structure (map leaf->morphism leaves)
+                     (lambda (arguments) (call-for-list procedure arguments))))
 
 (define (jit procedure)
   "Return a procedure that does as PROCEDURE, by replaying its traces."
@@ -196,12 +225,14 @@ it is right for them."
   (define recordings '())
 
   (define (call recording arguments arrays sizes)
+    (define (finish outputs)
+      (with-own-objects ((recording-finish recording) outputs) recording
+                        arguments))
     (cond ((and (recording-plain? recording)
                 (replay-at-once (recording-replay recording) arrays))
-           => (recording-finish recording))
+           => finish)
           ((any traced? arrays) (inline procedure arguments))
-          (else ((recording-finish recording)
-                 (replay recording arrays sizes)))))
+          (else (finish (replay recording arrays sizes)))))
 
   (define (call-anew arguments)
     (define signature (signature-of arguments))

@@ -74,9 +74,9 @@ makes it an array"))
      'vmap
      (lambda (examples)
        (flatten-value
-        (call-for-values procedure
-                         (rebuild-tree structure
-                                       (substitute leaves axes examples)))))
+        (call-with-rebuilt structure (substitute leaves axes examples)
+                           (lambda (arguments)
+                             (call-for-values procedure arguments)))))
      batches))
   (define (place batch x axis)
     (cond (axis (from-front (or batch (ensure-batched x #f size)) axis))

@@ -59,6 +59,14 @@ struct recipe
 /* The fields of a node that may hold sizes.  */
 static const int sized_fields[] = { SHAPE, PARAMS, ARGUMENT };
 
+/* The fluid that is true while guards are being collected.  */
+static SCM guards;
+
+PRIMITIVE ("%declare-guards!", 1, declare_guards, (SCM fluid))
+{
+  return guards = scm_gc_protect_object (fluid);
+}
+
 static struct recipe *table[TABLE_SIZE];
 /* The hashes of keys that were not found.  */
 static uint32_t misses[MISSES_KEPT];
@@ -370,7 +378,8 @@ PRIMITIVE ("%follow-recipe", 5, follow_recipe,
 {
   struct call call;
   uint32_t hash = describe (&call, name, a, b, c);
-  if (!hash)
+  /* A plan, or an outer recipe, must hear every comparison of sizes.  */
+  if (!hash || (call.variable_count && scm_is_true (scm_fluid_ref (guards))))
     return SCM_BOOL_F;
 
   const struct recipe *recipe = look_up (&call, hash);

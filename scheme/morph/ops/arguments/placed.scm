@@ -26,7 +26,7 @@ which may be too large to store."
   (cond ((quantized? x)
          (with-parts x (map (lambda (part) (moved part placement))
                             (operands-of x))))
-        ((and (concrete? x) (not (traced? x)) (not (broadcast? x)))
+        ((and (concrete? x) (not (variable-array? x)) (not (broadcast? x)))
          (realized (make-place x placement)))
         (else (make-place x placement))))
 
