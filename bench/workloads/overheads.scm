@@ -1,0 +1,20 @@
+;;; Our side of the workloads in overheads.py.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (workloads overheads)
+  #:use-module (morph)
+  #:use-module (timing row))
+
+(define add (morph-jit morph+))
+
+(define-rows ("jitted-add-4") (a b)
+  (add a b))
+
+(define-rows ("softmax-100") (x)
+  (realize (morph-softmax x)))
+
+(define used (make-extent 'used #:capacity 100))
+
+(define-rows ("bounded-softmax-100") (x)
+  (with-extents ((used 100))
+    (realize (morph-softmax (morph-bound x 0 used)))))
