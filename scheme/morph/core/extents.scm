@@ -9,7 +9,8 @@
   #:export (make-extent
             extent? extent-name extent-minimum extent-capacity
             check-extent
-            call-with-extents
+            %bindings
+            bind-extent
             size-in-force
             traced-size
             extent-size))
@@ -61,28 +62,24 @@ be any integer from @var{min} to @var{capacity}."
 ;; jitted procedure inside which the value was given, or #f.
 (define %bindings (make-fluid '()))
 
-(define (binding extent value)
-  (check-extent extent)
-  (unless (and (exact-integer? value)
+(define (bind-extent extent value bindings)
+  "Return BINDINGS, with VALUE for EXTENT."
+  (unless (and (%extent? extent) (exact-integer? value)
                (<= (extent-minimum extent) value (extent-capacity extent)))
-    (raise-morph-error
-     'shape "the extent ~a takes an integer from ~a to ~a, not ~a"
-     (extent-name extent) (extent-minimum extent) (extent-capacity extent)
-     (brief value)
-     #:hint (and (jit-trace)
-                 "put with-extents around the call of the jitted procedure")))
-  (cons* extent (variable-size extent value) (jit-trace)))
-
-(define (call-with-extents extents values thunk)
-  "Call THUNK while each of the list EXTENTS has its entry of VALUES."
-  (with-fluids ((%bindings (append (with-origin 'with-extents
-                                     (map binding extents values))
-                                   (fluid-ref %bindings))))
-    (thunk)))
+    (with-origin 'with-extents
+      (check-extent extent)
+      (raise-morph-error
+       'shape "the extent ~a takes an integer from ~a to ~a, not ~a"
+       (extent-name extent) (extent-minimum extent) (extent-capacity extent)
+       (brief value)
+       #:hint (and (jit-trace) "put with-extents around the call of the \
+jitted procedure"))))
+  (cons (cons* extent (variable-size extent value) (jit-trace)) bindings))
 
 (define (size-in-force extent)
   "Return the variable that has EXTENT's value, or #f if it has none."
-  (and=> (assq extent (fluid-ref %bindings)) cadr))
+  (let ((binding (assq extent (fluid-ref %bindings))))
+    (and binding (cadr binding))))
 
 (define (traced-size extent trace)
   "Return the variable that has EXTENT's value at each call of the procedure

@@ -86,22 +86,31 @@
       (and (pair? b) (same-form? (car a) (car b)) (same-form? (cdr a) (cdr b)))
       (eqv? a b)))
 
-(define (interned key make)
-  (let* ((index (remainder (form-hash key 0) (vector-length cache)))
-         (entry (vector-ref cache index)))
-    (if (and entry (same-form? (car entry) key))
-        (cdr entry)
+(define (interned form make)
+  (let* ((index (remainder (form-hash form 0) (vector-length cache)))
+         (found (vector-ref cache index)))
+    (if (and found (same-form? (size-form found) form))
+        found
         (let ((size (make)))
-          (vector-set! cache index (cons key size))
+          (vector-set! cache index size)
           size))))
 
 (define* (make-variable-size name value #:optional trace)
   "Return a new run-time integer, which is now VALUE."
   (make-size (%next-serial) (list 'variable name) value #f trace))
 
+(define variable-cache (make-vector 1024 #f))
+
 (define (variable-size name value)
   "Like make-variable-size, but the same one again for the same arguments."
-  (interned (cons name value) (lambda () (make-variable-size name value))))
+  (let* ((index (logand (+ (hashq name 1021) value) 1023))
+         (size (vector-ref variable-cache index)))
+    (if (and size (eq? (cadr (size-form size)) name)
+             (eqv? (size-value size) value))
+        size
+        (let ((size (make-variable-size name value)))
+          (vector-set! variable-cache index size)
+          size))))
 
 (define (datum-sizes datum)
   "Return the list of the sizes in the pairs and vectors of DATUM."

@@ -6,6 +6,7 @@
   #:use-module (morph core extents)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
+  #:use-module (morph core trace)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
@@ -17,10 +18,16 @@
             extent-value
             morph-bound))
 
+(define-syntax bindings
+  (syntax-rules ()
+    ((_) (fluid-ref %bindings))
+    ((_ (extent value) other ...)
+     (bind-extent extent value (bindings other ...)))))
+
 (define-syntax-rule (with-extents ((extent value) ...) body body* ...)
   "Evaluate the @var{body} forms while each @var{extent} has its @var{value}."
-  (call-with-extents (list extent ...) (list value ...)
-                     (lambda () body body* ...)))
+  (with-fluids ((%bindings (bindings (extent value) ...)))
+    (let () body body* ...)))
 
 (define-operation (extent-value extent)
   "Return the value that @var{extent} has now.  While @code{morph-jit} traces,
@@ -30,7 +37,7 @@ this is an s64 array of rank 0, which has the value of each call."
         (present-value size)
         (make-constant size 's64))))
 
-(define-view (first-entries x axis size)
+(define (first-entries x axis size)
   "Return the first SIZE entries along AXIS of X, for a variable SIZE."
   (let* ((x (->morphism x))
          (axis (->axis axis (rank-of x)))
@@ -44,8 +51,12 @@ this is an s64 array of rank 0, which has the value of each call."
     (make-view x (with-entry (shape-of x) axis size)
                (identity-walks (iota (rank-of x))) (make-list (rank-of x) 0))))
 
-(define-operation (morph-bound x axis extent)
+(define (morph-bound x axis extent)
   "Return the view of the first entries of @var{x} along @var{axis}, whose
 length is the capacity of @var{extent}: as many as its value is now, or under
 @code{morph-jit}, at each call."
-  (first-entries x axis (extent-size (check-extent extent))))
+  (let ((size (or (and (not (jit-trace)) (size-in-force extent))
+                  (with-origin (or (current-origin) 'morph-bound)
+                    (extent-size (check-extent extent))))))
+    (by-recipe morph-bound #t (x axis size)
+      (first-entries x axis size))))
