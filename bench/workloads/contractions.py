@@ -3,8 +3,8 @@
 
 import numpy as np
 
-from workloads.reductions import numpy_softmax
 from workload import Array, Call, Function, Peer, workload
+from workloads.reductions import numpy_softmax
 
 
 @workload("bmm-8", 100000, 8, 8, target=0.5)

@@ -5,10 +5,10 @@ import math
 import os
 from pathlib import Path
 
+from workload import workload
 from workloads.elementwise import chain
 from workloads.indexing import gather, scatter_add
 from workloads.sequences import cumsum, topk
-from workload import workload
 
 LIBRARY = Path(os.environ.get("MORPH_EXTENSION_DIR", ""), "guile-morph-opencl.so")
 

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from workloads.reductions import numpy_softmax
 from workload import Array, Call, Function, HostArray, Peer, workload
+from workloads.reductions import numpy_softmax
 
 
 def loop(

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from workloads.reductions import numpy_softmax
 from workload import Array, Call, Peer, workload
+from workloads.reductions import numpy_softmax
 
 RATE = 0.01
 

@@ -341,8 +341,9 @@ sum_chain (size_t size, char *out, const struct link *links, int length,
       put (out + written, run, false);
       unbounded |= (words)subtract (run, run, f64);
     }
-  if (memcmp (&unbounded, &(words){ 0 }, sizeof unbounded) != 0)
-    return 0;
+  for (size_t i = 0; i < sizeof unbounded / sizeof unbounded[0]; i++)
+    if (unbounded[i])
+      return 0;
   for (size_t i = 0; at + i < size; i += VECTOR_BYTES)
     {
       evaluate (x, 1, at + i, links, length, f64);
