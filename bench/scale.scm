@@ -7,6 +7,7 @@
   #:use-module (ice-9 match)
   #:use-module (ice-9 popen)
   #:use-module (morph)
+  #:use-module (morph optim)
   #:use-module ((morph plan plan) #:select (make-plan))
   #:use-module (srfi srfi-1)
   #:use-module (timing clock)
@@ -112,6 +113,50 @@
             `(("realized at each step" . ,realize)
               ("realized at the end" . ,identity))))
 
+;;; Ten times the arrays
+
+(define (doubling params)
+  (let ((double (morph-jit (lambda (params)
+                             (map (lambda (x) (morph* (morph-donate x) 2))
+                                  params)))))
+    (lambda () (set! params (double params)))))
+
+(define (adam-steps transform)
+  (lambda (params)
+    (let* ((optimizer (adam 0.01))
+           (state (optimizer-init optimizer params))
+           (step (transform (lambda (state params)
+                              (optimizer-step optimizer state params params)))))
+      (lambda ()
+        (call-with-values (lambda () (step state params))
+          (lambda results
+            (realize results)
+            (set! params (first results))
+            (set! state (second results))))))))
+
+(define (leaves)
+  (heading "Trees, by arrays (us)" "200" "2000")
+  (for-each (match-lambda
+              ((name . prepare)
+               (define (times count)
+                 (let* ((params (list-tabulate count (lambda (_) (numbers 4))))
+                        (step (prepare params))
+                        (start (get-internal-real-time)))
+                   (step)
+                   (let ((ticks (- (get-internal-real-time) start)))
+                     (list (/ ticks 1.0 internal-time-units-per-second)
+                           (best step)))))
+               ;; What a process does only once belongs to neither size.
+               (times 2)
+               (for-each (lambda (call few many)
+                           (report (string-append name call) few many
+                                   #:at-most 12))
+                         '(", first call" ", later calls")
+                         (times 200) (times 2000))))
+            `(("jitted, donating" . ,doubling)
+              ("Adam" . ,(adam-steps identity))
+              ("jitted Adam" . ,(adam-steps morph-jit)))))
+
 ;;; Threads
 
 (define (threads)
@@ -181,8 +226,8 @@
          (and (every pair? lists) times))))))
 
 (define sections
-  `(("planning" . ,planning) ("loops" . ,loops) ("threads" . ,threads)
-    ("busy-core" . ,busy-core) ("elements" . ,elements)
+  `(("planning" . ,planning) ("loops" . ,loops) ("leaves" . ,leaves)
+    ("threads" . ,threads) ("busy-core" . ,busy-core) ("elements" . ,elements)
     ("collections" . ,collections)))
 
 (define (main)

@@ -15,9 +15,20 @@ struct trailer
 
 static _Thread_local struct undo_log *current;
 
+static int
+by_address (const void *a, const void *b)
+{
+  uintptr_t x = (uintptr_t)((const struct undo_log_storage *)a)->memory;
+  uintptr_t y = (uintptr_t)((const struct undo_log_storage *)b)->memory;
+
+  return (x > y) - (x < y);
+}
+
 void
 undo_log_begin (struct undo_log *undo_log)
 {
+  qsort (undo_log->storages, (size_t)undo_log->count,
+         sizeof *undo_log->storages, by_address);
   undo_log->outer = current;
   current = undo_log;
 }
@@ -39,12 +50,13 @@ undo_log_end (struct undo_log *undo_log, bool undo)
 }
 
 static struct undo_log_storage *
-storage_at (const void *memory)
+storage_at (void *memory)
 {
-  for (int i = 0; current && i < current->count; i++)
-    if (current->storages[i].memory == memory)
-      return &current->storages[i];
-  return NULL;
+  struct undo_log_storage key = { .memory = memory };
+
+  return current ? bsearch (&key, current->storages, (size_t)current->count,
+                            sizeof key, by_address)
+                 : NULL;
 }
 
 static bool

@@ -10,6 +10,7 @@
 struct undo_log_storage
 {
   void *memory;
+  int number;   /* The caller's, to know it by.  */
   bool saved;   /* All of it is in the undo log.  */
   bool spoiled; /* It was overwritten whole, without being saved.  */
 };
@@ -23,7 +24,8 @@ struct undo_log
   struct undo_log *outer;
 };
 
-/* Make UNDO_LOG, of which COUNT and STORAGES are set, this thread's.  */
+/* Make UNDO_LOG, of which COUNT and STORAGES are set, this thread's.  This
+   reorders STORAGES.  */
 void undo_log_begin (struct undo_log *undo_log);
 
 /* End UNDO_LOG, and with UNDO restore its storages, but for spoiled ones.  */

@@ -4,7 +4,7 @@
 (use-modules (morph)
              ((morph graph node) #:select (buffer-of peek-storage))
              ((morph plan describe) #:select (step-bytes))
-             ((morph plan overwrite) #:select (overwriting-step?))
+             ((morph plan overwrite) #:select (overwriting-predicate))
              ((morph plan plan) #:select (plan-overwrites plan-steps))
              ((morph run realize) #:select (step-observer))
              (srfi srfi-1)
@@ -173,6 +173,22 @@ to a jitted procedure, and donated inside one."
                 ((morph-jit (lambda (x) (morph+ (morph-donate x) (morph* x 2))))
                  (fresh 4))))
 
+(test "after an error each of many donors is intact, and can be donated again"
+  (define lengths (map (lambda (i) (+ 10 (modulo (* 37 i) 101))) (iota 50)))
+  (define mark
+    (morph-jit (lambda (xs indices)
+                 (map (lambda (x index) (morph-put (morph-donate x) index -1))
+                      xs indices))))
+  (define (indices bad)
+    (list-tabulate 50 (lambda (i) (morph (list (if (eqv? i bad) 999 0))))))
+  (let ((xs (map fresh lengths)))
+    (for-each (lambda (bad)
+                (assert-error 'index 'morph-put (mark xs (indices bad))))
+              '(0 25 49))
+    (assert-equal (map iota lengths) (map morph->list xs))
+    (assert-equal (map (lambda (n) (cons -1 (iota (1- n) 1))) lengths)
+                  (map morph->list (mark xs (indices #f))))))
+
 (test "after an error the donor is intact"
   (for-each
    (lambda (kind origin update)
@@ -271,7 +287,8 @@ to a jitted procedure, and donated inside one."
                         (for-each
                          (lambda (step)
                            (define in-place?
-                             (overwriting-step? step (plan-overwrites plan)))
+                             ((overwriting-predicate (plan-overwrites plan))
+                              step))
                            (set! bytes
                                  (+ bytes (step-bytes step sizes in-place?))))
                          (plan-steps plan)))))

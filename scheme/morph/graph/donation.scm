@@ -59,23 +59,24 @@ nodes but a number of READERS have X for an operand."
 ;; From each donation that no run has used yet to (thread donor . state).
 (define open-donations (make-weak-key-hash-table))
 
-;; Or in an alist here, which is quicker, if the donation ends with a call.
+;; Or in a plain table here, which is quicker, if the donation ends with a call.
 (define %brief-donations (make-thread-local-fluid #f))
 
 (define (call-with-brief-donations thunk)
   "Call THUNK, which uses the donations that it makes, and lets none escape."
-  (with-fluids ((%brief-donations '()))
+  (with-fluids ((%brief-donations (make-hash-table)))
     (thunk)))
 
 (define (settle-donation! donation)
   "Note that a run has used DONATION, so that its donor is gone for good."
-  (let ((entry (assq donation (or (fluid-ref %brief-donations) '()))))
-    (if entry
-        (set-car! (cdr entry) #f)
-        (hashq-remove! open-donations donation))))
+  (let ((brief (fluid-ref %brief-donations)))
+    (unless (and brief (hashq-remove! brief donation))
+      (hashq-remove! open-donations donation))))
 
 (define (withdraw-donations!)
   "Make usable again the donors of this thread's unused donations."
+  (define (entries table)
+    (if table (hash-map->list cons table) '()))
   (for-each (lambda (entry)
               (let ((donation (car entry))
                     (donor (caddr entry))
@@ -85,8 +86,8 @@ nodes but a number of READERS have X for an operand."
                   (settle-donation! donation)
                   (share-buffer! (buffer-of donation))
                   (reinstate! donor state))))
-            (append (or (fluid-ref %brief-donations) '())
-                    (hash-map->list cons open-donations))))
+            (append (entries (fluid-ref %brief-donations))
+                    (entries open-donations))))
 
 (set-error-observer!
  (lambda (kind)
@@ -101,11 +102,8 @@ nodes but a number of READERS have X for an operand."
         (retire! x)
         (begin (share-buffer! (buffer-of x))
                (set-donated?! x #t)))
-    (let ((entry (cons* (current-thread) x state))
-          (brief (fluid-ref %brief-donations)))
-      (if brief
-          (fluid-set! %brief-donations (acons donation entry brief))
-          (hashq-set! open-donations donation entry)))
+    (hashq-set! (or (fluid-ref %brief-donations) open-donations) donation
+                (cons* (current-thread) x state))
     donation))
 
 (define (donate-in-trace! x)

@@ -167,13 +167,12 @@ and GFLOP/s of each kernel that it has run."
   ;; From each step to its runs, and their time, bytes and operations.
   (define times (make-hash-table))
   (define (observe plan seconds sizes)
+    (define in-place? (overwriting-predicate (plan-overwrites plan)))
     (for-each (lambda (step seconds)
-                (define in-place?
-                  (overwriting-step? step (plan-overwrites plan)))
                 (hashq-set! times step
                             (map + (hashq-ref times step '(0 0 0 0))
                                  (list 1 seconds
-                                       (step-bytes step sizes in-place?)
+                                       (step-bytes step sizes (in-place? step))
                                        (step-flops step sizes)))))
               (plan-steps plan) (f64vector->list seconds)))
   (define (totals)

@@ -22,7 +22,7 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (step-infallible?
-            overwriting-step?
+            overwriting-predicate
             choose-overwrites!
             call-overwriting))
 
@@ -125,46 +125,69 @@ of SOURCE leads to the store to TARGET, and so runs before that."
       (< (shape-size (access-shape (car (accesses-to target step #t))))
          (buffer-count target))))
 
-(define (successors source size steps taken)
-  "Return the buffers, of SIZE bytes and not among TAKEN, that can take SOURCE's
-memory one after another, up to one that is a result; or #f."
-  (define-values (later earlier)
-    (break (lambda (step) (pair? (accesses-to source step #f)))
-           (reverse steps)))
-  (define (successor? target)
-    (and (not (memq target (cons source taken)))
+(define (users-of-buffers steps)
+  "Return a table from each buffer to the STEPS that use it, the last first."
+  (define users (make-hash-table))
+  (for-each (lambda (step)
+              (for-each (lambda (buffer)
+                          (let ((others (hashq-ref users buffer '())))
+                            (unless (and (pair? others) (eq? (car others) step))
+                              (hashq-set! users buffer (cons step others)))))
+                        (step-buffers step)))
+            steps)
+  users)
+
+(define (successor-finder steps)
+  "Return a procedure of the slot of an input's storage, and its size in bytes.
+That returns the buffers of STEPS that can take its memory one after another, up
+to one that is a result, and that no earlier call has returned."
+  (define users (users-of-buffers steps))
+  (define inputs (make-hash-table))
+  (define taken (make-hash-table))
+  ;; The steps from which on nothing can fail.
+  (define safe (make-hash-table))
+
+  (define (successor? step source target size)
+    (and (not (eq? target source))
+         (not (hashq-ref taken target))
          (eq? (buffer-dtype target) (buffer-dtype source))
          (= (buffer-bytes target) size)
-         (update? (car earlier) source target)
-         (every (lambda (step)
-                  (or (null? (accesses-to target step #t))
-                      (and (copy? step) (update? step source target))))
-                (cdr earlier))
-         (or (undoable? (car earlier) target)
-             (every step-infallible? (cons (car earlier) later)))))
-  (and (pair? earlier)
-       (any (lambda (target)
-              (and (successor? target)
-                   (if (eq? (buffer-kind target) 'result)
-                       (list target)
-                       (and=> (successors target size steps taken)
-                              (lambda (rest) (cons target rest))))))
-            (map plan-buffer-of (filter access-written?
-                                        (step-accesses (car earlier)))))))
+         (update? step source target)
+         (every (lambda (earlier)
+                  (or (null? (accesses-to target earlier #t))
+                      (and (copy? earlier) (update? earlier source target))))
+                (cdr (memq step (hashq-ref users target))))
+         (or (undoable? step target) (hashq-ref safe step))))
 
-(define (input-buffer value steps)
-  (any (lambda (step)
-         (find (lambda (buffer)
-                 (and (eq? (buffer-kind buffer) 'input)
-                      (= (buffer-place buffer)
-                         (1- (value-argument-slot value)))))
-               (step-buffers step)))
-       steps))
+  (define (successors source size)
+    (let ((step (find (lambda (step) (pair? (accesses-to source step #f)))
+                      (hashq-ref users source))))
+      (and step
+           (any (lambda (target)
+                  (and (successor? step source target size)
+                       (if (eq? (buffer-kind target) 'result)
+                           (list target)
+                           (and=> (successors target size)
+                                  (lambda (rest) (cons target rest))))))
+                (map plan-buffer-of
+                     (filter access-written? (step-accesses step)))))))
+
+  (hash-for-each (lambda (buffer _)
+                   (when (eq? (buffer-kind buffer) 'input)
+                     (hashv-set! inputs (buffer-place buffer) buffer)))
+                 users)
+  (for-each (lambda (step) (hashq-set! safe step #t))
+            (take-while step-infallible? (reverse steps)))
+  (lambda (slot size)
+    (let* ((source (hashv-ref inputs slot))
+           (buffers (or (and source (successors source size)) '())))
+      (for-each (lambda (buffer) (hashq-set! taken buffer #t)) buffers)
+      buffers)))
 
 (define (choose-overwrites! graph steps replay?)
   "Return an overwrite for each donation among the leaves of GRAPH, with no
 targets if STEPS cannot use it.  Scratch that may share its memory gets slots."
-  (define taken '())
+  (define take-successors! (delay (successor-finder steps)))
   (define (slot! buffer)
     (when (eq? (buffer-kind buffer) 'scratch)
       (set-buffer-kind! buffer 'result)
@@ -173,13 +196,10 @@ targets if STEPS cannot use it.  Scratch that may share its memory gets slots."
   (map-in-order
    (lambda (value)
      (let* ((donation (value-node value))
-            (source (and (on-host? donation) (contiguous? donation)
-                         (input-buffer value steps)))
-            (buffers (or (and source
-                              (successors source (bytes-of donation)
-                                          steps taken))
+            (buffers (if (and (on-host? donation) (contiguous? donation))
+                         ((force take-successors!)
+                          (1- (value-argument-slot value)) (bytes-of donation))
                          '())))
-       (set! taken (append buffers taken))
        (make-overwrite (value-slot value) (if replay? 0 (value-uses value))
                        (map slot! buffers))))
    (filter (lambda (value)
@@ -187,16 +207,18 @@ targets if STEPS cannot use it.  Scratch that may share its memory gets slots."
                   (pair? (value-slots value))))
            (graph-values graph))))
 
-(define (overwriting-step? step overwrites)
-  "Return true if STEP writes in the storage of a donation of OVERWRITES."
-  (any (lambda (access)
-         (let ((buffer (plan-buffer-of access)))
-           (and buffer (access-written? access)
-                (eq? (buffer-kind buffer) 'result)
-                (any (lambda (each)
-                       (memv (buffer-place buffer) (overwrite-targets each)))
-                     overwrites))))
-       (step-accesses step)))
+(define (overwriting-predicate overwrites)
+  "Return the test of whether a step writes in the storage of a donation of
+OVERWRITES."
+  (define targets (make-hash-table))
+  (define (overwrites? access)
+    (let ((buffer (plan-buffer-of access)))
+      (and buffer (access-written? access)
+           (eq? (buffer-kind buffer) 'result)
+           (hashv-ref targets (buffer-place buffer)))))
+  (for-each (lambda (slot) (hashv-set! targets slot #t))
+            (append-map overwrite-targets overwrites))
+  (lambda (step) (any overwrites? (step-accesses step))))
 
 (define (call-overwriting overwrites frame run)
   "Call the thunk RUN, with those of OVERWRITES that FRAME's donations allow."

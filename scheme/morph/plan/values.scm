@@ -33,8 +33,9 @@
             graph-values graph-roots graph-frame graph-keys))
 
 (define-record-type <value>
-  (make-value id kind device node operands argument argument-slot slots strides
-              call computed? cost sources reduction uses requests buffer)
+  (make-value id kind device node operands argument argument-slot slot slots
+              strides call computed? cost sources reduction uses requests
+              buffer)
   value?
   ;; Constants that are equal have the same id; no others do.
   (id value-id)
@@ -46,6 +47,8 @@
   ;; For a leaf, its offset; its storage is in the slot before.
   (argument value-argument)
   (argument-slot value-argument-slot)
+  ;; The slot of the node to blame for an error in it.
+  (slot value-slot)
   ;; Where the frame has the nodes that it stands for.  A part of a composed
   ;; form has none, but the negated slot of the node that it comes from, less 1.
   (slots value-all-slots set-value-slots!)
@@ -72,11 +75,6 @@
 (define (value-slots value)
   "Return the frame's slots for the nodes that VALUE stands for."
   (remove negative? (value-all-slots value)))
-
-(define (value-slot value)
-  "Return the slot of the node to blame for an error in VALUE."
-  (let ((slot (last (value-all-slots value))))
-    (if (negative? slot) (- -1 slot) slot)))
 
 (define-record-type <graph>
   (make-graph frame values roots keys count)
@@ -115,7 +113,8 @@
          (value
           (make-value
            (or id (graph-count graph)) kind device node operands argument
-           argument-slot (list slot) strides call computed?
+           argument-slot (if (negative? slot) (- -1 slot) slot) (list slot)
+           strides call computed?
            (if (eq? kind 'reduce)
                0
                (min greatest-cost

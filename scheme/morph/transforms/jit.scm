@@ -135,13 +135,20 @@ which of them go back as Scheme numbers."
                      (or (string? x)
                          (and (container? x) (not (holds? true-array? x)))))))
 
+(define (object-finder keys objects)
+  "Return the procedure from each of KEYS to its first match among OBJECTS, and
+from anything else to #f."
+  (let ((table (make-hash-table)))
+    (for-each (lambda (key object) (hashq-create-handle! table key object))
+              keys objects)
+    (lambda (key) (hashq-ref table key))))
+
 (define (with-own-objects results recording arguments)
   "Return RESULTS with this call's keyed objects for those of the traced one."
   (if (recording-objects recording)
-      (let ((pairs (map cons (recording-objects recording)
-                        (keyed-objects arguments))))
-        (map-tree (lambda (x) (assq-ref pairs x)) (lambda (x) (assq x pairs))
-                  results true-array?))
+      (let ((own (object-finder (recording-objects recording)
+                                (keyed-objects arguments))))
+        (map-tree own own results true-array?))
       results))
 
 (define (record signature arguments function structure)
@@ -157,7 +164,7 @@ which of them go back as Scheme numbers."
                     plain?
                     (and plain? (every morphism? arguments)
                          (not (any quantized? arguments)))
-                    (and (holds? (lambda (x) (memq x objects)) structure)
+                    (and (holds? (object-finder objects objects) structure)
                          objects)
                     (make-replay (function-inputs function) variables outputs)
                     (finisher structure (map weak? outputs)))))

@@ -19,7 +19,8 @@ undo (void *data)
   undo_log_end (&attempt->undo_log, true);
   for (int i = 0; i < attempt->undo_log.count; i++)
     if (attempt->undo_log.storages[i].spoiled)
-      SCM_SIMPLE_VECTOR_SET (attempt->storages, i, SCM_BOOL_F);
+      SCM_SIMPLE_VECTOR_SET (attempt->storages,
+                             attempt->undo_log.storages[i].number, SCM_BOOL_F);
 }
 
 /* Call THUNK, which may overwrite the bytevectors in the vector STORAGES.  Each
@@ -36,7 +37,8 @@ PRIMITIVE ("%call-with-undo-log", 2, call_with_undo_log,
 
   for (int i = 0; i < count; i++)
     entries[i] = (struct undo_log_storage){
-      .memory = SCM_BYTEVECTOR_CONTENTS (SCM_SIMPLE_VECTOR_REF (storages, i))
+      .memory = SCM_BYTEVECTOR_CONTENTS (SCM_SIMPLE_VECTOR_REF (storages, i)),
+      .number = i
     };
 
   scm_dynwind_begin (0);
