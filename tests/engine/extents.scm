@@ -111,6 +111,8 @@
    (list identity
          (lambda (x) (morph-mean (morph-square x) #:axis 1))
          (lambda (x) (morph-var x #:axis 1))
+         (lambda (x) (apply morph* (morph-unstack x)))
+         (lambda (x) (morph* (morph-index x #t 0) (morph-index x #t -1)))
          (lambda (x) (morph-max (morph-index x 1) #:axis 0))
          (lambda (x) (morph* x (morph-softmax x #:axis 1)))
          (lambda (x) (morph-tanh (morph-einsum "hqd,hkd->hqk" queries x)))

@@ -31,8 +31,12 @@
          (group-outputs group))))
 
 ;; A piece is the list (value walks starts slot), for its window.
-(define (list-pieces operands walks starts slot rank)
-  (let next ((rest operands) (walks walks) (starts starts) (slot slot)
+(define (list-pieces value)
+  (define rank (vector-length (value-shape value)))
+  (let next ((rest ((if (base-of value) cdr identity) (value-operands value)))
+             (walks (cddr (value-params value)))
+             (starts (value-argument value))
+             (slot (value-argument-slot value))
              (pieces '()))
     (if (null? rest)
         (reverse! pieces)
@@ -82,12 +86,25 @@ without gaps; or #f."
         (list start (- size start extent))))
      (iota (length whole)) starts extents whole)))
 
+(define (base-of value)
+  (and (cadr (value-params value)) (car (value-operands value))))
+
+(define (take-over-base! value)
+  "Let VALUE's base be computed in VALUE's buffer, if it is stored and nothing
+else reads it.  Returns true if so."
+  (let ((base (base-of value)))
+    (and base
+         (memq (value-kind base) '(assemble fold call))
+         (= (value-uses base) 1)
+         (not (value-buffer base))
+         (begin (set-value-buffer! base (value-buffer value)) #t))))
+
 (define (plan-assemble! graph table new-group! value)
   "Make the groups for the assemble VALUE, last first, with (NEW-GROUP! role
 value)."
   (define shape (value-shape value))
   (define rank (vector-length shape))
-  (define base (and (cadr (value-params value)) (car (value-operands value))))
+  (define base (base-of value))
   (define pieces ((if base cdr identity) (value-operands value)))
   (define walks (cddr (value-params value)))
   (define slot (value-argument-slot value))
@@ -113,10 +130,7 @@ value)."
       (write-window! group (request! table group base position #f)
                      value position)))
 
-  (let* ((in-place? (and base
-                         (memq (value-kind base) '(assemble fold call))
-                         (= (value-uses base) 1)
-                         (not (value-buffer base))))
+  (let* ((in-place? (take-over-base! value))
          (hole (and base (not in-place?) (null? (cdr pieces))
                     (not (has-sizes? (list shape (value-shape (car pieces))
                                            (value-argument value))))
@@ -124,14 +138,13 @@ value)."
                     (> (* 2 (value-size (car pieces))) (value-size value))
                     (box-extents shape (value-shape (car pieces))
                                  (car walks)))))
-    (let next ((left (list-pieces pieces walks (value-argument value) slot
-                                  rank)))
+    (let next ((left (list-pieces value)))
       (when (pair? left)
         (let* ((count (count-interleaved left))
                (rest (drop left count)))
           (write-pieces! (take left count) (null? rest))
           (next rest))))
-    (cond (in-place? (set-value-buffer! base (value-buffer value)))
+    (cond (in-place?)
           (hole
            (for-each (lambda (slot) (pin! (graph-frame graph) slot))
                      (iota rank slot))
@@ -159,17 +172,13 @@ value)."
 
 (define (plan-fold! graph table new-group! value)
   "Make the groups for the fold VALUE, like plan-assemble!."
-  (define x (car (value-operands value)))
-  (define walks (cdr (value-params value)))
   (define (own-term group position) (make-term group value position #f))
 
-  (unless (zero? (value-size x))
+  (define (add-piece! x walks starts slot)
     (let* ((group (new-group! 'serial value))
            (nest (group-nest group))
            (inside (add-loops! nest (value-shape x)))
-           (position (window-position inside (value-shape x) walks
-                                      (value-argument value)
-                                      (value-argument-slot value)
+           (position (window-position inside (value-shape x) walks starts slot
                                       (value-shape value))))
       (set-nest-serial!
        nest (position-loops nest (map (lambda (axis) (list-ref inside axis))
@@ -183,10 +192,19 @@ value)."
                                           (request! table group x inside #f)))
                      value position)))
 
-  (let* ((group (new-group! 'fused value))
-         (position (add-loops! (group-nest group) (value-shape value)))
-         (zero (add-literal! (graph-frame graph)
-                             (scalar->element 0 (value-dtype value)))))
-    (write-window! group
-                   (resolve-term! (own-term group position) 'constant zero '())
-                   value position)))
+  (define (initial-term group position)
+    (if (base-of value)
+        (request! table group (base-of value) position #f)
+        (resolve-term! (own-term group position) 'constant
+                       (add-literal! (graph-frame graph)
+                                     (scalar->element 0 (value-dtype value)))
+                       '())))
+
+  (for-each (lambda (piece)
+              (unless (zero? (value-size (car piece)))
+                (apply add-piece! piece)))
+            (reverse (list-pieces value)))
+  (unless (take-over-base! value)
+    (let* ((group (new-group! 'fused value))
+           (position (add-loops! (group-nest group) (value-shape value))))
+      (write-window! group (initial-term group position) value position))))

@@ -5,6 +5,7 @@
 (define-module (morph primitives assemble)
   #:use-module (ice-9 match)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
@@ -16,13 +17,18 @@
   #:export (pieces-of
             make-assemble
             make-concatenation
-            make-fold))
+            add-pieces
+            make-fold
+            view-piece
+            piece-through-view
+            fills?
+            sum-pieces))
 
 (define (windows-type operands params)
   (values (dtype-of (car operands)) (car params)))
 
 (define (pieces-of operands params starts)
-  "Return the pieces of an assemble node, as make-assemble takes them."
+  "Return the pieces of an assemble or a fold, as make-assemble takes them."
   (match params
     ((shape base? . walks)
      (let next ((operands (if base? (cdr operands) operands))
@@ -35,57 +41,63 @@
                  (next (cdr operands) (cdr walks)
                        (drop starts (vector-length shape)))))))))
 
-(define (transpose-assemble cotangent operands linear params starts)
-  (let ((pieces (pieces-of operands params starts)))
-    (define (of-piece piece)
-      (match piece
-        ((x walks starts) (make-view cotangent (shape-of x) walks starts))))
-    (define (of-base)
-      (make-assemble (car params) cotangent
-                     (map (lambda (piece)
-                            (cons (zeros-like (car piece)) (cdr piece)))
-                          pieces)))
-    (map (lambda (piece linear?)
-           (and linear? (if piece (of-piece piece) (of-base))))
-         (if (cadr params) (cons #f pieces) pieces)
-         linear)))
+(define (empty? piece)
+  (zero? (size-of (first piece))))
 
-(define (batch-assemble operands batched size params starts)
-  (let ((operands (map (lambda (x batched?) (ensure-batched x batched? size))
-                       operands batched)))
-    (make-assemble (batch-shape size (car params))
-                   (and (cadr params) (car operands))
-                   (map (match-lambda
-                          ((x walks starts)
-                           (list x (batch-walks walks) (cons 0 starts))))
-                        (pieces-of operands params starts)))))
+(define (apply-to-pieces primitive shape base pieces)
+  (apply-primitive primitive
+                   (append (if base (list (broadcast base shape)) '())
+                           (map first pieces))
+                   (cons* shape (and base #t) (map second pieces))
+                   (append-map third pieces)))
+
+(define (transpose-rule of-base)
+  "Return the rule that gives the base (OF-BASE cotangent pieces)."
+  (lambda (cotangent operands linear params starts)
+    (let ((pieces (pieces-of operands params starts)))
+      (define of-operand
+        (match-lambda
+          (#f (of-base cotangent pieces))
+          ((x walks starts) (make-view cotangent (shape-of x) walks starts))))
+      (map (lambda (piece linear?) (and linear? (of-operand piece)))
+           (if (cadr params) (cons #f pieces) pieces)
+           linear))))
+
+(define (clear-pieces x pieces)
+  (make-assemble (shape-of x) x
+                 (map (lambda (piece)
+                        (cons (zeros-like (car piece)) (cdr piece)))
+                      pieces)))
+
+(define (batch-rule make)
+  (lambda (operands batched size params starts)
+    (let ((operands (ensure-all-batched operands batched size)))
+      (make (batch-shape size (car params))
+            (and (cadr params) (car operands))
+            (map (match-lambda
+                   ((x walks starts)
+                    (list x (batch-walks walks) (cons 0 starts))))
+                 (pieces-of operands params starts))))))
 
 ;; Operands: the base, if any, then the pieces.
 ;; Params: (shape base? walks ...).  Argument: each piece's starts, appended.
 (define-primitive (assemble-primitive assemble)
   #:type windows-type
   #:jvp 'linear
-  #:transpose transpose-assemble
-  #:batch batch-assemble)
+  #:transpose (transpose-rule clear-pieces)
+  #:batch (batch-rule (lambda arguments (apply make-assemble arguments))))
 
 (define (make-assemble shape base pieces)
   "Return the array of SHAPE that is BASE, broadcast, with PIECES written over
 it.  Each piece is a list (morphism walks starts), whose window lies inside
 SHAPE and overlaps neither itself nor another.  BASE is #f if they cover all of
 it.  All have one dtype."
-  (define (empty? piece) (zero? (size-of (first piece))))
   (let* ((filled (remove empty? pieces))
          (kept (if (or base (pair? filled)) filled (list (car pieces)))))
     (fold beside
           (if (null? kept)
               (broadcast base shape)
-              (apply-primitive assemble-primitive
-                               (append (if base
-                                           (list (broadcast base shape))
-                                           '())
-                                       (map first kept))
-                               (cons* shape (and base #t) (map second kept))
-                               (append-map third kept)))
+              (apply-to-pieces assemble-primitive shape base kept))
           (map first (filter empty? pieces)))))
 
 (define (make-concatenation arrays axis)
@@ -100,22 +112,23 @@ it.  All have one dtype."
     (vector-set! shape axis 0)
     (make-assemble shape #f (map-in-order piece arrays))))
 
-;; Params: (shape . walks).  Argument: the starts.
+(define (add-pieces shape base pieces)
+  "Like make-assemble, but add the PIECES, in order, to BASE or to zeros.  Their
+windows may overlap."
+  (apply-to-pieces fold-primitive shape base pieces))
+
+;; Operands, params and argument are as for assemble.
 (define-primitive (fold-primitive fold)
   #:type windows-type
   #:jvp 'linear
-  #:transpose (lambda (cotangent operands linear params starts)
-                (list (make-view cotangent (shape-of (car operands))
-                                 (cdr params) starts)))
-  #:batch (lambda (operands batched size params starts)
-            (make-fold (car operands) (batch-shape size (car params))
-                       (batch-walks (cdr params)) (cons 0 starts))))
+  #:transpose (transpose-rule (lambda (cotangent pieces) cotangent))
+  #:batch (batch-rule add-pieces))
 
 (define (make-fold x shape walks starts)
   "Return zeros of SHAPE, with each element of X added at its place in the
 window of WALKS and STARTS, which may overlap itself.  This is the adjoint of a
 view.  X is not bool."
-  (apply-primitive fold-primitive (list x) (cons shape walks) starts))
+  (add-pieces shape #f (list (list x walks starts))))
 
 ;;; The transpose of a view is a fold, but seldom needs one
 
@@ -130,27 +143,97 @@ view.  X is not bool."
                   (iota (vector-length shape)))
              (map (lambda (walk) (list-ref starts (caar walk))) walks)))
 
-(define (transpose-view cotangent operands linear params starts)
-  (let* ((source (car operands))
-         (shape (shape-of source))
-         (axes (iota (rank-of cotangent)))
-         (long (filter (lambda (axis)
+(define (view-piece cotangent walks starts)
+  "Return the piece that the COTANGENT of a view adds to its array's.  Unless it
+is empty, each of its axes moves."
+  (let* ((long (filter (lambda (axis)
                          (may-exceed-1? (extent-of cotangent axis)))
-                       axes))
-         (moving (filter (lambda (axis) (pair? (list-ref (cdr params) axis)))
-                         long))
-         (walks (map (lambda (axis) (list-ref (cdr params) axis)) moving))
-         (moved (map car (concatenate walks))))
-    (list
-     (if (zero? (size-of cotangent))
-         (zeros-like source)
-         (let ((x (reshape (sum-along cotangent (lset-difference = long moving))
-                           (shape-select (shape-of cotangent) moving))))
-           (cond ((not (equal? moved (delete-duplicates moved)))
-                  (make-fold x shape walks starts))
-                 ((eqv? (size-of x) (size-of source))
-                  (undo-window x shape walks starts))
-                 (else (make-assemble shape (zeros-like source)
-                                      (list (list x walks starts))))))))))
+                       (iota (rank-of cotangent))))
+         (moving (filter (lambda (axis) (pair? (list-ref walks axis))) long)))
+    (if (zero? (size-of cotangent))
+        (list cotangent walks starts)
+        (list (reshape (sum-along cotangent (lset-difference = long moving))
+                       (shape-select (shape-of cotangent) moving))
+              (map (lambda (axis) (list-ref walks axis)) moving)
+              starts))))
+
+(define (piece-through-view piece walks starts)
+  "Return PIECE, of the view with WALKS and STARTS, as one of the array itself."
+  (define axes (iota (length starts)))
+  (define (distance moves axis)
+    (apply + (map (match-lambda
+                    ((own . count)
+                     (* count (or (assv-ref (list-ref walks own) axis) 0))))
+                  moves)))
+  (define (outer-walk moves)
+    (remove (lambda (move) (eqv? (cdr move) 0))
+            (map (lambda (axis) (cons axis (distance moves axis))) axes)))
+  (match piece
+    ((x own-walks own-starts)
+     (let ((moves (map cons (iota (length own-starts)) own-starts)))
+       (view-piece x (map outer-walk own-walks)
+                   (map (lambda (start axis) (+ start (distance moves axis)))
+                        starts axes))))))
+
+(define (may-overlap-itself? piece)
+  (let ((moved (map car (concatenate (second piece)))))
+    (not (equal? moved (delete-duplicates moved)))))
+
+(define (fills? piece shape)
+  "Return true if PIECE, from view-piece, has each element of SHAPE once."
+  (and (eqv? (size-of (first piece)) (shape-size shape))
+       (not (may-overlap-itself? piece))))
+
+(define (piece-bounds piece)
+  "Return the least and the greatest index of PIECE's window along each axis."
+  (match piece
+    ((x walks starts)
+     (map (lambda (start axis)
+            (let ((moves (map (lambda (walk extent)
+                                (* (1- extent) (or (assv-ref walk axis) 0)))
+                              walks (vector->list (shape-of x)))))
+              (cons (apply + start (filter negative? moves))
+                    (apply + start (filter positive? moves)))))
+          starts (iota (length starts))))))
+
+(define (apart? boxes)
+  "Return true if cuts along one axis after another part all of BOXES, which are
+as piece-bounds gives them."
+  (or (null? (cdr boxes))
+      (and (pair? (car boxes))
+           (let next ((left (sort boxes (lambda (a b) (< (caar a) (caar b)))))
+                      (run '())
+                      (end -1))
+             (cond ((and (pair? left) (or (null? run) (<= (caaar left) end)))
+                    (next (cdr left) (cons (cdar left) run)
+                          (max end (cdaar left))))
+                   (else (and (apart? run)
+                              (or (null? left) (next left '() -1)))))))))
+
+(define (disjoint? pieces)
+  "Return true if no element is in PIECES twice, whatever the run-time sizes."
+  (define (sized? piece)
+    (has-sizes? (cons (shape-of (first piece)) (cdr piece))))
+  (and (not (any may-overlap-itself? pieces))
+       (or (null? (cdr pieces))
+           (and (not (any sized? pieces))
+                (apart? (map piece-bounds pieces))))))
+
+(define (sum-pieces shape base pieces)
+  "Like add-pieces, for PIECES from view-piece, but adding only if it must."
+  (let ((x (caar pieces))
+        (filled (remove empty? pieces)))
+    (cond ((null? filled) (or base (zeros (dtype-of x) shape)))
+          ((or base (not (disjoint? filled))) (add-pieces shape base filled))
+          ((not (eqv? (apply + (map (compose size-of first) filled))
+                      (shape-size shape)))
+           (make-assemble shape (zeros (dtype-of x) shape) filled))
+          ((pair? (cdr filled)) (make-assemble shape #f filled))
+          (else (match filled
+                  (((x walks starts)) (undo-window x shape walks starts)))))))
+
+(define (transpose-view cotangent operands linear params starts)
+  (list (sum-pieces (shape-of (car operands)) #f
+                    (list (view-piece cotangent (cdr params) starts)))))
 
 (add-rules! view-primitive #:transpose transpose-view)

@@ -181,9 +181,11 @@ them, are each one axis."
 
 ;;; Writing into windows
 
-(define (writing-rule mesh node base pieces write)
+(define (writing-rule mesh node operands starts write)
   "Return the split of NODE, which is (WRITE shape base pieces) as for
 make-assemble."
+  (define base (and (second (params-of node)) (car operands)))
+  (define pieces (pieces-of operands (params-of node) starts))
   (define (piece-labels piece)
     (map (lambda (walk) (and (pair? walk) (caar walk))) (second piece)))
   (define-values (names misfit)
@@ -231,12 +233,7 @@ make-assemble."
   (by-windows mesh node (label-axes names (iota (rank-of node))) misfit window))
 
 (define (assemble-rule mesh node operands starts)
-  (writing-rule mesh node (and (second (params-of node)) (car operands))
-                (pieces-of operands (params-of node) starts) make-assemble))
+  (writing-rule mesh node operands starts make-assemble))
 
 (define (fold-rule mesh node operands starts)
-  (writing-rule mesh node #f
-                `((,(car operands) ,(cdr (params-of node)) ,starts))
-                (match-lambda*
-                  ((shape _ ((x walks starts)))
-                   (make-fold x shape walks starts)))))
+  (writing-rule mesh node operands starts add-pieces))

@@ -3,11 +3,15 @@
 ;;; Pushing stand-ins through a function as its tangents gives a second
 ;;; function, all of whose steps are linear in them.  What that captures are the
 ;;; values that the derivative needs.  Cotangents go through it backwards.
+;;; Those of an array's views are not padded to its shape, but kept as pieces
+;;; and put together in one array.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms transpose)
   #:use-module (morph core errors)
   #:use-module (morph core placement)
+  #:use-module (morph core records)
+  #:use-module (morph core size)
   #:use-module (morph core trace)
   #:use-module (morph graph function)
   #:use-module (morph graph node)
@@ -15,7 +19,9 @@
   #:use-module (morph graph results)
   #:use-module (morph graph stand-in)
   #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives assemble)
   #:use-module ((morph primitives place) #:select (make-place))
+  #:use-module ((morph primitives view) #:select (view-primitive))
   #:use-module (morph transforms jvp)
   #:use-module (srfi srfi-1)
   #:export (make-pullback))
@@ -56,41 +62,98 @@ no data.  Each device then computes only its part of it."
                     (with-axes (placement-of x) (map choose own (axes-of x)))))
       cotangent))
 
+;; A cotangent so far is the sum of WHOLE, of JOINED, which is made of earlier
+;; pieces, and of PIECES, the latest first, which have COUNT elements.
+(define-record-type <sum>
+  (make-sum whole joined pieces count)
+  sum?
+  (whole sum-whole set-sum-whole!)
+  (joined sum-joined set-sum-joined!)
+  (pieces waiting-pieces set-waiting-pieces!)
+  (count sum-count set-sum-count!))
+
+(define (add-whole! sum x cotangent)
+  (let ((whole (sum-whole sum))
+        (cotangent (spread cotangent x)))
+    (set-sum-whole! sum (cond ((not whole) cotangent)
+                              ((list? whole) (map add-tangents whole cotangent))
+                              (else (add whole cotangent))))))
+
+(define (join-pieces! sum x)
+  (when (pair? (waiting-pieces sum))
+    (set-sum-joined! sum (spread (sum-pieces (shape-of x) (sum-joined sum)
+                                             (reverse (waiting-pieces sum)))
+                                 x))
+    (set-waiting-pieces! sum '())
+    (set-sum-count! sum 0)))
+
+(define (add-piece! sum x piece)
+  (cond ((fills? piece (shape-of x))
+         (add-whole! sum x (sum-pieces (shape-of x) #f (list piece))))
+        (else
+         (set-waiting-pieces! sum (cons piece (waiting-pieces sum)))
+         (set-sum-count! sum (+ (sum-count sum)
+                                (present-value (size-of (car piece)))))
+         ;; Pieces that overlap must not pile up.
+         (when (> (sum-count sum) (* 2 (present-value (size-of x))))
+           (join-pieces! sum x)))))
+
+(define (sum-total! sum x)
+  "Return the cotangent of X that SUM stands for, or #f for zero."
+  (join-pieces! sum x)
+  (add-tangents (sum-whole sum) (sum-joined sum)))
+
+(define (pieces-below! sum entry)
+  "Return what the view of ENTRY, whose cotangent is SUM, adds to its array's."
+  (let* ((node (entry-node entry))
+         (walks (cdr (params-of node)))
+         (starts (entry-argument entry))
+         (pieces (waiting-pieces sum)))
+    (cond ((and (pair? pieces) (null? (cdr pieces)) (not (mesh-of node))
+                (not (sum-whole sum)) (not (sum-joined sum)))
+           (list (piece-through-view (car pieces) walks starts)))
+          ((sum-total! sum node)
+           => (lambda (cotangent) (list (view-piece cotangent walks starts))))
+          (else '()))))
+
 (define (transpose-function function cotangents)
   "Return the cotangents of the inputs of the linear FUNCTION, given the
 COTANGENTS of its outputs.  In both, #f stands for zero."
   (define inputs (function-inputs function))
   (define steps (reverse (function-steps function)))
-  ;; From each linear node to the sum of its cotangents so far, or #f.
+  ;; From each linear node to its sum.
   (define table (make-hash-table))
-  (define (linear? x)
-    (and (hashq-get-handle table x) #t))
+  (define (sum-of x) (hashq-ref table x))
+  (define (linear? x) (and (sum-of x) #t))
   (define (accumulate! x cotangent)
     (when (and cotangent (linear? x))
-      (let ((sum (hashq-ref table x))
-            (cotangent (spread cotangent x)))
-        (hashq-set! table x (cond ((not sum) cotangent)
-                                  ((list? sum) (map add-tangents sum cotangent))
-                                  (else (add sum cotangent)))))))
-  (for-each (lambda (x) (hashq-set! table x #f))
+      (add-whole! (sum-of x) x cotangent)))
+  (define (pass-back! entry)
+    (let* ((node (entry-node entry))
+           (sum (sum-of node))
+           (operands (entry-operands entry)))
+      ;; A long backward pass is realized as it goes, and must not be held.
+      (hashq-remove! table node)
+      (cond ((and (eq? (primitive-of node) view-primitive)
+                  (linear? (car operands)))
+             (for-each (lambda (piece)
+                         (add-piece! (sum-of (car operands)) (car operands)
+                                     piece))
+                       (pieces-below! sum entry)))
+            ((sum-total! sum node)
+             => (lambda (cotangent)
+                  (for-each (lambda (x cotangent)
+                              (accumulate! x (check-rule 'transpose node
+                                                         cotangent (dtype-of x)
+                                                         (shape-of x))))
+                            operands
+                            (operand-cotangents entry cotangent
+                                                (map linear? operands))))))))
+  (for-each (lambda (x) (hashq-set! table x (make-sum #f #f '() 0)))
             (append inputs (map entry-node steps)))
   (for-each accumulate! (function-outputs function) cotangents)
-  (for-each
-   (lambda (entry)
-     (let* ((node (entry-node entry))
-            (cotangent (hashq-ref table node))
-            (operands (entry-operands entry)))
-       (when cotangent
-         ;; A long backward pass is realized as it goes, and must not be held.
-         (hashq-remove! table node)
-         (for-each (lambda (x cotangent)
-                     (accumulate! x (check-rule 'transpose node cotangent
-                                                (dtype-of x) (shape-of x))))
-                   operands
-                   (operand-cotangents entry cotangent
-                                       (map linear? operands))))))
-   steps)
-  (map (lambda (x) (hashq-ref table x)) inputs))
+  (for-each pass-back! steps)
+  (map (lambda (x) (sum-total! (sum-of x) x)) inputs))
 
 (define (make-pullback function)
   "Return the procedure from a list of cotangents of FUNCTION's outputs to that
