@@ -169,3 +169,22 @@
                                 (morph->list (morph+ (morph* x x)
                                                      (morph-abs x))))))
               '(1 1 1 65 65 65 1000 1000) '(0 62 63 0 62 63 23 24))))
+
+(define (draws)
+  (map (lambda (key) (morph-normal '(20000) #:key key))
+       (map morph-key (iota 60))))
+
+(test "a long sum holds few of its terms at once, and has the same bits"
+  (define (onto-right terms) (reduce morph+ #f terms))
+  (define (onto-left terms) (reduce (lambda (x sum) (morph+ sum x)) #f terms))
+  (for-each
+   (lambda (sums)
+     (let ((lazy (sums (draws))))
+       (assert-true (<= (scratch lazy) (* 16 8 20000)))
+       (assert-equal (map morph->list (sums (realize (draws))))
+                     (map morph->list (realize lazy)))))
+   (list (compose list onto-left)
+         (compose list onto-right)
+         (lambda (terms) (list (onto-right (map morph-max terms))))
+         (lambda (terms)
+           (list (onto-left terms) (onto-right (map morph-square terms)))))))

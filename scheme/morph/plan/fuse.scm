@@ -5,11 +5,13 @@
 ;;; position in the loops of its group.  It is computed in place for a single
 ;;; reader, or for several if it is cheap.  Otherwise it is stored: by its first
 ;;; reader if that visits every element, else by a kernel over the same loops
-;;; and inputs, else by a new one.
+;;; and inputs, else by a new one.  All that a kernel reads is live at once, so
+;;; an expression over many large stored values is cut into several.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plan fuse)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
@@ -57,6 +59,53 @@
                                 (value-shape (term-value term)))))
     (and loops (or (null? loops) (equal? loops (nest-reduced nest))))))
 
+;; An expression is cut once it reads more than MOST-HELD computed arrays of
+;; LARGE bytes.  No more than MOST-COUNTED are looked at.
+(define large (* 64 1024))
+(define most-held 8)
+(define most-counted 64)
+
+(define (find-cuts graph)
+  "Return a table of those of GRAPH's values that get a kernel of their own, so
+that the arrays that they read can be freed."
+  (define cuts (make-hash-table))
+  ;; From each value to the large computed arrays that reading it keeps live.
+  (define held (make-hash-table))
+  ;; The values that are read other than element by element.
+  (define moved (make-hash-table))
+  (define (bytes value) (present-bytes (value-node value)))
+  (define (stored value)
+    (let ((size (bytes-of (value-node value))))
+      (if (or (size? size) (>= size large)) (list value) '())))
+  (define (below value)
+    (let ((all (apply lset-union eq? (map (lambda (x) (hashq-ref held x))
+                                          (value-operands value)))))
+      (if (> (length all) most-counted) (take all most-counted) all)))
+  (define (computed value)
+    (let ((arrays (below value)))
+      (cond ((and (> (length arrays) most-held)
+                  ;; A broadcast may be larger than all that it reads.
+                  (>= (apply + (map bytes arrays)) (* 4 (bytes value))))
+             (hashq-set! cuts value #t)
+             (stored value))
+            ((and (> (value-uses value) 1) (hashq-ref moved value))
+             (append (stored value) arrays))
+            (else arrays))))
+  (for-each (lambda (value)
+              (when (memq (value-kind value) '(view call))
+                (for-each (lambda (x) (hashq-set! moved x #t))
+                          (value-operands value))))
+            (graph-values graph))
+  (for-each (lambda (value)
+              (hashq-set! held value
+                          (case (value-kind value)
+                            ((map reduce) (computed value))
+                            ((view reshape check) (below value))
+                            ((assemble fold call result) (stored value))
+                            (else '()))))
+            (reverse (graph-values graph)))
+  cuts)
+
 (define (term-number term)
   (group-number (term-group term)))
 
@@ -69,6 +118,7 @@ the order in which they run."
   ;; From a shape and a reduction to the latest group that stores such a value,
   ;; and its position.
   (define siblings (make-hash-table))
+  (define cuts (find-cuts graph))
 
   (define (new-group! role value)
     (set! count (1+ count))
@@ -129,6 +179,11 @@ the order in which they run."
            (visits-once? first)
            (store-from! first #f))))
 
+  (define (in-new-group value)
+    (let ((group (new-group! 'fused value)))
+      (make-term group value (add-loops! (group-nest group) (value-shape value))
+                 #f)))
+
   (define (store-alone! value terms input)
     (let* ((key (cons (value-shape value) (value-reduction value)))
            (sibling (hash-ref siblings key)))
@@ -143,10 +198,10 @@ the order in which they run."
                       terms)
                (store-from! (make-term (car sibling) value (cdr sibling) #f)
                             input))
-          (let* ((group (new-group! 'fused value))
-                 (position (add-loops! (group-nest group) (value-shape value))))
-            (hash-set! siblings key (cons group position))
-            (store-from! (make-term group value position #f) input)))))
+          (let ((term (in-new-group value)))
+            (hash-set! siblings key
+                       (cons (term-group term) (term-position term)))
+            (store-from! term input)))))
 
   (define (place-free! value terms)
     "Place a value that costs nothing: only readers that can't inline it load."
@@ -210,7 +265,11 @@ the order in which they run."
 
   (define (place! value terms)
     (case (value-kind value)
-      ((map reduce) (place-computed! value terms))
+      ((map reduce)
+       (cond ((and (pair? terms) (hashq-ref cuts value))
+              (store-from! (in-new-group value) #f)
+              (load-all! value terms))
+             (else (place-computed! value terms))))
       ((result) (place-result! value terms))
       ((assemble fold call)
        (load-all! value terms)

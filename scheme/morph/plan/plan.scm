@@ -16,6 +16,7 @@
   #:use-module (morph plan describe)
   #:use-module (morph plan fuse)
   #:use-module (morph plan groups)
+  #:use-module (morph plan order)
   #:use-module (morph plan overwrite)
   #:use-module (morph plan results)
   #:use-module (morph plan steps)
@@ -303,9 +304,10 @@ f64."
     (let* ((groups (fuse! graph))
            (contents (slot-contents frame)))
       (avoid-waits
-       (attach-programs
-        (map (lambda (group) (group->step graph contents group)) groups)
-        (lambda (step) (noted? (step-key step) alone))))))
+       (order-by-memory
+        (attach-programs
+         (map (lambda (group) (group->step graph contents group)) groups)
+         (lambda (step) (noted? (step-key step) alone)))))))
   (define overwrites (choose-overwrites! graph steps bindings))
   (define-values (buffers buffer-number)
     (begin (expose-to-host! graph steps)
