@@ -83,21 +83,25 @@ real.  That may be traced, so its range is the caller's business."
 decay by @var{beta1} and @var{beta2}.  As in AdamW, each step also shrinks the
 parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
   (define (complement x) (morph- 1.0 (cast x 'f64)))
-  (define (blend beta old new)
-    (morph+ (scale beta old) (scale (complement beta) new)))
+  (define (blender beta)
+    (let ((rest (complement beta)))
+      (lambda (old new) (morph+ (scale beta old) (scale rest new)))))
   (define (rule count)
     ;; The averages start at 0, and these two undo that bias.
     (define (bias beta) (complement (morph-pow (cast beta 'f64) count)))
     (define step-size (morph/ rate (bias beta1)))
     (define widening (morph-rsqrt (bias beta2)))
+    (define blend-mean (blender beta1))
+    (define blend-square (blender beta2))
+    (define shrinking
+      (and (not (unused? weight-decay))
+           (complement (morph* rate weight-decay))))
     (lambda (x gradient mean square)
-      (let* ((mean (blend beta1 mean gradient))
-             (square (blend beta2 square (squared-magnitude gradient)))
+      (let* ((mean (blend-mean mean gradient))
+             (square (blend-square square (squared-magnitude gradient)))
              (root (morph+ (scale widening (morph-sqrt (morph-real square)))
                            (like x eps))))
-        (list (morph- (if (unused? weight-decay)
-                          x
-                          (scale (complement (morph* rate weight-decay)) x))
+        (list (morph- (if shrinking (scale shrinking x) x)
                       (morph/ (scale step-size mean) root))
               mean square))))
   (check-setting rate "the rate" +inf.0)
