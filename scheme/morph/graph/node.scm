@@ -97,6 +97,7 @@
   (results known-results set-results!)
   ;; The evidence that it is a loop's state: #f; read, once a deep node has
   ;; been built on it; or computed, once a plan has computed and dropped it.
+  ;; Or forgone, if a checkpoint will compute it again.
   (reuse reuse-of set-reuse!)
   (donated? donated? set-donated?!)
   ;; The open traces whose inputs it depends on.

@@ -43,7 +43,8 @@
 (%declare-record! <result>)
 
 ;; A value is kept unasked only if it has at most this many elements, or as many
-;; as the largest input: a broadcast that was fused away may be enormous.
+;; as the largest array that the plan stores anyway: a broadcast that was fused
+;; away may be enormous.
 (define small-enough (* 1024 1024))
 
 (define (below-reshapes value)
@@ -66,7 +67,7 @@
 builds on."
   (define limit
     (fold (lambda (value limit)
-            (if (eq? (value-kind value) 'leaf)
+            (if (memq (value-kind value) '(leaf call result assemble fold))
                 (max limit (present-value (value-size value)))
                 limit))
           small-enough (graph-values graph)))

@@ -5,6 +5,7 @@
 (define-module (morph run growth)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
+  #:use-module (morph run keep)
   #:use-module (srfi srfi-1)
   #:export (modest-bytes
             overgrown-nodes))
@@ -47,10 +48,16 @@ state would be.  Cutting there gives every stretch of the loop the same plan."
        (or (reuse-of operand)
            (begin (set-reuse! operand 'read) #f))))
 
+(define (cut-at roots)
+  (define (budget)
+    (call-with-values (lambda () (holdings (car roots)))
+      (lambda (bytes _) (max weight-limit bytes))))
+  (append roots (values-to-keep roots modest-bytes budget)))
+
 (define (overgrown-nodes node)
   "Return the nodes to realize now that NODE has been built."
   (let ((states (filter loop-state? (operands-of node))))
-    (cond ((pair? states) states)
+    (cond ((pair? states) (cut-at states))
           ((and (not (several? node))
                 (or (and (> (depth-of node) (* 2 depth-limit))
                          ;; Rather wait than store a huge broadcast.
@@ -58,5 +65,5 @@ state would be.  Cutting there gives every stretch of the loop the same plan."
                                  (max modest-bytes (weight-of node)))
                              (> (depth-of node) (* 4 depth-limit))))
                     (too-heavy? node)))
-           (list node))
+           (cut-at (list node)))
           (else '()))))

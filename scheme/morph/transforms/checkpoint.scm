@@ -41,6 +41,8 @@ more."
                       (filter inexact-array? copies)))
     (map (lambda (x cotangent) (and (inexact-array? x) cotangent))
          copies (replace copies ((make-pullback replayed) cotangents))))
+  (for-each (lambda (entry) (set-reuse! (entry-node entry) 'forgone))
+            (function-steps function))
   (with-backward (append inputs captures)
                  (map stop-gradient (function-outputs function))
                  backward))

@@ -1,0 +1,79 @@
+;;; Costly values are not computed again and again, and keeping them takes
+;;; little memory.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (morph) (support harness) (srfi srfi-1))
+
+(define (runs-of kernel thunk)
+  "Return how often THUNK runs kernels whose description contains KERNEL."
+  (apply + (filter-map (lambda (row)
+                         (and (string-contains row kernel)
+                              (string->number (cadr (string-tokenize row)))))
+                       (string-split (call-with-output-string
+                                      (lambda (port)
+                                        (morph-profile thunk port)))
+                                     #\newline))))
+
+(test "a large pending array is kept by its second reader"
+  (for-each
+   (lambda (finish)
+     (let ((data (finish (morph-uniform '(11000 100)))))
+       (assert-equal 2 (runs-of "random"
+                                (lambda ()
+                                  (do ((i 0 (1+ i))) ((= i 10))
+                                    (morph->scalar
+                                     (morph-sum (morph-index data i)))))))))
+   (list identity morph-exp)))
+
+(define (layer w x)
+  (morph+ x (morph-gelu (morph-matmul (morph-layer-norm x) w))))
+
+(define (random-matrix . _)
+  (realize (morph* 0.05 (morph-normal '(32 32)))))
+
+(test "a gradient that is cut repeats at most 3 of its 119 products"
+  (let* ((weights (list-tabulate 40 random-matrix))
+         (batch (random-matrix))
+         (gradient (morph-grad (lambda (ws)
+                                 (morph-sum (fold layer batch ws))))))
+    ;; Three for each layer, but none for the batch's cotangent.
+    (let ((runs (runs-of "contract" (lambda () (realize (gradient weights))))))
+      (assert-equal 119 (if (<= 119 runs 122) 119 runs)))
+    (for-each (lambda (a b) (assert-close (morph->list a) (morph->list b)))
+              (gradient weights) ((morph-jit gradient) weights))))
+
+(define (kept-states step start)
+  "Return how many of the first 200 states are concrete after 600 STEPs."
+  (count concrete-array?
+         (take-right (fold (lambda (_ states) (cons (step (car states)) states))
+                           (list start) (iota 600))
+                     200)))
+
+(test "a cut keeps only what something else reads"
+  (assert-equal 0 (kept-states morph-tan (morph-zeros '(4)))))
+
+(test "readers that are never computed make a cut keep at most 64 MiB"
+  (assert-true (<= 1
+                   (kept-states (lambda (x) (morph-sum x) (morph+ x 1))
+                                (realize (morph-zeros '(1048576))))
+                   8)))
+
+(test "a cut does not store a large broadcast that has other readers"
+  (let* ((x (realize (morph-zeros '(2000))))
+         (wide (morph-gelu (morph* (morph-unsqueeze x 1) x)))
+         (other (morph-max wide)))
+    (fold (lambda (_ y) (morph+ y 1)) (morph-sum wide) (iota 600))
+    (assert-true (abstract-morphism? wide))
+    (assert-equal 0. (morph->scalar other))))
+
+(test "a cut keeps nothing inside a checkpoint"
+  (let* ((inner '())
+         (w (random-matrix))
+         (block (morph-checkpoint
+                 (lambda (x)
+                   (set! inner (cons (morph-matmul x w) inner))
+                   (morph-tanh (car inner))))))
+    ((morph-grad (lambda (x)
+                   (morph-sum (fold (lambda (_ x) (block x)) x (iota 150)))))
+     w)
+    (assert-equal 0 (count concrete-array? inner))))
