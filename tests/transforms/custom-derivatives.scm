@@ -90,13 +90,14 @@
 ;;; Checkpoints
 
 (define (network wrap)
-  "Return a loss through 6 blocks, each of 6 layers with the weights X."
+  "Return a loss through 5 blocks, each of 6 layers with the weights X.  With
+more, the gradient would be cut, and its plan be only the last of several."
   (lambda (x)
     (define (layer _ y)
       (morph-tanh (morph-matmul y x)))
     (define (block y) (fold layer y (iota 6)))
     (morph-sum (fold (lambda (_ y) ((wrap block) y))
-                     (morph-ones '(500 8)) (iota 6)))))
+                     (morph-ones '(500 8)) (iota 5)))))
 
 (test "a checkpoint gives the same gradient, in more kernels and less memory"
   (let* ((x (realize (morph-reshape (morph-linspace -1/4 1/2 64) '(8 8))))

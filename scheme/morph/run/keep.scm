@@ -14,6 +14,9 @@
 ;; longest chain of work from stored values to it costs this much.
 (define costly 16)
 
+;; How many operations back a program may well still hold a value in a variable.
+(define recent 16)
+
 (define (own-cost node)
   (case (kind-of node)
     ((constant iota view reshape place result check) 0)
@@ -41,6 +44,18 @@
   (hash-fold (lambda (node left found)
                (if (positive? left) (cons node found) found))
              '() unseen))
+
+(define (latest-kernels roots)
+  "Return the unfused operations that ROOTS have just been made from.  The code
+that is running may have yet to build their other readers."
+  (define least (- (depth-of (car roots)) recent))
+  (define (kernel? node) (> (own-cost node) costly))
+  (define (below node)
+    (if (kernel? node)
+        '()
+        (filter (lambda (x) (> (depth-of x) (max least 0)))
+                (operands-of node))))
+  (filter kernel? (graph-nodes roots below)))
 
 (define (forgone? node)
   "Return true if NODE is inside a checkpoint, or a suspended procedure."
@@ -84,7 +99,10 @@ has anyway.  A reader may be garbage, so together they take at most (BUDGET)
 bytes: fewer are then kept, with more work between them."
   (define device (device-of (car roots)))
   ;; The ranks of a mesh must agree, and may have different readers.
-  (define shared (if (any mesh-of roots) '() (read-elsewhere roots)))
+  (define shared
+    (if (any mesh-of roots)
+        '()
+        (append (latest-kernels roots) (read-elsewhere roots))))
   (define (choose nodes)
     (define largest
       (fold max modest
