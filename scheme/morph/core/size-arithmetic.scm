@@ -7,7 +7,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core size-arithmetic)
-  #:use-module ((guile) #:prefix guile:)
+  #:use-module ((guile)
+                #:select (+ - * / abs min max = < > <= >= quotient remainder
+                          modulo floor-quotient ceiling-quotient even?
+                          exact-integer? integer?)
+                #:prefix guile:)
   #:use-module (morph core size)
   #:use-module ((srfi srfi-1) #:select (every fold list=))
   #:replace (+ - * / 1+ 1- abs min max
