@@ -86,7 +86,7 @@ it is not an integer from 1 to ~a\n"
 
 (define (realize-at-once! x)
   "Realize the morphism X if nothing about it is new or unusual, or return #f."
-  (and (null? (traces-of x)) (not (fluid-ref step-observer))
+  (and (not (fluid-ref step-observer))
        (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
 
 (define (realize-on-devices! roots)

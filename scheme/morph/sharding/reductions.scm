@@ -20,6 +20,7 @@
   #:use-module (morph sharding totals)
   #:use-module (srfi srfi-1)
   #:export (total-dtype
+            cast-all
             reduce-rule
             scan-rule))
 
