@@ -2,26 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support caps)
-  #:use-module (ice-9 regex)
-  #:use-module (ice-9 textual-ports)
   #:use-module (support harness)
+  #:use-module (support usage)
+  #:re-export (peak-resident-bytes)
   #:export (cap-memory!
             skip-without-caps
-            skip-without-memory
-            peak-resident-bytes))
-
-(define (text-of file)
-  (call-with-input-file file get-string-all))
-
-(define (bytes-in file field)
-  (* 1024 (string->number
-           (match:substring
-            (string-match (string-append field ":[ \t]*([0-9]+)")
-                          (text-of file))
-            1))))
-
-(define (peak-resident-bytes)
-  (bytes-in "/proc/self/status" "VmHWM"))
+            skip-without-memory))
 
 (define (cap-memory!)
   "Let this process map what it has now, and the pool's first chunks, but not
