@@ -207,7 +207,8 @@ installcheck-local:
 clean-local:
 	rm -rf test-logs
 
-# `make bench ROWS="gelu softmax"' picks rows; see bench/run.py for BENCH_FLAGS.
+# `make bench ROWS="gelu softmax"' picks rows, and ROWS=science a group;
+# see bench/run.py for BENCH_FLAGS.
 BENCH_VENV ?= $(abs_builddir)/bench-venv
 
 bench-objects: library $(BENCH_OBJECTS)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Hand a row's inputs to our side, and check its results against NumPy's.
+"""Hand a row's inputs to our side, and check results against its first peer's.
 
-Inputs are .npy files, and results raw row-major elements; timing/worker.scm is
-the other end.
+Inputs are .npy or .npz files, and results raw row-major elements;
+timing/worker.scm is the other end.
 """
 
 import weakref
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workload import Array, HostArray, Peer, Workload
+from workload import Array, HostArray, Peer, Workload, base_of
 
 # By the size of a real part.  They leave room for NumPy's own rounding errors.
 TOLERANCES = {2: 1e-3, 4: 2e-5, 8: 1e-12}
@@ -20,9 +20,11 @@ _files: dict[int, Path] = {}
 
 
 def write_inputs(folder: Path, row: str, workload: Workload) -> None:
-    for index, array in enumerate(workload.calls(Peer("numpy"))[0].inputs):
+    for index, array in enumerate(workload.calls(Peer(workload.peers[0]))[0].inputs):
         file = folder / f"{row}.input-{index}.npy"
-        if id(array) in _files:
+        if isinstance(array, dict):
+            np.savez(file.with_suffix(".npz"), allow_pickle=False, **array)
+        elif id(array) in _files:
             file.hardlink_to(_files[id(array)])
         else:
             np.save(file, np.ascontiguousarray(array))
@@ -30,9 +32,19 @@ def write_inputs(folder: Path, row: str, workload: Workload) -> None:
             weakref.finalize(array, _files.pop, id(array))
 
 
-def numpy_results(workload: Workload, *, wide: bool) -> list[HostArray]:
-    result: Array = workload.calls(Peer("numpy", wide=wide))[0].thunk()
-    return [np.ravel(x) for x in (result if isinstance(result, list) else [result])]
+def flat_arrays(result: Array) -> list[HostArray]:
+    arrays = result if isinstance(result, list | tuple) else [result]
+    return [np.ravel(np.asarray(array)) for array in arrays]
+
+
+def write_result(folder: Path, row: str, side: str, result: Array) -> None:
+    for index, array in enumerate(flat_arrays(result)):
+        array.tofile(folder / f"{row}.{side}-{index}")
+
+
+def expected_results(workload: Workload, *, wide: bool) -> list[HostArray]:
+    thunk = workload.calls(Peer(workload.peers[0], wide=wide))[0].thunk
+    return flat_arrays([thunk() for _ in range(workload.steps)][-1])
 
 
 def agrees(file: Path, expected: HostArray) -> bool:
@@ -49,20 +61,22 @@ def agrees(file: Path, expected: HostArray) -> bool:
     return bool(np.allclose(actual, expected, tolerance, tolerance * typical))
 
 
-def results_agree(folder: Path, row: str, workload: Workload) -> bool:
-    """Tell whether the results that our side left in FOLDER are NumPy's.
+def wrong_sides(
+    folder: Path, row: str, workload: Workload, sides: list[str]
+) -> list[str]:
+    """Return those of SIDES that did not leave the expected results in FOLDER.
 
     NumPy's long f32 sums in the sweep drift, so there its f64 result will do too.
     """
 
-    def all_agree(arrays: list[HostArray]) -> bool:
-        files = (folder / f"{row}.ours-{index}" for index in range(len(arrays)))
-        return all(map(agrees, files, arrays))
+    def all_agree(side: str, arrays: list[HostArray]) -> bool:
+        stem = f"{row if side == 'ours' else base_of(row)}.{side}"
+        return all(agrees(folder / f"{stem}-{i}", x) for i, x in enumerate(arrays))
 
-    plain = numpy_results(workload, wide=False)
-    if all_agree(plain):
-        return True
-    if workload.group != "sweep":
-        return False
-    pairs = zip(numpy_results(workload, wide=True), plain, strict=True)
-    return all_agree([exact.astype(model.dtype) for exact, model in pairs])
+    plain = expected_results(workload, wide=False)
+    wrong = [side for side in sides if not all_agree(side, plain)]
+    if not wrong or workload.group != "sweep":
+        return wrong
+    pairs = zip(expected_results(workload, wide=True), plain, strict=True)
+    rounded = [exact.astype(model.dtype) for exact, model in pairs]
+    return [side for side in wrong if not all_agree(side, rounded)]

@@ -6,33 +6,53 @@ import os
 import platform
 import re
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
 from ceilings import Ceilings
-from workload import HEADLINE, PEERS
+from workload import GROUPS, PEERS, Group
 
 
 @dataclass
 class Row:
     target: float
     group: str
+    against: str | None = None  # The label of the ratio's peer, if not the fastest.
+    megabytes: float = math.inf  # The limit of PEAK.
     best: dict[str, float] = field(default_factory=dict)  # Seconds, by label.
-    wrong: bool = False
+    first: dict[str, float] = field(default_factory=dict)  # Those of a first call.
+    peak: float = 0  # The most megabytes that our process held.
+    wrong: list[str] = field(default_factory=list)  # The sides with wrong results.
 
-    def record(self, label: str, seconds: float) -> None:
-        self.best[label] = min(seconds, self.best.get(label, math.inf))
+    def record(
+        self, label: str, steady: float, first: float | None = None, peak: float = 0
+    ) -> None:
+        self.best[label] = min(steady, self.best.get(label, math.inf))
+        if first is not None:
+            self.first[label] = min(first, self.first.get(label, math.inf))
+        self.peak = max(self.peak, peak / 1e6)
 
-    def fastest_peer(self) -> str | None:
+    def fastest_peer(self) -> str:
         peers = [label for label in self.best if label != "ours"]
-        return min(peers, key=self.best.__getitem__, default=None)
+        return min(peers, key=self.best.__getitem__, default="-")
+
+    def peer(self) -> str:
+        return self.against or self.fastest_peer()
 
     def ratio(self) -> float | None:
-        peer = self.fastest_peer()
-        if peer is None or "ours" not in self.best:
-            return None
-        return self.best["ours"] / self.best[peer]
+        return ours_over(self.best, self.peer())
+
+    def first_ratio(self) -> float | None:
+        return ours_over(self.first, self.peer())
+
+    def fastest_ratio(self) -> float | None:
+        return ours_over(self.best, self.fastest_peer())
+
+
+def ours_over(times: dict[str, float], peer: str) -> float | None:
+    return times["ours"] / times[peer] if {"ours", peer} <= set(times) else None
 
 
 def microseconds(seconds: float | None) -> str:
@@ -41,23 +61,71 @@ def microseconds(seconds: float | None) -> str:
     return f"{seconds * 1e6:,.{2 if seconds < 1e-4 else 0}f}"
 
 
-def print_table(rows: dict[str, Row], ceilings: Ceilings | None) -> None:
-    width = max(map(len, rows)) + 1
-    line = f"{{:<{width}}}{{:>11}}{{:>11}}  {{:<8}}{{:>6}}{{:>7}}  {{}}".format
-    print(line("row", "ours, us", "peer, us", "fastest", "ratio", "target", ""))
+def decimal(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}"
+
+
+def verdict(figure: float | None, limit: float) -> str:
+    return "missed" if figure is not None and figure > limit else ""
+
+
+def print_columns(lines: list[list[str]]) -> None:
+    """Align the first and the last column to the left, and others to the right."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print()
+    for name, *cells, note in lines:
+        middle = map(str.rjust, cells, widths[1:])
+        print("  ".join([name.ljust(widths[0]), *middle, note]).rstrip())
+
+
+def print_ratios(rows: dict[str, Row], ceilings: Ceilings | None) -> None:
+    steady = ["ours, us", "peer, us", "peer", "ratio", "target"]
+    lines = [["row", *steady, "first: ours", "peer", "ratio", ""]]
     for name, row in rows.items():
-        peer, ratio = row.fastest_peer() or "-", row.ratio()
-        missed = ratio is not None and ratio > row.target
-        cells = (
-            microseconds(row.best.get("ours")),
-            microseconds(row.best.get(peer)),
-            peer,
-            "-" if ratio is None else f"{ratio:.2f}",
-            f"{row.target:.2f}",
-        )
+        labels = "ours", row.peer()
         share = ceilings.share(name, row.best["ours"]) if ceilings else ""
-        verdict = "WRONG RESULT" if row.wrong else "missed" if missed else ""
-        print(line(name, *cells, f"{verdict:<6} {share}").rstrip())
+        note = verdict(row.ratio(), row.target)
+        if row.wrong:
+            note = f"WRONG RESULT: {', '.join(row.wrong)}"
+        lines.append(
+            [
+                name,
+                *(microseconds(row.best.get(label)) for label in labels),
+                row.peer(),
+                decimal(row.ratio()),
+                decimal(row.target),
+                *(microseconds(row.first.get(label)) for label in labels),
+                decimal(row.first_ratio()),
+                f"{note:<6} {share}",
+            ]
+        )
+    print_columns(lines)
+
+
+def print_sides(rows: dict[str, Row]) -> None:
+    """Print every side's steady and first call, and our peak memory."""
+    sides = [s for s in ["ours", *PEERS] if any(s in row.best for row in rows.values())]
+    heads = [head for side in sides for head in (f"{side}, us", "first")]
+    lines = [["row", *heads, "ours/fastest", "our MB", ""]]
+    for name, row in rows.items():
+        times = [calls.get(side) for side in sides for calls in (row.best, row.first)]
+        lines.append(
+            [
+                name,
+                *map(microseconds, times),
+                decimal(row.fastest_ratio()),
+                f"{row.peak:.0f}" if row.peak else "-",
+                f"missed {row.megabytes:.0f} MB" if row.peak > row.megabytes else "",
+            ]
+        )
+    print_columns(lines)
+
+
+def print_mean(title: str, ratios: Iterable[float | None], target: float) -> None:
+    if known := [ratio for ratio in ratios if ratio]:
+        mean = statistics.geometric_mean(known)
+        aim = f" (target {target}) {verdict(mean, target)}" if target < math.inf else ""
+        print(f"Geometric mean of {len(known)} {title}: {mean:.2f}{aim}".rstrip())
 
 
 def print_chart(rows: dict[str, Row]) -> None:
@@ -82,14 +150,18 @@ def report(rows: dict[str, Row], sides: list[str], ceilings: Ceilings | None) ->
         print("Peaks:", ceilings)
     versions = [f"{peer} {version(peer)}" for peer in PEERS if peer in sides]
     print("Peers:", ", ".join(versions) or "none")
-    for group in dict.fromkeys(row.group for row in rows.values()):
-        members = {name: row for name, row in rows.items() if row.group == group}
-        print()
-        print_table(members, ceilings)
-        ratios = [ratio for row in members.values() if (ratio := row.ratio())]
-        if ratios:
-            mean = statistics.geometric_mean(ratios)
-            print(f"Geometric mean of {len(ratios)} rows of {group}: {mean:.2f}")
-        if group == "headline" and len(ratios) == len(HEADLINE):
+    for title in dict.fromkeys(row.group for row in rows.values()):
+        group = GROUPS.get(title, Group())
+        members = {name: row for name, row in rows.items() if row.group == title}
+        print_ratios(members, ceilings)
+        print_mean(f"rows of {title}", map(Row.ratio, members.values()), group.target)
+        if group.alone:
+            firsts = map(Row.first_ratio, members.values())
+            print_mean("first calls", firsts, group.first_target)
+            print_sides(members)
+        if group.against:
+            ratios = map(Row.fastest_ratio, members.values())
+            print_mean("rows against the fastest", ratios, math.inf)
+        if title == "headline" and ceilings:
             print()
             print_chart(members)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Time guile-morph against the fastest of NumPy, numexpr, PyTorch and JAX.
+"""Time guile-morph against NumPy, numexpr, Numba, PyTorch and JAX.
 
 Run it as `make bench ROWS="gelu softmax" BENCH_FLAGS="--sides ours --rounds 1"`.
 A row is a workload in workloads/SUBJECT.py, with our side in SUBJECT.scm.
@@ -12,56 +12,73 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import exchange
 from ceilings import measure_ceilings
 from jobs import BENCH, GUILE, JOBS
 from report import Row, report
-from workload import GROUPS, HEADLINE, PEERS, all_workloads
+from workload import GROUPS, HEADLINE, PEERS, all_workloads, base_of
 
 OUR_WORKER = [GUILE, "-c", "((@ (timing worker) main))"]
 
-# Seconds for a side of a row.  The sweep has hundreds of rows.
-BUDGET = 0.4
-SWEEP_BUDGET = 0.05
 
-
-def time_side(side: str, folder: str, budgets: dict[str, float]) -> list[list[str]]:
-    """Return a name, a label and seconds for each way that SIDE runs a row."""
-    if side == "ours":
-        worker = [*OUR_WORKER, folder]
-    else:
-        worker = [sys.executable, "-B", str(BENCH / "time_peer.py"), side]
-    arguments = [str(word) for pair in budgets.items() for word in pair]
-    output = subprocess.check_output([*worker, *arguments], text=True)
-    return [line.split("\t") for line in output.splitlines()]
+def time_side(
+    side: str, folder: str, names: list[str], options: argparse.Namespace
+) -> Iterator[tuple[str, str, list[float]]]:
+    """Yield a name, a label and figures for each way that SIDE runs a row."""
+    workloads = all_workloads()
+    peer_worker = [sys.executable, "-B", str(BENCH / "time_peer.py"), side]
+    worker = OUR_WORKER if side == "ours" else peer_worker
+    for title, group in GROUPS.items():
+        members = [name for name in names if workloads[name].group == title]
+        batches = [str(group.batches), str(options.batch or group.seconds)]
+        processes = [[name] for name in members] if group.alone else [members]
+        for rows in filter(None, processes):
+            command = [*worker, folder, *batches, *rows]
+            for line in subprocess.check_output(command, text=True).splitlines():
+                name, label, *figures = line.split("\t")
+                yield name, label, list(map(float, figures))
 
 
 def time_workloads(names: list[str], options: argparse.Namespace) -> dict[str, Row]:
     workloads = all_workloads()
-    rows = {name: Row(workloads[name].target, workloads[name].group) for name in names}
-    budgets = {
-        name: options.budget or (SWEEP_BUDGET if row.group == "sweep" else BUDGET)
-        for name, row in rows.items()
+    rows = {
+        name: Row(row.target, row.group, GROUPS[row.group].against, row.megabytes)
+        for name, row in workloads.items()
+        if name in names
     }
-    shared = {name: budgets[name] for name in names if not workloads[name].against}
+
+    def peers_of(name: str) -> list[str]:
+        peers = [] if workloads[name].against else workloads[name].peers
+        return [peer for peer in peers if peer in options.sides]
+
+    def bases(some: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(map(base_of, some)))
+
     ours = names if "ours" in options.sides else []
     with tempfile.TemporaryDirectory(prefix="morph-bench-") as folder:
-        for name in ours:
+        for name in bases(ours):
             exchange.write_inputs(Path(folder), name, workloads[name])
         for number in range(1, options.rounds + 1):
             print(f"Round {number} of {options.rounds}", file=sys.stderr)
-            for side in options.sides:
-                taken = budgets if side == "ours" else shared
-                for name, label, seconds in time_side(side, folder, taken):
-                    rows[name].record(label, float(seconds))
+            for name, label, figures in time_side("ours", folder, ours, options):
+                rows[name].record(label, *figures)
+            for peer in PEERS:
+                taken = [name for name in names if peer in peers_of(name)]
+                for base, label, figures in time_side(
+                    peer, folder, bases(taken), options
+                ):
+                    for name in taken:
+                        if base_of(name) == base:
+                            rows[name].record(label, *figures)
         for name in ours:
-            rows[name].wrong = not exchange.results_agree(
-                Path(folder), name, workloads[name]
-            )
-            if other := workloads[name].against:
-                rows[name].record(other, rows[other].best["ours"])
+            row, workload = rows[name], workloads[name]
+            sides = ["ours", *(peers_of(name) if GROUPS[row.group].alone else [])]
+            row.wrong = exchange.wrong_sides(Path(folder), name, workload, sides)
+            if other := workload.against:
+                row.record(other, rows[other].best["ours"], rows[other].first["ours"])
     return rows
 
 
@@ -75,7 +92,8 @@ def time_job(name: str, options: argparse.Namespace) -> Row:
                 seconds, output = job.run(side)
                 row.record(side, seconds)
                 outputs.append(output)
-        row.wrong |= len(outputs) == 2 and not job.outputs_agree(*outputs)
+        if len(outputs) == 2 and not job.outputs_agree(*outputs):
+            row.wrong = ["ours"]
     return row
 
 
@@ -103,7 +121,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
-    add("--budget", type=float, help="seconds for a side of a row")
+    add("--batch", type=float, help="the least seconds of a batch, on every side")
     add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 

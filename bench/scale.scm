@@ -1,5 +1,5 @@
-;;; How time grows with the size of arrays, graphs, loops and the heap, and what
-;;; threads give.  `make bench-scale' prints each figure beside its limit.
+;;; How time and memory grow with the size of programs, arrays and the heap, and
+;;; what threads give.  `make bench-scale' prints each figure beside its limit.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (scale)
@@ -10,22 +10,23 @@
   #:use-module (morph optim)
   #:use-module ((morph plan plan) #:select (make-plan))
   #:use-module (srfi srfi-1)
+  #:use-module ((support usage) #:select (peak-resident-bytes))
   #:use-module (timing clock)
-  #:export (main))
+  #:export (main measure-program))
 
 ;;; Timing
 
 (define (best thunk)
-  (best-time thunk 0.5))
+  (best-time thunk 2 0.2))
 
 (define (heading title before after)
   (format #t "~%~40a~12@a~12@a~8@a~8@a~%" title before after "ratio" "limit"))
 
-(define* (report name before after #:key at-most at-least)
-  "Print two times, and their ratio beside its limit if it has one."
+(define* (report name before after #:key at-most at-least (unit 1e-6))
+  "Print two figures in UNIT, and their ratio beside its limit if it has one."
   (let ((ratio (if at-least (/ before after) (/ after before))))
-    (format #t "  ~38a~12,2f~12,2f~8,2f~8@a~a~%" name (* 1e6 before)
-            (* 1e6 after) ratio (or at-most at-least "")
+    (format #t "  ~38a~12,2f~12,2f~8,2f~8@a~a~%" name (/ before unit)
+            (/ after unit) ratio (or at-most at-least "")
             (if (<= (or at-least 0) ratio (or at-most +inf.0)) "" "  missed"))
     (force-output)))
 
@@ -98,32 +99,72 @@
                (report name (time 10) (time 100) #:at-most 12)))
             graphs))
 
-;;; Ten times the steps
+;;; Ten times the steps, layers, rows or leaves.  Each program takes that count,
+;;; makes its inputs, and returns the thunk to measure.
 
-(define (loops)
-  (heading "A loop on 4 elements, by steps (us)" "10^5" "10^6")
-  (for-each (match-lambda
-              ((name . finish-step)
-               (define (run steps)
-                 (do ((left steps (1- left))
-                      (x (numbers 4) (finish-step (morph+ (morph* x 0.5) 1))))
-                     ((zero? left) (realize x))))
-               (report name (best (lambda () (run 100000)))
-                       (best (lambda () (run 1000000))) #:at-most 12)))
-            `(("realized at each step" . ,realize)
-              ("realized at the end" . ,identity))))
+(define (stepping size step)
+  (lambda (count)
+    (let ((start (numbers size)))
+      (lambda ()
+        (do ((left count (1- left))
+             (x start (step x)))
+            ((zero? left) (realize x)))))))
 
-;;; Ten times the arrays
+(define (relax x)
+  (morph+ (morph* x 0.5) 1))
 
-(define (doubling params)
-  (let ((double (morph-jit (lambda (params)
+(define (smooth x)
+  (morph-set x (morph* 0.5 (morph+ (morph-index x (slice #f -2))
+                                   (morph-index x (slice 2 #f))))
+             (slice 1 -1)))
+
+(define (add-noise x)
+  (morph+ x (morph-normal (morph-shape x) #:dtype 'f32)))
+
+(define (deep transform)
+  (lambda (count)
+    (define x (numbers 64 64))
+    (define weights (list-tabulate count (lambda (_) (numbers 64 64))))
+    (define (layer w x)
+      (morph+ x (morph-tanh (morph-matmul (morph-layer-norm x) w))))
+    (define f (transform (lambda (weights) (morph-sum (fold layer x weights)))))
+    (lambda () (realize (f weights)))))
+
+(define (on-rows f)
+  (lambda (count)
+    (let ((x (numbers count 500)))
+      (lambda () (realize (f x))))))
+
+(define (row-count x)
+  (vector-ref (morph-shape x) 0))
+
+(define (gradient-through parts)
+  (define (loss x)
+    (apply morph+ (map (compose morph-sum morph-square) (parts x))))
+  (on-rows (morph-grad loss)))
+
+(define (slices x)
+  (list-tabulate (row-count x) (lambda (i) (morph-index x (slice i (1+ i))))))
+
+(define (accumulate-rows x)
+  (fold (lambda (i x)
+          (morph-set x (morph+ (morph-index x (1- i)) (morph-index x i)) i))
+        x (iota (1- (row-count x)) 1)))
+
+(define (small-arrays count)
+  (list-tabulate count (lambda (_) (numbers 4))))
+
+(define (doubling count)
+  (let ((params (small-arrays count))
+        (double (morph-jit (lambda (params)
                              (map (lambda (x) (morph* (morph-donate x) 2))
                                   params)))))
     (lambda () (set! params (double params)))))
 
 (define (adam-steps transform)
-  (lambda (params)
-    (let* ((optimizer (adam 0.01))
+  (lambda (count)
+    (let* ((params (small-arrays count))
+           (optimizer (adam 0.01))
            (state (optimizer-init optimizer params))
            (step (transform (lambda (state params)
                               (optimizer-step optimizer state params params)))))
@@ -134,28 +175,77 @@
             (set! params (first results))
             (set! state (second results))))))))
 
-(define (leaves)
-  (heading "Trees, by arrays (us)" "200" "2000")
-  (for-each (match-lambda
-              ((name . prepare)
-               (define (times count)
-                 (let* ((params (list-tabulate count (lambda (_) (numbers 4))))
-                        (step (prepare params))
-                        (start (get-internal-real-time)))
-                   (step)
-                   (let ((ticks (- (get-internal-real-time) start)))
-                     (list (/ ticks 1.0 internal-time-units-per-second)
-                           (best step)))))
-               ;; What a process does only once belongs to neither size.
-               (times 2)
-               (for-each (lambda (call few many)
-                           (report (string-append name call) few many
-                                   #:at-most 12))
-                         '(", first call" ", later calls")
-                         (times 200) (times 2000))))
-            `(("jitted, donating" . ,doubling)
-              ("Adam" . ,(adam-steps identity))
-              ("jitted Adam" . ,(adam-steps morph-jit)))))
+;; By section, each program's name, smaller count and procedure.
+(define programs
+  `(("steps"
+     ("4 elements, realized at each step" 100000
+      ,(stepping 4 (compose realize relax)))
+     ("4 elements, realized at the end" 100000 ,(stepping 4 relax))
+     ("a stencil on 1,000 elements" 1000 ,(stepping 1000 smooth))
+     ("a sum of random arrays of 400 KB" 100 ,(stepping 100000 add-noise)))
+    ("layers"
+     ("a residual network" 100 ,(deep identity))
+     ("its gradient" 100 ,(deep morph-grad))
+     ("its jitted gradient" 100 ,(deep (compose morph-jit morph-grad))))
+    ("rows"
+     ("a gradient through slices" 100 ,(gradient-through slices))
+     ("a gradient through morph-unstack" 100 ,(gradient-through morph-unstack))
+     ("a gradient through morph-split" 100
+      ,(gradient-through (lambda (x) (morph-split x (row-count x)))))
+     ("morph-set of each row" 200 ,(on-rows accumulate-rows)))
+    ("leaves"
+     ("jitted, donating" 1000 ,doubling)
+     ("Adam" 1000 ,(adam-steps identity))
+     ("jitted Adam" 1000 ,(adam-steps morph-jit)))))
+
+;; Seconds for a process: a program that is far from linear might never end.
+(define time-limit 60)
+
+(define (measure-program section name count)
+  "Write the seconds of a program's first call and of later ones, and the bytes
+that its inputs and first call add to the peak of this process."
+  (match (assoc-ref (assoc-ref programs section) name)
+    ((_ prepare)
+     (alarm time-limit)
+     ;; What a process does only once would flatter the ratio.
+     ((prepare 2))
+     (let* ((before (peak-resident-bytes))
+            (thunk (prepare count))
+            (first-call (seconds-for thunk 1))
+            (bytes (- (peak-resident-bytes) before)))
+       (write (list first-call (best-time thunk 1 0.2) (* 1.0 bytes)))))))
+
+(define (measure-afresh . arguments)
+  "Return the figures of measure-program from a new process, or #f if it fails."
+  (let* ((call `((@ (scale) measure-program) ,@arguments))
+         (port (open-pipe* OPEN_READ (getenv "GUILE") "-c"
+                           (object->string call)))
+         (figures (read port)))
+    (and (zero? (close-pipe port)) figures)))
+
+(define (least-figures . arguments)
+  "Return the least of each figure over three processes, or #f if one fails."
+  (let loop ((runs '()))
+    (if (= (length runs) 3)
+        (apply map min runs)
+        (and=> (apply measure-afresh arguments)
+               (lambda (figures) (loop (cons figures runs)))))))
+
+(define (growth section)
+  (heading (string-append "Ten times the " section) "few" "many")
+  (for-each
+   (match-lambda
+     ((name count _)
+      (format #t "~a, ~:d and ~:d~%" name count (* 10 count))
+      (let* ((few (least-figures section name count))
+             (many (and few (least-figures section name (* 10 count)))))
+        (if many
+            (for-each (lambda (figure unit few many)
+                        (report figure few many #:at-most 12 #:unit unit))
+                      '("first call (ms)" "later calls (ms)" "memory (MB)")
+                      '(1e-3 1e-3 1e6) few many)
+            (format #t "  failed, or took over ~a s: missed~%" time-limit)))))
+   (assoc-ref programs section)))
 
 ;;; Threads
 
@@ -226,7 +316,9 @@
          (and (every pair? lists) times))))))
 
 (define sections
-  `(("planning" . ,planning) ("loops" . ,loops) ("leaves" . ,leaves)
+  `(,@(map (lambda (section) (cons section (lambda () (growth section))))
+           (map car programs))
+    ("planning" . ,planning)
     ("threads" . ,threads) ("busy-core" . ,busy-core) ("elements" . ,elements)
     ("collections" . ,collections)))
 

@@ -1,43 +1,46 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""time_peer.py PEER [ROW BUDGET]...: print row, label and best seconds a call.
+"""time_peer.py PEER FOLDER BATCHES SECONDS ROW...: timing/worker.scm for a peer.
 
+It prints the row, a label, and the seconds of a steady call and of the first.
 Each peer has a process of its own, so that its spinning threads slow no other.
 """
 
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
-from workload import Peer, all_workloads
-
-
-def best_time(thunk: Callable[[], object], budget: float) -> float:
-    """Return the least seconds a call, over BUDGET seconds and 3 batches or more.
-
-    Python frees a result at once, so a batch of a millisecond bears that cost.
-    """
-
-    def sample(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            thunk()
-        return (time.perf_counter() - start) / calls
-
-    thunk()
-    calls = max(1, int(1e-3 / sample(1)))
-    end = time.perf_counter() + budget
-    times: list[float] = []
-    while len(times) < 3 or time.perf_counter() < end:
-        times.append(sample(calls))
-    return min(times)
+from exchange import write_result
+from workload import GROUPS, Peer, all_workloads
 
 
-def main(peer: str, *words: str) -> None:
+def seconds_for(thunk: Callable[[], object], calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        thunk()
+    return time.perf_counter() - start
+
+
+def batch_time(thunk: Callable[[], object], least: float) -> float:
+    """Return the mean seconds of the calls of THUNK that fill LEAST seconds."""
+    calls, seconds = 0, 0.0
+    while seconds <= least:
+        more = 1 + calls // 8
+        calls, seconds = calls + more, seconds + seconds_for(thunk, more)
+    return seconds / calls
+
+
+def main(peer: str, folder: str, batches: str, seconds: str, *rows: str) -> None:
     workloads = all_workloads()
-    for row, budget in zip(words[::2], words[1::2], strict=True):
+    for row in rows:
         for call in workloads[row].calls(Peer(peer)):
-            seconds = best_time(call.thunk, float(budget))
-            print(row, call.label, seconds, sep="\t", flush=True)
+            first = seconds_for(call.thunk, 1)
+            times = [
+                batch_time(call.thunk, float(seconds)) for _ in range(int(batches))
+            ]
+            if GROUPS[workloads[row].group].alone:
+                write_result(Path(folder), row, peer, call.thunk())
+            print(row, call.label, min(times), first, sep="\t", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,43 @@
 """What a file of workloads/ needs to define a row: its inputs, peers and target."""
 
 import importlib
+import math
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-PEERS = ["numpy", "numexpr", "torch", "jax"]
-GROUPS = ["headline", "features", "programs", "sweep"]
+PEERS = ["numpy", "numexpr", "numba", "torch", "jax"]
+
+
+@dataclass
+class Group:
+    """Rows that share a table, a way of timing them, and targets for their means."""
+
+    target: float = math.inf  # For the geometric mean of the ratios.
+    first_target: float = math.inf  # The same, for the first calls.
+    against: str | None = None  # The peer of the ratios, if not the fastest.
+    # Whole programs get a fresh process for each row, so that first calls and
+    # peak memory are their own, and every peer's results are checked too.
+    alone: bool = False
+    batches: int = 2  # For each side, in each round.
+    seconds: float = 0.2  # The least length of a batch: enough to hold a collection.
+
+
+GROUPS = {
+    "headline": Group(0.48),
+    "features": Group(),
+    "programs": Group(),
+    "sweep": Group(0.6, batches=1),  # It has hundreds of rows.
+    "science": Group(0.7, 1.5, against="numpy", alone=True),
+    "reading": Group(0.7, 1.5, against="numpy", alone=True),
+    "models": Group(0.7, alone=True, seconds=0.5),
+    "models-no-jit": Group(1.15, alone=True, seconds=0.5),
+}
 
 HEADLINE = """
     add-4 chain-1e4 chain-1e6 chain-1e7 gelu black-scholes softmax layernorm sqdist
@@ -20,7 +47,9 @@ HEADLINE = """
 """.split()  # noqa: SIM905
 
 HostArray: TypeAlias = npt.NDArray[Any]
+Input: TypeAlias = HostArray | dict[str, HostArray]  # Our side gets an alist.
 Array: TypeAlias = Any  # An array of whichever peer is being timed.
+Library: TypeAlias = Any  # A peer's module.
 Function: TypeAlias = Callable[..., Array]
 
 
@@ -29,7 +58,7 @@ class Call:
     """One way in which a peer computes a row.  Each call makes a fresh result."""
 
     label: str
-    inputs: Sequence[HostArray]
+    inputs: Sequence[Input]
     thunk: Callable[[], Array]
 
 
@@ -60,7 +89,7 @@ class Peer:
             return array.astype(np.promote_types(array.dtype, np.float64))
         if self.name == "torch":
             return self.library.from_numpy(array).clone()
-        return self.xp.array(array) if self.name == "jax" else array
+        return self.xp.array(array).block_until_ready() if self.name == "jax" else array
 
     def call(
         self,
@@ -85,6 +114,24 @@ class Peer:
             return [Call(label, inputs, lambda: jitted(*arrays).block_until_ready())]
         return [Call(label, inputs, lambda: function(*arrays))]
 
+    def program(
+        self, function: Function, inputs: Sequence[HostArray], *, copy: bool = False
+    ) -> list[Call]:
+        """Apply FUNCTION to INPUTS, or to copies if it overwrites them.
+
+        It may return several arrays.  Numba and JAX compile it at its first call.
+        """
+        arrays = [self.put(array) for array in inputs]
+        if self.name == "jax":
+            jitted, wait = self.library.jit(function), self.library.block_until_ready
+            return [Call(self.name, inputs, lambda: wait(jitted(*arrays)))]
+        if self.name == "numba":
+            warnings.simplefilter("ignore", self.library.NumbaPerformanceWarning)
+            function = self.library.njit(function)
+        if copy:
+            return [Call(self.name, inputs, lambda: function(*map(np.copy, arrays)))]
+        return [Call(self.name, inputs, lambda: function(*arrays))]
+
     def expression(self, text: str, names: str, **constants: float) -> Function:
         """Return numexpr's function for TEXT, of the one-letter variables NAMES."""
         singles = {name: np.float32(value) for name, value in constants.items()}
@@ -97,10 +144,13 @@ class Peer:
 
 @dataclass
 class Workload:
-    target: float  # The most that our time may be, over the fastest peer's.
+    target: float  # The most that our time may be, over the peer's.
     calls: Callable[[Peer], list[Call]]
     group: str  # One of GROUPS.
     against: str | None  # Another of our rows, which stands for the peers.
+    peers: Sequence[str]  # The first gives the inputs, and the results to expect.
+    steps: int  # The calls that a row with state needs to reach its result.
+    megabytes: float = math.inf  # The most memory that our process may hold.
 
 
 Definition: TypeAlias = Callable[..., list[Call]]
@@ -114,6 +164,8 @@ def workload(
     target: float,
     group: str = "features",
     against: str | None = None,
+    peers: Sequence[str] = ("numpy", "numexpr", "torch", "jax"),
+    steps: int = 1,
 ) -> Callable[[Definition], Definition]:
     """Define the row NAME by a function of a peer and PARAMETERS."""
 
@@ -123,10 +175,39 @@ def workload(
             lambda peer: define(peer, *parameters),
             "headline" if name in HEADLINE else group,
             against,
+            peers,
+            steps,
         )
         return define
 
     return register
+
+
+def variant(
+    name: str,
+    way: str,
+    *,
+    target: float,
+    group: str,
+    against: str | None = None,
+    megabytes: float = math.inf,
+) -> None:
+    """Define the row NAME+WAY: another program of ours for the row NAME.
+
+    It shares that row's inputs, results and peers' times.
+    """
+    _workloads[f"{name}+{way}"] = replace(
+        _workloads[name],
+        target=target,
+        group=group,
+        against=against,
+        megabytes=megabytes,
+    )
+
+
+def base_of(name: str) -> str:
+    """Return the row of which NAME is a variant, or else NAME."""
+    return name.partition("+")[0]
 
 
 def all_workloads() -> dict[str, Workload]:

@@ -6,7 +6,6 @@ the operation is in workloads/sweep.scm.  Views are taken inside the timed call.
 """
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -80,12 +79,8 @@ class Operation:
         """Define a row for each case: one operand for all, or a list of them."""
         for case in cases:
             operands = case.split(",") if "," in case else [case] * self.arity
-            small = max(math.prod(shape_of(operand)) for operand in operands) < 100
             define = workload(
-                f"{self.name}:{case}",
-                operands,
-                target=3.0 if small else 1.5,
-                group="sweep",
+                f"{self.name}:{case}", operands, target=2.5, group="sweep"
             )
             define(self.calls)
 

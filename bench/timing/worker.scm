@@ -7,6 +7,8 @@
   #:use-module (ice-9 match)
   #:use-module (morph)
   #:use-module (rnrs bytevectors)
+  #:use-module (srfi srfi-1)
+  #:use-module ((support usage) #:select (peak-resident-bytes))
   #:use-module (timing clock)
   #:use-module (timing row)
   #:export (main))
@@ -20,11 +22,14 @@
                        (lambda (file) (string-suffix? ".scm" file))))))
 
 (define (read-inputs stem)
+  "Return the inputs: an array for a .npy file, and an alist for a .npz file."
   (let loop ((index 0))
-    (let ((file (format #f "~a.input-~a.npy" stem index)))
-      (if (file-exists? file)
-          (cons (morph-load file) (loop (1+ index)))
-          '()))))
+    (match (find file-exists?
+                 (map (lambda (type)
+                        (format #f "~a.input-~a.~a" stem index type))
+                      '(npy npz)))
+      (#f '())
+      (file (cons (morph-load file) (loop (1+ index)))))))
 
 (define (write-result stem result)
   (for-each (lambda (leaf index)
@@ -42,29 +47,22 @@
       (list result)
       (map elements (morph-tree-leaves result))))
 
-(define (time-row folder name budget)
-  (let* ((stem (in-vicinity folder name))
-         (thunk (apply (row-preparer name) (read-inputs stem)))
-         (seconds (best-time thunk budget)))
+(define (time-row folder name batches seconds)
+  ;; The variant ROW+WAY has the inputs of ROW.
+  (let* ((base (car (string-split name #\+)))
+         (thunk (apply (row-preparer name)
+                       (read-inputs (in-vicinity folder base))))
+         (first-call (seconds-for thunk 1))
+         (steady (best-time thunk batches seconds))
+         (peak (peak-resident-bytes)))
     ;; After the timing, the result comes from a cached plan and used buffers.
-    (write-result stem (result-vectors (thunk)))
-    (format #t "~a\tours\t~a~%" name seconds)
+    (write-result (in-vicinity folder name) (result-vectors (thunk)))
+    (format #t "~a\tours\t~a\t~a\t~a~%" name steady first-call peak)
     (force-output)))
 
-(define (fill-pool)
-  "Touch the pool's pages, which a process does once, before any row is timed."
-  (do ((left 64 (1- left))) ((zero? left))
-    (realize (morph-ones 1000000))))
-
 (define (main)
-  "Obey the command line: @code{FOLDER [ROW BUDGET]...}."
+  "Obey the command line: @code{FOLDER BATCHES SECONDS ROW...}."
   (load-rows)
-  (fill-pool)
   (match (command-line)
-    ((_ folder . rows)
-     (let loop ((rows rows))
-       (match rows
-         (() #t)
-         ((name budget . rows)
-          (time-row folder name (string->number budget))
-          (loop rows)))))))
+    ((_ folder (= string->number batches) (= string->number seconds) . names)
+     (for-each (lambda (name) (time-row folder name batches seconds)) names))))

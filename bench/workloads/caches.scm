@@ -18,12 +18,10 @@
                                  (morph-bound values 1 used))
              keys values)))))
 
-;; From a row's keys to the caches that its last step left.
-(define caches (make-weak-key-hash-table))
-
-(define-rows ("kv-cache") (keys values row position)
-  (let* ((last (or (hashq-ref caches keys) (list (morph keys) (morph values))))
-         (results (with-extents ((used (1+ (morph-ref position 0))))
-                    (step (car last) (cadr last) row position))))
-    (hashq-set! caches keys (cdr results))
-    (car results)))
+(define-prepared-rows ("kv-cache") (keys values row position)
+  (define caches (list (morph keys) (morph values)))
+  (lambda ()
+    (let ((results (with-extents ((used (1+ (morph-ref position 0))))
+                     (step (car caches) (cadr caches) row position))))
+      (set! caches (cdr results))
+      (car results))))

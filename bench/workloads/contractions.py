@@ -9,7 +9,7 @@ from workloads.reductions import numpy_softmax
 
 @workload("bmm-8", 100000, 8, 8, target=0.5)
 @workload("matmul-2048", 2048, 2048, target=1.05)
-@workload("matmul-512", 512, 512, target=1.15)
+@workload("matmul-512", 512, 512, target=1.1)
 @workload("matmul-64", 64, 64, target=1.0)
 @workload("matmul-16", 16, 16, target=1.0)
 def matmul(peer: Peer, *shape: int) -> list[Call]:

@@ -7,7 +7,7 @@ import math
 from workload import Array, Call, Peer, workload
 
 
-@workload("add-4", target=2.0)
+@workload("add-4", target=1.1)
 def add(peer: Peer) -> list[Call]:
     return peer.call(
         [peer.normal(4), peer.normal(4)],

@@ -5,21 +5,20 @@
   #:use-module (morph)
   #:use-module (timing row))
 
-(define files (make-hash-table))
+(define (file-name port)
+  (format #f "/dev/fd/~a" (fileno port)))
 
-(define (file-of x save)
-  "Return the name of a temporary file, into which SAVE has put X.  It is
-written in a row's first call, which is not timed."
-  (let* ((known (hashq-ref files x))
-         (port (or known (hashq-set! files x (tmpfile))))
-         (name (format #f "/dev/fd/~a" (fileno port))))
-    (unless known
-      (save name x))
-    name))
+(define (saver save)
+  "Return a procedure that puts an array in a temporary file with SAVE, and
+returns the file's port."
+  (lambda (x)
+    (let ((port (tmpfile)))
+      (save (file-name port) x)
+      port)))
 
-(define-rows ("read-csv") (table)
-  (call-with-values (lambda () (morph-read-csv (file-of table morph-write-csv)))
+(define-placed-rows ("read-csv") (saver morph-write-csv) (port)
+  (call-with-values (lambda () (morph-read-csv (file-name port)))
     (lambda (matrix names levels) matrix)))
 
-(define-rows ("load-npy") (array)
-  (morph-load (file-of array morph-save)))
+(define-placed-rows ("load-npy") (saver morph-save) (port)
+  (morph-load (file-name port)))

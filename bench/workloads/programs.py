@@ -88,7 +88,7 @@ def heat_plate(peer: Peer) -> list[Call]:
     return loop(peer, [peer.rng.random((2048, 2048))], [], step, 5)
 
 
-@workload("mandelbrot", target=1.5, group="programs")
+@workload("mandelbrot-50", target=1.5, group="programs")
 def mandelbrot(peer: Peer) -> list[Call]:
     """Count up to 50 steps before each of 401 x 601 points escapes."""
     c = np.linspace(-2, 1, 601) + 1j * np.linspace(-1, 1, 401)[:, None]

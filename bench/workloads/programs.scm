@@ -53,7 +53,7 @@
       (morph-set u (morph+ middle (morph* 0.2 bend)) inside inside)))
   (repeat 5 step u))
 
-(define-rows ("mandelbrot") (z counts c)
+(define-rows ("mandelbrot-50") (z counts c)
   (define step
     (match-lambda
       ((z counts)

@@ -39,6 +39,6 @@ def cumsum(peer: Peer) -> list[Call]:
     return exact + peer.call(inputs, lambda x: x.cumsum(0))
 
 
-@workload("rfft", target=1.2)
+@workload("rfft", target=1.1)
 def rfft(peer: Peer) -> list[Call]:
     return peer.call([peer.normal(256, 4096)], peer.xp.fft.rfft)
