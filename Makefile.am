@@ -73,30 +73,34 @@ folders.h: Makefile
 	  OBJECT_FOLDER '$(guileobjectdir)' > $@.new
 	@$(replace_if_changed)
 
-## The OpenCL kernel set
+## The kernel sets of GPUs
 
-# The extension loads it on first use, so only it links to the drivers.
-if HAVE_OPENCL
-guileextension_LTLIBRARIES += guile-morph-opencl.la
-endif
-guile_morph_opencl_la_SOURCES = $(OPENCL_C_FILES) src/core/dtype.c \
-  src/core/layout.c
-nodist_guile_morph_opencl_la_SOURCES = opencl-files.c
-guile_morph_opencl_la_CFLAGS = $(AM_CFLAGS) $(OPENCL_CFLAGS)
-guile_morph_opencl_la_LDFLAGS = -module -avoid-version
-guile_morph_opencl_la_LIBADD = $(OPENCL_LIBS) -lm
+# All but the drivers, which each set has a copy of.
+EXTRA_LTLIBRARIES = libgpu.la
+libgpu_la_SOURCES = $(GPU_C_FILES) src/core/dtype.c src/core/layout.c
+nodist_libgpu_la_SOURCES = source-files.c
+libgpu_la_CFLAGS = $(AM_CFLAGS)
 
-# What its sources may include: its own files, ops.def and the CPU's maths.
-OPENCL_FILES = $(OPENCL_CL_FILES) src/include/guile-morph/ops.def \
+# What a generated source may include: these, ops.def and the CPU's maths.
+INCLUDED_FILES = $(GPU_SOURCE_FILES) src/include/guile-morph/ops.def \
   src/cpu/maths/bits.h src/cpu/maths/erf.h \
   src/cpu/maths/exp.h src/cpu/maths/logistic.h \
   src/cpu/maths/polynomials.h
-EXTRA_DIST += $(OPENCL_CL_FILES)
-MOSTLYCLEANFILES = opencl-files.c
+EXTRA_DIST += $(GPU_SOURCE_FILES)
+MOSTLYCLEANFILES = source-files.c libgpu.la
 
-opencl-files.c: build-aux/embed-sources $(OPENCL_FILES)
-	$(AM_V_GEN)$(srcdir)/build-aux/embed-sources $(srcdir) $(OPENCL_FILES) \
+source-files.c: build-aux/embed-sources $(INCLUDED_FILES)
+	$(AM_V_GEN)$(srcdir)/build-aux/embed-sources $(srcdir) $(INCLUDED_FILES) \
 	  > $@.new && mv $@.new $@
+
+# The extension loads a set on first use, so only the set links to its driver.
+if HAVE_OPENCL
+guileextension_LTLIBRARIES += guile-morph-opencl.la
+endif
+guile_morph_opencl_la_SOURCES = $(OPENCL_C_FILES)
+guile_morph_opencl_la_CFLAGS = $(AM_CFLAGS) $(OPENCL_CFLAGS)
+guile_morph_opencl_la_LDFLAGS = -module -avoid-version
+guile_morph_opencl_la_LIBADD = libgpu.la $(OPENCL_LIBS) -lm
 
 ## MPI
 

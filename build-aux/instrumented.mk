@@ -29,8 +29,7 @@ kernel_objects = \
   $(foreach variant,$(filter-out $(PARTS),$(variants)), \
     $(call ordinary,$(lib$(variant)_la_OBJECTS)))
 bindings_objects = $(BINDINGS_C_FILES:%.c=$(OUT)/%.o)
-opencl_objects = $(guile_morph_opencl_la_SOURCES:%.c=$(OUT)/%.o) \
-  $(OUT)/opencl-files.o
+gpu_objects = $(libgpu_la_SOURCES:%.c=$(OUT)/%.o) $(OUT)/source-files.o
 mpi_objects = $(MPI_C_FILES:%.c=$(OUT)/%.o)
 
 $(OUT)/src/gpu/opencl/%.o: part_flags = $(OPENCL_CFLAGS)
@@ -60,8 +59,8 @@ link = $(AM_V_CCLD)$(COMPILER) $(FLAGS) -pthread $(LDFLAGS) -o $@ \
 $(OUT)/libguile-morph.so: $(kernel_objects) $(bindings_objects) FORCE
 	$(link) -shared $(GUILE_LIBS) $(GC_LIBS) $(KERNEL_LIBS)
 
-$(OUT)/guile-morph-opencl.so: $(opencl_objects)
-	$(link) -shared $(guile_morph_opencl_la_LIBADD)
+$(OUT)/guile-morph-opencl.so: $(gpu_objects) $(OPENCL_C_FILES:%.c=$(OUT)/%.o)
+	$(link) -shared $(OPENCL_LIBS) -lm
 
 $(OUT)/guile-morph-mpi.so: $(mpi_objects)
 	$(link) -shared $(guile_morph_mpi_la_LIBADD)

@@ -3,8 +3,8 @@
 
 (use-modules (morph)
              (support contract)
-             (support opencl))
+             (support gpu))
 
-(run-contract "OpenCL" (lambda (x) (morph-place x (opencl-device)))
+(run-contract "OpenCL" (lambda (x) (morph-place x (gpu-device 'opencl)))
               #:declines '(fourier cholesky lu qr svd eigh eig determinant solve
                                    solve-triangular least-squares))

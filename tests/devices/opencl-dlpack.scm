@@ -7,8 +7,10 @@
              (rnrs bytevectors)
              (support dlpack)
              (support harness)
-             (support opencl)
+             (support gpu)
              (system foreign))
+
+(setenv "TEST_DEVICE" "opencl")
 
 ;; From CL/cl.h.
 (define CL_MEM_CONTEXT #x1106)

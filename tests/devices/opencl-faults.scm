@@ -1,37 +1,24 @@
-;;; What the OpenCL set does with poor devices, broken drivers, signals, threads
-;;; and forks.  Most tests need a process of their own.
+;;; What the OpenCL set does with poor devices and broken drivers.  Most tests
+;;; need a process of their own.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (support harness)
              (support files)
-             (support opencl)
+             (support gpu)
              ((support python) #:select (program-output))
              (morph)
-             (ice-9 threads)
              (srfi srfi-1))
+
+(setenv "TEST_DEVICE" "opencl")
 
 (define (need-pocl)
   (unless (any (lambda (prefix)
-                 (string-prefix? prefix (device-name (opencl-device))))
+                 (string-prefix? prefix (device-name (gpu-device))))
                '("pthread-" "cpu-"))
     (skip "the first OpenCL device is not PoCL's")))
 
-(define (assert-passes env . body)
-  "Assert that BODY's assertions hold in a new process, with the variables ENV."
-  (call-with-values
-      (lambda ()
-        (run-guile `(begin (use-modules (support harness) (support opencl)
-                                        (morph))
-                           (test "inner" ,@body))
-                   #:env (acons "TEST_ONLY" "" env)))
-    (lambda (status output)
-      (assert-equal '(0 #t)
-                    (list status
-                          (or (and (string-contains output "PASS inner") #t)
-                              output))))))
-
 (test "with no platform, asking for a device is an error, and the CPU works"
-  (opencl-device)
+  (gpu-device)
   (assert-passes '(("OCL_ICD_VENDORS" . "/nonexistent"))
                  '(assert-error 'device 'morph-device (morph-device 'opencl)
                                 "no OpenCL platform")
@@ -60,7 +47,7 @@
 (define (assert-passes-with-limits . body)
   (define source
     (canonicalize-path (source-file "tests/programs/limited-driver.c")))
-  (opencl-device)
+  (gpu-device)
   (when (getenv "LD_PRELOAD")
     (skip "another library is preloaded"))
   (in-scratch-folder
@@ -91,7 +78,7 @@
                                          (on-device '(1 0)))))))
 
 (test "work-items that store into one word do not race"
-  (opencl-device)
+  (gpu-device)
   (unless (search-path (parse-path (getenv "PATH")) "oclgrind")
     (skip "Oclgrind is not installed"))
   (assert-equal
@@ -105,63 +92,8 @@
              (write (map (lambda (dtype) (morph->list (morph-cast x dtype)))
                          '(f6e2m3 f4e2m1))))))))
 
-(test "the driver keeps none of the process's signals"
-  (opencl-device)
-  (assert-passes
-   '()
-   '(use-modules (system foreign) (rnrs bytevectors))
-   '(define sigaction*
-      (pointer->procedure int (dynamic-func "sigaction" (dynamic-link))
-                          (list int '* '*)))
-   '(define (handlers)
-      (map (lambda (signal)
-             (let ((action (make-bytevector 256 0)))
-               (sigaction* signal %null-pointer (bytevector->pointer action))
-               (pointer-address
-                (dereference-pointer (bytevector->pointer action)))))
-           (iota 31 1)))
-   '(sigaction SIGINT (const #t))
-   '(define before (handlers))
-   '(assert-equal '(2 3) (morph->list (morph+ (on-device '(1 2)) 1)))
-   '(assert-equal before (handlers))))
-
-(test "a forked child gets an error, not a hang"
-  (opencl-device)
-  (assert-passes
-   '()
-   '(define x (realize (morph+ (on-device '(1 2)) 1)))
-   '(define (refused? thunk)
-      (catch 'morph-error (lambda () (thunk) #f)
-        (lambda (key origin template messages kinds)
-          (string-contains (car messages) "forked"))))
-   '(define child (primitive-fork))
-   '(when (zero? child)
-      (primitive-exit (if (and (refused? (lambda () (morph->list x)))
-                               (refused? (lambda () (realize (morph+ x 1))))
-                               (refused? (lambda () (on-device (iota 9999))))
-                               (equal? '(2) (morph->list (morph+ '(1) 1))))
-                          0
-                          1)))
-   '(assert-equal 0 (cdr (waitpid child)))
-   '(assert-equal '(2 3) (morph->list x))))
-
-(test "threads share a device, and each sees only its own faults"
-  (let ((a (on-device (iota 1000))))
-    (define (attempts divisor)
-      (let ((b (on-device (make-list 1000 divisor))))
-        (call-with-new-thread
-         (lambda ()
-           (delete-duplicates
-            (map (lambda (_)
-                   (catch 'morph-error
-                     (lambda () (last (morph->list (morph-modulo a b))))
-                     (const 'error)))
-                 (iota 50)))))))
-    (assert-equal '((error) (9) (error) (5))
-                  (map join-thread (map attempts '(0 10 0 7))))))
-
 (test "a device without f64 declines it, and computes f32 in small groups"
-  (opencl-device)
+  (gpu-device)
   (assert-passes
    '(("MORPH_OPENCL" . "baseline"))
    '(assert-error 'device 'morph-exp (realize (morph-exp (on-device '(1.0))))

@@ -8,7 +8,7 @@
              (support files)
              (support harness)
              (support kernel-sets)
-             (support opencl)
+             (support gpu)
              (system foreign)
              (system foreign-library))
 
@@ -61,7 +61,7 @@ it differ."
 (test "the other kernels give a slice's bits at any length"
   (check kernels (noise 'f32 40 700) '(9 2 64 700 33 257)))
 
-(test "an OpenCL device gives a slice's bits at any length"
+(test "a GPU gives a slice's bits at any length"
   (check (list (first programs) (second programs) (last programs))
          (on-device (noise 'f32 20 5000)) '(100 7 5000 4999 101))
   (check (take kernels 4) (on-device (noise 'f32 40 300)) '(9 300 70)))

@@ -6,7 +6,7 @@
              (ice-9 match)
              (srfi srfi-1)
              (support harness)
-             (support opencl))
+             (support gpu))
 
 (define (root x degree)
   "Return the DEGREEth root of the exact X, exactly but for its last digits."
@@ -95,7 +95,7 @@
    ("under vmap" ,(lambda (f x) ((morph-vmap f) x)))
    ("with rows sharded" ,(lambda (f x) (f ((on-mesh 'x #f) x))))
    ("with each row sharded" ,(lambda (f x) (f ((on-mesh #f 'x) x))))
-   ("on OpenCL" ,(lambda (f x) (f (on-device x))))))
+   ("on a GPU" ,(lambda (f x) (f (on-device x))))))
 
 (test "long rows may begin with zeros, and change their size on the way"
   (for-each

@@ -12,7 +12,7 @@
 (use-modules (support files)
              (support harness)
              (support manual)
-             (support opencl)
+             (support gpu)
              (ice-9 exceptions)
              (ice-9 regex)
              ((morph core extension) #:select (%have-fftw?))
@@ -121,7 +121,7 @@
   (when (and (needs? "fftw") (not (%have-fftw?)))
     (skip "the library was built without FFTW"))
   (when (needs? "opencl")
-    (opencl-device)))
+    (gpu-device 'opencl)))
 
 (for-each
  (lambda (file)

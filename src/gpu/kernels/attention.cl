@@ -10,7 +10,7 @@
    cotangent, with FROM_G; and M, that of the mask, with MASKED (score, m).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#define EACH(i) _Pragma ("unroll") for (int i = 0; i < SPREAD; i++)
+#define EACH(i) UNROLLED for (int i = 0; i < SPREAD; i++)
 #define DOWN ((int)get_local_id (0) / SIDE)
 #define ACROSS ((int)get_local_id (0) % SIDE)
 #define HIDDEN (-INFINITY)
@@ -39,7 +39,7 @@ typedef struct
 
 /* OPERAND's matrix number INDEX in the SHAPE, or that MEMBER of its family.
    Inline, its loops would take PoCL seconds to build.  */
-static __attribute__ ((noinline)) matrix
+OUTLINE matrix
 find_matrix (TABLE table, int rank, int operand, long offset, int shape,
              long index, long member)
 {
@@ -64,7 +64,7 @@ find_matrix (TABLE table, int rank, int operand, long offset, int shape,
 /* Find the INDEX of the group's matrix, which has ROWS; its TOP row; and the
    work-item's ROW and first COLUMN.  */
 #define FIND_SHARE(rows)                                                       \
-  local tile tiles[4];                                                         \
+  GROUP_MEMORY tile tiles[4];                                                  \
   long group = get_group_id (0), tall = (rows + SIDE - 1) / SIDE;              \
   long index = group / chunks / tall, top = group / chunks % tall * SIDE;      \
   long row = top + DOWN, column = group % chunks * SIDE * SPREAD + ACROSS;     \

@@ -7,7 +7,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #define EDGE (SIDE * BLOCK)
-#define EACH(i) _Pragma ("unroll") for (int i = 0; i < BLOCK; i++)
+#define EACH(i) UNROLLED for (int i = 0; i < BLOCK; i++)
 
 #if IS_FLOAT
 #define ADD_PRODUCT(a, b, sum) fma (a, b, sum)
@@ -68,7 +68,7 @@ multiply_square (OPERAND (const A, a), OPERAND (const B, b), global T *c,
 
 /* Find the group's MATRIX of the result, and its square's TOP and LEFT.  */
 #define FIND_SQUARE                                                            \
-  local panel panels[2];                                                       \
+  GROUP_MEMORY panel panels[2];                                                \
   long tall = (m + EDGE - 1) / EDGE, wide = (n + EDGE - 1) / EDGE;             \
   long group = get_group_id (0), matrix = group / wide / tall;                 \
   long top = group / wide % tall * EDGE, left = group % wide * EDGE;           \

@@ -6,7 +6,7 @@
 #if KEY_BITS == 128
 typedef ulong2 key;
 #define BELOW(a, b)                                                            \
-  (((a).s0 < (b).s0) | (((a).s0 == (b).s0) & ((a).s1 < (b).s1)))
+  (((a).x < (b).x) | (((a).x == (b).x) & ((a).y < (b).y)))
 #elif KEY_BITS == 64
 typedef ulong key;
 #define BELOW(a, b) ((a) < (b))
@@ -35,10 +35,8 @@ float_key (ulong bits, ulong sign, ulong infinity)
 INLINE ulong2
 complex_key (ulong real, ulong imaginary, ulong nan)
 {
-  return (ulong2)(real == nan        ? nan + 1
-                  : imaginary == nan ? nan
-                                     : real,
-                  imaginary == nan ? real : imaginary);
+  return PAIR (ulong2, real == nan ? nan + 1 : imaginary == nan ? nan : real,
+               imaginary == nan ? real : imaginary);
 }
 
 INLINE key
@@ -53,9 +51,9 @@ key_of (T x)
 #elif defined KIND_FLOAT
   return JOIN (KEY_, T) (x);
 #elif KEY_BITS == 128
-  return complex_key (KEY_f64 (x.s0), KEY_f64 (x.s1), KEY_f64 ((f64)NAN));
+  return complex_key (KEY_f64 (x.x), KEY_f64 (x.y), KEY_f64 ((f64)NAN));
 #else
-  ulong2 words = complex_key (KEY_f32 (x.s0), KEY_f32 (x.s1), KEY_f32 (NAN));
-  return words.s0 << 32 | words.s1;
+  ulong2 words = complex_key (KEY_f32 (x.x), KEY_f32 (x.y), KEY_f32 (NAN));
+  return words.x << 32 | words.y;
 #endif
 }

@@ -14,24 +14,25 @@ typedef PICK (uint, ulong) word;
 
 typedef union
 {
-  uint4 whole;
+  uint quarters[4];
   word words[WORDS_A_BLOCK];
 } block;
 
 /* Philox4x32-10, of Salmon, Moraes, Dror and Shaw.  */
 INLINE block
-philox (uint2 key, ulong number, uint rejections, uint is_key)
+philox (ulong key, ulong number, uint rejections, uint is_key)
 {
-  uint4 c = (uint4)(number, number >> 32, rejections, is_key);
+  uint c0 = number, c1 = number >> 32, c2 = rejections, c3 = is_key;
+  uint low = key, high = key >> 32;
 
   for (int round = 0; round < 10; round++)
     {
-      ulong a = c.s0 * 0xd2511f53UL, b = c.s2 * 0xcd9e8d57UL;
-      c = (uint4)((uint)(b >> 32) ^ c.s1 ^ key.s0, (uint)b,
-                  (uint)(a >> 32) ^ c.s3 ^ key.s1, (uint)a);
-      key += (uint2)(0x9e3779b9, 0xbb67ae85);
+      ulong a = c0 * 0xd2511f53UL, b = c2 * 0xcd9e8d57UL;
+      c0 = (uint)(b >> 32) ^ c1 ^ low, c1 = b;
+      c2 = (uint)(a >> 32) ^ c3 ^ high, c3 = a;
+      low += 0x9e3779b9, high += 0xbb67ae85;
     }
-  return (block){ .whole = c };
+  return (block){ { c0, c1, c2, c3 } };
 }
 
 #if defined DRAW_UNIFORM || defined DRAW_NORMAL
@@ -100,7 +101,7 @@ normal (word radius_bits, word direction, bool second)
 
 /* The block NUMBER of KEY's numbers, but for integers still unbounded.  */
 INLINE block
-draw_block (uint2 key, ulong number)
+draw_block (ulong key, ulong number)
 {
 #if defined DRAW_KEYS
   return philox (key, number, 0, 1);
@@ -126,7 +127,7 @@ draw_block (uint2 key, ulong number)
 /* Lemire's method: the high word of BITS times BOUND, unless the low word shows
    that it would be one too many of its value.  */
 INLINE ulong
-integer_below (uint2 key, long position, ulong bits, ulong bound)
+integer_below (ulong key, long position, ulong bits, ulong bound)
 {
   for (uint rejections = 1;
        bits * bound < bound && bits * bound < -bound % bound; rejections++)
@@ -146,7 +147,8 @@ draw (OPERAND (const uint, keys), OPERAND (const ulong, bounds),
 
   if (part >= key_count)
     return;
-  uint2 key = vload2 (part, keys + keys_offset);
+  keys += keys_offset + 2 * part;
+  ulong key = keys[0] | (ulong)keys[1] << 32;
   int count = IS_BOX ? 1 : WORDS_A_BLOCK;
   long first = item * count;
   long position

@@ -1,5 +1,5 @@
 /* What gather and scatter share: the route from a position in the slices to its
-   place in the table.  gpu/opencl/routes.h describes the TABLE `routes'.
+   place in the table.  gpu/routes.h describes the TABLE `routes'.
 
    The host has defined INDICES, their number; INDEX_PARAMETERS; FOLLOW_INDICES,
    a FOLLOW_INTEGER or FOLLOW_FLOAT for each; and COUNTER, an unsigned type that

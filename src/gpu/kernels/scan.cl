@@ -16,7 +16,7 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
       global total *totals, long lines, long length, long inner, long lanes,
       long segments, long segment_length, long reverse, long exclusive)
 {
-  local total shared[2][GROUP];
+  GROUP_MEMORY total shared[2][GROUP];
   int id = get_local_id (0), columns = GROUP / lanes;
   int lane = inner == 1 ? id % (int)lanes : id / columns;
   int apart = inner == 1 ? 1 : columns;

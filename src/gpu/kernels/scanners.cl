@@ -31,7 +31,8 @@ join (total a, total b)
 INLINE T
 result_of (total a)
 {
-  return isfinite (a.error) & (a.error != 0) ? a.sum + a.error : a.sum;
+  /* Subtracting zero keeps the sign of a zero.  */
+  return IF_FINITE (a.error, a.sum - ((T)0 - a.error), a.sum);
 }
 
 #else
@@ -49,10 +50,10 @@ typedef ulong total;
 #define NEUTRAL NOTHING
 
 #if IS_COMPLEX
-INLINE total total_of (T x) { return (total)(x.s0, x.s1); }
-INLINE T result_of (total a) { return (T)(a.s0, a.s1); }
-#define IS_NAN(a) (isnan (a.s0) | isnan (a.s1))
-#define LESS(a, b) ((a.s0 < b.s0) | ((a.s0 == b.s0) & (a.s1 < b.s1)))
+INLINE total total_of (T x) { return PAIR (total, x.x, x.y); }
+INLINE T result_of (total a) { return PAIR (T, a.x, a.y); }
+#define IS_NAN(a) (isnan (a.x) | isnan (a.y))
+#define LESS(a, b) ((a.x < b.x) | ((a.x == b.x) & (a.y < b.y)))
 #else
 INLINE total total_of (T x) { return x; }
 INLINE T result_of (total a) { return a; }
@@ -66,7 +67,7 @@ join (total a, total b)
 #if defined SCAN_SUM
   return a + b;
 #elif defined SCAN_PROD && IS_COMPLEX
-  return (total)(a.s0 * b.s0 - a.s1 * b.s1, a.s0 * b.s1 + a.s1 * b.s0);
+  return PAIR (total, a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 #elif defined SCAN_PROD
   return a * b;
 #elif defined SCAN_MAX

@@ -65,7 +65,7 @@ combine (OPERAND (T, table), OPERAND (const T, slices),
 #ifdef CARRIES_ERROR
       T term = b + error, sum = a + term;
       error = term - (sum - a);
-      error = isfinite (error) ? error : (T)0;
+      error = IF_FINITE (error, error, (T)0);
       a = sum;
 #else
       a = COMBINE (a, b);

@@ -18,8 +18,8 @@ sort_tiles (OPERAND (const T, x), global key *keys, global uint *places,
             long rows, long length, long pitch, long width, long kept,
             long descending)
 {
-  local key tile_keys[TILE];
-  local uint tile_places[TILE];
+  GROUP_MEMORY key tile_keys[TILE];
+  GROUP_MEMORY uint tile_places[TILE];
   int span = width;
   long runs = (length + width - 1) / width;
 
@@ -95,9 +95,9 @@ merge_runs (global const key *keys, global const uint *places,
             global key *new_keys, global uint *new_places, long length,
             long pitch, long width, long kept)
 {
-  local key tile_keys[TILE];
-  local uint tile_places[TILE];
-  local long splits[2];
+  GROUP_MEMORY key tile_keys[TILE];
+  GROUP_MEMORY uint tile_places[TILE];
+  GROUP_MEMORY long splits[2];
   long room = min (width, kept), new_room = min (2 * width, kept);
   long tiles = (new_room + TILE - 1) / TILE;
   long runs = (length + 2 * width - 1) / (2 * width);

@@ -1,7 +1,7 @@
 /* Matrix products by CLBlast.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "gpu/opencl/product.h"
+#include "gpu/opencl/opencl.h"
 
 #include <clblast_c.h>
 
@@ -13,69 +13,41 @@ enum
   LEAST_MULTIPLICATIONS = 1 << 22
 };
 
-/* A factor as BLAS sees it, in row-major order.  */
-struct factor
-{
-  cl_mem memory;
-  CLBlastTranspose transpose;
-  size_t offset, leading, stride;
-};
-
-/* Describe input INDEX, which has ROWS by COLUMNS matrices, if BLAS can.  */
+/* Whether X has C's dtype, and offsets that fit in the `int' of CLBlast's
+   kernels, even when padded.  */
 static bool
-describe (struct factor *factor, const struct opencl_call *call, int index,
-          const int64_t extents[2], const int64_t strides[2], int64_t stride)
+is_plain (const struct factor *x, const struct factor *c)
 {
-  int along = strides[1] == 1;
-
-  *factor = (struct factor){ .memory = call->bindings[index].memory,
-                             .transpose
-                             = along ? CLBlastTransposeNo : CLBlastTransposeYes,
-                             .offset = (size_t)call->bindings[index].offset,
-                             .leading = (size_t)strides[!along],
-                             .stride = (size_t)stride };
-  return strides[along] == 1 && strides[!along] >= extents[along]
-         && stride >= 0;
+  return x->dtype == c->dtype && x->end <= INT32_MAX / 4;
 }
 
-/* Whether the three operands have one dtype, and offsets that fit in the `int'
-   of CLBlast's kernels, even when padded.  */
-static bool
-is_plain (const struct opencl_call *call)
+static CLBlastTranspose
+turn (const struct factor *x)
 {
-  const struct morph_layout *layouts = call->kernel->layouts;
-  int64_t low, high;
-
-  for (int i = 0; i < 3; i++)
-    if (layouts[i].dtype != layouts[0].dtype
-        || !layout_span (&layouts[i], &low, &high)
-        || call->bindings[i].offset + high > INT32_MAX / 4)
-      return false;
-  return true;
+  return x->transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
 }
 
 #define GEMM(letter, one, zero)                                                \
   (count == 1 ? CLBlast##letter##gemm (                                        \
-       CLBlastLayoutRowMajor, a->transpose, b->transpose, m, n, k, one,        \
-       a->memory, a->offset, a->leading, b->memory, b->offset, b->leading,     \
-       zero, c->memory, c->offset, n, &queue, NULL)                            \
+       CLBlastLayoutRowMajor, turn (a), turn (b), m, n, k, one, a->memory,     \
+       a->offset, a->leading, b->memory, b->offset, b->leading, zero,          \
+       c->memory, c->offset, n, &queue, NULL)                                  \
               : CLBlast##letter##gemmStridedBatched (                          \
-                  CLBlastLayoutRowMajor, a->transpose, b->transpose, m, n, k,  \
-                  one, a->memory, a->offset, a->leading, a->stride, b->memory, \
+                  CLBlastLayoutRowMajor, turn (a), turn (b), m, n, k, one,     \
+                  a->memory, a->offset, a->leading, a->stride, b->memory,      \
                   b->offset, b->leading, b->stride, zero, c->memory,           \
                   c->offset, n, m * n, count, &queue, NULL))
 
 static CLBlastStatusCode
-enqueue (const struct opencl_call *call, const struct product *product,
-         const struct factor *a, const struct factor *b, size_t count)
+enqueue (cl_command_queue queue, const struct product *product,
+         const struct factor *a, const struct factor *b, const struct factor *c,
+         size_t count)
 {
-  const struct morph_binding *c = &call->bindings[2];
-  cl_command_queue queue = call->device->queue;
   size_t m = product->m, n = product->n, k = product->k;
   const cl_float2 c32_one = { { 1, 0 } }, c32_zero = { { 0, 0 } };
   const cl_double2 c64_one = { { 1, 0 } }, c64_zero = { { 0, 0 } };
 
-  switch (call->kernel->layouts[2].dtype)
+  switch (c->dtype)
     {
     case MORPH_f32:
       return GEMM (S, 1, 0);
@@ -91,32 +63,30 @@ enqueue (const struct opencl_call *call, const struct product *product,
 }
 
 enum morph_answer
-clblast_multiply (const struct opencl_call *call, const struct product *p)
+driver_multiply (const struct gpu_device *device, const struct product *p,
+                 const struct factor *a, const struct factor *b,
+                 const struct factor *c)
 {
   int64_t count = extents_product (p->shape, p->rank);
-  struct factor a, b;
+  struct driver_device *own = device->about.own;
 
   if (min64 (min64 (p->m, p->n), p->k) < LEAST_EXTENT
       || (double)(count * p->m * p->n) * (double)p->k < LEAST_MULTIPLICATIONS
-      || p->rank > 1 || !is_plain (call)
-      || !describe (&a, call, 0, (int64_t[]){ p->m, p->k },
-                    (int64_t[]){ p->a_row, p->a_term }, p->a_strides[0])
-      || !describe (&b, call, 1, (int64_t[]){ p->k, p->n },
-                    (int64_t[]){ p->b_term, p->b_column }, p->b_strides[0]))
+      || !is_plain (a, c) || !is_plain (b, c) || !is_plain (c, c))
     return MORPH_DECLINED;
 
   /* It fails where its tuning does not suit the device, which may take seconds
      to find out, or where there is no room for its padded copies.  Our own
      kernel needs neither.  */
-  bool *fails = &call->device->clblast_fails[call->kernel->layouts[2].dtype];
+  bool *fails = &own->clblast_fails[c->dtype];
   CLBlastStatusCode status = CLBlastNotImplemented;
 
-  pthread_mutex_lock (&call->device->lock);
+  pthread_mutex_lock (&device->whole->lock);
   if (!*fails)
-    status = enqueue (call, p, &a, &b, (size_t)count);
+    status = enqueue (own->queue, p, a, b, c, (size_t)count);
   *fails = status != CLBlastSuccess && status != CLBlastTempBufferAllocFailure
            && status != CLBlastOpenCLOutOfResources
            && status != CLBlastOpenCLOutOfHostMemory;
-  pthread_mutex_unlock (&call->device->lock);
+  pthread_mutex_unlock (&device->whole->lock);
   return status == CLBlastSuccess ? MORPH_DONE : MORPH_DECLINED;
 }

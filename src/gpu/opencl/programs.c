@@ -1,7 +1,7 @@
-/* Building OpenCL C, once for each device and source.
+/* Building OpenCL C, and starting its kernels.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "gpu/opencl/programs.h"
+#include "gpu/opencl/opencl.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,81 +16,39 @@ enum
 struct program
 {
   cl_uint count;
-  bool too_large; /* One of them needs smaller work-groups.  */
   cl_kernel kernels[MOST_KERNELS];
   char names[MOST_KERNELS][NAME_SIZE];
 };
 
-static void
-drop_program (void *opaque)
+void
+driver_unload (const struct gpu_device *device, void *opaque)
 {
   struct program *program = opaque;
 
+  (void)device;
   for (cl_uint i = 0; i < program->count; i++)
     clReleaseKernel (program->kernels[i]);
   free (program);
 }
 
-/* The text of the file that LINE includes, or null.  */
-static const char *
-included_text (const char *line)
-{
-  static const char directive[] = "#include \"";
-
-  if (strncmp (line, directive, strlen (directive)) != 0)
-    return NULL;
-  line += strlen (directive);
-  for (const struct opencl_file *file = opencl_files; file->name; file++)
-    {
-      size_t length = strlen (file->name);
-      if (strncmp (line, file->name, length) == 0 && line[length] == '"')
-        return file->text;
-    }
-  return NULL;
-}
-
-/* Add SOURCE to WHOLE, with the files that it includes in their places.  */
 static void
-expand (struct text *whole, const char *source)
-{
-  while (*source)
-    {
-      size_t length = strcspn (source, "\n");
-      const char *included = included_text (source);
-
-      if (included)
-        expand (whole, included);
-      else
-        text_add (whole, "%.*s\n", (int)length, source);
-      source += length + (source[length] != 0);
-    }
-}
-
-/* Refuse with the first error in PROGRAM's log.  */
-static void
-refuse_build (const struct opencl_device *device, cl_program program,
+refuse_build (const struct gpu_device *device, cl_program program,
               struct morph_run *run)
 {
+  cl_device_id id = device->about.own->id;
   size_t size = 0;
 
-  clGetProgramBuildInfo (program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL,
-                         &size);
+  clGetProgramBuildInfo (program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
   char *log = calloc (size + 1, 1);
   if (log)
-    clGetProgramBuildInfo (program, device->id, CL_PROGRAM_BUILD_LOG, size, log,
-                           NULL);
-
-  const char *error = log ? strstr (log, "error") : NULL;
-  if (!error)
-    error = log && *log ? log : "the driver gives no reason";
-  morph_refuse (run, MORPH_ERROR_DEVICE, "cannot build a kernel for %s: %.*s",
-                device->name, (int)strcspn (error, "\n"), error);
+    clGetProgramBuildInfo (program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+  gpu_refuse_build (device, log, run);
   free (log);
 }
 
 static cl_int
-find_kernels (const struct opencl_device *device, struct program *program,
-              cl_program built)
+find_kernels (const struct gpu_device *device, struct program *program,
+              cl_program built, bool *too_large)
 {
   cl_int status = clCreateKernelsInProgram (built, MOST_KERNELS,
                                             program->kernels, &program->count);
@@ -102,85 +60,70 @@ find_kernels (const struct opencl_device *device, struct program *program,
       status = clGetKernelInfo (program->kernels[i], CL_KERNEL_FUNCTION_NAME,
                                 NAME_SIZE, program->names[i], NULL);
       if (status == CL_SUCCESS)
-        status = clGetKernelWorkGroupInfo (program->kernels[i], device->id,
-                                           CL_KERNEL_WORK_GROUP_SIZE,
-                                           sizeof most, &most, NULL);
-      program->too_large |= most < (size_t)device->group;
+        status = clGetKernelWorkGroupInfo (
+            program->kernels[i], device->about.own->id,
+            CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
+      *too_large |= most < (size_t)device->target.group;
     }
   return status;
 }
 
-static enum morph_answer
-compile (const struct opencl_device *device, const char *whole,
-         struct program *program, struct morph_run *run)
+void *
+driver_build (const struct gpu_device *device, const char *text,
+              bool *too_large, struct morph_run *run)
 {
-  const char *options = device->rounds_quotients
+  const struct driver_device *own = device->about.own;
+  const char *options = own->rounds_quotients
                             ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
                             : "-w";
-  cl_int status;
-  cl_program built
-      = clCreateProgramWithSource (device->context, 1, &whole, NULL, &status);
+  struct program *program = calloc (1, sizeof *program);
+  cl_int status = CL_OUT_OF_HOST_MEMORY;
+  cl_program built = program ? clCreateProgramWithSource (own->context, 1,
+                                                          &text, NULL, &status)
+                             : NULL;
 
   if (built)
     {
-      status = clBuildProgram (built, 1, &device->id, options, NULL, NULL);
+      status = clBuildProgram (built, 1, &own->id, options, NULL, NULL);
       if (status == CL_SUCCESS)
-        status = find_kernels (device, program, built);
+        status = find_kernels (device, program, built, too_large);
       else if (status == CL_BUILD_PROGRAM_FAILURE)
         refuse_build (device, built, run);
       /* Its kernels keep it alive.  */
       clReleaseProgram (built);
     }
-  return opencl_check (device, status, "build a kernel", run);
-}
-
-static struct program *
-add_program (struct opencl_device *device, const struct text *source,
-             struct morph_run *run)
-{
-  struct program *program = calloc (1, sizeof *program);
-  struct text whole = { .failed = source->failed || !program };
-
-  text_add (&whole, "#define GROUP %d\n#define SIDE %d\n#define HAS_F64 %d\n",
-            device->group, device->side, device->has_f64);
-  expand (&whole, "#include \"gpu/kernels/prelude.cl\"");
-  if (!whole.failed)
-    expand (&whole, source->data);
-
-  bool built = program && !whole.failed
-               && compile (device, whole.data, program, run) == MORPH_DONE;
-  text_release (&whole);
-  if (built
-      && cache_add (&device->kernels, source->data, source->length, program,
-                    drop_program))
+  if (opencl_check (device, status, "build a kernel", run) == MORPH_DONE)
     return program;
-  if (program && !built)
-    drop_program (program);
-  /* An earlier reason is kept.  */
-  opencl_check (device, CL_OUT_OF_HOST_MEMORY, "build a kernel", run);
+  if (program)
+    driver_unload (device, program);
   return NULL;
 }
 
-cl_kernel
-opencl_build (const struct opencl_call *call, const char *name)
+void *
+driver_find (const struct gpu_device *device, void *opaque, const char *name,
+             struct morph_run *run)
 {
-  struct opencl_device *device = call->device;
-  const struct text *source = call->source;
-  struct program *program
-      = source->failed
-            ? NULL
-            : cache_find (&device->kernels, source->data, source->length);
+  const struct program *program = opaque;
 
-  if (!program && !(program = add_program (device, source, call->run)))
-    return NULL;
-  if (program->too_large)
-    {
-      *call->too_large = true;
-      return NULL;
-    }
   for (cl_uint i = 0; i < program->count; i++)
     if (strcmp (program->names[i], name) == 0)
       return program->kernels[i];
-  opencl_check (device, CL_INVALID_KERNEL_NAME, "find a kernel", call->run);
+  opencl_check (device, CL_INVALID_KERNEL_NAME, "find a kernel", run);
   return NULL;
+}
+
+enum morph_answer
+driver_launch (const struct gpu_device *device, void *kernel, int64_t groups,
+               int count, void **values, const size_t *sizes,
+               struct morph_run *run)
+{
+  size_t group = (size_t)device->target.group, items = (size_t)groups * group;
+  cl_int status = CL_SUCCESS;
+
+  for (int i = 0; status == CL_SUCCESS && i < count; i++)
+    status = clSetKernelArg (kernel, i, sizes[i], values[i]);
+  if (status == CL_SUCCESS)
+    status = clEnqueueNDRangeKernel (device->about.own->queue, kernel, 1, NULL,
+                                     &items, &group, 0, NULL, NULL);
+  return opencl_check (device, status, "start a kernel", run);
 }

@@ -1,0 +1,278 @@
+/* Ordering a program's loops, and dividing them among work-groups.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "generate/fused/fused.h"
+
+#include <stdlib.h>
+
+enum
+{
+  /* Below this many points, the plainest form does as well as any.  */
+  FEW_POINTS = 4096,
+  /* A row up to this length is left to one work-item.  */
+  SHORT_ROW = 32,
+  /* Neighbours that read this many elements use whole lines of memory.  */
+  COALESCED = 32,
+  /* The elements of a segment that one lane takes, where there is a choice.  */
+  LEAST_SHARE = 8,
+  GREATEST_SHARE = 128,
+  MOST_SEGMENTS = 1024
+};
+
+/* The program's operands follow the kernel's own.  */
+static int
+first_operand (const struct morph_kernel *kernel)
+{
+  return kernel->input_count + kernel->output_count;
+}
+
+static bool
+has_code (const struct morph_program *program, enum morph_code code)
+{
+  for (int i = 0; i < program->length; i++)
+    if (program->instructions[i].code == code)
+      return true;
+  return false;
+}
+
+/* The layout whose order the work-items follow: in a map a store's, and in a
+   reduction that of the load that moves along the most points.  */
+static const struct morph_layout *
+leading_layout (const struct morph_kernel *kernel, bool reducing)
+{
+  const struct morph_program *program = kernel->program;
+  const struct morph_layout *best = NULL;
+  int64_t most = 0;
+
+  for (int i = 0; i < program->length; i++)
+    {
+      const struct morph_instruction *each = &program->instructions[i];
+      if (each->code != MORPH_STORE && (each->code != MORPH_LOAD || !reducing))
+        continue;
+
+      const struct morph_layout *layout = &kernel->layouts[each->detail];
+      int64_t points = 1;
+      for (int loop = 0; loop < program->rank; loop++)
+        points *= layout->strides[loop] ? program->shape[loop] : 1;
+      if (points > most)
+        {
+          best = layout;
+          most = points;
+        }
+    }
+  return best;
+}
+
+/* How far LAYOUT moves along LOOP; not moving counts as furthest.  */
+static uint64_t
+distance (const struct morph_layout *layout, int loop)
+{
+  return (uint64_t)llabs (layout->strides[loop]) - 1;
+}
+
+static bool
+can_merge (const struct morph_kernel *kernel, int outer, int inner)
+{
+  for (int k = first_operand (kernel); k < kernel->layout_count; k++)
+    {
+      const int64_t *strides = kernel->layouts[k].strides;
+      int64_t span;
+      if (__builtin_mul_overflow (strides[inner], kernel->program->shape[inner],
+                                  &span)
+          || strides[outer] != span)
+        return false;
+    }
+  return true;
+}
+
+/* Append the loops of MASK, in LEADER's order or if it is null in their own,
+   and return how many points they have.  */
+static int64_t
+add_loops (struct geometry *g, const struct morph_kernel *kernel, uint64_t mask,
+           const struct morph_layout *leader)
+{
+  const struct morph_program *program = kernel->program;
+  int order[MORPH_MAX_LOOPS], count = 0, first = g->rank;
+
+  for (int loop = 0; loop < program->rank; loop++)
+    if (mask >> loop & 1 && program->shape[loop] > 1)
+      {
+        int i = count++;
+        for (; leader && i > 0
+               && distance (leader, order[i - 1]) < distance (leader, loop);
+             i--)
+          order[i] = order[i - 1];
+        order[i] = loop;
+      }
+  for (int i = 0; i < count; i++)
+    {
+      if (i == 0 || !can_merge (kernel, order[i - 1], order[i]))
+        g->extents[g->rank++] = 1;
+      g->extents[g->rank - 1] *= program->shape[order[i]];
+      g->loops[g->rank - 1] = order[i];
+    }
+  return extents_product (g->extents + first, g->rank - first);
+}
+
+static bool
+seeks_places (const struct morph_program *program)
+{
+  for (int i = 0; i < program->length; i++)
+    {
+      const struct morph_instruction *each = &program->instructions[i];
+      if (each->code == MORPH_REDUCE
+          && (each->detail == MORPH_REDUCE_ARGMAX
+              || each->detail == MORPH_REDUCE_ARGMIN))
+        return true;
+    }
+  return false;
+}
+
+/* Whether 32 bits hold every offset, and every counter with room to overrun. */
+static bool
+is_narrow (const struct geometry *g, const struct morph_kernel *kernel)
+{
+  const int64_t limit = 1 << 30;
+  int64_t low, high;
+
+  for (int k = first_operand (kernel); k < kernel->layout_count; k++)
+    if (!layout_span (&kernel->layouts[k], &low, &high) || low < -limit
+        || high > limit)
+      return false;
+  return g->rows <= limit && g->length <= limit;
+}
+
+/* The least power of two from COUNT, or LIMIT.  */
+static int
+power_of_2 (int64_t count, int limit)
+{
+  int power = 1;
+
+  while (power < count && power < limit)
+    power *= 2;
+  return power;
+}
+
+static int
+choose_lanes (const struct geometry *g, const struct target *target)
+{
+  int64_t busy_items = target->busy_groups * target->group;
+
+  if (g->length <= SHORT_ROW)
+    return 1;
+  if (!g->across)
+    return power_of_2 (g->length / 4, target->group);
+
+  /* Rows fill the group, unless that leaves the device idle.  */
+  int most
+      = target->group / power_of_2 (min64 (g->rows, COALESCED), target->group);
+  return power_of_2 (min64 (busy_items / g->rows, g->length / 4), most);
+}
+
+static void
+divide_rows (struct geometry *g, const struct target *target,
+             const struct morph_layout *leader)
+{
+  g->form = FORM_ROWS;
+  g->across = g->outer > 0 && g->rank > g->outer
+              && distance (leader, g->loops[g->outer - 1])
+                     < distance (leader, g->loops[g->rank - 1]);
+  g->lanes = choose_lanes (g, target);
+  g->groups = ceiling_quotient (g->rows, target->group / g->lanes);
+
+  int64_t share = g->length / g->lanes;
+  int64_t segments
+      = max64 (min64 (target->busy_groups / g->groups, share / LEAST_SHARE),
+               share / GREATEST_SHARE);
+  /* Merging the segments must cost less than reducing one.  */
+  segments = min64 (segments, MOST_SEGMENTS);
+  while (segments * segments > g->length)
+    segments /= 2;
+  g->segment_length
+      = round_up (ceiling_quotient (g->length, max64 (segments, 1)), g->lanes);
+  g->segments = ceiling_quotient (g->length, g->segment_length);
+}
+
+bool
+geometry_crosses (const struct geometry *g, const struct morph_layout *operand)
+{
+  return llabs (operand->strides[g->loops[g->rank - 2]]) == 1
+         && llabs (operand->strides[g->loops[g->rank - 1]]) > 1;
+}
+
+/* If some load lies along another long loop than the last, move that loop to
+   just before the last.  */
+static bool
+find_crossing (struct geometry *g, const struct morph_kernel *kernel, int side)
+{
+  const struct morph_program *program = kernel->program;
+  int before = g->rank - 2;
+
+  for (int axis = before; axis >= 0; axis--)
+    {
+      struct geometry moved = *g;
+      moved.extents[axis] = g->extents[before];
+      moved.loops[axis] = g->loops[before];
+      moved.extents[before] = g->extents[axis];
+      moved.loops[before] = g->loops[axis];
+      for (int i = 0; i < program->length && g->extents[axis] >= side; i++)
+        {
+          const struct morph_instruction *each = &program->instructions[i];
+          if (each->code == MORPH_LOAD
+              && geometry_crosses (&moved, &kernel->layouts[each->detail]))
+            {
+              *g = moved;
+              return true;
+            }
+        }
+    }
+  return false;
+}
+
+static void
+divide_map (struct geometry *g, const struct target *target,
+            const struct morph_kernel *kernel)
+{
+  int side = target->side;
+
+  if (g->rank < 2 || g->rows < FEW_POINTS || g->extents[g->rank - 1] < side)
+    return;
+
+  int64_t last = g->extents[g->rank - 1];
+  if (find_crossing (g, kernel, side))
+    {
+      int64_t before = g->extents[g->rank - 2];
+      g->form = FORM_TILES;
+      g->groups = g->rows / last / before * ceiling_quotient (last, side)
+                  * ceiling_quotient (before, side);
+    }
+  else if (4 * last >= 3 * round_up (last, target->group))
+    {
+      g->form = FORM_LINES;
+      g->groups = g->rows / last * ceiling_quotient (last, target->group);
+    }
+}
+
+void
+geometry_plan (struct geometry *g, const struct target *target,
+               const struct morph_kernel *kernel)
+{
+  const struct morph_program *program = kernel->program;
+  bool reducing = program->reduced || has_code (program, MORPH_REDUCE);
+  const struct morph_layout *leader = leading_layout (kernel, reducing);
+  uint64_t inner = program->reduced | program->serial;
+
+  *g = (struct geometry){ .form = FORM_FLAT, .lanes = 1, .segments = 1 };
+  g->rows = add_loops (g, kernel, ~inner, leader);
+  g->outer = g->rank;
+  g->length = add_loops (g, kernel, inner,
+                         reducing && !seeks_places (program) ? leader : NULL);
+  g->narrow = is_narrow (g, kernel);
+  g->groups = ceiling_quotient (g->rows, target->group);
+  if (reducing)
+    divide_rows (g, target, leader);
+  else if (g->length > 1)
+    g->form = FORM_SERIAL;
+  else
+    divide_map (g, target, kernel);
+}

@@ -1,0 +1,306 @@
+/* The kernels "contract" and "ragged-contract", whose operands are described in
+   cpu/contract/kernels.c.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "gpu/driver.h"
+#include "gpu/kernel.h"
+
+#include <inttypes.h>
+
+enum
+{
+  /* From this many terms, a product with a vector is a reduction's work.  */
+  MANY_TERMS = 256,
+  /* And from this many, so is any that has too few results to fill a device. */
+  VERY_MANY_TERMS = 1 << 14
+};
+
+/* Add an innermost axis to the batch, merged with the last where it can be.  */
+static void
+add_batch_axis (struct product *p, int64_t extent, int64_t a, int64_t b)
+{
+  int last = p->rank - 1;
+
+  if (extent == 1)
+    return;
+  if (last < 0 || p->a_strides[last] != extent * a
+      || p->b_strides[last] != extent * b)
+    p->shape[last = p->rank++] = 1;
+  p->shape[last] *= extent;
+  p->a_strides[last] = a;
+  p->b_strides[last] = b;
+}
+
+/* A's free axes join the batch, whose last axis then gives the rows if B does
+   not change along it.  */
+static bool
+describe (struct product *p, const struct morph_kernel *kernel)
+{
+  const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
+  const int64_t *axes = kernel->integers + 1;
+  uint64_t a_used = 0, b_used = 0;
+
+  *p = (struct product){ .m = 1,
+                         .n = 1,
+                         .k = a->shape[axes[0]],
+                         .a_term = a->strides[axes[0]],
+                         .b_term = b->strides[axes[1]] };
+  for (int i = 0; i + 2 < kernel->integer_count; i += 2)
+    {
+      a_used |= 1ULL << axes[i];
+      b_used |= 1ULL << axes[i + 1];
+      if (i > 0)
+        add_batch_axis (p, a->shape[axes[i]], a->strides[axes[i]],
+                        b->strides[axes[i + 1]]);
+    }
+  for (int axis = 0; axis < a->rank; axis++)
+    if (!(a_used >> axis & 1))
+      add_batch_axis (p, a->shape[axis], a->strides[axis], 0);
+  for (int axis = 0; axis < b->rank; axis++)
+    if (!(b_used >> axis & 1) && b->shape[axis] != 1)
+      {
+        if (p->n != 1)
+          return false;
+        p->n = b->shape[axis];
+        p->b_column = b->strides[axis];
+      }
+  if (p->rank > 0 && p->b_strides[p->rank - 1] == 0)
+    {
+      p->m = p->shape[--p->rank];
+      p->a_row = p->a_strides[p->rank];
+    }
+  return true;
+}
+
+static int64_t
+count_squares (const struct product *p, const struct gpu_device *device)
+{
+  int64_t edge = (int64_t)device->target.side * p->block;
+
+  return extents_product (p->shape, p->rank) * ceiling_quotient (p->m, edge)
+         * ceiling_quotient (p->n, edge);
+}
+
+/* Large blocks read local memory least, if the matrices fill them and their two
+   panels fit.  */
+static int
+choose_block (const struct product *p, const struct gpu_device *device,
+              int64_t size)
+{
+  int64_t side = device->target.side;
+  int block = size > 4 ? 2 : 4;
+
+  if (min64 (p->m, p->n) <= 2 * side
+      || 2 * side * (side * block + 1) * size > device->target.local_size)
+    return 1;
+  return block;
+}
+
+static void
+define_factor (struct text *source, const char *name, const char *cast,
+               enum morph_dtype own, enum morph_dtype wanted)
+{
+  define_type (source, name, own);
+  define_cast (source, cast, wanted, own);
+  if (dtype_is_packed (own))
+    text_add (source, "#define READ_%s(x, i) packed_ref (x, %d, i)\n", name,
+              dtype_bits (own));
+  else
+    text_add (source, "#define READ_%s(x, i) x[i]\n", name);
+}
+
+/* Describe KERNEL, which may be ragged, in *P; and return its block.  */
+static int
+measure (struct product *p, const struct gpu_device *device,
+         const struct morph_kernel *kernel)
+{
+  const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
+  enum morph_dtype dtype = kernel->layouts[kernel->input_count].dtype;
+
+  if (kernel->input_count == 2)
+    describe (p, kernel);
+  else
+    *p = (struct product){ .m = a->shape[0],
+                           .n = b->shape[b->rank - 1],
+                           .k = a->shape[1],
+                           .a_row = a->strides[0],
+                           .a_term = a->strides[1],
+                           .b_term = b->strides[b->rank - 2],
+                           .b_column = b->strides[b->rank - 1],
+                           .rank = b->rank == 2,
+                           .shape = { kernel->layouts[2].shape[0] - 1 } };
+  return p->block = choose_block (p, device, (int64_t)dtype_size (dtype));
+}
+
+static int
+block_of (const struct gpu_device *device, const struct morph_kernel *kernel)
+{
+  struct product product;
+
+  return measure (&product, device, kernel);
+}
+
+static enum morph_answer
+prepare_product (const struct gpu_device *device,
+                 const struct morph_kernel *kernel, struct text *source,
+                 void **state)
+{
+  const struct morph_layout *layouts = kernel->layouts;
+  enum morph_dtype dtype = layouts[kernel->input_count].dtype;
+
+  (void)state;
+  define_operations (source, &device->target, 1ULL << dtype);
+  define_type (source, "T", dtype);
+  define_factor (source, "A", "FROM_A", layouts[0].dtype, dtype);
+  define_factor (source, "B", "FROM_B", layouts[1].dtype, dtype);
+  text_add (source,
+            "#define BLOCK %d\n#define RAGGED %d\n#define IS_FLOAT %d\n"
+            "#include \"gpu/kernels/contract.cl\"\n",
+            block_of (device, kernel), kernel->input_count == 3,
+            dtype_table[dtype].kind == KIND_FLOAT);
+  return MORPH_DONE;
+}
+
+static void
+pass_factors (struct gpu_launch *launch, const struct product *p)
+{
+  const int64_t integers[]
+      = { p->m, p->n, p->k, p->a_row, p->a_term, p->b_term, p->b_column };
+
+  gpu_pass_operand (launch, 0);
+  gpu_pass_operand (launch, 1);
+  gpu_pass_operand (launch, launch->call->kernel->input_count);
+  gpu_pass_integers (launch, integers, sizeof integers / sizeof *integers);
+}
+
+/* Plain products.  */
+
+/* Whether the composed form is the better: a fused reduction, which shares the
+   terms of one result among many work-items, and carries rounding errors.  */
+static bool
+is_reduction (const struct gpu_device *device,
+              const struct morph_kernel *kernel)
+{
+  struct product p;
+
+  if (kernel->input_count != 2 || !describe (&p, kernel))
+    return true;
+  int64_t results = extents_product (p.shape, p.rank) * p.m * p.n;
+  return (p.k >= MANY_TERMS && min64 (p.m, p.n) == 1)
+         || (p.k >= VERY_MANY_TERMS && results <= 4L * device->target.group);
+}
+
+/* Describe operand INDEX, whose matrices have EXTENTS and STRIDES, if BLAS can
+   read it.  */
+static bool
+describe_factor (struct factor *factor, const struct gpu_call *call, int index,
+                 const int64_t extents[2], const int64_t strides[2],
+                 int64_t stride)
+{
+  const struct morph_layout *layout = &call->kernel->layouts[index];
+  const struct morph_binding *binding = &call->bindings[index];
+  int along = strides[1] == 1;
+  int64_t low, high;
+
+  if (!layout_span (layout, &low, &high))
+    return false;
+  *factor = (struct factor){ .dtype = layout->dtype,
+                             .memory = binding->memory,
+                             .transposed = !along,
+                             .offset = binding->offset,
+                             .leading = strides[!along],
+                             .stride = stride,
+                             .end = binding->offset + high };
+  return strides[along] == 1 && strides[!along] >= extents[along]
+         && stride >= 0;
+}
+
+static enum morph_answer
+multiply_by_blas (const struct gpu_call *call, const struct product *p)
+{
+  struct factor a, b, c;
+
+  if (p->rank > 1
+      || !describe_factor (&a, call, 0, (int64_t[]){ p->m, p->k },
+                           (int64_t[]){ p->a_row, p->a_term }, p->a_strides[0])
+      || !describe_factor (&b, call, 1, (int64_t[]){ p->k, p->n },
+                           (int64_t[]){ p->b_term, p->b_column },
+                           p->b_strides[0])
+      || !describe_factor (&c, call, 2, (int64_t[]){ p->m, p->n },
+                           (int64_t[]){ p->n, 1 }, p->m * p->n))
+    return MORPH_DECLINED;
+  return driver_multiply (call->device, p, &a, &b, &c);
+}
+
+static enum morph_answer
+run_contract (const struct gpu_call *call)
+{
+  struct product product, *p = &product;
+
+  measure (p, call->device, call->kernel);
+  if (multiply_by_blas (call, p) == MORPH_DONE)
+    return MORPH_DONE;
+
+  struct gpu_launch launch = { .call = call };
+  int64_t batch[1 + 3 * MORPH_MAX_RANK] = { p->rank };
+  for (int axis = 0; axis < p->rank; axis++)
+    {
+      batch[1 + axis] = p->shape[axis];
+      batch[1 + axis + p->rank] = p->a_strides[axis];
+      batch[1 + axis + 2 * p->rank] = p->b_strides[axis];
+    }
+  pass_factors (&launch, p);
+  gpu_pass_table (&launch, batch, 1 + 3 * p->rank);
+  return gpu_enqueue (&launch, "contract", count_squares (p, call->device));
+}
+
+GPU_KERNEL (contract, .name = "contract", .prepare = prepare_product,
+            .is_slow = is_reduction, .variant = block_of, .run = run_contract,
+            .has_epilogue = true, .takes_narrow = true)
+
+/* Ragged products.  Their offsets stay on the device, where BLAS cannot read
+   them.  */
+
+static void
+report_offset (struct morph_run *run, int position,
+               const struct morph_kernel *kernel, const int64_t *values)
+{
+  int64_t place = values[0], offset = values[1];
+  int64_t before = values[2], limit = values[3];
+
+  (void)kernel;
+  if (offset < 0 || offset > limit)
+    morph_refuse_at (run, position, -1, MORPH_ERROR_INDEX,
+                     "offset %" PRId64 " is %" PRId64
+                     ", outside the range from 0 to %" PRId64,
+                     place, offset, limit);
+  else
+    morph_refuse_at (run, position, -1, MORPH_ERROR_VALUE,
+                     "the offsets decrease from %" PRId64 " to %" PRId64
+                     " at position %" PRId64,
+                     before, offset, place);
+}
+
+static enum morph_answer
+run_ragged (const struct gpu_call *call)
+{
+  const struct morph_layout *b = &call->kernel->layouts[1];
+  const struct morph_layout *offsets = &call->kernel->layouts[2];
+  struct gpu_launch launch = { .call = call };
+  struct product product;
+
+  measure (&product, call->device, call->kernel);
+  pass_factors (&launch, &product);
+  gpu_pass_operand (&launch, 2);
+  gpu_pass_integer (&launch, offsets->strides[0]);
+  gpu_pass_integer (&launch, offsets->shape[0] - 1);
+  gpu_pass_integer (&launch, b->rank == 3);
+  gpu_pass_integer (&launch, b->rank == 3 ? b->strides[0] : 0);
+  gpu_pass_faults (&launch, report_offset);
+  return gpu_enqueue (&launch, "contract",
+                      count_squares (&product, call->device));
+}
+
+GPU_KERNEL (ragged_contract, .name = "ragged-contract",
+            .prepare = prepare_product, .variant = block_of, .run = run_ragged,
+            .has_epilogue = true, .takes_narrow = true)

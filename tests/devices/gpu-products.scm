@@ -1,0 +1,116 @@
+;;; Matrix products and attention on a GPU, against the CPU.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (support harness)
+             (support gpu)
+             (morph))
+
+(define (swapped x)
+  (morph-swap-axes x -1 -2))
+
+;;; Products
+
+(test "BLAS multiplies transposed and offset factors, before an epilogue"
+  (assert-agrees 1e-5
+                 (lambda (a b bias)
+                   (let ((part (morph-index a (slice 3 #f) (slice 1 #f))))
+                     (list (morph-relu (morph+ (morph-matmul part b) bias))
+                           (morph-matmul (swapped a) a))))
+                 (noise 'f32 170 201) (noise 'f32 200 150) (noise 'f32 150)))
+
+(test "BLAS multiplies batches, and the other dtypes"
+  (unless (or (eq? (device-kind (gpu-device)) 'cuda)
+              (equal? (getenv "TEST_CONTRACT") "all"))
+    (skip "CLBlast's builds take a minute; set TEST_CONTRACT=all"))
+  (assert-agrees 1e-5 (lambda (a b) (morph-matmul a (swapped b)))
+                 (noise 'f32 9 70 101) (noise 'f32 9 75 101))
+  (for-each (lambda (dtype tolerance)
+              (assert-agrees tolerance (lambda (a) (morph-matmul (swapped a) a))
+                             (noise dtype 150 171)))
+            '(f64 c32 c64) '(1e-14 1e-5 1e-14)))
+
+(test "a product ignores what its result's memory held"
+  (let ((a (on-device (morph-ones '(170 170) #:dtype 'f32))))
+    (do ((i 0 (1+ i))) ((= i 4))
+      (realize (morph* a +nan.0)))
+    (gc)
+    (assert-equal 170.0 (morph->scalar
+                         (morph-min (from-device (morph-matmul a a)))))))
+
+(test "our own kernel takes any strides and batches"
+  (assert-agrees 1e-5
+                 (lambda (a b)
+                   (list (morph-matmul a b)
+                         (morph-matmul (swapped (morph-reverse b)) (swapped a))
+                         (morph-matmul (morph-index a 0 0 (slice 0 3))
+                                       (morph-index b 0 #t (slice #f #f 9)))))
+                 (noise 'f32 2 1 70 37) (noise 'f32 3 37 67)))
+
+(test "it takes integers, narrow floats and complex numbers"
+  (for-each (lambda (a b tolerance)
+              (assert-agrees tolerance morph-matmul
+                             (noise a 35 19) (noise b 19 40)))
+            '(s8 bf16 c64) '(u8 f6e2m3 c64) '(0 1e-2 1e-14)))
+
+(test "a product of no terms is zero"
+  (assert-agrees 0 morph-matmul (noise 'f32 3 0) (noise 'f32 0 4)))
+
+(test "a long inner product keeps its digits"
+  (let ((x (on-device (morph-full '(1000000) 0.1 #:dtype 'f32))))
+    (assert-close 10000 (morph->scalar (morph-matmul x x)) #:rtol 3e-7)))
+
+(test "a ragged product has empty, long and missing segments"
+  (assert-agrees 1e-5
+                 (lambda (x weights offsets)
+                   (list (morph-ragged-matmul x weights offsets)
+                         (morph-ragged-matmul (swapped x) x offsets
+                                              #:along 'contracting)))
+                 (noise 'f32 200 35) (noise 'f32 5 35 40)
+                 (morph '(3 3 10 150 151 190))))
+
+(test "a ragged product's bad offsets are errors"
+  (let ((attempt (lambda (offsets)
+                   (realize (morph-ragged-matmul
+                             (on-device (noise 'f32 200 35))
+                             (on-device (noise 'f32 2 35 40))
+                             (on-device offsets))))))
+    (assert-error 'value 'morph-ragged-matmul (attempt '(0 9 4))
+                  "decrease from 9 to 4 at position 2")
+    (assert-error 'index 'morph-ragged-matmul (attempt '(-5 9 1000000000000))
+                  "offset 0 is -5")))
+
+;;; Attention
+
+(define (with-gradients attend)
+  (lambda (q k v . rest)
+    (define (loss q k v)
+      (morph-sum (morph-square (apply attend q k v rest))))
+    (list (apply attend q k v rest)
+          ((morph-grad loss #:argnums '(0 1 2)) q k v))))
+
+(test "attention and its gradients take shared heads and uneven extents"
+  (for-each (lambda (queries keys causal?)
+              (assert-agrees 1e-5
+                             (with-gradients
+                              (lambda (q k v)
+                                (attention-morphism q k v #:causal? causal?)))
+                             (noise 'f32 2 4 queries 19)
+                             (noise 'f32 2 2 keys 19)
+                             (noise 'f32 2 2 keys 150)))
+            '(37 20 45) '(50 45 20) '(#f #t #t)))
+
+(test "what a mask hides does not spread, and a query may see nothing"
+  (let ((spoil (lambda (x) (morph-put x '(2) +nan.0))))
+    (assert-agrees 1e-13
+                   (with-gradients (lambda (q k v mask)
+                                     (attention-morphism q k v #:mask mask)))
+                   (noise 'f64 3 4) (spoil (noise 'f64 4 4))
+                   (spoil (noise 'f64 4 5))
+                   (morph '((0.5 -1 -inf.0 0) (-inf.0 -inf.0 -inf.0 -inf.0)
+                            (-inf.0 2 -inf.0 1))))))
+
+(test "attention takes 16-bit floats and a mask of booleans"
+  (assert-agrees 2e-3 (lambda (q k mask)
+                        (attention-morphism q k k #:mask mask))
+                 (noise 'f16 2 20 8) (noise 'f16 1 33 8)
+                 (morph> (noise 'f32 33) 0)))
