@@ -29,6 +29,7 @@
   #:use-module (morph ops gather)
   #:use-module (morph ops routing)
   #:use-module (morph ops statistics)
+  #:use-module (morph ops groups)
   #:use-module (morph ops linalg factorizations)
   #:use-module (morph ops linalg solves)
   #:use-module (morph ops linalg products)

@@ -56,12 +56,6 @@ a NaN, gives NaN."
                        results)
                    shape)))))
 
-(define (midpoint a b)
-  (let ((sum (add a b)))
-    (where (elementwise 'isfinite sum)
-           (multiply 1/2 sum)
-           (add (multiply 1/2 a) (multiply 1/2 b)))))
-
 (define-operation (morph-median x #:key axis keepdims?)
   "Return the middle element of @var{x} in order, or the mean of the middle two,
 over @var{axis}: an integer, a list, or by default all axes.  The median of

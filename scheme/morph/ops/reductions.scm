@@ -110,9 +110,7 @@
 
 (define (freedom x axes ddof)
   "Return the divisor of a variance of the floats X."
-  (unless (and (real? ddof) (finite? ddof))
-    (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
-                       (brief ddof)))
+  (check-ddof ddof)
   (let ((count (reduced-count x axes)))
     (if (number? count)
         (max 0 (- count ddof))

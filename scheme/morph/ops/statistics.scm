@@ -253,9 +253,7 @@ and the number of observations."
   "Return the covariance matrix of the variables in @var{x} and then @var{y}.
 Each row is a variable, or without @var{rowvar?} each column.  The divisor is
 the number of observations less @var{ddof}."
-  (unless (and (real? ddof) (finite? ddof))
-    (raise-morph-error 'value "#:ddof must be a finite number, not ~a"
-                       (brief ddof)))
+  (check-ddof ddof)
   (call-with-values (lambda () (deviation-products x y rowvar?))
     (lambda (products units count)
       (let ((unit (morph* units (morph-transpose units))))

@@ -35,6 +35,14 @@
           (morph-histogram x #:bins edges #:weights weights))
         (between 0 5 8) (ascending 4) (reals 8))
    (without '(vmap) (row morph-unique morph-unique (reals 2 3)))
+   (row morph-group-by
+        (lambda (x)
+          (map (lambda (op)
+                 (call-with-values
+                     (lambda () (morph-group-by op '(3 1 3 3 1) x))
+                   (lambda (keys results) results)))
+               '(sum mean min max var std median)))
+        (reals 5 2))
    (row morph-isin morph-isin (integers 4 2 3) (integers 4 2))
    (row morph-cov morph-cov (reals 2 4) (reals 4))
    (row morph-corrcoef morph-corrcoef (reals 2 5))

@@ -10,7 +10,8 @@
   #:use-module (morph graph node)
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module ((morph primitives arithmetic)
-                #:select (add divide elementwise restore-axes subtract))
+                #:select (add divide elementwise multiply restore-axes subtract
+                              where))
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
@@ -24,6 +25,8 @@
             reduce-dividing
             root-of-parts
             log-of-weights
+            midpoint
+            check-ddof
             call-in-floats))
 
 (define (reduced-axes x axis)
@@ -36,6 +39,17 @@
 
 (define (reduced-shape x axes)
   (shape-select (shape-of x) (other-axes axes (rank-of x))))
+
+(define (check-ddof ddof)
+  (unless (and (real? ddof) (finite? ddof))
+    (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
+                       (brief ddof))))
+
+(define (midpoint a b)
+  (let ((sum (add a b)))
+    (where (elementwise 'isfinite sum)
+           (multiply 1/2 sum)
+           (add (multiply 1/2 a) (multiply 1/2 b)))))
 
 (define (reduce-from identity reducer x axes)
   "Like make-reduce, for any AXES, and a REDUCER that leaves a lone element as
