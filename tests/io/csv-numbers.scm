@@ -73,6 +73,22 @@
                       dtype)))))
    '((f64 53 -1022 1023) (f32 24 -126 127) (f16 11 -14 15) (bf16 8 -126 127))))
 
+(test "short decimals, which skip the general parser, are rounded once too"
+  (let* ((state (seed->random-state 2))
+         (digits (lambda ()
+                   (string-take (number->string (+ (expt 10 12)
+                                                   (random (expt 10 18) state)))
+                                (1+ (random 9 state)))))
+         (texts (list-tabulate 3000
+                               (lambda (i)
+                                 (string-append (if (odd? i) "-" "") (digits)
+                                                "." (digits))))))
+    (assert-equal (map (lambda (text)
+                         (exact->inexact
+                          (string->number (string-append "#e" text))))
+                       texts)
+                  (read-column texts 'f64))))
+
 (test "marks between thousands and a decimal comma do not change the rounding"
   ;; 2049 lies halfway between two f16.
   (assert-equal '(2048.0 2050.0 -2050.0 2048.0 2050.0)
@@ -114,7 +130,12 @@
                             (read-column (list "1" text) 'f64)
                             "is not a number"))
             '("1e" "1e+" "." "-" "--1" "1.2.3" "1,23.4" "1 2" "0x10" "1/2" "5%"
-              "$5" "1f" "infx" "2024-01-02" "1+2j" "1.234,5,6")))
+              "$5" "1f" "infx" "3D2" "1+2j" "1.234,5,6")))
+
+(test "Fortran's exponents are read"
+  (assert-equal '(1.0 0.25 -300.0)
+                (read-column '("1.0D+00" "2.5d-01" "-.3D3") 'f64))
+  (assert-equal '(120) (read-column '("1.2D+02") 's32)))
 
 (test "complex numbers are read as NumPy and Scheme write them"
   (assert-equal '(1.0+2.0i 0.001-100.0i 0.0-2.0i 3.0+0.0i)

@@ -92,21 +92,35 @@ the number of ways to give each label a value."
 (define (fuzz-read-csv bytes)
   (with-options bytes
     (lambda (options text)
-      (call-with-values
-          (lambda ()
-            (morph-read-csv
-             (open-bytevector-input-port (string->bytevector text "ISO-8859-1"))
-             #:text (choose options 0 '(error skip encode encode))
-             #:dtype (choose options 2 '(f64 s8 c32 bool))
-             #:missing (choose options 2 '(+nan.0 0 0 #f))
-             #:header? (choose options 4 '(detect detect #t #f))
-             #:skip-lines (choose options 6 '(0 1))
-             #:columns (choose options 7 '(#f (1 0)))))
-        (lambda (table names levels)
-          (let ((shape (vector->list (morph-shape table))))
-            (unless (or (not names) (= (length names) (second shape)))
-              (error "wrong number of names" names shape))
-            (list (map integer-length shape) (not names) (null? levels))))))))
+      (define (read reader . more)
+        (apply reader
+               (open-bytevector-input-port
+                (string->bytevector text "ISO-8859-1"))
+               #:header? (choose options 4 '(detect detect #t #f))
+               #:skip-footer (choose options 6 '(#f 1))
+               #:columns (choose options 7 '(#f (1 0)))
+               more))
+      (if (= 3 (logand options 3))
+          (call-with-values
+              (lambda ()
+                (read morph-read-columns
+                      #:date-format (choose options 2 '(#f "%d/%m/%y %S.%f"))
+                      #:encoding (choose options 3 '(#f "windows-1252"))))
+            (lambda (columns levels)
+              (delete-duplicates (map (compose describe cdr) columns))))
+          (call-with-values
+              (lambda ()
+                (read morph-read-csv
+                      #:text (choose options 0 '(error skip encode #f))
+                      #:dtype (choose options 2 '(f64 s8 c32 bool))
+                      #:missing (choose options 2 '(+nan.0 0 0 #f))
+                      #:skip-lines (choose options 6 '(0 1))))
+            (lambda (table names levels)
+              (let ((shape (vector->list (morph-shape table))))
+                (unless (or (not names) (= (length names) (second shape)))
+                  (error "wrong number of names" names shape))
+                (list (map integer-length shape) (not names)
+                      (null? levels)))))))))
 
 (define (fuzz-load bytes)
   (let* ((port (mkstemp (in-vicinity (or (getenv "TMPDIR") "/tmp")

@@ -160,6 +160,7 @@
     (morph-save "out.gguf" (list (cons "a" (reals 2 2)))
                 #:metadata '(("a" . 1)))
     (morph-read-csv (open-input-string "a,b\n1,2\n") #:columns '(0 1))
+    (morph-read-columns (open-input-string "a,b\n1,x\n"))
     (morph-group-by 'median '(1 0 1) (reals 3))
     (morph-write-csv (open-output-string) (reals 2 2) #:names '("a" "b"))
     (morph-gather (reals 2 2) (indices 2 1) #:offset-dims '(1)

@@ -4,17 +4,18 @@
 (define-module (morph io sources)
   #:use-module (ice-9 binary-ports)
   #:use-module (ice-9 iconv)
-  #:use-module (ice-9 textual-ports)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
   #:use-module (rnrs bytevectors)
+  #:use-module ((srfi srfi-1) #:select (any))
+  #:use-module (srfi srfi-26)
   #:export (check-file-name
             port-name
             bytewise-port?
             call-with-io-errors
             call-with-cleanup
             call-with-file-source
-            call-with-port-source
-            call-with-recoded-source
+            call-with-text-source
             source-name
             source-size
             source-prefix
@@ -100,34 +101,30 @@ interrupt only USE."
 
 (define piece-size (ash 1 18))
 
-(define (call-with-spooled-source name next-piece proc)
-  "Call PROC on a source of the bytevectors that NEXT-PIECE returns, up to an
-end of file.  More than one go to a temporary file, to spare memory."
-  (let* ((first (next-piece))
-         (second (if (eof-object? first) first (next-piece))))
-    (cond
-     ((eof-object? first) (proc (make-source name 0 #vu8())))
-     ((eof-object? second)
-      (proc (make-source name (bytevector-length first) first)))
-     (else
-      (call-with-cleanup
-       tmpfile
-       (lambda (port)
-         (setvbuf port 'none)
-         (put-bytevector port first)
-         (do ((piece second (next-piece))) ((eof-object? piece))
-           (put-bytevector port piece))
-         (setvbuf port 'block)
-         (proc (port->source name port)))
-       close-port)))))
+(define (call-with-temporary-source name write proc)
+  "Call PROC on a source of what WRITE puts into a port."
+  (call-with-cleanup tmpfile
+                     (lambda (port)
+                       (setvbuf port 'none)
+                       (write port)
+                       (setvbuf port 'block)
+                       (proc (port->source name port)))
+                     close-port))
 
-(define (byte-pieces port)
-  (lambda () (get-bytevector-n port piece-size)))
-
-(define (utf-8-pieces port)
-  (lambda ()
-    (let ((text (get-string-n port piece-size)))
-      (if (eof-object? text) text (string->utf8 text)))))
+(define (call-with-spooled-source name input proc)
+  "Call PROC on a source of the rest of the port INPUT.  More than one piece of
+it goes to a temporary file, to spare memory."
+  (let* ((first (get-bytevector-n input piece-size))
+         (bytes (if (eof-object? first) #vu8() first)))
+    (if (< (bytevector-length bytes) piece-size)
+        (proc (make-source name (bytevector-length bytes) bytes))
+        (call-with-temporary-source
+         name
+         (lambda (port)
+           (do ((piece first (get-bytevector-n input piece-size)))
+               ((eof-object? piece))
+             (put-bytevector port piece)))
+         proc))))
 
 (define (call-with-file-source file proc)
   "Call PROC on a source of FILE's bytes."
@@ -151,23 +148,45 @@ end of file.  More than one go to a temporary file, to spare memory."
             (if (and (eq? (stat:type status) 'regular)
                      (positive? (stat:size status)))
                 (proc (port->source file port))
-                (call-with-spooled-source file (byte-pieces port) proc))))
+                (call-with-spooled-source file port proc))))
         close-port)))))
 
-(define (call-with-port-source port proc)
-  "Call PROC on a source of the rest of PORT: as UTF-8 if the port has been
-given a particular encoding, or else byte for byte."
-  (call-with-io-errors
-   (port-name port)
-   (lambda ()
-     (call-with-spooled-source
-      (port-name port)
-      (if (bytewise-port? port) (byte-pieces port) (utf-8-pieces port))
-      proc))))
+(define byte-order-marks
+  '(("\xef\xbb\xbf" . "UTF-8") ("\xff\xfe\x00\x00" . "UTF-32LE")
+    ("\x00\x00\xfe\xff" . "UTF-32BE") ("\xff\xfe" . "UTF-16LE")
+    ("\xfe\xff" . "UTF-16BE")))
 
-(define (call-with-recoded-source source encoding proc)
-  "Call PROC on a source with SOURCE's text, which is in ENCODING, as UTF-8."
-  (let ((port (source->port source)))
-    (set-port-encoding! port encoding)
-    (set-port-conversion-strategy! port 'substitute)
-    (call-with-spooled-source (source-name source) (utf-8-pieces port) proc)))
+(define (call-with-text-source file encoding proc)
+  "Call PROC on a source with the text of FILE, a name or a port, as UTF-8 that
+is yet to be checked.  FILE may be compressed with gzip.  It is in ENCODING,
+unless it has a byte-order mark."
+  (define (through source decode proc cause hint)
+    (call-with-temporary-source
+     (source-name source)
+     (lambda (port)
+       (and=> (decode source port)
+              (cut source-error source 'format "byte ~a: ~a" <> cause
+                   #:hint hint)))
+     proc))
+  (define (recode source)
+    (let ((encoding (or (any (lambda (mark)
+                               (and (source-begins? source (car mark))
+                                    (cdr mark)))
+                             byte-order-marks)
+                        encoding)))
+      (if (string-ci=? encoding "UTF-8")
+          (proc source)
+          (through source (cut %recode <> <> encoding) proc
+                   (string-append "the text is not valid " encoding)
+                   "#:encoding names another encoding"))))
+  (define (unzip source)
+    (if (source-begins? source "\x1f\x8b")
+        (through source %gunzip recode "the gzip data is damaged or cut short"
+                 #f)
+        (recode source)))
+  (cond ((not (port? file)) (call-with-file-source file unzip))
+        ((or (port-closed? file) (not (input-port? file)))
+         (raise-morph-error 'value "the port is not open for input"))
+        (else (call-with-io-errors
+               (port-name file)
+               (cut call-with-spooled-source (port-name file) file unzip)))))

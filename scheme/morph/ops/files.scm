@@ -7,13 +7,14 @@
   #:use-module (morph graph coerce)
   #:use-module (morph ops arguments placed)
   #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
-  #:autoload (morph io csv read) (read-csv)
+  #:autoload (morph io csv read) (read-table)
   #:autoload (morph io csv write) (write-csv)
   #:autoload (morph sharding files) (load-shards save-on-ranks)
   #:export (morph-load
             morph-load-metadata
             morph-save
             morph-read-csv
+            morph-read-columns
             morph-write-csv))
 
 (define (place-content content placement)
@@ -46,23 +47,38 @@ too.  If saving fails or is interrupted, an older @var{file} stays whole."
   (unless (and (any-shardings?) (save-on-ranks file x metadata))
     (save-arrays file x metadata)))
 
-(define-operation (morph-read-csv file #:key columns (dtype 'f64) delimiter
-                                  decimal (header? 'detect) (skip-lines 0)
-                                  (missing +nan.0) (missing-marks '())
-                                  (text 'error))
+(define-syntax-rule (define-reader name matrix? usual-dtype usual-text
+                      docstring)
+  (define-operation (name file #:key columns (dtype usual-dtype) delimiter
+                          decimal (header? 'detect) (comment 'usual)
+                          (skip-lines 0) skip-footer (missing +nan.0)
+                          (missing-marks '()) (text usual-text)
+                          (text-columns '()) date-format encoding)
+    docstring
+    (read-table file matrix? columns dtype delimiter decimal header? comment
+                skip-lines skip-footer missing missing-marks text text-columns
+                date-format encoding)))
+
+(define-reader morph-read-csv #t 'f64 'error
   "Read the table in @var{file}, a name or a port, and return a matrix of
 @var{dtype}, the list of its columns' names (or @code{#f}), and an alist of the
-levels of its encoded columns.
+levels of its encoded columns.  The text is in @var{encoding}, by default UTF-8,
+and may be compressed with gzip.
 
 The characters @var{delimiter} and @var{decimal} and the boolean @var{header?}
-are detected unless given, after the first @var{skip-lines} lines.
+are detected unless given.  The first @var{skip-lines} lines, the last
+@var{skip-footer} and those that begin with @var{comment} are left out.
 @var{columns} picks columns by name, or by number from 0.  An empty cell,
-@samp{NA} or one of the strings @var{missing-marks} gives @var{missing}.
-@var{text} says what becomes of a column of text: @code{error}, @code{skip}, or
-@code{encode}, which numbers its strings in order of appearance."
-  (read-csv file #:columns columns #:dtype dtype #:delimiter delimiter
-            #:decimal decimal #:header? header? #:skip-lines skip-lines
-            #:missing missing #:missing-marks missing-marks #:text text))
+@samp{NA} or one of the strings @var{missing-marks} gives @var{missing}.  A date
+gives the seconds since 1970, and @var{date-format} spells one for strptime.
+@var{text} says what becomes of a column of text, and of @var{text-columns}:
+@code{error}, @code{skip}, or @code{encode}, which numbers its strings in order
+of appearance.")
+
+(define-reader morph-read-columns #f #f 'encode
+  "Read the table in @var{file} as @code{morph-read-csv} does, and return two
+alists by column: of the vectors, and of the levels of those that are encoded.
+Without @var{dtype}, each is s64, f64 or @code{bool} as its cells allow.")
 
 (define-operation (morph-write-csv file x #:key names)
   "Write the matrix @var{x}, or a vector as one column, to @var{file}, a name or

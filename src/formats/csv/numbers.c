@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum
@@ -24,7 +25,7 @@ static const int64_t exponent_limit = INT64_C (1) << 40;
 static inline bool
 digit_at (const char *at, const char *end)
 {
-  return at < end && *at >= '0' && *at <= '9';
+  return at < end && is_digit (*at);
 }
 
 static inline bool
@@ -57,6 +58,7 @@ scan_groups (const char *at, const char *end, struct number *number)
   number->mark = separator == '.' ? ',' : '.';
   number->doubtful = false;
   number->grouped = true;
+  number->integer = at == end;
   return mark_at (at, end) ? skip_digits (at + 1, end) : at;
 }
 
@@ -65,7 +67,9 @@ scan_exponent (const char *at, const char *end, struct number *number)
 {
   int64_t exponent = 0;
 
-  if ((*at++ | ' ') != 'e' || at == end)
+  /* A code such as 3D2 is no number.  */
+  number->fortran = (*at | ' ') == 'd' && number->mark;
+  if (((*at++ | ' ') != 'e' && !number->fortran) || at == end)
     return false;
   bool negative = *at == '-';
   at += negative || *at == '+';
@@ -79,15 +83,13 @@ scan_exponent (const char *at, const char *end, struct number *number)
   return at == end;
 }
 
-/* Pass over WORD, which is in lower case, if *AT has it in any case.  */
-static bool
+bool
 skip_word (const char **at, const char *end, const char *word)
 {
   const char *next = *at;
 
   for (; *word; word++, next++)
-    if (next == end
-        || (*next >= 'A' && *next <= 'Z' ? *next | ' ' : *next) != *word)
+    if (next == end || (is_letter (*next) ? *next | ' ' : *next) != *word)
       return false;
   *at = next;
   return true;
@@ -116,13 +118,14 @@ scan_name (const char *at, const char *end, struct number *number)
   return at == end;
 }
 
-/* Pass over a mark that can only stand between thousands: a no-break space, a
-   narrow or a thin one, or an apostrophe.  */
+/* Pass over a mark that can only stand between thousands: a space, be it
+   no-break, narrow or thin, or an apostrophe.  */
 static bool
 skip_group_space (const char **at, const char *end)
 {
   return skip_word (at, end, "\302\240") || skip_word (at, end, "\342\200\257")
-         || skip_word (at, end, "\342\200\211") || skip_word (at, end, "'");
+         || skip_word (at, end, "\342\200\211") || skip_word (at, end, "'")
+         || skip_word (at, end, " ") || skip_word (at, end, "\342\200\231");
 }
 
 bool
@@ -154,6 +157,7 @@ number_scan (const char *at, const char *end, struct number *number)
         return false;
     }
   number->grouped = at - number->start > whole;
+  number->integer = at == end;
   if (mark_at (at, end))
     {
       number->mark = *at++;
@@ -227,7 +231,7 @@ store_integer (const struct number *number, enum morph_dtype dtype,
 
   if (number->form != NUMBER_FINITE)
     return false;
-  for (const char *at = number->start; at < number->end && (*at | ' ') != 'e';
+  for (const char *at = number->start; at < number->end && !is_letter (*at);
        at++)
     {
       in_fraction |= number->mark && *at == number->mark;
@@ -256,13 +260,13 @@ store_magnitude (const struct number *number, enum morph_dtype dtype,
   char mark = number->mark ? number->mark : '.';
   char plain[GROUPED_LIMIT], *end = plain;
 
-  if (!number->grouped)
+  if (!number->grouped && !number->fortran)
     return decimal_read (number->start, number->end, mark, dtype, element);
   for (const char *at = number->start; at < number->end; at++)
     if (end == plain + sizeof plain)
       return false;
-    else if (*at == mark || strchr ("0123456789eE+-", *at))
-      *end++ = *at;
+    else if (*at == mark || strchr ("0123456789eEdD+-", *at))
+      *end++ = is_letter (*at) ? 'e' : *at;
   return decimal_read (plain, end, mark, dtype, element);
 }
 
@@ -288,6 +292,25 @@ number_store (const struct number *number, enum morph_dtype dtype,
   store_bits (element, dtype_size (dtype),
               number->negative ? bits | sign_bit (dtype) : bits);
   return true;
+}
+
+bool
+integer_convert (int64_t value, enum morph_dtype dtype, void *element)
+{
+  enum morph_dtype real = dtype == MORPH_c64   ? MORPH_f64
+                          : dtype == MORPH_c32 ? MORPH_f32
+                                               : dtype;
+  enum dtype_kind kind = dtype_table[real].kind;
+  char text[DECIMAL_TEXT_SIZE];
+
+  if ((kind == KIND_FLOAT || kind == KIND_HALF)
+      && (uint64_t)llabs (value) > 2 * exponent_bit (real))
+    return false;
+  if (dtype == MORPH_f64)
+    return memcpy (element, &(double){ (double)value }, sizeof (double));
+  memset (element, 0, dtype_size (dtype));
+  return decimal_read (text, number_print (text, MORPH_s64, &value), '.', real,
+                       element);
 }
 
 /* Printing.  */

@@ -1,103 +1,63 @@
-/* The first pass over a CSV table: its rows, and what its columns hold.
+/* The first pass over a CSV table: counting its rows, and cutting it up.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "formats/csv/csv.h"
 
 enum
 {
-  CHUNK_SIZE = UNLESS_FUZZING (128 << 10, 16)
+  CHUNK_SIZE = UNLESS_FUZZING (128 << 10, 16),
+  TAIL_ROWS = 100
 };
 
+/* Pass over the window's next row, if it is whole and has no quotes.  */
 static inline bool
-has_mark (struct csv_text text)
+skim_row (struct csv_window *window)
 {
-  for (const char *at = text.start; at < text.end; at++)
-    if (*at == '.' || *at == ',')
-      return true;
-  return false;
+  const char *at = window->at;
+
+  if (at == window->end || !begins_row (*at))
+    return false;
+  at += strcspn (at, "\"\r\n");
+  at += at[0] == '\r' && at[1] == '\n';
+  if (*at != '\n' || at >= window->end)
+    return false;
+  window->place.offset += at + 1 - window->at;
+  window->place.line++;
+  window->at = at + 1;
+  return true;
 }
 
-static void
-tally_cell (struct csv_tally *tally, const struct csv_dialect *dialect,
-            struct csv_text text, struct csv_place place)
+struct csv_place
+csv_survey (struct csv_reader *reader, struct csv_table *table)
 {
-  struct number number;
-  enum csv_kind kind = csv_classify (dialect, text, &number);
+  struct csv_window *window = &reader->window;
+  struct csv_cell first;
+  struct csv_record record = { .capacity = 1, .cells = &first };
+  struct csv_chunk tail = { window->place, 0 }, next_tail = tail, *chunk;
 
-  if (kind == CELL_TEXT && tally->texts++ == 0)
-    tally->first_text = place;
-  if (kind != CELL_NUMBER)
-    return;
-  tally->numbers++;
-  if (number.mark && (!tally->mark || (tally->doubtful && !number.doubtful)))
+  chunk = table->chunks = morph_run_allocate (
+      reader->run, (reader->source->size / CHUNK_SIZE + 2) * sizeof *chunk);
+  if (!chunk)
+    return tail.place;
+  *chunk = tail;
+  for (int64_t rows = 0;;)
     {
-      tally->mark = number.mark;
-      tally->doubtful = number.doubtful;
-      tally->marked = place;
-    }
-}
-
-static void
-tally_record (struct csv_survey *survey, const struct csv_dialect *dialect,
-              const struct csv_record *record)
-{
-  for (int64_t i = 0; i < record->filled; i++)
-    {
-      struct csv_tally *tally = &survey->tallies[i];
-      struct csv_text text = record->cells[i].text;
-      if (tally->wanted
-          && (survey->counting
-              || ((!tally->mark || tally->doubtful) && has_mark (text))))
-        tally_cell (tally, dialect, text, record->place);
-    }
-  if (survey->widest < record->filled)
-    survey->widest = record->filled;
-}
-
-static struct csv_fault
-check_record (const struct csv_survey *survey, const struct csv_record *record)
-{
-  if (record->misquoted >= 0)
-    return (struct csv_fault){ CSV_MISQUOTED, record->place,
-                               record->misquoted };
-  if (record->count < survey->least)
-    return (struct csv_fault){ CSV_RAGGED, record->place, record->count };
-  if (record->filled > survey->most)
-    return (struct csv_fault){ CSV_RAGGED, record->place, survey->most };
-  return (struct csv_fault){ .cause = CSV_FINE };
-}
-
-enum morph_answer
-csv_survey (struct morph_run *run, const struct source *source,
-            const struct csv_dialect *dialect, struct csv_place start,
-            struct csv_survey *survey)
-{
-  struct csv_reader reader;
-  struct csv_record record = { .capacity = survey->most };
-  int64_t rows = 0;
-
-  record.cells = morph_run_allocate (run, survey->most * sizeof *record.cells);
-  survey->chunks = morph_run_allocate (run, (source->size / CHUNK_SIZE + 2)
-                                                * sizeof *survey->chunks);
-  if (!record.cells || !survey->chunks)
-    return MORPH_REFUSED;
-
-  struct csv_chunk *chunk = survey->chunks;
-  *chunk = (struct csv_chunk){ start, 0 };
-  csv_reader_init (&reader, run, source, dialect->delimiter, start);
-  while (csv_read_record (&reader, &record))
-    {
-      if (record.place.offset - chunk->place.offset >= CHUNK_SIZE)
-        *++chunk = (struct csv_chunk){ record.place, rows };
-      if (record.filled == 0)
+      int64_t offset = window->place.offset, line = window->place.line;
+      bool skimmed = skim_row (window);
+      if (!skimmed && !csv_read_record (reader, &record))
+        {
+          *++chunk = (struct csv_chunk){ window->place, table->rows = rows };
+          table->chunk_count = chunk - table->chunks;
+          return tail.place;
+        }
+      if (offset - chunk->place.offset >= CHUNK_SIZE)
+        *++chunk = (struct csv_chunk){ { offset, line }, rows };
+      if (!skimmed && !is_row (table, &record))
         continue;
-      survey->fault = check_record (survey, &record);
-      if (survey->fault.cause != CSV_FINE)
-        break;
-      tally_record (survey, dialect, &record);
+      if (rows - next_tail.row >= TAIL_ROWS
+          || offset - next_tail.place.offset >= CHUNK_SIZE)
+        tail = next_tail,
+        next_tail = (struct csv_chunk){ { offset, line }, rows };
       rows++;
     }
-  *++chunk = (struct csv_chunk){ reader.window.place, rows };
-  survey->chunk_count = chunk - survey->chunks;
-  return run_failed (run) ? MORPH_REFUSED : MORPH_DONE;
 }

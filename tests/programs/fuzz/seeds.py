@@ -3,6 +3,7 @@
 SPDX-License-Identifier: LGPL-3.0-or-later
 """
 
+import gzip
 import io
 import json
 import struct
@@ -102,6 +103,9 @@ TABLES = [
     b"  1   2+3j\n\n nan (1-2e5j)\n",
     b'\xef\xbb\xbfname|ok\n"two\nlines"|true\nb|False\n',
     "\ufeffsep=;\n# note\né;b\n1;2\n".encode("utf-16-le"),
+    b"# t d\n2024-01-15T08:30:00.5+01:00 1/2/24 # one\n20240116T0830Z 31.1.2024\n",
+    'k,p,at\n#1,($1.5),"Jan 5, 2024 1:30 PM"\nTotal,12 kg,9:30\n\nNote: é\n'.encode(),
+    gzip.compress(b"land,1990,1991,1992\na,1.0D+00,2,3\nb,4,5,6\n,5,7,9\n", mtime=0),
 ]
 # Three bytes of options come first.
 CSV = [
@@ -145,7 +149,7 @@ SEEDS = {
     "csv": CSV,
     "dlpack": DLPACK,
     "einsum": EINSUM,
-    "read-csv": [bytes([bits]) + table for table in TABLES for bits in (0, 2, 37)],
+    "read-csv": [bytes([bits]) + table for table in TABLES for bits in (0, 2, 3, 37)],
     "load": [*NPY, *NPZ, *SAFETENSORS, INDEX, *GGUF],
 }
 

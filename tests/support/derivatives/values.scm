@@ -85,4 +85,5 @@
      morph-error? morph-error-kind morph-threads morph-memory-stats
      call-with-progress slice)
     ("reads or writes a file"
-     morph-load morph-load-metadata morph-save morph-read-csv morph-write-csv)))
+     morph-load morph-load-metadata morph-save morph-read-csv morph-read-columns
+     morph-write-csv)))

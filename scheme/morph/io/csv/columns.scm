@@ -32,16 +32,16 @@ comment, an empty cell, or a number that was quoted for its comma."
       (string-drop name 1)
       name))
 
-(define (header->names texts)
-  "Return the names in a header of TEXTS.  NumPy writes it as a comment."
-  (map! unprotect-name
-        (if (string-prefix? "# " (car texts))
-            (cons (string-drop (car texts) 2) (cdr texts))
-            texts)))
+(define (header->names texts count)
+  "Return COUNT names, from the header's TEXTS."
+  (define (name text)
+    (unprotect-name
+     (if (string-every char-set:ascii text) text (string-normalize-nfc text))))
+  (take! (append! (map name texts) (make-list count "")) count))
 
 (define (loosely name)
   (string-map (lambda (char) (if (memv char '(#\_ #\-)) #\space char))
-              (string-downcase (string-trim-both name))))
+              (string-downcase (string-trim-both name (char-set #\space #\#)))))
 
 (define (find-columns source names width wanted)
   "Return the numbers of the columns WANTED, of the WIDTH that SOURCE has.
@@ -66,7 +66,7 @@ NAMES is the list of their names, or #f."
   (define (by-number number)
     (unless (< (- -1 width) number width)
       (source-error source 'index "there is no column ~a among its ~a"
-                    (brief number) width #:hint "#:columns counts from 0"))
+                    (brief number) width #:hint "columns count from 0"))
     (modulo number width))
   (map (lambda (column)
          (if (name? column) (by-name (->name column)) (by-number column)))

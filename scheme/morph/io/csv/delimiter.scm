@@ -3,84 +3,69 @@
 
 (define-module (morph io csv delimiter)
   #:use-module (morph io csv rows)
+  #:use-module (morph io csv table)
   #:use-module (srfi srfi-1)
-  #:export (usual-count
-            thousands-group?
-            find-delimiter))
+  #:use-module (srfi srfi-26)
+  #:export (find-delimiter))
 
-(define (usual-count rows)
-  "Return the length of row that accounts for most of the cells of ROWS.  A tie
-goes to the later rows, since titles come first."
-  (let ((cells (make-hash-table)))
-    (fold (lambda (row best)
-            (let* ((count (row-count row))
-                   (total (+ count (hashv-ref cells count 0))))
-              (hashv-set! cells count total)
-              (if (>= total (hashv-ref cells best 0)) count best)))
-          1 rows)))
+;; A reading is the pair of a delimiter and the rows of its usual length.
 
-(define (merit rows)
-  "Return how well ROWS were split, as a list to compare in order: the bytes
-that are numbers, then the rows of the usual length."
-  (let ((usual (usual-count rows)))
-    (list (apply + (map row-numeric-bytes rows))
-          (count (lambda (row)
-                   (and (= (row-count row) usual) (not (row-misquoted row))))
-                 rows))))
+(define (cells kinds reading)
+  "Count READING's cells of the KINDS, from its first row with a value on."
+  (apply + (map (lambda (row) (string-count (row-kinds row) kinds))
+                (drop-while (negate (cut row-has? <> value-kinds))
+                            (cdr reading)))))
 
-(define (better? a b)
-  (and (pair? a)
-       (or (> (car a) (car b))
-           (and (= (car a) (car b)) (better? (cdr a) (cdr b))))))
+(define (value-count reading) (cells value-kinds reading))
+(define (word-count reading) (cells word-kinds reading))
+(define (row-total reading) (count (negate row-misquoted?) (cdr reading)))
 
-(define (spaced-thousands? text)
-  "Return true if TEXT may be one number, with spaces between its thousands."
-  (let ((groups (cdr (string-split text #\space))))
-    (and (pair? groups)
-         (every thousands-group? groups))))
+(define (constant? reading column)
+  (apply string=? (map (cut row-text <> column) (cdr reading))))
 
-(define (thousands-group? text)
-  (= 3 (or (string-skip text char-set:digit) (string-length text))))
+(define (better a b)
+  (if (or (> (value-count a) (value-count b))
+          (and (= (value-count a) (value-count b))
+               (> (row-total a) (row-total b))))
+      a
+      b))
 
 (define (find-delimiter dialect start)
   "Return the delimiter of the rows from the place START on."
-  (define (sample delimiter)
-    (sample-rows (with-delimiter dialect delimiter) start))
-  (define (splits? rows)
-    (> (usual-count rows) 1))
-  (define decimal-comma? (eqv? (dialect-decimal dialect) #\,))
-  (define (comma-splits-numbers? rows)
-    (and decimal-comma?
-         (not (any (lambda (row) (row-has? row #\c)) rows))
-         (not (row-has? (last (sample #\;)) #\w))))
-  (define (numbers-between-spaces?)
-    (let ((rows (sample #\space)))
-      (and (splits? rows)
-           (not (row-has? (last rows) #\w))
-           (row-has? (last (sample #\;)) #\w))))
-  ;; Spaces and digits in a title or a name must not outvote the data.
-  (define (leaves-numbers-joined? delimiter)
-    (let ((row (last (sample delimiter))))
-      (and (row-has? row #\w)
-           (not (any spaced-thousands?
-                     (cell-texts (with-delimiter dialect delimiter)
-                                 (row-place row)))))))
-  ;; On a tie, 1,5;x is a decimal comma sooner than a semicolon in a text.
-  (let loop ((candidates '(#\tab #\; #\, #\|)) (best #f) (best-merit '(-1)))
-    (if (pair? candidates)
-        (let ((rows (sample (car candidates))))
-          (if (and (splits? rows)
-                   (better? (merit rows) best-merit)
-                   (not (and (eqv? (car candidates) #\,)
-                             (comma-splits-numbers? rows))))
-              (loop (cdr candidates) (car candidates) (merit rows))
-              (loop (cdr candidates) best best-merit)))
-        (cond ((and (or (not best) (leaves-numbers-joined? best))
-                    (numbers-between-spaces?)
-                    (better? (merit (sample #\space)) best-merit))
-               #\space)
-              (best)
-              ;; One column.  A comma in it is not taken for a decimal mark
-              ;; unasked: it may be a row with a cell too many.
-              (decimal-comma? #\;)
-              (else #\,)))))
+  (define (reading delimiter)
+    (cons delimiter
+          (usual-rows (data-rows (dialect-with dialect 'delimiter delimiter)
+                                 start))))
+  (define whole (reading #\newline))
+  (define (splits? reading)
+    (and (pair? (cdr reading)) (> (row-count (cadr reading)) 1)
+         (or (positive? (value-count reading))
+             (> (* 2 (row-total reading)) (row-total whole)))))
+  (define marked
+    (reduce better #f
+            (filter splits? (map reading (delv (dialect-ref dialect 'comment)
+                                               '(#\tab #\; #\, #\|))))))
+  (define spaced (reading #\space))
+  ;; Spaces must do more than cut texts into words and numbers.
+  (define spaces?
+    (and (splits? spaced)
+         (let ((more (- (row-total spaced) (row-total (or marked whole)))))
+           (or (> (* 2 more) (row-total spaced))
+               (and (positive? (value-count spaced))
+                    (or (not marked)
+                        (and (>= more 0)
+                             (or (zero? (value-count marked))
+                                 (< (- (word-count spaced) (min more 1))
+                                    (word-count marked))))))))))
+  (let ((best (if spaces? spaced marked))
+        (comma? (eqv? (dialect-ref dialect 'decimal) #\,)))
+    ;; A line may be one value: 12 kg, Jan 5, 2024, or with a decimal comma 1,5.
+    (cond ((not best) (if comma? #\newline #\,))
+          ((and (positive? (value-count whole)) (zero? (word-count whole))
+                (if (only-numbers? (last whole))
+                    (and comma? (not spaces?))
+                    (and (row-has? (cadr best) value-kinds)
+                         (or (not (and spaces? (row-has? (last whole) #\a)))
+                             (constant? best 0) (constant? best 1)))))
+           #\newline)
+          (else (car best)))))

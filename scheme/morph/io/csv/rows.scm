@@ -2,78 +2,70 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph io csv rows)
-  #:use-module (ice-9 iconv)
   #:use-module (ice-9 match)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core records)
   #:use-module (morph io sources)
-  #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
-  #:export (make-dialect
-            dialect-source
-            dialect-delimiter
-            dialect-decimal
-            dialect-decimal-given?
-            dialect-dtype
-            with-delimiter
-            with-decimal
-            decimal-hint
-            place-line
-            sample-rows
-            row-place row-end row-kinds row-numeric-bytes row-misquoted
-            row-count row-filled row-kind row-has? with-kinds
-            number-kinds
-            bytes->text
-            cell-texts
-            cell-text
-            cell-error))
+  #:export (dialect-ref dialect-with sample-rows data-rows prefer
+            row-dialect row-place row-end row-kinds set-row-kinds!
+            row-comment? row-misquoted? row-count row-filled
+            row-kind row-class word-at? row-has? adjacent?
+            value-kinds word-kinds number-kinds fraction-kinds other-kinds
+            row-texts row-text row-number quoted cell-error refuse
+            check-quotes))
 
-;;; Dialects
+;; A dialect is a vector of these, which C reads too.  END is an offset; SURE?
+;; says that the mark other than DECIMAL parts thousands; and the last two are a
+;; C string or #f, and a list of them.
+(define fields
+  '(source end delimiter comment decimal sure? dtype date-format missing-marks))
 
-;; C reads this vector too.  MISSING is a list of bytevectors.
-(define (make-dialect source delimiter decimal dtype missing)
-  (vector source delimiter (or decimal #\.) (and decimal #t) dtype missing))
+(define (position field)
+  (- (length fields) (length (memq field fields))))
 
-(define (dialect-source dialect) (vector-ref dialect 0))
-(define (dialect-delimiter dialect) (vector-ref dialect 1))
-(define (dialect-decimal dialect) (vector-ref dialect 2))
-(define (dialect-decimal-given? dialect) (vector-ref dialect 3))
-(define (dialect-dtype dialect) (vector-ref dialect 4))
+(define (dialect-ref dialect field)
+  (vector-ref dialect (position field)))
 
-(define (dialect-with dialect index value)
+(define (dialect-with dialect field value)
   (let ((copy (vector-copy dialect)))
-    (vector-set! copy index value)
+    (vector-set! copy (position field) value)
     copy))
 
-(define (with-delimiter dialect delimiter) (dialect-with dialect 1 delimiter))
-(define (with-decimal dialect mark) (dialect-with dialect 2 mark))
-
-(define decimal-hint "say #:decimal #\\. or #:decimal #\\,")
-
-;;; Rows
-
-;; A place is the pair of an offset in bytes and a line's number.
-(define place-line cdr)
-
-;; KINDS is a string, with a letter for each cell:
-;;   space  empty        i  an integer        q  a number in quotes
-;;   -      NA           n  another number    c  the same, with a decimal comma
-;;   ~      "NA"         w  a word: any other text
+;; A place is the pair of an offset in bytes and a line's number.  KINDS has a
+;; letter for each cell, a capital if the cell is in quotes that it can do
+;; without:
+;;   space  empty          i  an integer       a  an amount   d  a date
+;;   m      NA or NaN      n  another number   b  a truth     t  a time
+;;   w      a word: any other text
 (define-record-type <row>
-  (make-row place end kinds numeric-bytes misquoted)
+  (make-row dialect place end kinds comment? misquoted?)
   row?
+  (dialect row-dialect)
   (place row-place)
   (end row-end)
-  (kinds row-kinds)
-  (numeric-bytes row-numeric-bytes)
-  (misquoted row-misquoted))            ;#f, or a column
+  (kinds row-kinds set-row-kinds!)
+  (comment? row-comment?)
+  (misquoted? row-misquoted?)
+  (texts known-texts set-texts!))
 
-(define number-kinds (string->char-set "inqc"))
+(define-syntax-rule (define-kinds (name letters) ...)
+  (begin (define name (string->char-set letters)) ...))
 
-(define (with-kinds row kinds)
-  (make-row (row-place row) (row-end row) kinds (row-numeric-bytes row)
-            (row-misquoted row)))
+(define-kinds (value-kinds "inabdtINABDT") (word-kinds "wW")
+  (number-kinds "inIN") (fraction-kinds "nN") (other-kinds "abdtwABDTW"))
+
+(define (sample-rows dialect start)
+  "Return the first rows from the place START on, leaving out blank ones."
+  (map (lambda (fields) (apply make-row dialect fields))
+       (%csv-sample dialect start)))
+
+(define (prefer keep? rows)
+  (if (any keep? rows) (filter keep? rows) rows))
+
+(define (data-rows dialect start)
+  (remove row-comment? (sample-rows dialect start)))
 
 (define (row-count row)
   (string-length (row-kinds row)))
@@ -85,46 +77,66 @@
 (define (row-kind row column)
   (if (< column (row-count row)) (string-ref (row-kinds row) column) #\space))
 
+(define (row-class row column)
+  "Return the small letter of a cell, with n for all numbers; or #f if none."
+  (match (char-downcase (row-kind row column))
+    ((or #\space #\m) #f)
+    (#\i #\n)
+    (letter letter)))
+
 (define (row-has? row kinds)
-  (and (string-index (row-kinds row) kinds) #t))
+  (string-index (row-kinds row) kinds))
 
-(define sample-count 200)
-(define sample-size 65536)
+(define (word-at? row column)
+  (eqv? (row-class row column) #\w))
 
-(define (sample-rows dialect start)
-  "Return the first rows from the place START on, leaving out blank ones."
-  (map (lambda (fields) (apply make-row fields))
-       (%csv-sample dialect start sample-count sample-size)))
+(define (adjacent? above below)
+  (equal? (row-end above) (row-place below)))
 
-;;; Cells
+(define (row-texts row)
+  "Return the vector of ROW's texts, with any padding that is inside quotes."
+  (unless (known-texts row)
+    (set-texts! row (list->vector
+                     (%csv-texts (dialect-with (row-dialect row) 'end
+                                               (car (row-end row)))
+                                 (row-place row)))))
+  (known-texts row))
 
-(define (bytes->text bytes)
-  "Decode a cell as UTF-8 or else as Windows' extension of Latin-1."
-  (catch 'decoding-error
-    (lambda () (string-normalize-nfc (utf8->string bytes)))
-    (lambda _ (bytevector->string bytes "WINDOWS-1252" 'substitute))))
+(define (row-text row column)
+  (if (< column (vector-length (row-texts row)))
+      (string-trim-both (vector-ref (row-texts row) column))
+      ""))
 
-(define* (cell-texts dialect place #:optional count #:key verbatim?)
-  "Return the texts of the row at PLACE, or the first COUNT.  If VERBATIM?,
-they keep any padding that is inside quotes."
-  (map! bytes->text (%csv-cells dialect place count verbatim?)))
+(define (row-number row column)
+  "Return the exact number in a cell, if it is short and plain; or else #f."
+  (let ((text (string-map (lambda (char) (if (eqv? char #\,) #\. char))
+                          (row-text row column))))
+    (and (< (string-length text) 30)
+         (not (string-index text char-set:letter))
+         (string->number (string-append "#e" text)))))
 
-(define (cell-text dialect place column)
-  "Return a short text, in quotes, for a cell of the row at PLACE."
-  (let* ((cells (%csv-cells dialect place (1+ column) #f))
-         (text (if (< column (length cells))
-                   (bytes->text (list-ref cells column))
-                   "")))
-    (object->string (if (> (string-length text) 40)
-                        (string-append (string-take text 37) "...")
-                        text))))
+(define (quoted text)
+  (object->string (if (> (string-length text) 40)
+                      (string-append (string-take text 37) "...")
+                      text)))
 
 (define (cell-error dialect names place column template . arguments)
   "Raise a format error at a cell.  NAMES is the list of columns' names, or #f."
-  (apply source-error (dialect-source dialect) 'format
+  (apply source-error (dialect-ref dialect 'source) 'format
          (string-append "line ~a, column ~a~a: " template)
-         (place-line place) (1+ column)
+         (cdr place) (1+ column)
          (match (and names (< column (length names)) (list-ref names column))
            ((or #f "") "")
            (name (string-append " (" (brief name) ")")))
          arguments))
+
+(define (refuse row column . message)
+  (apply cell-error (row-dialect row) #f (row-place row) column message))
+
+(define (check-quotes rows)
+  "A stray quote in one of ROWS, which are passed over, may hide others."
+  (for-each (lambda (row)
+              (when (and (row-misquoted? row)
+                         (> (cdr (row-end row)) (1+ (cdr (row-place row)))))
+                (refuse row 0 "a quote is not closed at the cell's end")))
+            rows))

@@ -1,0 +1,268 @@
+/* Dates and times, as the seconds since 1970 in UTC.
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "formats/csv/csv.h"
+
+#include <locale.h>
+#include <string.h>
+#include <time.h>
+
+/* A number and its count of digits, or a month that was named and 0.  */
+struct field
+{
+  int value, digits;
+};
+
+static inline struct field
+scan_digits (const char **at, const char *end, int most)
+{
+  struct field field = { 0, 0 };
+
+  for (; *at < end && is_digit (**at) && field.digits < most; field.digits++)
+    field.value = 10 * field.value + *(*at)++ - '0';
+  return field;
+}
+
+static inline bool
+skip_byte (const char **at, const char *end, char byte)
+{
+  return *at < end && **at == byte && ++*at;
+}
+
+/* Pass over a month's name or its abbreviation, and return its number; or 0. */
+static int
+scan_month (const char **at, const char *end)
+{
+  static const char names[][10] = { "january", "february", "march",
+                                    "april",   "may",      "june",
+                                    "july",    "august",   "september",
+                                    "october", "november", "december" };
+
+  for (int month = 0; month < 12; month++)
+    {
+      const char *next = *at, *name = names[month];
+      while (next < end && (*next | ' ') == *name)
+        next++, name++;
+      if (next - *at >= 3)
+        return *at = next, month + 1;
+    }
+  return 0;
+}
+
+/* Set *SECONDS to the start of that day, if it is one.  */
+static bool
+find_day (int year, int month, int day, int64_t *seconds)
+{
+  static const int before[]
+      = { 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365 };
+  bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+  int64_t past = year - 1;
+
+  if (year < 1 || month < 1 || month > 12 || day < 1
+      || day > before[month] - before[month - 1] + (leap && month == 2))
+    return false;
+  *seconds = 86400
+             * (365 * past + past / 4 - past / 100 + past / 400 - 719163
+                + before[month - 1] + (leap && month > 2) + day);
+  return true;
+}
+
+static double
+scan_fraction (const char **at, const char *end)
+{
+  double digits = 0, scale = 1;
+
+  for (; *at < end && is_digit (**at); ++*at)
+    if (scale < 1e15)
+      digits = 10 * digits + **at - '0', scale *= 10;
+  return digits / scale;
+}
+
+/* Scan all of 8:30 or 08:30:15.5 PM.  MARK is what parts it from a date, or 0.
+   After a date it may have an offset, and after a T it needs no colons.  */
+static bool
+scan_time (const char *at, const char *end, char mark, int64_t *seconds,
+           double *fraction)
+{
+  struct field hour = scan_digits (&at, end, 2), second = { 0 };
+  bool colons = skip_byte (&at, end, ':');
+  struct field minute = scan_digits (&at, end, 2);
+
+  if (!colons || skip_byte (&at, end, ':'))
+    second = scan_digits (&at, end, 2);
+  if (second.digits && (skip_byte (&at, end, '.') || skip_byte (&at, end, ',')))
+    *fraction = scan_fraction (&at, end);
+  if (!hour.digits || (colons ? !minute.digits : mark != 'T')
+      || minute.digits == 1 || second.digits == 1 || minute.value > 59
+      || second.value > 60)
+    return false;
+  *seconds = 3600 * hour.value + 60 * minute.value + second.value;
+  if (*seconds > 86400 || at == end)
+    return *seconds <= 86400;
+
+  (void)(skip_byte (&at, end, ' ') || skip_word (&at, end, "\u202f"));
+  bool late = skip_word (&at, end, "pm");
+  if ((late || skip_word (&at, end, "am")) && hour.value <= 12)
+    *seconds += 43200 * (late - (hour.value == 12));
+  skip_byte (&at, end, ' ');
+  (void)(skip_word (&at, end, "z") || skip_word (&at, end, "utc")
+         || skip_word (&at, end, "gmt"));
+  int sign = skip_byte (&at, end, '+') ? 1 : -skip_byte (&at, end, '-');
+  if (!sign)
+    return at == end;
+  hour = scan_digits (&at, end, 2);
+  skip_byte (&at, end, ':');
+  minute = scan_digits (&at, end, 2);
+  *seconds -= sign * (3600 * hour.value + 60 * minute.value);
+  /* 09:00-17:00 is a span of time.  */
+  return at == end && mark && hour.digits == 2 && hour.value <= 14
+         && minute.digits != 1 && minute.value <= 59;
+}
+
+/* Scan a date's three fields.  Those of 2024-01 and Jan 2024 get a day.  */
+static bool
+scan_fields (const char **at, const char *end, struct field fields[3])
+{
+  char marks[2] = { 0 };
+  int count = 0, named = 0;
+
+  for (; count < 3 && *at < end; count++)
+    {
+      if (count > 0 && (**at == ' ' || (**at >= ',' && **at <= '/')))
+        marks[count - 1] = *(*at)++, skip_byte (at, end, ' ');
+      fields[count]
+          = scan_digits (at, end, count && !marks[0] && !named ? 2 : 4);
+      if (!fields[count].digits
+          && (named++ || !(fields[count].value = scan_month (at, end))))
+        return false;
+    }
+  if (count == 2)
+    {
+      struct field year = fields[!fields[0].digits];
+      struct field month = fields[!!fields[0].digits];
+      fields[0] = year, fields[1] = month, fields[2] = (struct field){ 1, 1 };
+      return year.digits == 4
+             && (named ? marks[0] : marks[0] == '-' && month.digits == 2);
+    }
+  if (count < 3 || named)
+    return count == 3 && (marks[0] || fields[0].digits);
+  /* 1.2.10 is a version, and 20240115 needs a time to be a date.  */
+  return marks[0] == marks[1]
+         && (marks[0] == '.'
+                 ? fields[0].digits + fields[1].digits + fields[2].digits >= 6
+                 : marks[0] == '-' || marks[0] == '/'
+                       || (!marks[0] && *at < end && **at == 'T'));
+}
+
+/* Whether TEXT has the looks of a date: as Jan-24 has, or anything short with a
+   space, a year and a time of day.  */
+static bool
+resembles_date (struct csv_text text)
+{
+  const char *at = text.start;
+  int64_t size = text.end - at, digits = 0;
+  bool space = false, year = false, time = false;
+
+  if (size == 6 && at[3] == '-' && is_digit (at[4]) && is_digit (at[5]))
+    return scan_month (&at, text.end);
+  for (; size >= 15 && size <= 40 && at < text.end; at++)
+    {
+      digits = is_digit (*at) ? digits + 1 : 0;
+      space |= *at == ' ';
+      year |= digits == 4;
+      time |= digits == 2 && at - text.start > 2 && at[-2] == ':'
+              && is_digit (at[-3]);
+    }
+  return space && year && time;
+}
+
+static int
+scan_date (struct csv_text text, bool any_order, struct csv_value *value)
+{
+  static const int orders[3][3] = { { 2, 1, 0 }, { 2, 0, 1 }, { 0, 1, 2 } };
+  const char *at = text.start, *end = text.end;
+  struct field fields[3];
+  int64_t time = 0, *seconds = value->whole;
+  int facts = 0;
+
+  value->fraction = 0;
+  if (!scan_fields (&at, end, fields))
+    {
+      if (!scan_time (text.start, end, 0, &time, &value->fraction))
+        return 0;
+      seconds[0] = seconds[1] = seconds[2] = time;
+      return FACT_TIME | (value->fraction ? FACT_FRACTION : 0);
+    }
+  skip_byte (&at, end, ',');
+  if (at < end
+      && !((*at == 'T' || *at == ' ')
+           && scan_time (csv_trim (at + 1, end).start, end, *at, &time,
+                         &value->fraction)))
+    return 0;
+
+  /* A long year in front, or a month's name, leaves one order.  */
+  int only = fields[0].digits == 4   ? 2
+             : fields[0].digits == 0 ? 1
+             : fields[1].digits == 0 ? 0
+                                     : -1;
+  for (int i = 0; i < 3; i++)
+    {
+      const int *order = orders[only < 0 ? i : only];
+      struct field year = fields[order[0]], day = fields[order[2]];
+      int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;
+
+      if (only >= 0 && i > 0)
+        seconds[i] = seconds[0];
+      else if ((year.digits == 2 || year.digits == 4) && day.digits > 0
+               && day.digits <= 2 && fields[order[1]].digits <= 2
+               && find_day (century + year.value, fields[order[1]].value,
+                            day.value, &seconds[i]))
+        seconds[i] += time;
+      else if (only >= 0 || (facts |= FACT_NOT_DMY << i) == FACTS_OF_ORDER)
+        return 0;
+    }
+  return FACT_DATE | (only < 0 && !any_order ? FACTS_OF_ORDER : facts)
+         | (value->fraction ? FACT_FRACTION : 0);
+}
+
+int
+csv_scan_date (struct csv_text text, bool any_order, struct csv_value *value)
+{
+  int facts = scan_date (text, any_order, value);
+
+  return facts || !resembles_date (text) ? facts : FACT_DATE | FACTS_OF_ORDER;
+}
+
+int
+csv_match_date (const char *format, struct csv_text text,
+                struct csv_value *value)
+{
+  /* In glibc this is a constant, which need not be freed.  */
+  locale_t locale = newlocale (LC_ALL_MASK, "C", NULL);
+  char copy[128] = "", part[128] = "";
+  size_t size = (size_t)(text.end - text.start);
+  const char *split = strstr (format, "%f");
+  struct tm time = { .tm_year = 70, .tm_mday = 1 };
+  int64_t *seconds = value->whole;
+
+  if (size >= sizeof copy || strlen (format) >= sizeof part)
+    return 0;
+  memcpy (copy, text.start, size);
+  strncat (part, format, split ? (size_t)(split - format) : sizeof part - 1);
+  const char *at = strptime_l (copy, part, &time, locale);
+  value->fraction = at && split ? scan_fraction (&at, copy + size) : 0;
+  if (at && split)
+    at = strptime_l (at, split + 2, &time, locale);
+  /* %Y%m%d would take 123456 too, and %Y many a number.  */
+  if (at != copy + size
+      || !find_day (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday, seconds)
+      || (strspn (copy, "0123456789") == size
+          && (size < 6
+              || strftime_l (part, sizeof part, format, &time, locale)
+                     != size)))
+    return 0;
+  *seconds
+      += 3600 * time.tm_hour + 60 * time.tm_min + time.tm_sec - time.tm_gmtoff;
+  seconds[1] = seconds[2] = *seconds;
+  return FACT_DATE | (value->fraction ? FACT_FRACTION : 0);
+}
