@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Time guile-morph against NumPy, numexpr, Numba, PyTorch and JAX.
+"""Time guile-morph against NumPy, numexpr, Numba, PyTorch, JAX and pandas.
 
 Run it as `make bench ROWS="gelu softmax" BENCH_FLAGS="--sides ours --rounds 1"`.
 A row is a workload in workloads/SUBJECT.py, with our side in SUBJECT.scm.

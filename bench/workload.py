@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-PEERS = ["numpy", "numexpr", "numba", "torch", "jax"]
+PEERS = ["numpy", "numexpr", "numba", "torch", "jax", "pandas"]
 
 
 @dataclass
