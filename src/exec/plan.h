@@ -26,7 +26,8 @@ enum buffer_kind
 struct plan_buffer
 {
   enum buffer_kind kind;
-  int device; /* Its place among the plan's.  */
+  int device;   /* Its place among the plan's.  */
+  bool is_cold; /* Its memory was last used long ago.  */
   enum morph_dtype dtype;
   struct plan_number count;
   struct plan_number

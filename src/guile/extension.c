@@ -95,9 +95,19 @@ poll_guile (struct morph_run *run)
 enum morph_dtype
 scm_to_dtype (SCM symbol)
 {
-  for (enum morph_dtype dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
+  /* The last answer for each remainder of a symbol's address.  */
+  static _Atomic unsigned char guesses[251];
+  _Atomic unsigned char *guess = &guesses[SCM_UNPACK (symbol) % 251];
+  enum morph_dtype dtype = atomic_load_explicit (guess, memory_order_relaxed);
+
+  if (scm_is_eq (symbol, dtype_symbols[dtype]))
+    return dtype;
+  for (dtype = 0; dtype < MORPH_DTYPE_COUNT; dtype++)
     if (scm_is_eq (symbol, dtype_symbols[dtype]))
-      return dtype;
+      {
+        atomic_store_explicit (guess, dtype, memory_order_relaxed);
+        return dtype;
+      }
   raise_error (MORPH_ERROR_DTYPE, "expected a dtype");
 }
 

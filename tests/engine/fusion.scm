@@ -188,3 +188,23 @@
          (lambda (terms) (list (onto-right (map morph-max terms))))
          (lambda (terms)
            (list (onto-left terms) (onto-right (map morph-square terms)))))))
+
+(test "a map of transposed operands is stored in their order"
+  (let* ((x (realize (morph-reshape (morph-iota 6000) '(10 20 30))))
+         (t (morph-transpose x '(2 0 1)))
+         (numbers (morph->list x))
+         (rows (morph->list t)))
+    (for-each (lambda (y)
+                (assert-equal #(1 600 30) (morph-strides y))
+                (assert-equal rows (morph->list (morph-floor-quotient y 2)))
+                (assert-equal numbers
+                              (morph->list
+                               (morph-transpose (morph-floor-quotient y 2)
+                                                '(1 2 0)))))
+              (list (morph* t 2) (morph+ t t (morph-zeros '(20) #:dtype 's64))
+                    ((morph-jit (lambda (x)
+                                  (morph* 2 (morph-transpose x '(2 0 1)))))
+                     x)))
+    (assert-equal #(200 20 1) (morph-strides (morph+ t (morph t))))
+    (assert-equal (morph->srfi-4 (morph t))
+                  (realize-into! (morph* t 1) (make-s64vector 6000)))))

@@ -83,3 +83,17 @@
       (assert-true (pair? revived))
       (for-each (lambda (vector) (assert-equal (make-f64vector 5000 7) vector))
                 revived))))
+
+(test "means that a loop lists, and reads at the end, do not hold its states"
+  (assert-within 600 (iota 200 200. -1)
+                 '(let next ((i 0) (x (morph-zeros '(1000000))) (means '()))
+                    (if (= i 200)
+                        (map morph->scalar means)
+                        (let ((x (realize (morph+ x 1))))
+                          (next (1+ i) x (cons (morph-mean x) means)))))))
+
+(test "a short script with arrays of 40 KB holds under 100 MB"
+  (assert-within 100 10000.
+                 '(morph-ref (fold (lambda (_ x) (realize (morph+ x 1)))
+                                   (morph-zeros '(5000)) (iota 10000))
+                             7)))

@@ -62,7 +62,8 @@
               (assert-equal (+ i 1.) (morph->scalar (morph-mean w)))
               w))
           (realize (morph-zeros '(8))) (iota steps)))
-  (assert-true (<= (plans-for (lambda () (run 200))) 4)))
+  (run 10)
+  (assert-equal 0 (plans-for (lambda () (run 200)))))
 
 (test "a broadcast that was fused away is not kept for being used twice"
   (let* ((x (realize (morph-ones '(2000))))
@@ -98,3 +99,26 @@
                 (assert-equal (map (lambda (k) (* k 4999950000.)) (iota 40))
                               (join-thread thread)))
               (map (lambda (_) (call-with-new-thread work)) (iota 6)))))
+
+(test "a wide graph of small parts has a few plans, until it has come often"
+  (define (sums)
+    (map (lambda (i) (morph-sum (morph-exp (morph-index data (slice i (+ i 2))))))
+         (iota 90)))
+  (define (run)
+    (assert-close (map (lambda (i) (+ (exp i) (exp (1+ i)))) (iota 90))
+                  (map morph->scalar (realize (sums)))))
+  (assert-equal 1 (plans-for run))
+  (assert-equal 1 (plans-for (lambda () (do ((i 0 (1+ i))) ((= i 60)) (run))))))
+
+(test "many small arrays are joined without a plan for the whole"
+  (let ((rows (map (lambda (i) (list (list i (- i)))) (iota 500))))
+    (assert-equal
+     0 (plans-for
+        (lambda ()
+          (let ((arrays (map morph rows)))
+            (assert-equal rows (morph->list (morph-stack arrays)))
+            (assert-equal (list (list (iota 500) (iota 500 0 -1)))
+                          (morph->list (morph-stack arrays -1)))
+            (assert-equal (concatenate rows) (morph->list (morph-concat arrays)))
+            (assert-equal (list (concatenate (concatenate rows)))
+                          (morph->list (morph-concat arrays 1)))))))))

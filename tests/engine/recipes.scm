@@ -3,7 +3,7 @@
 
 (use-modules (ice-9 threads)
              (morph)
-             ((morph graph build) #:select (depth-limit))
+             ((morph run growth) #:select (depth-limit))
              ((morph graph node)
               #:select (buffer-of depth-of params-of peek-storage))
              (srfi srfi-1)

@@ -2,7 +2,7 @@
 ;;; little memory.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (morph) (support harness) (srfi srfi-1))
+(use-modules (morph) (support harness) (support memory) (srfi srfi-1))
 
 (define (runs-of kernel thunk)
   "Return how often THUNK runs kernels whose description contains KERNEL."
@@ -50,7 +50,7 @@
                      200)))
 
 (test "a cut keeps only what something else reads"
-  (assert-equal 0 (kept-states morph-tan (morph-zeros '(4)))))
+  (assert-equal 0 (kept-states morph-tan (morph-zeros '(100000)))))
 
 (test "readers that are never computed make a cut keep at most 64 MiB"
   (assert-true (<= 1
@@ -77,3 +77,40 @@
                    (morph-sum (fold (lambda (_ x) (block x)) x (iota 150)))))
      w)
     (assert-equal 0 (count concrete-array? inner))))
+
+(define (steady-products step start)
+  "Return the products that 100 STEPs run, after the first ten."
+  (let ((state (fold step start (iota 10))))
+    (runs-of "contract" (lambda () (fold step state (iota 100))))))
+
+(test "a loop that reads as it goes soon computes each product once"
+  (let* ((a (random-matrix))
+         (step (lambda (_ p)
+                 (let* ((ap (morph-matmul a p))
+                        (size (morph->scalar (morph-sum (morph-abs ap)))))
+                   (morph/ ap size)))))
+    (assert-equal 100 (steady-products step (morph-index a 0)))))
+
+(test "so does one that reads its loss, and then steps along the gradient"
+  (let* ((x (random-matrix))
+         (descend (morph-value-and-grad
+                   (lambda (w) (morph-sum (morph-sin (morph-matmul x w))))))
+         (step (lambda (_ w)
+                 (define-values (loss gradient) (descend w))
+                 (morph->scalar loss)
+                 (morph- w (morph* 0.01 gradient)))))
+    (assert-equal 200 (steady-products step x))))
+
+(test "checkpoints save memory in a gradient that is cut several times"
+  (define w (random-matrix))
+  (define (block x)
+    (fold (lambda (_ x) (morph-tanh (morph-matmul x w))) x (iota 12)))
+  (define (needed wrap)
+    (define (loss x) (morph-sum (fold (lambda (_ x) ((wrap block) x)) x (iota 24))))
+    (define-values (steps bytes)
+      (steps-and-memory
+       1 (lambda () (realize ((morph-grad loss) (morph-ones '(2000 32)))))))
+    bytes)
+  (let ((saving (needed morph-checkpoint))
+        (plain (needed identity)))
+    (assert-equal (list plain saving) (list (max plain (* 2 saving)) saving))))

@@ -3,8 +3,7 @@
 
 (define-module (morph core hashes)
   #:export (mix-hash
-            datum-hash
-            layout-hash))
+            datum-hash))
 
 (define (mix-hash hash number)
   ;; The masks let the compiler keep all of this in machine integers.
@@ -23,7 +22,3 @@
                hash)))
         ((symbol? datum) (mix-hash hash (symbol-hash datum)))
         (else (mix-hash hash (if datum 1 2)))))
-
-(define (layout-hash dtype shape strides)
-  "Hash a leaf.  STRIDES is #f if they follow run-time lengths."
-  (datum-hash strides (datum-hash shape (datum-hash dtype 0))))

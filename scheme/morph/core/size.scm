@@ -17,7 +17,7 @@
   #:export (<size> size? size-form size-variables size-terms
             make-variable-size
             variable-size
-            variable-name
+            variable-size? variable-name
             size-traces
             present-value
             evaluate-size
@@ -56,9 +56,12 @@
 (define (size-variables size)
   (or (inner-variables size) (list size)))
 
+(define (variable-size? size)
+  (and (size? size) (not (inner-variables size))))
+
 (define (variable-name size)
   "Return the name of SIZE if it is a variable, and else #f."
-  (and (size? size) (not (inner-variables size)) (second (size-form size))))
+  (and (variable-size? size) (second (size-form size))))
 
 (define (size-traces size)
   "Return the open traces whose variables SIZE depends on."

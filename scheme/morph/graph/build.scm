@@ -27,28 +27,23 @@
             snapshot-current?
             operand-snapshot
             present-view
-            planning
-            depth-limit
-            weight-limit
-            set-engine!))
+            planning planning?
+            set-realizer!))
 
-;; The engine lies above this module.  It realizes a list of morphisms, and
-;; chooses what to realize once a node has passed either limit, so that a loop
-;; that never calls realize stays small.
+;; The engine lies above this module.  This realizes a list of morphisms.
 (define realizer (make-variable #f))
-(define chooser (make-variable #f))
-(define depth-limit 256)
-(define weight-limit (* 64 1024 1024))
 
-(define (set-engine! realize-all! overgrown-nodes)
-  (variable-set! realizer realize-all!)
-  (variable-set! chooser overgrown-nodes))
+(define (set-realizer! realize-all!)
+  (variable-set! realizer realize-all!))
 
 (define (computed node)
   ((variable-ref realizer) (list node))
   node)
 
 (define %planning? (make-thread-local-fluid #f))
+
+(define (planning?)
+  (fluid-ref %planning?))
 
 (define-syntax-rule (planning body ...)
   "Evaluate BODY, whose nodes no trace records, and which computes nothing."
@@ -190,21 +185,20 @@ unless its primitive is place."
              (set-placement! node params))
             ((or (eq? (placement-of node) #t) (sharded? node))
              (reconcile-placements! node operands)))
+      ;; The ranks of a mesh must cut a graph alike.
+      (when (and (any-shardings?) (on-mesh?))
+        (never-young! node))
       node))
   (define (pending-node operands)
     (let ((node (new-node operands)))
       (when (and (logtest found (logior traced traced-size))
-                 (not (fluid-ref %planning?)))
+                 (not (planning?)))
         (record-node! node operands argument
                       (if (logtest found traced-size)
                           (sizes-traces (list shape params argument))
                           '())))
-      (cond ((not (or (primitive-effects? primitive)
-                      (> (depth-of node) depth-limit)
-                      (> (weight-of node) weight-limit))))
-            ((or (fluid-ref %planning?) (without-value? node)))
-            ((primitive-effects? primitive) (computed node))
-            (else ((variable-ref realizer) ((variable-ref chooser) node))))
+      (cond ((not (primitive-effects? primitive)) (%consider-node! node))
+            ((not (or (planning?) (without-value? node))) (computed node)))
       node))
   (cond ((logtest found donated) (refuse-donated))
         ;; A mesh cuts an array by its present lengths.

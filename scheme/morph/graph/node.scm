@@ -6,7 +6,6 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
-  #:use-module (morph core hashes)
   #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
@@ -14,6 +13,7 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
   #:use-module (morph graph primitive)
+  #:use-module (morph graph revision)
   #:use-module ((srfi srfi-1) #:select (any every fold))
   #:export (<morphism>
             morphism?
@@ -23,15 +23,16 @@
             params-of operands-of argument-of origin-of
             buffer-of set-buffer! concrete? concrete-view? contiguous?
             storage-span
-            seed-of hash-of depth-of weight-of set-weight!
+            seed-of hash-of depth-of weight-of never-young!
             readers-of add-readers!
             several? known-results set-results!
-            reuse-of set-reuse!
+            <omission> make-omission computed-before? set-reuse!
+            forgo! forgone?
             donated? set-donated?! check-usable refuse-donated
             traces-of set-traces! traced? without-value? being-differentiated?
             variable-array?
 
-            <buffer> buffer-storage peek-storage frozen-storage
+            <buffer> buffer-storage peek-storage frozen-storage raw-storage
             buffer-offset buffer-strides buffer-private? share-buffer!
             exposed? expose! sized-layout?
 
@@ -45,15 +46,15 @@
             fold-graph
             graph-nodes))
 
-;; STORAGE is a bytevector on the host, a pointer object on another device, and
-;; the list of this process's shards on a mesh.  OFFSET and the vector STRIDES
-;; count elements, in integers.  A view's BASE is the morphism that it is a view
-;; of, in whose buffer the last two fields are kept.
+;; STORAGE is a bytevector or a revision on the host, a pointer object on
+;; another device, and the list of this process's shards on a mesh.  OFFSET and
+;; the vector STRIDES count elements, in integers.  A view's BASE is the
+;; morphism that it is a view of, in whose buffer the last two fields are kept.
 (define-record-type <buffer>
   (make-buffer storage offset strides base access live)
   buffer?
   ;; What pending expressions read.  It changes only if none can read it.
-  (storage frozen-storage)
+  (storage raw-storage)
   (offset buffer-offset)
   (strides buffer-strides)
   (base buffer-base)
@@ -68,7 +69,7 @@
 ;; them only if there is still no buffer afterwards.
 (define-record-type <morphism>
   (make-morphism dtype shape placement buffer primitive params operands argument
-                 origin seed hash depth weight readers traces)
+                 origin seed hash depth weight birth readers traces)
   morphism?
   (dtype dtype-of)
   (shape shape-of)
@@ -91,20 +92,39 @@
   ;; The longest chain of pending operations, and a bound on the bytes held.
   (depth depth-of set-depth!)
   (weight weight-of set-weight!)
+  ;; How much storage had been made when its longest chain was begun, or last
+  ;; surveyed; or -1.
+  (birth birth-of set-birth!)
   ;; How many nodes may still read it or its views.
   (readers readers-of set-readers!)
   ;; The list of the nodes that pick its results, if it has several; or #f.
   (results known-results set-results!)
-  ;; The evidence that it is a loop's state: #f; read, once a deep node has
-  ;; been built on it; or computed, once a plan has computed and dropped it.
-  ;; Or forgone, if a checkpoint will compute it again.
+  ;; Whether to keep it when it is next computed on the way: #f if nothing is
+  ;; known; an omission, once a plan has computed and dropped it; or forgone, if
+  ;; a checkpoint will compute it again.
   (reuse reuse-of set-reuse!)
   (donated? donated? set-donated?!)
   ;; The open traces whose inputs it depends on.
   (traces traces-of set-traces!))
 
-(%declare-record! <buffer>)
-(%declare-record! <morphism>)
+;; A plan's dropping of the value in SLOT.  REGRET is the number of its coming
+;; runs that are to keep the value after all, since a later plan has needed it;
+;; or #f, if it is too large for that.
+(define-record-type <omission>
+  (make-omission slot regret)
+  omission?
+  (slot omission-slot)
+  (regret omission-regret))
+
+(for-each %declare-record! (list <buffer> <morphism> <omission>))
+
+(define (computed-before? x) (omission? (reuse-of x)))
+(define (forgo! x) (set-reuse! x 'forgone))
+(define (forgone? x) (eq? (reuse-of x) 'forgone))
+
+(define (never-young! x)
+  "Let what has been allocated play no part in when X's graph is cut."
+  (set-birth! x -1))
 
 (define (rank-of x) (vector-length (shape-of x)))
 (define (size-of x) (shape-size (shape-of x)))
@@ -219,6 +239,10 @@ build a node on it even if it is concrete, instead of going to its storage."
 (define (share-buffer! buffer)
   (set-buffer-access! (base-buffer buffer) 'aliased))
 
+(define (frozen-storage buffer)
+  (let ((storage (raw-storage buffer)))
+    (if (revision? storage) (%settle-revision! storage) storage)))
+
 (define (peek-storage buffer)
   "Return the storage, without marking it as shared: the caller must not keep
 it."
@@ -255,32 +279,24 @@ If anything else might see that, they move to (COPY storage) first."
 (define (fixed strides)
   (if (sized? strides) (fix-sizes strides) strides))
 
-(define (over-buffer dtype shape placement buffer)
-  (let ((x (make-morphism dtype shape placement buffer #f #f '() #f #f 0 0 0 0
-                          0 '())))
-    (set-hash! x (layout-hash dtype shape (and (not (sized-layout? x))
-                                               (buffer-strides buffer))))
-    (set-weight! x (dtype-bytes dtype (present-size shape)))
-    x))
-
 (define* (make-concrete dtype shape storage #:optional (offset 0)
                         (strides (contiguous-strides shape))
                         (placement cpu-device))
   "Return a concrete morphism over STORAGE.  The caller has checked the layout,
 and calls share-buffer! if something else keeps these elements."
-  (over-buffer dtype shape placement
-               (make-buffer storage offset (fixed strides) #f 'own #f)))
+  (%make-concrete dtype shape placement
+                  (make-buffer storage offset (fixed strides) #f 'own #f)))
 
 (define (view-buffer x offset strides)
   (let ((buffer (buffer-of x)))
     (when (buffer-private? buffer)
       (set-buffer-access! buffer 'own))
-    (make-buffer (frozen-storage buffer) offset strides (base-of x) #f #f)))
+    (make-buffer (raw-storage buffer) offset strides (base-of x) #f #f)))
 
 (define (make-concrete-view x shape offset strides)
   "Return another layout of the storage of the concrete X."
-  (over-buffer (dtype-of x) shape (placement-of x)
-               (view-buffer x (size->integer offset) (fixed strides))))
+  (%make-concrete (dtype-of x) shape (placement-of x)
+                  (view-buffer x (size->integer offset) (fixed strides))))
 
 (define (with-storage model storage)
   "Return a morphism that is like the concrete MODEL, but over STORAGE, which
@@ -289,19 +305,19 @@ something else keeps too."
     (make-morphism (dtype-of model) (shape-of model) (placement-of model)
                    (make-buffer storage (buffer-offset buffer)
                                 (buffer-strides buffer) #f 'aliased #f)
-                   #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) 0
+                   #f #f '() #f #f 0 (hash-of model) 0 (weight-of model) 0 0
                    '())))
 
 (define (sharing-buffer x primitive shape)
   "Return a node of PRIMITIVE and SHAPE, over the buffer of the concrete X."
   (make-morphism (dtype-of x) shape (placement-of x) (buffer-of x) primitive #f
-                 '() #f #f 0 (hash-of x) 0 (weight-of x) 0 '()))
+                 '() #f #f 0 (hash-of x) 0 (weight-of x) 0 0 '()))
 
 (define (make-model x shape)
   "Return a node with the dtype and placement of X, and SHAPE, that is only to
 be copied and given storage."
   (make-morphism (dtype-of x) shape (placement-of x) #f #f #f '() #f #f 0 0 0 0
-                 0 '()))
+                 0 0 '()))
 
 (define (adopt-storage! node buffer)
   "Make NODE concrete, with the storage of BUFFER, which nothing else keeps."
@@ -313,9 +329,9 @@ be copied and given storage."
       (set-operands! node '())
       (set-argument! node #f)
       (add-readers! operands -1)
-      (set-hash! node (layout-hash (dtype-of node) (shape-of node) strides))
+      (set-hash! node (%layout-hash (dtype-of node) (shape-of node) strides))
       (set-depth! node 0)
-      (set-weight! node (present-bytes node)))))
+      (set-weight! node (min (present-bytes node) (ash 1 58))))))
 
 (define (with-placement x placement)
   "Return a view of all of X, or a node like it, that has PLACEMENT.  Nothing
@@ -330,7 +346,7 @@ moves, and no trace hears of it."
                                             (buffer-strides buffer)))
                    (primitive-of x) (params-of x) (if buffer '() operands)
                    argument (origin-of x) (seed-of x) (hash-of x) (depth-of x)
-                   (weight-of x) 0 '())))
+                   (weight-of x) (birth-of x) 0 '())))
 
 ;;; The one walk over graphs
 

@@ -9,6 +9,7 @@
             add-rules!
             primitive-name
             primitive-kind
+            primitive-cost
             primitive-effects?
             primitive-rebuild
             primitive-type
@@ -81,10 +82,12 @@
 ;; REBUILD    (operands params argument) -> the result, for other operands of
 ;;            the same types.  By default, that is a node like this one.
 (define-record-type <primitive>
-  (%make-primitive name kind effects? type lower composed jvp transpose batch
-                   rebuild plain view reshape elementwise? labels)
+  (%make-primitive name cost kind effects? type lower composed jvp transpose
+                   batch rebuild plain view reshape elementwise? labels)
   primitive?
   (name primitive-name)
+  ;; Of an element, as in ops.def; or #f for a map, whose operation has one.
+  (cost primitive-cost)
   (kind primitive-kind)
   (effects? primitive-effects?)
   (type primitive-type)
@@ -105,8 +108,14 @@
 (define* (make-primitive name #:key (kind name) effects? type lower composed jvp
                          transpose batch rebuild plain view reshape elementwise?
                          labels)
-  (%make-primitive name kind effects? type lower composed jvp transpose batch
-                   rebuild plain view reshape elementwise? labels))
+  (%make-primitive name
+                   (case kind
+                     ((map) #f)
+                     ((constant iota view reshape place result check) 0)
+                     ((reduce fold assemble) 16)
+                     (else 64))
+                   kind effects? type lower composed jvp transpose batch rebuild
+                   plain view reshape elementwise? labels))
 
 (define-syntax-rule (define-primitive (variable name) rule ...)
   "Define VARIABLE as the primitive called NAME, with keywords for its rules."
@@ -156,17 +165,17 @@ contiguous OUTPUTS.  Plans are cached, so it must not close over operands."
 
 (define %dependencies (make-fluid #f))
 
-(define (plan-depends-on thunk)
-  "Return THUNK's value.  Called from a rule, this makes the plan valid only
-while THUNK returns that value, by eqv?."
-  (let ((value (thunk))
+(define (plan-depends-on variable)
+  "Return VARIABLE's value.  Called from a rule, this makes the plan valid only
+while it has that very one."
+  (let ((value (variable-ref variable))
         (known (fluid-ref %dependencies)))
-    (when (and known (not (assq thunk known)))
-      (fluid-set! %dependencies (acons thunk value known)))
+    (when (and known (not (assq variable known)))
+      (fluid-set! %dependencies (acons variable value known)))
     value))
 
 (define (call-with-plan-dependencies thunk)
-  "Return THUNK's value, and the alist of thunks and values that it depends on."
+  "Return THUNK's value, and the alist of variables and values that it needs."
   (with-fluids ((%dependencies '()))
     (let ((value (thunk)))
       (values value (fluid-ref %dependencies)))))

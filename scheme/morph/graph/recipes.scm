@@ -15,13 +15,17 @@
   #:use-module (morph core size)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
+  #:use-module ((srfi srfi-1) #:select (any))
   #:export (define-pure-operation
             define-view
             by-recipe
             note-values-read!
             build-without-recipe))
 
-(%set-up-recipes! depth-limit weight-limit)
+(%declare-recorder! (lambda (node)
+                      (let ((operands (operands-of node)))
+                        (when (and (any traced? operands) (not (planning?)))
+                          (record-node! node operands (argument-of node))))))
 
 ;; While a call is watched for its recipe, true until it reads an element.
 (define %pure? (make-thread-local-fluid #f))
@@ -34,7 +38,9 @@ elements, so that it leaves no recipe."
 (define (on-mesh? result)
   "Return true if RESULT is on a mesh.  Whether its operands may be moved there
 is no part of the key; see with-redistribution."
-  (and (morphism? result) (sharding? (placement-of result))))
+  (if (pair? result)
+      (any on-mesh? result)
+      (and (morphism? result) (sharding? (placement-of result)))))
 
 (define (apart result a b c)
   "Return RESULT; or a lazy copy, if it is a view, or one of the arguments A, B
@@ -74,11 +80,13 @@ and C or of their lists; so that no write to an argument's vector changes it."
 (define-syntax by-recipe
   (syntax-rules ()
     "Evaluate BODY as the operation NAME of the variables ARGUMENT ..., unless
-a recipe gives its value.  Only if VIEW? may that share an argument's memory."
+a recipe gives its value.  Only if VIEW? may that share an argument's memory, or
+be a list.  If the third and last is the symbol any-reals, the inexact reals in
+the others only become constants, and are no part of the key."
     ((_ name view? (a b c) body ...)
      (let* ((others c)
             (found (%follow-recipe 'name (current-origin) a b others)))
-       (if (struct? found)
+       (if (or (struct? found) (pair? found))
            found
            (build-without-recipe found 'name view? a b others
                                  (lambda () body ...)))))
@@ -93,8 +101,8 @@ note-values-read!, nor from any parameter."
   (define-with-recipes #f form ...))
 
 (define-syntax-rule (define-view form ...)
-  "Like define-pure-operation, for a procedure whose result shares the memory of
-its argument."
+  "Like define-pure-operation, for a procedure whose result, or list of results,
+shares the memory of its argument."
   (define-with-recipes #t form ...))
 
 (define-syntax define-with-recipes

@@ -11,6 +11,7 @@
   #:use-module (morph graph recipes)
   #:use-module (morph ops arguments axes)
   #:use-module (morph ops arguments fill)
+  #:use-module (morph ops assembly joining)
   #:use-module (morph ops assembly padding)
   #:use-module ((morph ops views) #:select (morph-diagonal))
   #:use-module (morph primitives arithmetic)
@@ -69,7 +70,14 @@ Their other extents must agree, and their dtypes are promoted."
                                   others)))
                     (simple-format #f "they may differ only along axis ~a"
                                    axis))
-      (if (null? (cdr pieces)) model (make-concatenation pieces axis)))))
+      (cond ((null? (cdr pieces)) model)
+            ((joinable? pieces)
+             (join-at-once (with-entry (shape-of model) axis
+                                       (fold (lambda (piece sum)
+                                               (+ sum (extent-of piece axis)))
+                                             0 pieces))
+                           axis pieces))
+            (else (make-concatenation pieces axis))))))
 
 (define-pure-operation (morph-stack arrays #:optional along #:key axis)
   "Return the list @var{arrays} joined along a new axis, by default 0.  They
@@ -86,12 +94,13 @@ must have one shape, and their dtypes are promoted."
     (check-pieces pieces
                   (lambda (piece) (shape=? (shape-of piece) (shape-of model)))
                   "all must have one shape")
-    (if (null? (cdr pieces))
-        (reshape model shape)
-        (make-assemble shape #f
-                       (map (lambda (piece position)
-                              (list piece walks (start-at rank axis position)))
-                            pieces (iota (length pieces)))))))
+    (cond ((null? (cdr pieces)) (reshape model shape))
+          ((joinable? pieces) (join-at-once shape axis pieces))
+          (else (make-assemble shape #f
+                               (map (lambda (piece position)
+                                      (list piece walks
+                                            (start-at rank axis position)))
+                                    pieces (iota (length pieces))))))))
 
 ;;; Padding
 

@@ -14,6 +14,7 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph data)
   #:use-module (morph graph node)
+  #:use-module (morph graph revision)
   #:use-module ((morph ops arguments axes) #:select (flatten))
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops arguments placed)
@@ -198,14 +199,27 @@ the dtype.  bool gives an array of bits, and f16 and bf16 one of f32.
                                     ((complex) 32)
                                     (else 0)))
     (let* ((x (on-host x))
-           (buffer (buffer-of x)))
+           ;; To see a revision's storage would end its updates in place.
+           (buffer (buffer-of (if (revision-of x)
+                                  (realized (planning (lazy-copy x)))
+                                  x))))
       (%storage->list (peek-storage buffer) (dtype-of x)
                       (buffer-offset buffer) (shape-of x)
                       (buffer-strides buffer)))))
 
+(define (revision-of x)
+  (let ((storage (raw-storage (buffer-of x))))
+    (and (revision? storage) (not (exposed? x)) storage)))
+
+(define (element-at x offset)
+  (let ((revision (revision-of x)))
+    (if revision
+        (%revision-ref revision offset)
+        (%element-ref (peek-storage (buffer-of x)) (dtype-of x) offset))))
+
 (define (first-element x)
-  (let ((buffer (buffer-of (on-host x))))
-    (%element-ref (peek-storage buffer) (dtype-of x) (buffer-offset buffer))))
+  (let ((x (on-host x)))
+    (element-at x (buffer-offset (buffer-of x)))))
 
 (define-operation (morph->scalar x)
   "Return the only element of @var{x}, as a Scheme number or boolean."
@@ -254,7 +268,7 @@ than memory: then only that element is computed."
                (strides (buffer-strides buffer)))
           (let loop ((rest indices) (axis 0) (offset (buffer-offset buffer)))
             (if (null? rest)
-                (%element-ref (peek-storage buffer) (dtype-of x) offset)
+                (element-at x offset)
                 (loop (cdr rest) (1+ axis)
                       (+ offset (* (car rest) (vector-ref strides axis)))))))
         (first-element (make-view x #() '() indices)))))

@@ -3,8 +3,12 @@
 
 (define-module (morph ops indexing)
   #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core placement)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph core trace)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
@@ -12,6 +16,7 @@
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops indexing array-specs)
   #:use-module (morph ops indexing specs)
+  #:use-module (morph ops indexing updates)
   #:use-module (morph primitives assemble)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
@@ -22,10 +27,12 @@
             morph-index
             morph-set))
 
-(define-operation (slice start stop #:optional step)
+(define* (slice start stop #:optional step)
   "Return the index spec for the positions from @var{start} up to, and without,
 @var{stop}, @var{step} apart.  A bound of @code{#f} is an open end."
-  (check-slice start stop (or step 1))
+  (unless (and (exact-integer? start) (exact-integer? stop) (not step))
+    (with-origin (or (current-origin) 'slice)
+      (check-slice start stop (or step 1))))
   (if step (list 'slice start stop step) (list 'slice start stop)))
 
 (define-view (morph-slice x starts ends #:optional steps)
@@ -37,22 +44,44 @@ bound out of range is an error."
                 ((shape walks starts)
                  (bounds->window x (->entries starts) (->entries ends)
                                  (if steps (->entries steps) '(1)))))
-    (make-view x shape walks starts)))
+    (make-view x (with-varying-lengths x shape walks) walks starts)))
 
 ;;; Specs without arrays select a window
 
+(define (users-call?)
+  "Return true unless a transform, or another operation, asks for the slice."
+  (and (memq (current-origin) '(#f morph-index morph-slice morph-set))
+       (not (current-trace))))
+
+(define (with-varying-lengths x shape walks)
+  "Return the SHAPE of a window of X, with a run-time length for each slice whose
+length has varied from call to call, so that all of them share a plan."
+  (define (length-along extent walk)
+    (if (or (null? walk) (size? extent) (eqv? extent (extent-of x (caar walk))))
+        extent
+        (%slice-length (shape-of x) (caar walk) extent)))
+  (if (and (users-call?) (on-host? x) (not (quantized? x)))
+      (list->vector (map length-along (vector->list shape) walks))
+      shape))
+
 (define (index-window x specs)
   (let-values (((shape walks starts) (specs->window x specs)))
-    (make-view x shape walks starts)))
+    (make-view x (with-varying-lengths x shape walks) walks starts)))
 
 (define (set-window x value specs)
   (let*-values (((shape walks starts) (specs->window x specs))
-                ((piece) (->fill value (dtype-of x) (check-shape shape)))
+                ((piece) (->fill value (dtype-of x)
+                                 (with-varying-lengths x (check-shape shape)
+                                                       walks)))
                 ((whole?) (= (shape-size shape) (size-of x))))
-    (if (and whole? (every zero? starts))
-        (beside x (reshape piece (shape-of x)))
-        (make-assemble (shape-of x) (and (not whole?) x)
-                       (list (list piece walks starts))))))
+    (cond ((and whole? (every zero? starts))
+           (beside x (reshape piece (shape-of x))))
+          ((and (users-call?) (update-at-once x piece walks starts)))
+          (else (make-assemble (shape-of x) (and (not whole?) x)
+                               (list (list piece walks starts)))))))
+
+(define (outermost?)
+  (not (or (current-origin) (fluid-ref %current-trace))))
 
 ;;; Specs with arrays
 
@@ -60,24 +89,30 @@ bound out of range is an error."
   (and (pair? specs)
        (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
 
-(define-view (morph-index x . specs)
+(define (morph-index x . specs)
   "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
 an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
 axis, @code{'...} for all the axes that the others leave, an array of indices,
 or a @code{bool} array."
-  (if (any-array-spec? specs)
-      (let ((specs (read-specs specs)))
-        (index-by-arrays (index-window (->morphism x) (window-specs specs))
-                         specs))
-      (index-window (->morphism x) specs)))
+  (or (and (outermost?) (%index x specs cpu-device))
+      (by-recipe morph-index #t (x specs)
+        (if (any-array-spec? specs)
+            (let ((specs (read-specs specs)))
+              (index-by-arrays (index-window (->morphism x)
+                                             (window-specs specs))
+                               specs))
+            (index-window (->morphism x) specs)))))
 
-(define-pure-operation (morph-set x value . specs)
+(define (morph-set x value . specs)
   "Return an array like @var{x}, but with @var{value} in the part that
 @var{specs} select, as in @code{morph-index}.  @var{value} is converted to the
 dtype of @var{x}, and broadcast to that part."
-  (if (any-array-spec? specs)
-      (let* ((x (->morphism x))
-             (specs (read-specs specs))
-             (plain (window-specs specs)))
-        (set-window x (set-by-arrays (index-window x plain) value specs) plain))
-      (set-window (->morphism x) value specs)))
+  (or (and (revisable? x) (outermost?) (revise-plainly x specs value))
+      (by-recipe morph-set #f (x value specs)
+        (if (any-array-spec? specs)
+            (let* ((x (->morphism x))
+                   (specs (read-specs specs))
+                   (plain (window-specs specs)))
+              (set-window x (set-by-arrays (index-window x plain) value specs)
+                          plain))
+            (set-window (->morphism x) value specs)))))

@@ -81,8 +81,9 @@ return true if so."
                  (cdr (plan-results plan))))
        (not (any (lambda (buffer)
                    (and (eq? (buffer-kind buffer) 'input)
-                        (%storage-overlaps?
-                         vector (vector-ref frame (buffer-place buffer)))))
+                        (let ((input (vector-ref frame (buffer-place buffer))))
+                          (and (bytevector? input)
+                               (%storage-overlaps? vector input)))))
                  (plan-buffers plan)))
        (begin (vector-set! frame slot vector)
               (execute plan frame)
@@ -99,10 +100,7 @@ return true if so."
                      (not (on-meshes? (list x)))
                      ;; A kernel would leave the last byte's spare bits alone.
                      (integer? (* (size-of x) (dtype-size (dtype-of x))))
-                     (write-directly! (if (stored? x)
-                                          (lazy-copy (present-view x))
-                                          x)
-                                      vector)))
+                     (write-directly! (lazy-copy (present-view x)) vector)))
       (call-with-values
           (lambda () (element-bytes (realized-contiguous (on-host x))))
         (lambda (storage start size)

@@ -223,7 +223,7 @@ diagonal is the last axis."
            (brief sizes) (brief total) extent))
         sizes)))
 
-(define-operation (morph-split x count-or-sizes #:optional along #:key axis)
+(define-view (morph-split x count-or-sizes #:optional along #:key axis)
   "Return the list of the consecutive views into which @var{x} divides along an
 axis, by default 0.  @var{count-or-sizes} is a number of equal parts, or the
 list of their extents."
@@ -237,7 +237,7 @@ list of their extents."
           (loop (cdr sizes) (+ start (car sizes))
                 (cons (narrow x axis start (car sizes)) parts))))))
 
-(define-operation (morph-unstack x #:optional along #:key axis)
+(define-view (morph-unstack x #:optional along #:key axis)
   "Return the list of the views of @var{x} at each position of an axis, by
 default 0, which they lack."
   (let* ((x (->morphism x))

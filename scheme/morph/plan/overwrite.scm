@@ -22,6 +22,8 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (step-infallible?
+            collected-slot!
+            target-test
             overwriting-predicate
             choose-overwrites!
             call-overwriting))
@@ -184,15 +186,18 @@ to one that is a result, and that no earlier call has returned."
       (for-each (lambda (buffer) (hashq-set! taken buffer #t)) buffers)
       buffers)))
 
+(define (collected-slot! graph buffer)
+  "Let the collector own BUFFER, even if it is scratch, and return its slot."
+  (when (eq? (buffer-kind buffer) 'scratch)
+    (set-buffer-kind! buffer 'result)
+    (set-buffer-place! buffer (add-literal! (graph-frame graph) #f)))
+  (buffer-place buffer))
+
 (define (choose-overwrites! graph steps replay?)
   "Return an overwrite for each donation among the leaves of GRAPH, with no
 targets if STEPS cannot use it.  Scratch that may share its memory gets slots."
   (define take-successors! (delay (successor-finder steps)))
-  (define (slot! buffer)
-    (when (eq? (buffer-kind buffer) 'scratch)
-      (set-buffer-kind! buffer 'result)
-      (set-buffer-place! buffer (add-literal! (graph-frame graph) #f)))
-    (buffer-place buffer))
+  (define (slot! buffer) (collected-slot! graph buffer))
   (map-in-order
    (lambda (value)
      (let* ((donation (value-node value))
@@ -207,17 +212,21 @@ targets if STEPS cannot use it.  Scratch that may share its memory gets slots."
                   (pair? (value-slots value))))
            (graph-values graph))))
 
+(define (target-test overwrites)
+  "Return the test of whether a buffer may be a donation of OVERWRITES."
+  (define targets (make-hash-table))
+  (for-each (lambda (slot) (hashv-set! targets slot #t))
+            (append-map overwrite-targets overwrites))
+  (lambda (buffer)
+    (and (eq? (buffer-kind buffer) 'result)
+         (hashv-ref targets (buffer-place buffer)))))
+
 (define (overwriting-predicate overwrites)
   "Return the test of whether a step writes in the storage of a donation of
 OVERWRITES."
-  (define targets (make-hash-table))
+  (define target? (target-test overwrites))
   (define (overwrites? access)
-    (let ((buffer (plan-buffer-of access)))
-      (and buffer (access-written? access)
-           (eq? (buffer-kind buffer) 'result)
-           (hashv-ref targets (buffer-place buffer)))))
-  (for-each (lambda (slot) (hashv-set! targets slot #t))
-            (append-map overwrite-targets overwrites))
+    (and (access-written? access) (and=> (plan-buffer-of access) target?)))
   (lambda (step) (any overwrites? (step-accesses step))))
 
 (define (call-overwriting overwrites frame run)

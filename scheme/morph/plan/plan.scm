@@ -40,7 +40,7 @@
             results dropped overwrites pointer host)
   plan?
   (template plan-template)
-  ;; An alist of thunks and the values that they must return.
+  ;; An alist of variables and the values that they must have.
   (dependencies plan-dependencies)
   (results plan-results)
   (dropped plan-dropped)
@@ -145,11 +145,7 @@
 
 (define (expose-to-host! graph steps)
   "Let the collector own what Scheme procedures see, since they may keep it."
-  (for-each (lambda (buffer)
-              (when (eq? (buffer-kind buffer) 'scratch)
-                (set-buffer-kind! buffer 'result)
-                (set-buffer-place! buffer
-                                   (add-literal! (graph-frame graph) #f))))
+  (for-each (lambda (buffer) (collected-slot! graph buffer))
             (append-map step-buffers (filter step-on-host? steps))))
 
 (define (raise-no-room buffer frame values)
@@ -260,10 +256,13 @@ run-time integers, the plan is a function's, and keeps only the roots."
     (lambda (guards)
       (plan-graph roots bindings (map car values) guards '() '() '()))))
 
-(define (prepare steps buffers buffer-number frame)
+(define (prepare steps buffers buffer-number frame overwrites)
   "Return the pointer to a plan in C, or a failure; and its bytes of scratch."
   (define devices (devices-of buffers steps))
   (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
+  (define donated? (target-test overwrites))
+  (define (cold? buffer)
+    (and (eq? (buffer-kind buffer) 'result) (not (donated? buffer))))
   (define (in-slots datum)
     (map-sizes (lambda (size)
                  (cons (size-slot frame size) (present-value size)))
@@ -279,6 +278,7 @@ run-time integers, the plan is a function's, and keeps only the roots."
                                (list (number-of (buffer-kind buffer)
                                                 buffer-kinds)
                                      (number-of (buffer-device buffer) devices)
+                                     (cold? buffer)
                                      (buffer-dtype buffer) (buffer-count buffer)
                                      (buffer-place buffer)))
                              buffers)
@@ -314,11 +314,11 @@ f64."
            (number-buffers (append (result-buffers graph)
                                    (append-map step-buffers steps)))))
   (define-values (prepared scratch-bytes)
-    (prepare steps buffers buffer-number frame))
+    (prepare steps buffers buffer-number frame overwrites))
   (define-values (template present)
     (make-template frame (graph-keys graph) (guards) #:constants? bindings))
   (define slots
-    (filter (lambda (pair) (eq? (car (size-form (car pair))) 'variable))
+    (filter (lambda (pair) (variable-size? (car pair)))
             (size-slots frame)))
 
   (define* (again #:key (declined declined) (alone alone) (single single))
@@ -344,7 +344,8 @@ f64."
           (else
            (values (new-plan template dependencies (vector-length present) slots
                              steps buffers scratch-bytes results
-                             (dropped-slots graph results) overwrites prepared
+                             (if bindings '() (omissions graph results))
+                             overwrites prepared
                              (host-procedure steps slots))
                    present)))))
 
@@ -352,7 +353,7 @@ f64."
   "Return true if what PLAN depends on, such as the BLAS backend, is unchanged."
   (let next ((dependencies (plan-dependencies plan)))
     (or (null? dependencies)
-        (and (eqv? ((caar dependencies)) (cdar dependencies))
+        (and (eq? (variable-ref (caar dependencies)) (cdar dependencies))
              (next (cdr dependencies))))))
 
 (define (raise-plan-failure plan frame failure)

@@ -3,12 +3,13 @@
 ;;; Beside the roots, a plan keeps a value that an earlier plan has computed and
 ;;; dropped, and that a new expression now builds on: such a value is the state
 ;;; of a loop, which would otherwise be computed from its beginning every time.
+;;; The earlier plan then regrets its omission, and keeps the value itself.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plan results)
+  #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
   #:use-module (morph core extension)
-  #:use-module (morph core hashes)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
@@ -16,13 +17,14 @@
   #:use-module (morph graph node)
   #:use-module (morph graph results)
   #:use-module (morph plan groups)
+  #:use-module (morph plan layouts)
   #:use-module (morph plan template)
   #:use-module (morph plan values)
   #:use-module (srfi srfi-1)
   #:export (small-enough
             choose-results!
             result-storage-slot
-            dropped-slots
+            omissions
             deliver!))
 
 ;; The node in SLOT gets the storage in STORAGE-SLOT.  With a SIBLING number,
@@ -62,21 +64,26 @@
                          (work? (below-reshapes value))))
          (else #f))))
 
-(define (loop-states graph)
-  "Return the values that an earlier plan computed and dropped, and that GRAPH
-builds on."
+(define (keepable-test graph)
+  "Return the test of whether a value of GRAPH is small enough to keep unasked."
+  (define (size value) (present-value (value-size value)))
   (define limit
     (fold (lambda (value limit)
             (if (memq (value-kind value) '(leaf call result assemble fold))
-                (max limit (present-value (value-size value)))
+                (max limit (size value))
                 limit))
           small-enough (graph-values graph)))
+  (lambda (value) (<= (size value) limit)))
+
+(define (loop-states graph)
+  "Return the values that an earlier plan computed and dropped, and that GRAPH
+builds on."
+  (define keepable? (keepable-test graph))
   (define (state? value)
-    (and (value-computed? value)
-         (<= (present-value (value-size value)) limit)))
+    (and (value-computed? value) (keepable? value)))
   (define (below value)
     (if (state? value) '() (value-operands value)))
-  (reverse (filter state? (graph-nodes (map cdr (graph-roots graph)) below))))
+  (reverse (filter state? (graph-nodes (map second (graph-roots graph)) below))))
 
 (define (note-sharing! results)
   (let ((owners (make-hash-table)))
@@ -117,12 +124,18 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
                                                 blame)))
              (value-buffer value)))))
 
-  (define (result slot sibling buffer shape)
-    (let ((strides (and (not (has-sizes? shape)) (contiguous-strides shape)))
+  (define* (result slot sibling buffer stored #:optional order)
+    (define (unpermuted entries)
+      (if order (shape-select entries (inverse-order order)) entries))
+    (let ((shape (unpermuted stored))
+          (strides (and (not (has-sizes? stored))
+                        (unpermuted (contiguous-strides stored))))
           (dtype (buffer-dtype buffer)))
       (make-result slot sibling (buffer-place buffer) strides
-                   (layout-hash dtype shape strides)
-                   (and strides (dtype-bytes dtype (shape-size shape))) #t)))
+                   (%layout-hash dtype shape strides)
+                   (and strides
+                        (min (dtype-bytes dtype (shape-size shape)) (ash 1 58)))
+                   #t)))
 
   (define (results-of value)
     (append-map
@@ -136,9 +149,10 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
      (value-slots value)))
 
   (note-sharing!
-   (append (map-in-order (lambda (root)
-                           (result (car root) #f (buffer! (cdr root))
-                                   (value-shape (cdr root))))
+   (append (map-in-order (match-lambda
+                           ((slot value order)
+                            (result slot #f (buffer! value) (value-shape value)
+                                    order)))
                          (graph-roots graph))
            (if for-later?
                (append-map results-of
@@ -147,13 +161,19 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
                                            (graph-values graph))))
                '()))))
 
-(define (dropped-slots graph results)
-  "Return the slots of the nodes that GRAPH's plan computes and does not keep."
-  (let ((kept (make-hash-table)))
+(define (omissions graph results)
+  "Return one for each node that GRAPH's plan computes and does not keep."
+  (let ((kept (make-hash-table))
+        (keepable? (keepable-test graph)))
     (for-each (lambda (result) (hashv-set! kept (result-slot result) #t))
               results)
-    (remove (lambda (slot) (hashv-ref kept slot))
-            (append-map value-slots (filter work? (graph-values graph))))))
+    (append-map (lambda (value)
+                  (filter-map (lambda (slot)
+                                (and (not (hashv-ref kept slot))
+                                     (make-omission slot
+                                                    (and (keepable? value) 0))))
+                              (value-slots value)))
+                (filter work? (graph-values graph)))))
 
 (define (deliver! results dropped frame)
   "After a run on FRAME, give the nodes their RESULTS, and mark the DROPPED."

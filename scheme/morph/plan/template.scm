@@ -59,19 +59,23 @@
 ;; A template in the making.  CONTENTS is the frame of the present run, and
 ;; LITERALS the slots that have the same in all.  The lists are backwards.
 (define-record-type <frame-plan>
-  (new-frame-plan count contents literals entries sizes formulas pins ties)
+  (new-frame-plan count contents literals entries sizes given formulas pins
+                  ties)
   frame-plan?
   (count slot-count set-slot-count!)
   (contents frame-contents set-frame-contents!)
   (literals frame-literals set-frame-literals!)
   (entries frame-entries set-frame-entries!)
   (sizes frame-sizes)
+  ;; The variables whose values the entries give.
+  (given frame-given set-frame-given!)
   (formulas frame-formulas set-frame-formulas!)
   (pins frame-pins)
   (ties frame-ties set-frame-ties!))
 
 (define (make-frame-plan)
-  (new-frame-plan 0 '() '() '() (make-hash-table) '() (make-hash-table) '()))
+  (new-frame-plan 0 '() '() '() (make-hash-table) '() '()
+                  (make-hash-table) '()))
 
 (define (add-slot! frame content)
   "Return a new slot, which holds CONTENT in the present run."
@@ -130,6 +134,8 @@
 
 (define (with-binders frame datum)
   (map-sizes (lambda (size)
+               (set-frame-given! frame (lset-union eq? (frame-given frame)
+                                                   (size-variables size)))
                (make-binder (size-slot frame size)
                             (map (lambda (variable) (size-slot frame variable))
                                  (size-variables size))))
@@ -157,8 +163,7 @@
 (define* (make-template frame roots guards #:key constants?)
   "Return the template of FRAME, for graphs whose ROOTS go in that list of slots
 and whose sizes keep the list GUARDS; and the frame of the present run.  With
-CONSTANTS?, a variable that is not a root keeps its value, unless it has no
-name: then it is a stride, which an entry gives."
+CONSTANTS?, a variable keeps its value unless it is a root or an entry gives it."
   (define seen (make-hash-table))
   (define (new? guard)
     (let ((relations (hashq-ref seen (car guard) '())))
@@ -180,7 +185,10 @@ name: then it is a stride, which an entry gives."
                 (vector-set! initial slot (vector-ref present slot)))
               (append (remove sized-slot? (frame-literals frame))
                       (filter-map (lambda (pair)
-                                    (and constants? (variable-name (car pair))
+                                    (and constants?
+                                         (variable-size? (car pair))
+                                         (not (memq (car pair)
+                                                    (frame-given frame)))
                                          (not (memv (cdr pair) roots))
                                          (cdr pair)))
                                   (size-slots frame))))

@@ -15,8 +15,10 @@
   #:use-module (morph graph primitive)
   #:use-module ((morph graph quantized) #:select (with-parts))
   #:use-module (morph graph stand-in)
+  #:use-module (morph plan layouts)
   #:use-module (morph plan template)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives view) #:select (permute))
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives quantized readers) (quantized-form)
   #:export (value-id value-kind value-device value-node value-params
@@ -82,7 +84,8 @@
   (frame graph-frame)
   ;; Each value comes before its operands.
   (values graph-values set-graph-values!)
-  ;; An alist of the roots' slots and values.
+  ;; For each root, a list of its slot, its value, and #f; or the order of the
+  ;; root's axes, if the value is that permutation of it.
   (roots graph-roots set-graph-roots!)
   ;; The slots of what a run is given: the roots, or a function's arguments.
   (keys graph-keys set-graph-keys!)
@@ -252,7 +255,8 @@ same in every run."
   ;; NODE has the type, and ARRAY the storage.
   (define (import-leaf node array owner fixed?)
     (let* ((buffer (buffer-of array))
-           (slot (add-slots! array (list (frozen-storage buffer)
+           (slot (add-slots! array (list ((if fixed? frozen-storage raw-storage)
+                                          buffer)
                                          (buffer-offset buffer))
                              owner fixed?))
            (strides (if fixed?
@@ -286,7 +290,7 @@ same in every run."
                                ((#t) (list argument))
                                (else argument))
                              owner fixed?))
-           (computed? (eq? (reuse-of node) 'computed)))
+           (computed? (computed-before? node)))
       (unless fixed?
         (add-node! frame slot node computed? (map cdr imported) arguments))
       (cons (intern kind device node nodes operands argument slot
@@ -365,8 +369,18 @@ same in every run."
         (set-value-slots! value (cons own-slot (value-all-slots value))))
       value))
 
+  (define (as-stored root value slot)
+    (let ((order (and (eq? (value-kind value) 'map) (zero? (value-uses value))
+                      (not (value-computed? value))
+                      (own-order root (lambda (x) (hashq-ref bound x))))))
+      (list slot
+            (if order
+                (car (import (planning (permute root order)) slot cpu-device))
+                value)
+            order)))
+
   (define (bind! binding)
-    (hashq-set! bound (car binding) #t)
+    (hashq-set! bound (car binding) (cdr binding))
     (cdr (note! (car binding) (device-of (cdr binding))
                 (import-leaf (car binding) (cdr binding) #f #f))))
 
@@ -374,8 +388,8 @@ same in every run."
          (imported (map-in-order (lambda (root)
                                    (import root #f (device-of root)))
                                  roots)))
-    (set-graph-roots! graph (map (lambda (pair) (cons (cdr pair) (car pair)))
-                                 imported))
+    (set-graph-roots! graph (map-in-order as-stored roots (map car imported)
+                                          (map cdr imported)))
     (set-graph-keys! graph
                      (if bindings
                          (append inputs

@@ -35,14 +35,16 @@
   (make-op name code number dtypes halves? result cost seed)
   op?
   (name op-name)
+  (cost op-cost)
   (code op-code)
   (number op-number)
   (dtypes op-dtypes)
   ;; Whether it is applied to f16 and bf16 themselves, and not to f32.
   (halves? op-halves?)
   (result op-result)
-  (cost op-cost)
   (seed op-seed))
+
+(%declare-record! <op>)
 
 ;; Lists are searched in this order.
 (define dtypes (delete-duplicates (cons* 'f32 'f64 's64 all-dtypes)))

@@ -4,8 +4,6 @@
 
 (define-module (morph run cache)
   #:use-module (morph core extension)
-  #:use-module (morph core hashes)
-  #:use-module (morph graph node)
   #:use-module (morph plan plan)
   #:use-module (srfi srfi-1)
   #:export (find-plan
@@ -27,9 +25,6 @@
   "Return the number of plans made so far."
   (variable-ref made))
 
-(define (mix-all hash hashes)
-  (fold (lambda (each all) (mix-hash all each)) hash hashes))
-
 (define (bucket-index hash)
   (remainder hash bucket-count))
 
@@ -43,15 +38,6 @@
                            (%match-template (plan-template plan) roots))))
           (if frame (values plan frame) (next (cdr entries)))))))
 
-(define (fresh-hash roots)
-  "Return the hash that ROOTS would have if they were built now.  Theirs is
-stale where an operand has been realized since."
-  (mix-all 0 (fold-graph (lambda (node hashes)
-                           (if (null? hashes)
-                               (hash-of node)
-                               (mix-all (seed-of node) hashes)))
-                         roots)))
-
 (define (remember! hash plan)
   (when (> (variable-ref size) greatest-size)
     (vector-fill! buckets '())
@@ -64,8 +50,9 @@ stale where an operand has been realized since."
                         (take entries
                               (min (length entries) (1- bucket-length)))))))
 
-(define (find-plan-slowly roots)
-  (let ((hash (fresh-hash roots)))
+(define (find-plan roots)
+  "Return a plan for the list of morphisms ROOTS, and their frame."
+  (let ((hash (%fresh-hash roots)))
     (look-up roots hash
              (lambda ()
                (define-values (plan frame) (make-plan roots))
@@ -73,14 +60,10 @@ stale where an operand has been realized since."
                (remember! hash plan)
                (values plan frame)))))
 
-(define (find-plan roots)
-  "Return a plan for the list of morphisms ROOTS, and their frame."
-  (look-up roots (mix-all 0 (map hash-of roots))
-           (lambda () (find-plan-slowly roots))))
-
-(define (realize-by-cached-plan! roots threads)
-  "Realize the list ROOTS in one call of C, or else return #f."
-  (let ((outcome (%realize-cached buckets roots threads)))
+(define (realize-by-cached-plan! roots threads checked?)
+  "Realize the list ROOTS in one call of C, or else return #f.  CHECKED? says
+that the caller has seen to their traces, and that none is quantized."
+  (let ((outcome (%realize-cached buckets roots threads checked?)))
     (if (vector? outcome)
         (apply raise-plan-failure (vector->list outcome))
         outcome)))

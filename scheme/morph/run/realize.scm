@@ -16,6 +16,8 @@
   #:use-module (morph primitives place)
   #:use-module (morph run cache)
   #:use-module (morph run growth)
+  #:use-module (morph run lingering)
+  #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
   #:export (thread-count %thread-count
@@ -84,19 +86,37 @@ it is not an integer from 1 to ~a\n"
     (for-each (lambda (abandon) (abandon))
               (filter-map trace-abandon (traces-of x)))))
 
+(define (realize-quickly! roots checked?)
+  (and (not (fluid-ref step-observer))
+       (realize-by-cached-plan! roots (fluid-ref %thread-count) checked?)))
+
 (define (realize-at-once! x)
   "Realize the morphism X if nothing about it is new or unusual, or return #f."
-  (and (not (fluid-ref step-observer))
-       (realize-by-cached-plan! (list x) (fluid-ref %thread-count))))
+  (realize-quickly! (list x) #f))
+
+(define (realize-by-plan! roots)
+  (define-values (plan frame) (find-plan roots))
+  (define more (%with-regretted roots (plan-dropped plan) frame))
+  (cond ((eq? more roots)
+         (execute plan frame)
+         (deliver! (plan-results plan) (plan-dropped plan) frame))
+        (else (realize-by-plan! more))))
 
 (define (realize-on-devices! roots)
-  "Realize ROOTS, which are abstract, and depend on nothing that is on a mesh."
-  (unless (and (not (fluid-ref step-observer))
-               (realize-by-cached-plan! roots (fluid-ref %thread-count)))
-    (call-with-values (lambda () (find-plan roots))
-      (lambda (plan frame)
-        (execute plan frame)
-        (deliver! (plan-results plan) (plan-dropped plan) frame)))))
+  "Realize ROOTS with one plan.  They are abstract, and depend on nothing that
+is on a mesh."
+  (unless (realize-quickly! roots #t)
+    (realize-by-plan! roots)))
+
+(define (realize-in-turn! nodes)
+  (when (pair? nodes)
+    (let ((node (car nodes))
+          (rest (cdr nodes)))
+      ;; The list must not keep a value alive after its last reader.
+      (set-car! nodes #f)
+      (unless (concrete? node)
+        (realize-on-devices! (list node)))
+      (realize-in-turn! rest))))
 
 (define (on-meshes? morphisms)
   "Return a sharding if any of MORPHISMS is on a mesh, or depends on what is."
@@ -108,12 +128,15 @@ it is not an integer from 1 to ~a\n"
 X is about to be computed at those."
   (for-each (lambda (trace) (fix-sizes (trace-variables trace))) (traces-of x)))
 
-(define (realize-roots! roots)
+(define* (realize-roots! roots #:optional unasked?)
   (for-each abandon-traces! roots)
   (for-each fix-traced-sizes! roots)
   (cond ((on-meshes? roots)
          => (lambda (sharding) (mesh-realize! sharding roots)))
-        (else (realize-on-devices! roots))))
+        ((and (not unasked?) (realize-quickly! roots #t)))
+        ((pieces-of roots unasked?) => realize-in-turn!)
+        (else (realize-on-devices!
+               (if unasked? (with-values-to-keep roots) roots)))))
 
 (define (pending morphisms)
   "Return those of MORPHISMS, or of a quantized one's parts, without storage."
@@ -166,4 +189,24 @@ Scheme to read.  Its shape has only integers."
   (realized (with-fixed-shape
              (if (on-host? (check-readable x)) (realized x) (host-copy)))))
 
-(set-engine! realize-all! overgrown-nodes)
+(define (realize-unasked! nodes)
+  (for-each (lambda (node)
+              ;; An error is for whoever asks for the value.
+              (with-exception-handler (const #f)
+                (lambda () (realize-all! (list node)))
+                #:unwind? #t #:unwind-for-type 'morph-error))
+            nodes))
+
+(define (tend! node)
+  (unless (or (planning?) (without-value? node))
+    (let ((roots (pending (overgrown-nodes node))))
+      (when (pair? roots)
+        (realize-roots! roots #t)
+        (realize-unasked! (lingering-after-cut))))))
+
+(define (watch! node now)
+  (unless (or (planning?) (without-value? node))
+    (realize-unasked! (watch-node! node now))))
+
+(set-realizer! realize-all!)
+(%set-limits! depth-limit weight-limit tend! watch!)

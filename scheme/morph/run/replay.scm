@@ -13,7 +13,7 @@
   #:use-module (morph graph node)
   #:use-module (morph plan plan)
   #:use-module (morph primitives map)
-  #:use-module ((morph run growth) #:select (modest-bytes))
+  #:use-module ((morph run pieces) #:select (modest-bytes))
   #:use-module (morph run realize)
   #:use-module (srfi srfi-1)
   #:export (make-replay

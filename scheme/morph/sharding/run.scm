@@ -118,7 +118,7 @@ has several, and the state of a loop, which was computed before and dropped."
     (fold max small-enough
           (map size-of (filter concrete? (graph-nodes roots)))))
   (define (state? x)
-    (and (work? x) (eq? (reuse-of x) 'computed) (<= (size-of x) limit)))
+    (and (work? x) (computed-before? x) (<= (size-of x) limit)))
   (define (below x)
     (if (and (placement-of x) (not (state? x))) (operands-of x) '()))
   (define (kept x)
@@ -128,10 +128,13 @@ has several, and the state of a loop, which was computed before and dropped."
   (lset-difference eq? (append-map kept (graph-nodes roots below)) roots))
 
 (define (as-result image)
-  "Return IMAGE; but if it is a view of another's storage, a copy."
-  (if (and (morphism? image) (concrete? image)
-           (not (and (contiguous? image)
-                     (zero? (buffer-offset (buffer-of image))))))
+  "Return IMAGE; or a copy, unless it is sure to be in row-major order from the
+start of its storage."
+  (if (and (morphism? image)
+           (if (concrete? image)
+               (not (and (contiguous? image)
+                         (zero? (buffer-offset (buffer-of image)))))
+               (eq? (kind-of image) 'map)))
       (lazy-copy image)
       image))
 
@@ -147,7 +150,7 @@ has several, and the state of a loop, which was computed before and dropped."
          (results (join-shards (map shard-joiner roots) shards)))
     (when graphs
       (number-results! results))
-    (for-each (lambda (x) (set-reuse! x 'computed))
+    (for-each (lambda (x) (set-reuse! x (make-omission #f #f)))
               (filter work? (graph-nodes roots)))
     (for-each (lambda (root result)
                 (share-buffer! (buffer-of result))
@@ -179,7 +182,7 @@ those of ROOTS."
                      (partition-graph roots (map cons inputs locals)))))
   (define replay
     (make-replay (cons start (all-shards locals)) variables
-                 (cons token (all-shards images))))
+                 (cons token (map as-result (all-shards images)))))
   (define body (and (together? roots) (graph-digests roots inputs)))
   (define joiners (map shard-joiner roots))
   (lambda (arrays sizes)

@@ -41,8 +41,9 @@ more."
                       (filter inexact-array? copies)))
     (map (lambda (x cotangent) (and (inexact-array? x) cotangent))
          copies (replace copies ((make-pullback replayed) cotangents))))
-  (for-each (lambda (entry) (set-reuse! (entry-node entry) 'forgone))
-            (function-steps function))
+  (for-each forgo! (lset-difference eq?
+                                    (map entry-node (function-steps function))
+                                    (function-outputs function)))
   (with-backward (append inputs captures)
                  (map stop-gradient (function-outputs function))
                  backward))

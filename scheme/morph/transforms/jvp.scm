@@ -22,6 +22,7 @@
   #:use-module ((morph primitives derivatives reductions) #:select ())
   #:export (differentiable
             push-tangents
+            push-through-step
             only-to-transpose?))
 
 (define (differentiable procedure primals)
@@ -66,6 +67,11 @@ with morph-stop-gradient")))
 (define (only-to-transpose?)
   "Return true in a jvp rule whose tangents will never be computed."
   (fluid-ref %only-to-transpose?))
+
+(define (push-through-step entry tangents)
+  "Return the tangent of ENTRY's node, to be transposed, given its operands'."
+  (with-fluids ((%only-to-transpose? #t))
+    (entry-tangent entry tangents)))
 
 (define* (push-tangents function tangents #:key to-transpose?)
   "Return the tangents of FUNCTION's outputs, given the TANGENTS of its inputs.

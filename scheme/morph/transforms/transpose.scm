@@ -5,17 +5,23 @@
 ;;; values that the derivative needs.  Cotangents go through it backwards.
 ;;; Those of an array's views are not padded to its shape, but kept as pieces
 ;;; and put together in one array.
+;;;
+;;; Where it makes no difference, all that is done for one step at a time, so
+;;; that a step's way back can be a recipe.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms transpose)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core placement)
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph core trace)
+  #:use-module ((morph graph build) #:select (has-tangent?))
   #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
+  #:use-module (morph graph recipes)
   #:use-module (morph graph results)
   #:use-module (morph graph stand-in)
   #:use-module (morph primitives arithmetic)
@@ -26,14 +32,16 @@
   #:use-module (srfi srfi-1)
   #:export (make-pullback))
 
+(define (at-linear linear items)
+  "Return ITEMS, at the places where the list LINEAR is true, and #f elsewhere."
+  (cond ((null? linear) '())
+        ((car linear) (cons (car items) (at-linear (cdr linear) (cdr items))))
+        (else (cons #f (at-linear (cdr linear) items)))))
+
 (define (composed-cotangents node cotangent operands linear)
-  (let next ((linear linear)
-             (found (transpose-function
+  (at-linear linear (transpose-function
                      (composed-function node operands linear stand-in-for)
                      (->list cotangent))))
-    (cond ((null? linear) '())
-          ((car linear) (cons (car found) (next (cdr linear) (cdr found))))
-          (else (cons #f (next (cdr linear) found))))))
 
 (define (operand-cotangents entry cotangent linear)
   (let* ((node (entry-node entry))
@@ -48,6 +56,29 @@
                  'unsupported "~a has no derivative in reverse mode"
                  (operation-name node)
                  #:hint "give it one with morph-custom-vjp")))))
+
+(define (step-cotangents entry cotangent linear)
+  "Like operand-cotangents, for a step that need not be linear."
+  (define node (entry-node entry))
+  (define operands (entry-operands entry))
+  (define (tangent inputs)
+    (let ((found (push-through-step entry (at-linear linear inputs))))
+      (if found (->list found) (map not (->list cotangent)))))
+  (if (eq? (primitive-of node) result-primitive)
+      (operand-cotangents entry cotangent linear)
+      (let ((step (list (primitive-of node) (params-of node)
+                        (entry-argument entry) linear))
+            (own (cons (results-or-node node) cotangent)))
+        (by-recipe step-cotangents #t (step operands own)
+          (at-linear linear
+                     (transpose-function
+                      (trace-function (make-trace 'rule)
+                                      (filter-map (lambda (x linear?)
+                                                    (and linear?
+                                                         (stand-in-for x)))
+                                                  operands linear)
+                                      tangent)
+                      (->list cotangent)))))))
 
 (define (spread cotangent x)
   "Return COTANGENT, sharded also along the axes that X is, as far as that moves
@@ -116,9 +147,11 @@ no data.  Each device then computes only its part of it."
            => (lambda (cotangent) (list (view-piece cotangent walks starts))))
           (else '()))))
 
-(define (transpose-function function cotangents)
+(define* (transpose-function function cotangents
+                             #:optional (through operand-cotangents))
   "Return the cotangents of the inputs of the linear FUNCTION, given the
-COTANGENTS of its outputs.  In both, #f stands for zero."
+COTANGENTS of its outputs.  In both, #f stands for zero.  THROUGH takes a
+cotangent back through a step."
   (define inputs (function-inputs function))
   (define steps (reverse (function-steps function)))
   ;; From each linear node to its sum.
@@ -147,21 +180,39 @@ COTANGENTS of its outputs.  In both, #f stands for zero."
                                                          cotangent (dtype-of x)
                                                          (shape-of x))))
                             operands
-                            (operand-cotangents entry cotangent
-                                                (map linear? operands))))))))
+                            (through entry cotangent (map linear? operands))))))))
   (for-each (lambda (x) (hashq-set! table x (make-sum #f #f '() 0)))
             (append inputs (map entry-node steps)))
   (for-each accumulate! (function-outputs function) cotangents)
   (for-each pass-back! steps)
   (map (lambda (x) (sum-total! (sum-of x) x)) inputs))
 
+(define (plain-array? x)
+  (and (on-host? x) (or (several? x) (not (dtype-narrow? (dtype-of x))))))
+
+(define (stepwise? function)
+  "Return true unless a step of FUNCTION needs to see others' tangents: for
+their placements, their precision, or whether they are zero."
+  (and (every plain-array? (function-inputs function))
+       (every (lambda (entry)
+                (let* ((node (entry-node entry))
+                       (primitive (primitive-of node)))
+                  (and (plain-array? node) (has-tangent? node)
+                       (or (primitive-jvp primitive)
+                           (primitive-composed primitive)))))
+              (function-steps function))))
+
 (define (make-pullback function)
   "Return the procedure from a list of cotangents of FUNCTION's outputs to that
 of its inputs.  In both, #f stands for zero."
-  (let ((linear (trace-function
+  (define (pullback function through)
+    (lambda (cotangents)
+      (with-redistribution (transpose-function function cotangents through))))
+  (if (stepwise? function)
+      (pullback function step-cotangents)
+      (pullback (trace-function
                  (make-trace 'rule)
                  (map stand-in-for (function-inputs function))
                  (lambda (tangents)
-                   (push-tangents function tangents #:to-transpose? #t)))))
-    (lambda (cotangents)
-      (with-redistribution (transpose-function linear cotangents)))))
+                   (push-tangents function tangents #:to-transpose? #t)))
+                operand-cotangents)))

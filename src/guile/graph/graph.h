@@ -11,7 +11,8 @@
 
 extern struct graph_symbols
 {
-  SCM computed, quantized, weak, donation, private, own, aliased, zero, nonzero;
+  SCM quantized, weak, donation, private, own, aliased, zero, nonzero, slice,
+      any_reals;
 } symbols;
 
 static inline bool
@@ -55,17 +56,28 @@ base_of (SCM node)
   return scm_is_true (base) ? base : node;
 }
 
-/* Whether NODE is donated, traced, quantized or exposed, and so needs Scheme's
-   attention.  */
 static inline bool
-is_unusual (SCM node)
+is_traced (SCM node)
+{
+  return scm_is_pair (field (node, TRACES));
+}
+
+/* Whether NODE is donated, quantized or exposed.  */
+static inline bool
+is_irregular (SCM node)
 {
   SCM buffer = field (base_of (node), BUFFER);
 
   return scm_is_true (field (node, DONATED))
-         || scm_is_pair (field (node, TRACES))
          || (scm_is_true (buffer) ? scm_is_true (field (buffer, BUFFER_LIVE))
                                   : is_made_by (node, symbols.quantized));
+}
+
+/* Whether NODE needs Scheme's attention.  */
+static inline bool
+is_unusual (SCM node)
+{
+  return is_traced (node) || is_irregular (node);
 }
 
 /* Threads may lose an update.  That can only cost a copy, or give a pending
@@ -85,28 +97,95 @@ mix_hash (int64_t hash, SCM number)
   return (hash * 33 + (hash >> 19) + fixnum_value (number)) & 0xfffffff;
 }
 
-/* Set the hash, depth and weight among a new node's FIELDS, from its seed and
-   its operands.  */
+/* Mix the vector SIZES into HASH.  All run-time lengths hash alike.  */
+static inline int64_t
+hash_sizes (int64_t hash, SCM sizes)
+{
+  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (sizes); i++)
+    {
+      SCM size = SCM_SIMPLE_VECTOR_REF (sizes, i);
+      hash = mix_hash (hash, is_fixnum (size) ? size : SCM_INUM1);
+    }
+  return hash;
+}
+
+/* The present bytes of an array of DTYPE and SHAPE, up to HEAVIEST.  */
+int64_t layout_bytes (SCM dtype, SCM shape);
+
+/* Return a morphism over BUFFER.  */
+SCM make_concrete (SCM dtype, SCM shape, SCM placement, SCM buffer);
+
+/* As make-variable-size, with no name.  */
+SCM make_variable_size (SCM value);
+
+/* It moves on by the bytes of each storage that is made.  */
+extern _Atomic int64_t graph_clock;
+
+static inline SCM
+clock_now (void)
+{
+  return make_fixnum (
+      atomic_load_explicit (&graph_clock, memory_order_relaxed));
+}
+
+/* The hash of a concrete morphism that a plan has given DTYPE and SHAPE.  */
+SCM result_hash (SCM dtype, SCM shape);
+
+#define HEAVIEST ((int64_t)1 << 58)
+
+/* Set the hash, depth, weight and birth among an abstract node's FIELDS, from
+   its seed and its operands.  */
 static inline void
 summarize_operands (SCM *fields)
 {
-  const int64_t heaviest = (int64_t)1 << 58;
   int64_t hash = fixnum_value (fields[SEED]), depth = 0, weight = 0;
+  int64_t birth = fixnum_value (fields[BIRTH]);
 
   for (SCM rest = fields[OPERANDS]; scm_is_pair (rest); rest = SCM_CDR (rest))
     {
-      SCM operand = SCM_CAR (rest), bytes = field (operand, WEIGHT);
+      SCM operand = SCM_CAR (rest);
+      int64_t below = fixnum_value (field (operand, DEPTH));
       hash = mix_hash (hash, field (operand, HASH));
-      if (fixnum_value (field (operand, DEPTH)) > depth)
-        depth = fixnum_value (field (operand, DEPTH));
-      weight += is_fixnum (bytes) ? fixnum_value (bytes) : heaviest;
-      if (weight > heaviest)
-        weight = heaviest;
+      if (birth >= 0 && below > 0
+          && (below > depth || fixnum_value (field (operand, BIRTH)) < 0))
+        birth = fixnum_value (field (operand, BIRTH));
+      if (below > depth)
+        depth = below;
+      weight += fixnum_value (field (operand, WEIGHT));
+      if (weight > HEAVIEST)
+        weight = HEAVIEST;
     }
   fields[HASH] = make_fixnum (hash);
   fields[DEPTH] = make_fixnum (depth + 1);
   fields[WEIGHT] = make_fixnum (weight);
+  fields[BIRTH] = make_fixnum (birth);
 }
+
+static inline int64_t
+roots_hash (SCM roots)
+{
+  int64_t hash = 0;
+
+  for (; scm_is_pair (roots); roots = SCM_CDR (roots))
+    hash = mix_hash (hash, field (SCM_CAR (roots), HASH));
+  return hash;
+}
+
+/* Do that again for each node in the graph of the list ROOTS.  Summaries go
+   stale where an operand is realized after its reader was built.  */
+void refresh_graph (SCM roots);
+
+extern struct graph_limits
+{
+  int64_t depth, weight;
+  /* When a depth was last found to be too great.  Older ones may be too.  */
+  _Atomic int64_t doubt;
+  /* The procedures that are shown a node that is overgrown, or lingers.  */
+  SCM tend, watch;
+} limits;
+
+/* Have the engine look at the new, abstract NODE, if that is worth while.  */
+void consider_node (SCM node);
 
 static inline SCM *
 slot_in (SCM *frame, SCM slot)
@@ -133,6 +212,13 @@ struct slots
 
 /* Return FRAME's vector, which is made now if there is none.  */
 SCM slots_vector (struct slots *frame);
+
+/* Whether a plan has computed NODE and dropped it.  */
+static inline bool
+was_computed (SCM node)
+{
+  return is_record (field (node, REUSE), OMISSION_RECORD);
+}
 
 /* As %run-plan.  */
 SCM run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,

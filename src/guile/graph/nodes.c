@@ -1,19 +1,91 @@
 /* Making nodes, and what traces and sizes need from C.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "core/dtype.h"
 #include "guile/graph/graph.h"
 
 struct graph_symbols symbols;
+
+static SCM nameless_form;
 
 void
 graph_init (void)
 {
 #define SYMBOL(name) .name = scm_from_utf8_symbol (#name)
-  symbols = (struct graph_symbols){ SYMBOL (computed), SYMBOL (quantized),
-                                    SYMBOL (weak),     SYMBOL (donation),
-                                    SYMBOL (private),  SYMBOL (own),
-                                    SYMBOL (aliased),  SYMBOL (zero),
-                                    SYMBOL (nonzero) };
+  symbols = (struct graph_symbols){
+    SYMBOL (slice),     .any_reals = scm_from_utf8_symbol ("any-reals"),
+    SYMBOL (quantized), SYMBOL (weak),
+    SYMBOL (donation),  SYMBOL (private),
+    SYMBOL (own),       SYMBOL (aliased),
+    SYMBOL (zero),      SYMBOL (nonzero)
+  };
+  nameless_form = scm_list_2 (scm_from_utf8_symbol ("variable"), SCM_BOOL_F);
+}
+
+int64_t
+layout_bytes (SCM dtype, SCM shape)
+{
+  int64_t count = 1;
+
+  for (size_t i = 0; i < SCM_SIMPLE_VECTOR_LENGTH (shape); i++)
+    if (__builtin_mul_overflow (
+            count,
+            fixnum_value (present_value (SCM_SIMPLE_VECTOR_REF (shape, i))),
+            &count))
+      count = HEAVIEST;
+  return count >= HEAVIEST / 16 ? HEAVIEST
+                                : dtype_bytes (scm_to_dtype (dtype), count);
+}
+
+/* Hash a leaf.  STRIDES is #f if they follow run-time lengths.  */
+PRIMITIVE ("%layout-hash", 3, layout_hash, (SCM dtype, SCM shape, SCM strides))
+{
+  int64_t hash = hash_sizes (scm_to_dtype (dtype), shape), stride = 1;
+
+  /* Row-major strides add nothing.  */
+  for (size_t i = scm_is_true (strides) ? SCM_SIMPLE_VECTOR_LENGTH (shape) : 0;
+       i-- > 0;)
+    {
+      SCM own = SCM_SIMPLE_VECTOR_REF (strides, i),
+          extent = SCM_SIMPLE_VECTOR_REF (shape, i);
+      if (!scm_is_eq (own, make_fixnum (stride)))
+        return make_fixnum (hash_sizes (hash, strides));
+      if (is_fixnum (extent) && fixnum_value (extent) > 0)
+        stride = (int64_t)((uint64_t)stride * (uint64_t)fixnum_value (extent));
+    }
+  return make_fixnum (hash);
+}
+
+SCM
+result_hash (SCM dtype, SCM shape)
+{
+  return layout_hash (dtype, shape, SCM_BOOL_F);
+}
+
+SCM
+make_concrete (SCM dtype, SCM shape, SCM placement, SCM buffer)
+{
+  SCM base = field (buffer, BUFFER_BASE);
+  bool sized = survey_sizes (scm_is_true (base) ? field (base, SHAPE) : shape);
+  SCM fields[MORPHISM_FIELDS] = {
+    [DTYPE] = dtype,        [SHAPE] = shape,          [PLACEMENT] = placement,
+    [BUFFER] = buffer,      [OPERATION] = SCM_BOOL_F, [PARAMS] = SCM_BOOL_F,
+    [OPERANDS] = SCM_EOL,   [ARGUMENT] = SCM_BOOL_F,  [ORIGIN] = SCM_BOOL_F,
+    [SEED] = SCM_INUM0,     [DEPTH] = SCM_INUM0,      [BIRTH] = SCM_INUM0,
+    [READERS] = SCM_INUM0,  [RESULTS] = SCM_BOOL_F,   [REUSE] = SCM_BOOL_F,
+    [DONATED] = SCM_BOOL_F, [TRACES] = SCM_EOL
+  };
+
+  fields[HASH] = layout_hash (
+      dtype, shape, sized ? SCM_BOOL_F : field (buffer, BUFFER_STRIDES));
+  fields[WEIGHT] = make_fixnum (layout_bytes (dtype, shape));
+  return make_record (MORPHISM_RECORD, fields, MORPHISM_FIELDS);
+}
+
+PRIMITIVE ("%make-concrete", 4, make_concrete_node,
+           (SCM dtype, SCM shape, SCM placement, SCM buffer))
+{
+  return make_concrete (dtype, shape, placement, buffer);
 }
 
 /* Return a node, with the placement #t if those of its operands differ.  */
@@ -41,6 +113,7 @@ PRIMITIVE ("%make-node", 8, make_node,
     [SEED] = seed,         [READERS] = SCM_INUM0,   [RESULTS] = SCM_BOOL_F,
     [REUSE] = SCM_BOOL_F,  [DONATED] = SCM_BOOL_F,  [TRACES] = SCM_EOL
   };
+  fields[BIRTH] = clock_now ();
   summarize_operands (fields);
   return make_record (MORPHISM_RECORD, fields, MORPHISM_FIELDS);
 }
@@ -63,6 +136,18 @@ PRIMITIVE ("%next-serial", 0, next_serial, (void))
   static _Atomic int64_t serial;
 
   return make_fixnum (++serial);
+}
+
+SCM
+make_variable_size (SCM value)
+{
+  SCM fields[SIZE_FIELDS] = { [SIZE_NUMBER] = next_serial (),
+                              [SIZE_FORM] = nameless_form,
+                              [SIZE_VALUE] = value,
+                              [SIZE_VARIABLES] = SCM_BOOL_F,
+                              [SIZE_TRACE] = SCM_BOOL_F };
+
+  return make_record (SIZE_RECORD, fields, SIZE_FIELDS);
 }
 
 static int

@@ -1,21 +1,19 @@
 /* Plans, from the lists that (morph plan plan) writes, and their runs.
 
      device       (pointer . scratch-size), the host first
-     buffer       (kind device dtype count place), with the device's number
-     step         #f for the host, or
-                  (device name inputs outputs operands integers reals scalars
-                   program)
-     operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
-     scalar       (slot . dtype)
-     program      #f, or (shape reduced serial (instruction ...))
-     instruction  (code dtype detail argument ...)
+     buffer       (kind device cold? dtype count place), with the device's
+   number step         #f for the host, or (device name inputs outputs operands
+   integers reals scalars program) operand      (buffer dtype shape strides
+   offset ((slot . coefficient) ...)) scalar       (slot . dtype) program #f, or
+   (shape reduced serial (instruction ...)) instruction  (code dtype detail
+   argument ...)
 
    A size that is known only at run time is (slot . present-value).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "exec/plan.h"
 
-#include "guile/graph/graph.h"
+#include "guile/graph/revisions.h"
 #include "guile/storage/devices.h"
 
 /* Return the first of *LIST, and leave the rest there.  */
@@ -84,8 +82,8 @@ read_operand (struct plan *plan, struct plan_step *step, SCM fields,
               struct morph_layout *layout, struct plan_operand *operand)
 {
   operand->buffer = scm_to_int (next (&fields));
-  layout->is_result = operand->buffer >= 0
-                      && plan->buffers[operand->buffer].kind == BUFFER_RESULT;
+  layout->is_result
+      = operand->buffer >= 0 && plan->buffers[operand->buffer].is_cold;
   layout->dtype = scm_to_dtype (next (&fields));
   layout->shape = read_integers (plan, step, next (&fields), &layout->rank);
   layout->strides = read_integers (plan, step, next (&fields), NULL);
@@ -217,6 +215,7 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
       SCM fields = next (&buffers);
       buffer->kind = (enum buffer_kind)scm_to_int (next (&fields));
       buffer->device = scm_to_int (next (&fields));
+      buffer->is_cold = scm_is_true (next (&fields));
       buffer->dtype = scm_to_dtype (next (&fields));
       buffer->count = read_number (next (&fields));
       buffer->place = read_number (next (&fields));
@@ -245,6 +244,8 @@ struct frame
   struct plan_frame methods;
   struct slots *slots;
   SCM host;
+  /* Null, or for each slot that has a revision, how to read that.  */
+  struct reading *readings;
 };
 
 static SCM
@@ -261,7 +262,9 @@ frame_storage (struct plan_frame *frame, int64_t slot,
   if (!device->is_host)
     return device_storage_binding (storage, device);
   if (!SCM_BYTEVECTOR_P (storage))
-    return (struct morph_binding){ 0 };
+    return is_record (storage, REVISION_RECORD)
+               ? ((struct frame *)frame)->readings[slot].binding
+               : (struct morph_binding){ 0 };
   return (struct morph_binding){ .memory = SCM_BYTEVECTOR_CONTENTS (storage),
                                  .size
                                  = (int64_t)SCM_BYTEVECTOR_LENGTH (storage) };
@@ -304,6 +307,42 @@ frame_host_step (struct plan_frame *methods, int step, struct morph_run *run)
   scm_dynwind_end ();
 }
 
+/* Return the slot of PLAN's buffer NUMBER if that has a revision, or -1.  */
+static inline int64_t
+revision_slot (const struct plan *plan, int number, const struct frame *frame)
+{
+  const struct plan_buffer *buffer = &plan->buffers[number];
+
+  return buffer->kind == BUFFER_INPUT
+                 && is_record (frame->slots->slots[buffer->place.value],
+                               REVISION_RECORD)
+             ? buffer->place.value
+             : -1;
+}
+
+/* Begin to read the revisions among PLAN's inputs, whose nodes are in the slots
+   before them.  Returns false if RUN is refused.  */
+static bool
+begin_readings (const struct plan *plan, struct frame *frame,
+                struct morph_run *run)
+{
+  guard_run (run);
+  for (int i = 0; i < plan->buffer_count; i++)
+    {
+      int64_t slot = revision_slot (plan, i, frame);
+      if (slot < 0)
+        continue;
+
+      SCM node = frame->slots->slots[slot - 1];
+      struct window window;
+      window_of (&window, node, field (node, BUFFER));
+      reading_begin (&frame->readings[slot], frame->slots->slots[slot], &window,
+                     run);
+    }
+  scm_dynwind_end ();
+  return !run_failed (run);
+}
+
 SCM
 run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
              SCM seconds)
@@ -314,11 +353,14 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
             scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds)
                                   : NULL },
           slots,
-          host };
+          host,
+          NULL };
+  bool revised = false;
 
   for (int i = 0; i < plan->buffer_count; i++)
     {
       const struct plan_buffer *buffer = &plan->buffers[i];
+      revised |= revision_slot (plan, i, &frame) >= 0;
       if (buffer->kind != BUFFER_RESULT
           || scm_is_true (slots->slots[buffer->place.value]))
         continue;
@@ -335,8 +377,18 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
   struct morph_run run;
   int step;
   run_init (&run, (int)fixnum_value (threads), poll_guile);
+  size_t room = revised ? slots->count * sizeof *frame.readings : 0;
+  if (revised)
+    frame.readings = room < RUN_ARENA_SIZE ? __builtin_alloca (room)
+                                           : scm_gc_malloc (room, "readings");
+  if (revised && !begin_readings (plan, &frame, &run))
+    raise_refusal (&run);
+
   enum morph_answer answer = plan_run (plan, &frame.methods, &run, &step);
   run_release (&run);
+  for (int i = 0; revised && i < plan->buffer_count; i++)
+    if (revision_slot (plan, i, &frame) >= 0)
+      reading_end (&frame.readings[revision_slot (plan, i, &frame)]);
   scm_remember_upto_here_2 (pointer, slots->vector);
   scm_remember_upto_here_1 (seconds);
   return answer == MORPH_DONE ? SCM_BOOL_F : failure (&run, answer, step);

@@ -2,13 +2,15 @@
    results.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "core/dtype.h"
 #include "guile/graph/graph.h"
 
 enum
 {
   /* A frame with more slots is not put on the stack.  */
-  SMALL_FRAME = 512
+  SMALL_FRAME = 512,
+  SHALLOW = 32,
+  /* The runs for which a plan keeps a value, once another has needed that.  */
+  REGRET = 1000
 };
 
 /* Return the row-major strides of NODE, and set *BYTES to what it takes.  */
@@ -18,7 +20,7 @@ present_layout (SCM node, SCM *bytes)
   SCM shape = field (node, SHAPE);
   size_t rank = SCM_SIMPLE_VECTOR_LENGTH (shape);
   SCM strides = scm_c_make_vector (rank, SCM_INUM0);
-  int64_t stride = 1, count = 1;
+  int64_t stride = 1;
 
   while (rank-- > 0)
     {
@@ -26,10 +28,9 @@ present_layout (SCM node, SCM *bytes)
           = fixnum_value (present_value (SCM_SIMPLE_VECTOR_REF (shape, rank)));
       SCM_SIMPLE_VECTOR_SET (strides, rank, make_fixnum (stride));
       stride *= extent > 0 ? extent : 1;
-      count *= extent;
     }
   *bytes
-      = make_fixnum (dtype_bytes (scm_to_dtype (field (node, DTYPE)), count));
+      = make_fixnum (layout_bytes (field (node, DTYPE), field (node, SHAPE)));
   return strides;
 }
 
@@ -58,14 +59,17 @@ give_storage (SCM node, SCM result, SCM *frame)
   set_field (node, OPERANDS, SCM_EOL);
   for (; scm_is_pair (operands); operands = SCM_CDR (operands))
     add_readers (SCM_CAR (operands), -1);
+  if (was_computed (node)
+      && scm_is_true (field (field (node, REUSE), OMISSION_REGRET)))
+    set_field (field (node, REUSE), OMISSION_REGRET, make_fixnum (REGRET));
   set_field (node, ARGUMENT, SCM_BOOL_F);
   set_field (node, HASH, field (result, RESULT_HASH));
   set_field (node, DEPTH, SCM_INUM0);
   set_field (node, WEIGHT, weight);
 }
 
-/* Give FRAME's nodes their RESULTS, and mark those in the slots DROPPED as
-   computed.  Returns #t.  */
+/* Give FRAME's nodes their RESULTS, and tell the others of their omissions, the
+   list DROPPED.  Returns #t.  */
 static SCM
 deliver (SCM results, SCM dropped, SCM *frame)
 {
@@ -79,8 +83,37 @@ deliver (SCM results, SCM dropped, SCM *frame)
         give_storage (node, result, frame);
     }
   for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
-    set_field (*slot_in (frame, SCM_CAR (dropped)), REUSE, symbols.computed);
+    {
+      SCM node = *slot_in (frame, field (SCM_CAR (dropped), OMISSION_SLOT));
+      if (!scm_is_symbol (field (node, REUSE)))
+        set_field (node, REUSE, SCM_CAR (dropped));
+    }
   return SCM_BOOL_T;
+}
+
+/* Return the list ROOTS, with those nodes of FRAME in front whose omission from
+   the list DROPPED has been regretted.  */
+static SCM
+with_regretted (SCM roots, SCM dropped, SCM *frame)
+{
+  for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
+    {
+      SCM omission = SCM_CAR (dropped),
+          regret = field (omission, OMISSION_REGRET);
+      if (!is_fixnum (regret) || fixnum_value (regret) <= 0)
+        continue;
+      set_field (omission, OMISSION_REGRET,
+                 make_fixnum (fixnum_value (regret) - 1));
+      roots
+          = scm_cons (*slot_in (frame, field (omission, OMISSION_SLOT)), roots);
+    }
+  return roots;
+}
+
+PRIMITIVE ("%with-regretted", 3, add_regretted,
+           (SCM roots, SCM dropped, SCM frame))
+{
+  return with_regretted (roots, dropped, vector_slots (frame));
 }
 
 PRIMITIVE ("%deliver!", 3, deliver_results,
@@ -117,15 +150,15 @@ is_valid (SCM plan)
 {
   for (SCM rest = field (plan, PLAN_DEPENDENCIES); scm_is_pair (rest);
        rest = SCM_CDR (rest))
-    if (scm_is_false (
-            scm_eqv_p (scm_call_0 (SCM_CAAR (rest)), SCM_CDAR (rest))))
+    if (!scm_is_eq (SCM_VARIABLE_REF (SCM_CAAR (rest)), SCM_CDAR (rest)))
       return false;
   return true;
 }
 
 /* Run PLAN on ROOTS.  Returns #f unless it serves them and overwrites nothing;
    the vector #(plan frame failure) if it fails; and else the outputs like
-   MODELS, or if that is #f, #t once the roots have been realized.  */
+   MODELS.  Without MODELS, it returns #t once the roots have been realized, or
+   a longer list of roots to realize instead.  */
 static SCM
 try_plan (SCM plan, SCM roots, SCM models, SCM threads)
 {
@@ -143,6 +176,10 @@ try_plan (SCM plan, SCM roots, SCM models, SCM threads)
   if (!fill_frame (template, roots, frame.slots))
     return SCM_BOOL_F;
 
+  SCM more = with_regretted (roots, field (plan, PLAN_DROPPED), frame.slots);
+  if (!scm_is_eq (more, roots))
+    return more;
+
   SCM failure = run_plan_on (field (plan, PLAN_POINTER), &frame, threads,
                              field (plan, PLAN_HOST), SCM_BOOL_F);
   SCM results = field (plan, PLAN_RESULTS);
@@ -156,21 +193,18 @@ try_plan (SCM plan, SCM roots, SCM models, SCM threads)
   return outcome;
 }
 
-/* Realize the list ROOTS by a plan in the BUCKETS of (morph run cache).
-   Returns as try_plan; #f too if a root is concrete or unusual.  */
-PRIMITIVE ("%realize-cached", 3, realize_cached,
-           (SCM buckets, SCM roots, SCM threads))
+/* Return the hash that the list ROOTS would have if they were built now.  */
+PRIMITIVE ("%fresh-hash", 1, fresh_hash, (SCM roots))
 {
-  int64_t hash = 0;
+  refresh_graph (roots);
+  return make_fixnum (roots_hash (roots));
+}
+
+static SCM
+try_bucket (SCM buckets, int64_t hash, SCM roots, SCM threads)
+{
   SCM outcome = SCM_BOOL_F;
 
-  for (SCM rest = roots; scm_is_pair (rest); rest = SCM_CDR (rest))
-    {
-      SCM root = SCM_CAR (rest);
-      if (scm_is_true (field (root, BUFFER)) || is_unusual (root))
-        return SCM_BOOL_F;
-      hash = mix_hash (hash, field (root, HASH));
-    }
   for (SCM rest = SCM_SIMPLE_VECTOR_REF (
            buckets,
            (uint32_t)hash % (uint32_t)SCM_SIMPLE_VECTOR_LENGTH (buckets));
@@ -178,6 +212,37 @@ PRIMITIVE ("%realize-cached", 3, realize_cached,
     if (scm_is_eq (SCM_CAAR (rest), make_fixnum (hash)))
       outcome = try_plan (SCM_CDAR (rest), roots, SCM_BOOL_F, threads);
   return outcome;
+}
+
+/* Like try_bucket.  A hash may be stale, but in a large graph, finding that out
+   is left to the caller, which has to survey it anyway.  */
+static SCM
+try_cache (SCM buckets, SCM roots, SCM threads, bool small)
+{
+  int64_t hash = roots_hash (roots);
+  SCM outcome = try_bucket (buckets, hash, roots, threads);
+
+  if (scm_is_false (outcome) && small
+      && fixnum_value (fresh_hash (roots)) != hash)
+    outcome = try_bucket (buckets, roots_hash (roots), roots, threads);
+  return scm_is_pair (outcome) ? try_cache (buckets, outcome, threads, true)
+                               : outcome;
+}
+
+/* Realize the list ROOTS by a plan in the BUCKETS of (morph run cache).
+   Returns #t, a failure as try_plan does, or #f if it has no plan or a root is
+   concrete; or unusual, unless the caller has CHECKED that.  */
+PRIMITIVE ("%realize-cached", 4, realize_cached,
+           (SCM buckets, SCM roots, SCM threads, SCM checked))
+{
+  for (SCM rest = roots; scm_is_pair (rest); rest = SCM_CDR (rest))
+    if (scm_is_true (field (SCM_CAR (rest), BUFFER))
+        || (scm_is_false (checked) && is_unusual (SCM_CAR (rest))))
+      return SCM_BOOL_F;
+  return try_cache (buckets, roots, threads,
+                    scm_is_null (SCM_CDR (roots))
+                        && fixnum_value (field (SCM_CAR (roots), DEPTH))
+                               <= SHALLOW);
 }
 
 /* Run one of a function's PLANS on ARGUMENTS, its arrays and then its run-time

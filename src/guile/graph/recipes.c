@@ -14,7 +14,8 @@ enum
   /* A call beyond either limit has no recipe.  */
   LONGEST_KEY = 128,
   MOST_NODES = 64,
-  MOST_VARIABLES = 4
+  MOST_VARIABLES = 4,
+  MOST_REALS = 8
 };
 
 /* The parts of a key that are not Scheme values, which are all even.  */
@@ -26,7 +27,9 @@ enum token
   TOKEN_REPEATED = 7,
   TOKEN_ABSTRACT = 9,
   TOKEN_CONCRETE = 11,
-  TOKEN_SIZE = 13
+  TOKEN_SIZE = 13,
+  TOKEN_TRACED = 15,
+  TOKEN_ANY_REAL = 17
 };
 
 struct call
@@ -37,6 +40,10 @@ struct call
   int node_count;
   int variable_count;
   SCM variables[MOST_VARIABLES]; /* The distinct run-time lengths.  */
+  /* The inexact reals, which the key leaves out; unless the count is -1.  */
+  int real_count;
+  SCM reals[MOST_REALS];
+  bool traced;
   scm_t_bits key[LONGEST_KEY];
   SCM nodes[MOST_NODES];
 };
@@ -47,7 +54,10 @@ struct call
 struct recipe
 {
   SCM models;
-  int result; /* A place; or -1 if such calls must be made in full.  */
+  /* A place, or a list of places and #f; or #f if such calls must be made in
+     full.  */
+  SCM result;
+  SCM reals[MOST_REALS]; /* Each is the argument of the constants made of it. */
   /* The run-time lengths in the models, and the values that they may have.  */
   SCM variables[MOST_VARIABLES];
   int64_t least[MOST_VARIABLES], greatest[MOST_VARIABLES];
@@ -58,6 +68,14 @@ struct recipe
 
 /* The fields of a node that may hold sizes.  */
 static const int sized_fields[] = { SHAPE, PARAMS, ARGUMENT };
+
+/* The procedure that writes a node down in its operands' traces.  */
+static SCM record_node;
+
+PRIMITIVE ("%declare-recorder!", 1, declare_recorder, (SCM procedure))
+{
+  return record_node = scm_gc_protect_object (procedure);
+}
 
 /* The fluid that is true while guards are being collected.  */
 static SCM guards;
@@ -70,14 +88,6 @@ PRIMITIVE ("%declare-guards!", 1, declare_guards, (SCM fluid))
 static struct recipe *table[TABLE_SIZE];
 /* The hashes of keys that were not found.  */
 static uint32_t misses[MISSES_KEPT];
-static int64_t depth_limit, weight_limit;
-
-PRIMITIVE ("%set-up-recipes!", 2, set_up_recipes, (SCM depth, SCM weight))
-{
-  depth_limit = scm_to_int64 (depth);
-  weight_limit = scm_to_int64 (weight);
-  return SCM_UNSPECIFIED;
-}
 
 static inline int
 place_of (const struct call *call, SCM node)
@@ -115,7 +125,7 @@ add_morphism (struct call *call, SCM node)
   scm_t_bits *word = call->key + call->length;
 
   if (call->length + 5 + 2 * rank > LONGEST_KEY
-      || call->node_count == MOST_NODES || is_unusual (node))
+      || call->node_count == MOST_NODES || is_irregular (node))
     return false;
   if (place >= 0)
     {
@@ -125,8 +135,13 @@ add_morphism (struct call *call, SCM node)
     }
 
   call->nodes[call->node_count++] = node;
-  *word++
-      = (scm_is_true (buffer) ? TOKEN_CONCRETE : TOKEN_ABSTRACT) | rank << 8;
+  /* No operation goes to the storage of what is traced.  */
+  if (is_traced (node))
+    call->traced = true, buffer = SCM_BOOL_F;
+  *word++ = (is_traced (node)       ? TOKEN_TRACED
+             : scm_is_true (buffer) ? TOKEN_CONCRETE
+                                    : TOKEN_ABSTRACT)
+            | rank << 8;
   *word++ = SCM_UNPACK (field (node, DTYPE));
   *word++ = SCM_UNPACK (field (node, PLACEMENT));
   *word++ = is_made_by (node, symbols.weak);
@@ -169,6 +184,24 @@ add_compound (struct call *call, SCM object)
       return add_argument (call, SCM_CAR (object))
              && add_argument (call, SCM_CDR (object));
     }
+  if (SCM_REALP (object) && call->real_count >= 0)
+    {
+      int place = 0;
+      while (place < call->real_count
+             && !scm_is_eq (call->reals[place], object))
+        place++;
+      if (place == MOST_REALS)
+        return false;
+      call->reals[place] = object;
+      call->real_count += place == call->real_count;
+      call->key[call->length++] = TOKEN_ANY_REAL | place << 8;
+      return true;
+    }
+  if (is_record (object, PRIMITIVE_RECORD) || is_record (object, OP_RECORD))
+    {
+      call->key[call->length++] = SCM_UNPACK (object);
+      return true;
+    }
   if (SCM_REALP (object))
     {
       call->key[call->length++] = TOKEN_REAL;
@@ -202,6 +235,8 @@ describe (struct call *call, SCM name, SCM a, SCM b, SCM c)
   call->key[0] = SCM_UNPACK (name);
   call->length = 1;
   call->node_count = call->variable_count = 0;
+  call->real_count = scm_is_eq (c, symbols.any_reals) ? 0 : -1;
+  call->traced = false;
   if (!add_argument (call, a) || !add_argument (call, b)
       || !add_argument (call, c))
     return 0;
@@ -263,7 +298,10 @@ nodes_at (const struct call *call, SCM places)
 
   for (SCM *end = &list; scm_is_pair (places);
        end = SCM_CDRLOC (*end), places = SCM_CDR (places))
-    *end = scm_cons (call->nodes[fixnum_value (SCM_CAR (places))], SCM_EOL);
+    *end = scm_cons (is_fixnum (SCM_CAR (places))
+                         ? call->nodes[fixnum_value (SCM_CAR (places))]
+                         : SCM_BOOL_F,
+                     SCM_EOL);
   return list;
 }
 
@@ -315,6 +353,7 @@ make_from_model (const struct call *call, SCM model, SCM origin)
     {
       fields[OPERANDS] = nodes_at (call, fields[OPERANDS]);
       fields[ORIGIN] = origin;
+      fields[BIRTH] = clock_now ();
       summarize_operands (fields);
       return node;
     }
@@ -334,15 +373,6 @@ make_from_model (const struct call *call, SCM model, SCM origin)
   return node;
 }
 
-/* Whether make-node would have shown NODE to the engine.  */
-static inline bool
-is_overgrown (SCM node)
-{
-  return scm_is_false (field (node, BUFFER))
-         && (fixnum_value (field (node, DEPTH)) > depth_limit
-             || fixnum_value (field (node, WEIGHT)) > weight_limit);
-}
-
 static inline SCM
 follow (const struct recipe *recipe, struct call *call, SCM origin)
 {
@@ -354,20 +384,30 @@ follow (const struct recipe *recipe, struct call *call, SCM origin)
   for (SCM rest = recipe->models; scm_is_pair (rest); rest = SCM_CDR (rest))
     {
       SCM node = make_from_model (call, SCM_CAR (rest), origin);
-      if (scm_is_false (node) || is_overgrown (node))
+      if (scm_is_false (node))
         return SCM_BOOL_F;
       if (other_sizes)
         for (int i = 0; i < 3; i++)
           set_field (
               node, sized_fields[i],
               with_own_sizes (recipe, call, field (node, sized_fields[i])));
+      for (int i = 0; i < call->real_count; i++)
+        if (scm_is_eq (field (SCM_CAR (rest), ARGUMENT), recipe->reals[i]))
+          set_field (node, ARGUMENT, call->reals[i]);
       call->nodes[call->node_count++] = node;
     }
   for (int i = first; i < call->node_count; i++)
     for (SCM rest = field (call->nodes[i], OPERANDS); scm_is_pair (rest);
          rest = SCM_CDR (rest))
       add_readers (SCM_CAR (rest), 1);
-  return call->nodes[recipe->result];
+  for (int i = first; call->traced && i < call->node_count; i++)
+    if (scm_is_pair (field (call->nodes[i], OPERANDS)))
+      scm_call_1 (record_node, call->nodes[i]);
+  for (int i = first; i < call->node_count; i++)
+    if (scm_is_pair (field (call->nodes[i], OPERANDS)))
+      consider_node (call->nodes[i]);
+  return is_fixnum (recipe->result) ? call->nodes[fixnum_value (recipe->result)]
+                                    : nodes_at (call, recipe->result);
 }
 
 /* Return the result of the operation NAME on the arguments A, B and C; or if
@@ -384,7 +424,7 @@ PRIMITIVE ("%follow-recipe", 5, follow_recipe,
 
   const struct recipe *recipe = look_up (&call, hash);
   if (recipe)
-    return recipe->result < 0
+    return scm_is_false (recipe->result)
                ? SCM_BOOL_F
                : follow (recipe, &call, scm_is_true (origin) ? origin : name);
   /* A key with a loop's counter in it may never come again.  */
@@ -401,8 +441,9 @@ struct draft
 {
   struct call call;
   int argument_count;
-  SCM models; /* The latest first.  */
-  int found;  /* About their sizes.  */
+  SCM models;      /* The latest first.  */
+  int found;       /* About their sizes.  */
+  int reals_found; /* A bit for each that is the argument of a model.  */
 };
 
 /* Return the model of VIEW, a buffer, or #f unless just one of the arguments
@@ -467,9 +508,37 @@ add_models (struct draft *draft, SCM node, int depth)
     draft->found |= survey_sizes (field (model, sized_fields[i]));
   set_field (model, OPERANDS, scm_reverse_x (places, SCM_EOL));
   set_field (model, READERS, SCM_INUM0);
+  set_field (model, TRACES, SCM_EOL);
+  for (int i = 0; i < draft->call.real_count; i++)
+    if (scm_is_eq (field (model, ARGUMENT), draft->call.reals[i]))
+      draft->reals_found |= 1 << i;
   draft->models = scm_cons (model, draft->models);
   draft->call.nodes[draft->call.node_count] = node;
   return draft->call.node_count++;
+}
+
+/* Like add_models, for a call's RESULT; but return it as a recipe has it.  */
+static SCM
+add_result (struct draft *draft, SCM result)
+{
+  SCM places = SCM_EOL;
+
+  if (is_record (result, MORPHISM_RECORD))
+    {
+      int place = add_models (draft, result, 0);
+      return place < 0 ? SCM_BOOL_F : make_fixnum (place);
+    }
+  for (; scm_is_pair (result); result = SCM_CDR (result))
+    {
+      SCM item = SCM_CAR (result);
+      places = scm_cons (scm_is_true (item) ? add_result (draft, item) : item,
+                         places);
+      if (scm_is_true (item) && !is_fixnum (SCM_CAR (places)))
+        return SCM_BOOL_F;
+    }
+  return scm_is_pair (places) && scm_is_null (result)
+             ? scm_reverse_x (places, SCM_EOL)
+             : SCM_BOOL_F;
 }
 
 /* Keep the recipe for the RESULT of a call, or #f if it must have none.  HASH
@@ -489,9 +558,13 @@ PRIMITIVE ("%keep-recipe!", 7, keep_recipe,
   recipe->length = draft.call.length;
   recipe->hash = now;
   draft.argument_count = draft.call.node_count;
-  recipe->result = is_record (result, MORPHISM_RECORD)
-                       ? add_models (&draft, result, 0)
-                       : -1;
+  recipe->result = add_result (&draft, result);
+  for (int i = 0; i < draft.call.real_count; i++)
+    {
+      recipe->reals[i] = draft.call.reals[i];
+      if (!(draft.reals_found >> i & 1))
+        recipe->result = SCM_BOOL_F;
+    }
   recipe->models = scm_reverse_x (draft.models, SCM_EOL);
   for (int i = 0; i < draft.call.variable_count; i++)
     {

@@ -113,8 +113,7 @@ match_node (SCM entry, SCM *slot, SCM *frame)
 
   if (scm_is_true (field (node, BUFFER))
       || !scm_is_eq (field (node, OPERATION), field (entry, ENTRY_OPERATION))
-      || scm_is_eq (field (node, REUSE), symbols.computed)
-             != scm_is_true (field (entry, ENTRY_COMPUTED))
+      || was_computed (node) != scm_is_true (field (entry, ENTRY_COMPUTED))
       || !match_field (entry, ENTRY_PARAMS, field (node, PARAMS), frame))
     return false;
 

@@ -47,7 +47,8 @@ PRIMITIVE ("%declare-record!", 1, declare_record, (SCM type))
       {
         record_types[each] = type;
         if (has_fields (each, names[each] + 1,
-                        each == MORPHISM_RECORD || each == BUFFER_RECORD))
+                        each == MORPHISM_RECORD || each == BUFFER_RECORD
+                            || each == REVISION_RECORD || each == SIZE_RECORD))
           return SCM_UNSPECIFIED;
       }
   scm_misc_error ("guile-morph",

@@ -6,7 +6,7 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "core/pool.h"
-#include "guile/extension.h"
+#include "guile/graph/graph.h"
 #include "guile/runtime/cells.h"
 #include "guile/runtime/collector.h"
 
@@ -18,8 +18,14 @@ enum
   POOLED_FROM = 256,
   LEAST_HEAP = 40 << 20,
   LARGE_HEAP = 20 << 20,
-  /* Bytes lent between collections.  */
-  LEAST_BUDGET = 256 << 20,
+  /* Bytes lent between collections: at first, and in a long run.  */
+  FIRST_BUDGET = 32 << 20,
+  USUAL_BUDGET = 256 << 20,
+  /* Fresh pages are slow, and a short script should not need many.  So the
+     budget starts with room for this many of an array, and each collection
+     earns it room for this many more, and for twice what is alive.  */
+  ARRAYS_AT_FIRST = 16,
+  ARRAYS_EARNED = 64,
   /* At most this many for each byte of a large heap.  */
   BUDGET_A_BYTE = 8
 };
@@ -27,6 +33,8 @@ enum
 /* The budget grows to what can be filled, at this many bytes a second, in the
    time that a collection takes.  */
 static const double fill_rate = 40e9;
+
+static _Atomic size_t earned = FIRST_BUDGET;
 
 static _Atomic size_t lent; /* Bytes since the last collection.  */
 static _Atomic size_t budget;
@@ -44,7 +52,17 @@ count_survivors (size_t survived)
 static int64_t
 least_budget (void)
 {
-  return min64 (LEAST_BUDGET, (int64_t)(pool_capacity () / 4));
+  return min64 (min64 ((int64_t)earned, USUAL_BUDGET),
+                (int64_t)(pool_capacity () / 4));
+}
+
+static void
+earn (int64_t bytes)
+{
+  if (bytes <= (int64_t)earned || earned >= USUAL_BUDGET)
+    return;
+  earned = (size_t)bytes;
+  budget = (size_t)max64 ((int64_t)budget, least_budget ());
 }
 
 static void
@@ -60,6 +78,20 @@ collect (void)
 
   budget = (size_t)max64 (min64 ((int64_t)wanted, most), least_budget ());
   collector_sweep ();
+}
+
+/* Collect, if lending SIZE more bytes would pass the budget.  */
+static void
+keep_to_budget (size_t size)
+{
+  int64_t array = min64 ((int64_t)size, USUAL_BUDGET);
+
+  earn (ARRAYS_AT_FIRST * array);
+  if (lent == 0 || lent + size <= budget)
+    return;
+  collect ();
+  earn (max64 ((int64_t)earned + ARRAYS_EARNED * array,
+               2 * (int64_t)pool_stats ().live));
 }
 
 static void *
@@ -79,8 +111,7 @@ obtain (size_t size)
     return memory;
 
   collector_sweep ();
-  if (lent > 0 && lent + size > budget)
-    collect ();
+  keep_to_budget (size);
   memory = pool_allocate_storage (
       size, lent + size < budget ? budget - lent - size : 0);
   if (!memory)
@@ -97,6 +128,7 @@ lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
   SCM pointer = collector_lend (loan, memory, size, release);
 
   lent += size;
+  graph_clock += (int64_t)size;
   return pointer;
 }
 
@@ -128,8 +160,7 @@ storage_owner (void *handle, size_t size, void (*release) (void *handle))
       release (handle);
       raise_error (MORPH_ERROR_MEMORY, "there is no memory left");
     }
-  if (lent > 0 && lent + size > budget)
-    collect ();
+  keep_to_budget (size);
   return lend (loan, handle, size, release);
 }
 

@@ -54,9 +54,10 @@
 (define (room-for x)
   (dtype-bytes (dtype-of x) (size-of x)))
 
-(define (compute-into! roots parts)
-  "Realize the abstract ROOTS with one plan, so that their elements are in the
-bytevectors PARTS."
+(define (compute-into! arrays parts)
+  "Compute ARRAYS with one plan, in row-major order, into the bytevectors PARTS.
+Those that were abstract have their elements there."
+  (define roots (map lazy-copy arrays))
   (define-values (plan frame) (find-plan roots))
   (for-each (lambda (result part)
               (let ((slot (result-storage-slot result)))
@@ -66,13 +67,15 @@ bytevectors PARTS."
   (execute plan frame)
   (deliver! (plan-results plan) (plan-dropped plan) frame)
   ;; Equal expressions are computed once, into one of their parts.
-  (for-each (lambda (root part)
+  (for-each (lambda (x root part)
               (let ((buffer (buffer-of root)))
                 (unless (eq? (buffer-storage buffer) part)
                   (copy-elements! (dtype-of root) (buffer-storage buffer)
                                   (buffer-offset buffer) part 0
-                                  (size-of root)))))
-            roots parts))
+                                  (size-of root)))
+                (unless (quantized? x)
+                  (adopt-storage! x buffer))))
+            arrays roots parts))
 
 (define (part-of storage x offset)
   "Return the vector for X's elements at OFFSET in STORAGE, followed by zeros."
@@ -103,11 +106,7 @@ bytevectors PARTS."
     (map (lambda (x offset) (part-of storage x offset)) arrays offsets))
   (define work
     (filter-map (lambda (x part)
-                  (and (positive? (size-of x))
-                       (cons (if (or (concrete? x) (quantized? x))
-                                 (lazy-copy x)
-                                 x)
-                             part)))
+                  (and (positive? (size-of x)) (cons x part)))
                 arrays parts))
 
   (unless (null? work)

@@ -115,7 +115,9 @@ exact between any two arrays of integers, even where no dtype holds both."
 (define-syntax-rule (define-binary (name a b) docstring procedure)
   (define name
     (let ((combine procedure))
-      (define-pure-operation (name a b) docstring (combine a b))
+      (define (name a b)
+        docstring
+        (by-recipe name #f (a b 'any-reals) (combine a b)))
       name)))
 
 (define-syntax-rule (define-variadic name docstring procedure rule
@@ -127,9 +129,9 @@ gives the result for as many as its FORMALS."
       (define name
         (case-lambda
           docstring
-          ((a b) (by-recipe name #f (a b) (combine a b)))
+          ((a b) (by-recipe name #f (a b 'any-reals) (combine a b)))
           (formals (with-origin (or (current-origin) 'name) body))
           ...
-          (operands (by-recipe name #f (operands)
+          (operands (by-recipe name #f (operands #f 'any-reals)
                       (fold-operands combine rule operands)))))
       name)))

@@ -55,14 +55,15 @@
 (define *blas-size-threshold* 64)
 (define *blas-enabled?* #t)
 
-;; Cached plans call these two, outside any operation, so they check nothing.
-(define (backend-setting) (and *blas-enabled?* *active-backend*))
-(define (threshold-setting) *blas-size-threshold*)
+(define this-module (current-module))
+
+(define (setting name)
+  (plan-depends-on (module-variable this-module name)))
 
 (define (backend-in-use)
   "Return the active backend, or the fallback if there is none or BLAS is off.
 A plan that is being made holds only while this stays the same."
-  (let ((backend (plan-depends-on backend-setting)))
+  (let ((backend (and (setting '*blas-enabled?*) (setting '*active-backend*))))
     (cond ((not backend) fallback-backend)
           ((backend? backend) backend)
           (else (raise-morph-error
@@ -72,7 +73,7 @@ A plan that is being made holds only while this stays the same."
 
 (define (size-threshold)
   "Return the threshold, on which a plan that is being made then depends."
-  (let ((threshold (plan-depends-on threshold-setting)))
+  (let ((threshold (setting '*blas-size-threshold*)))
     (unless (and (real? threshold) (>= threshold 0))
       (raise-morph-error
        'value "*blas-size-threshold* is ~a, not a number from 0 up"

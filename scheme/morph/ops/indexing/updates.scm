@@ -1,0 +1,97 @@
+;;; Setting a small part of an array at once, and in place; see (morph graph
+;;; revision).
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph ops indexing updates)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core placement)
+  #:use-module (morph core shapes)
+  #:use-module (morph core size)
+  #:use-module (morph graph build)
+  #:use-module (morph graph donation)
+  #:use-module (morph graph node)
+  #:use-module (morph graph recipes)
+  #:use-module (morph graph revision)
+  #:use-module (morph primitives assemble)
+  #:use-module (morph primitives view)
+  #:use-module (morph run realize)
+  #:use-module (srfi srfi-1)
+  #:export (revisable?
+            revise-plainly
+            update-at-once))
+
+;; A larger share of the array is cheaper to write into a copy.
+(define least-ratio 8)
+
+;; A few updates of a pending array, such as those of its edges, are done in
+;; place by its own plan.  This many are taken for the beginning of a loop.
+(define long-run 8)
+
+(define (small-part? part x)
+  (<= (* least-ratio (present-size (shape-of part)))
+      (present-size (shape-of x))))
+
+(define (ordinary? x)
+  (and (on-host? x) (not (traced? x)) (not (quantized? x)) (not (donated? x))))
+
+(define (revisable? x)
+  "Return true if X is a morphism that an update has just made."
+  (and (morphism? x) (not (primitive-of x))
+       (let ((buffer (buffer-of x)))
+         (and buffer (revision? (raw-storage buffer))
+              (not (concrete-view? x)) (not (exposed? x))))))
+
+(define (revise-plainly x specs value)
+  "Return the revisable X with VALUE in the part that SPECS select; or #f if
+anything needs a closer look."
+  (cond ((number? value)
+         (%revise-at x specs
+                     (with-origin 'morph-set
+                       (scalar->element value (dtype-of x)))
+                     cpu-device))
+        ((and (morphism? value) (eq? (dtype-of value) (dtype-of x))
+              (or (placement-of x) (not (placement-of value)))
+              (or (eq? (rank-of value) 0) (small-part? value x))
+              (ordinary? value) (not (exposed? value)))
+         (or (concrete? value) (realize-at-once! value)
+             (with-origin 'morph-set (realized value)))
+         (%revise-at x specs value cpu-device))
+        (else #f)))
+
+(define (in-long-run? x)
+  "Return true if X comes of many updates in a row."
+  (let next ((x x) (count 0))
+    (or (= count long-run)
+        (and (eq? (kind-of x) 'assemble) (second (params-of x))
+             (let ((operands (operands-of x)))
+               (and (pair? operands) (small-part? (last operands) x)
+                    (next (car operands) (1+ count))))))))
+
+(define (revisable-copy x piece walks starts)
+  (let* ((copy (realized (make-assemble (shape-of x) x
+                                        (list (list piece walks starts)))))
+         (buffer (buffer-of copy))
+         (result (make-concrete (dtype-of x) (shape-of x)
+                                (first-revision (dtype-of x)
+                                                (peek-storage buffer))
+                                0 (buffer-strides buffer) (placement-of copy))))
+    ;; Neither a user nor a donation may write to it: earlier revisions read it.
+    (share-buffer! (buffer-of result))
+    result))
+
+(define (update-at-once x piece walks starts)
+  "Return X with PIECE in the window of WALKS and STARTS, realized; or #f if
+that is better left to a plan."
+  (and (small-part? piece x)
+       (positive? (present-size (shape-of piece)))
+       (ordinary? x) (ordinary? piece) (not (planning?))
+       (not (donation? x)) (not (dtype-narrow? (dtype-of x)))
+       (or (concrete? x) (in-long-run? x))
+       (begin (note-values-read!)
+              (or (and (revisable? x)
+                       (or (placement-of x) (not (placement-of piece)))
+                       (%revise x (make-view x (shape-of piece) walks starts)
+                                (realized (snapshot piece))))
+                  (revisable-copy x piece walks starts)))))

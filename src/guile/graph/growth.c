@@ -1,0 +1,135 @@
+/* Picking, in constant time, the new nodes that the engine should look at; see
+   (morph run growth) and (morph run lingering).
+   SPDX-License-Identifier: LGPL-3.0-or-later  */
+
+#include "guile/graph/graph.h"
+
+enum
+{
+  /* A node lingers if it holds this many bytes, and this many times its own. */
+  LEAST_HELD = 2048,
+  LEAST_SHRINKAGE = 16,
+  /* Most such nodes are computed soon.  So that one costs nothing to watch, it
+     first waits for this many others, unless it holds so much.  */
+  WAITING = 8,
+  TOO_MUCH_TO_WAIT = 256 << 10,
+  /* After this many with no new storage, they only hold what others do.  */
+  MOST_IDLE = 32
+};
+
+struct graph_limits limits = { .depth = INT64_MAX, .weight = INT64_MAX };
+_Atomic int64_t graph_clock;
+
+static SCM waiting[WAITING];
+/* Threads may lose updates of these.  */
+static unsigned turn, idle;
+static SCM last_clock;
+
+PRIMITIVE ("%set-limits!", 4, set_limits,
+           (SCM depth, SCM weight, SCM tend, SCM watch))
+{
+  limits.tend = tend;
+  limits.watch = watch;
+  limits.depth = scm_to_int64 (depth);
+  limits.weight = scm_to_int64 (weight);
+  return SCM_UNSPECIFIED;
+}
+
+/* Whether OPERAND is deep, and has other readers than NODE.  */
+static bool
+is_read_again (SCM operand, SCM node)
+{
+  int64_t others = fixnum_value (field (operand, READERS));
+
+  if (fixnum_value (field (operand, DEPTH)) <= limits.depth)
+    return false;
+  for (SCM rest = field (node, OPERANDS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    others -= scm_is_eq (SCM_CAR (rest), operand)
+              * (scm_is_pair (field (node, TRACES)) ? 2 : 1);
+  return others > 0;
+}
+
+PRIMITIVE ("%read-again?", 2, read_again, (SCM operand, SCM node))
+{
+  return scm_from_bool (is_read_again (operand, node));
+}
+
+static bool
+is_overgrown (SCM node)
+{
+  int64_t depth = fixnum_value (field (node, DEPTH));
+  int64_t birth = fixnum_value (field (node, BIRTH));
+
+  if (depth <= limits.depth
+      && fixnum_value (field (node, WEIGHT)) <= limits.weight)
+    return false;
+  /* A weight counts shared terms many times over, but a graph cannot have
+     gained more than has been allocated since it was last looked at.  */
+  if (depth > 2 * limits.depth
+      || (depth > limits.depth && birth >= 0 && birth < limits.doubt)
+      || (fixnum_value (field (node, WEIGHT)) > limits.weight
+          && (birth < 0
+                  ? depth % 4 == 0
+                  : fixnum_value (clock_now ()) - birth > limits.weight / 4)))
+    return true;
+  for (SCM rest = field (node, OPERANDS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (is_read_again (SCM_CAR (rest), node))
+      return true;
+  return false;
+}
+
+static inline bool
+shrinks (SCM node)
+{
+  int64_t weight = fixnum_value (field (node, WEIGHT));
+  SCM cost = field (field (node, OPERATION), PRIMITIVE_COST);
+
+  return weight >= LEAST_HELD && is_fixnum (cost) && fixnum_value (cost) > 0
+         && scm_is_symbol (field (node, DTYPE))
+         && layout_bytes (field (node, DTYPE), field (node, SHAPE))
+                <= weight / LEAST_SHRINKAGE;
+}
+
+/* Put NODE, or null, in PLACE, and have what was there watched.  */
+static void
+displace (SCM *place, SCM node)
+{
+  node = __atomic_exchange_n (place, node, __ATOMIC_ACQ_REL);
+  if (node && scm_is_false (field (node, BUFFER))
+      && (!was_computed (node)
+          || SCM_SIMPLE_VECTOR_LENGTH (field (node, SHAPE)) == 0))
+    scm_call_2 (limits.watch, node, clock_now ());
+}
+
+void
+consider_node (SCM node)
+{
+  if (is_overgrown (node))
+    scm_call_1 (limits.tend, node);
+  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.watch)
+    return;
+  idle = scm_is_eq (last_clock, clock_now ()) ? idle + 1 : 0;
+  last_clock = clock_now ();
+  if (idle > MOST_IDLE)
+    return;
+  if (fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
+    scm_call_2 (limits.watch, node, clock_now ());
+  else
+    displace (&waiting[turn++ % WAITING], node);
+}
+
+PRIMITIVE ("%consider-node!", 1, consider, (SCM node))
+{
+  consider_node (node);
+  return SCM_UNSPECIFIED;
+}
+
+/* A view weighs less than what it holds, so none may wait for ever.  */
+PRIMITIVE ("%end-waiting!", 0, end_waiting, (void))
+{
+  for (int i = 0; i < WAITING; i++)
+    __atomic_store_n (&waiting[i], (SCM)NULL, __ATOMIC_RELEASE);
+  return SCM_UNSPECIFIED;
+}
