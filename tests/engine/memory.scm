@@ -84,6 +84,14 @@
       (for-each (lambda (vector) (assert-equal (make-f64vector 5000 7) vector))
                 revived))))
 
+(test "a loop that never realizes does not hold the states whose means it lists"
+  (assert-within 600 (iota 700 700. -1)
+                 '(let next ((i 0) (x (morph-zeros '(500000))) (means '()))
+                    (if (= i 700)
+                        (map morph->scalar means)
+                        (let ((x (morph+ x 1)))
+                          (next (1+ i) x (cons (morph-mean x) means)))))))
+
 (test "means that a loop lists, and reads at the end, do not hold its states"
   (assert-within 600 (iota 200 200. -1)
                  '(let next ((i 0) (x (morph-zeros '(1000000))) (means '()))

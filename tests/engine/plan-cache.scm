@@ -102,13 +102,15 @@
 
 (test "a wide graph of small parts has a few plans, until it has come often"
   (define (sums)
-    (map (lambda (i) (morph-sum (morph-exp (morph-index data (slice i (+ i 2))))))
+    (map (lambda (i)
+           (morph-sum (morph-exp (morph-index data (slice i (+ i 2))))))
          (iota 90)))
   (define (run)
     (assert-close (map (lambda (i) (+ (exp i) (exp (1+ i)))) (iota 90))
                   (map morph->scalar (realize (sums)))))
   (assert-equal 1 (plans-for run))
-  (assert-equal 1 (plans-for (lambda () (do ((i 0 (1+ i))) ((= i 60)) (run))))))
+  (assert-equal 1 (plans-for (lambda ()
+                               (do ((i 0 (1+ i))) ((= i 200)) (run))))))
 
 (test "many small arrays are joined without a plan for the whole"
   (let ((rows (map (lambda (i) (list (list i (- i)))) (iota 500))))
@@ -119,6 +121,7 @@
             (assert-equal rows (morph->list (morph-stack arrays)))
             (assert-equal (list (list (iota 500) (iota 500 0 -1)))
                           (morph->list (morph-stack arrays -1)))
-            (assert-equal (concatenate rows) (morph->list (morph-concat arrays)))
+            (assert-equal (concatenate rows)
+                          (morph->list (morph-concat arrays)))
             (assert-equal (list (concatenate (concatenate rows)))
                           (morph->list (morph-concat arrays 1)))))))))

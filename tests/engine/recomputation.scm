@@ -54,7 +54,7 @@
 
 (test "readers that are never computed make a cut keep at most 64 MiB"
   (assert-true (<= 1
-                   (kept-states (lambda (x) (morph-sum x) (morph+ x 1))
+                   (kept-states (lambda (x) (morph-sin x) (morph+ x 1))
                                 (realize (morph-zeros '(1048576))))
                    8)))
 
@@ -106,7 +106,8 @@
   (define (block x)
     (fold (lambda (_ x) (morph-tanh (morph-matmul x w))) x (iota 12)))
   (define (needed wrap)
-    (define (loss x) (morph-sum (fold (lambda (_ x) ((wrap block) x)) x (iota 24))))
+    (define (loss x)
+      (morph-sum (fold (lambda (_ x) ((wrap block) x)) x (iota 24))))
     (define-values (steps bytes)
       (steps-and-memory
        1 (lambda () (realize ((morph-grad loss) (morph-ones '(2000 32)))))))

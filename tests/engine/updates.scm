@@ -146,7 +146,8 @@
            (iota 3000)))
   (assert-equal '(#t #t #t)
                 (map join-thread
-                     (map (lambda (i) (call-with-new-thread (lambda () (work i))))
+                     (map (lambda (i)
+                            (call-with-new-thread (lambda () (work i))))
                           (iota 3)))))
 
 (test "plain indices give the views that any others do"

@@ -54,8 +54,8 @@ bound out of range is an error."
        (not (current-trace))))
 
 (define (with-varying-lengths x shape walks)
-  "Return the SHAPE of a window of X, with a run-time length for each slice whose
-length has varied from call to call, so that all of them share a plan."
+  "Return the SHAPE of a window of X, with a run-time length for each slice
+whose length has varied from call to call, so that all of them share a plan."
   (define (length-along extent walk)
     (if (or (null? walk) (size? extent) (eqv? extent (extent-of x (caar walk))))
         extent

@@ -37,9 +37,9 @@
           (else #f))))
 
 (define (own-order root bound)
-  "Return the list of the axes of the map ROOT, outermost first, if all its whole
-operands agree on another order than row-major; and else #f.  (BOUND x) is the
-array that stands for x, or #f."
+  "Return the list of the axes of the map ROOT, outermost first, if all its
+whole operands agree on another order than row-major; and else #f.  (BOUND x) is
+the array that stands for x, or #f."
   (define shape (shape-of root))
   (define axes (iota (vector-length shape)))
   (define (map? x) (and (eq? (kind-of x) 'map) (not (concrete? x))))

@@ -83,7 +83,8 @@ builds on."
     (and (value-computed? value) (keepable? value)))
   (define (below value)
     (if (state? value) '() (value-operands value)))
-  (reverse (filter state? (graph-nodes (map second (graph-roots graph)) below))))
+  (reverse (filter state?
+                   (graph-nodes (map second (graph-roots graph)) below))))
 
 (define (note-sharing! results)
   (let ((owners (make-hash-table)))

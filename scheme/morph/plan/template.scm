@@ -163,7 +163,7 @@
 (define* (make-template frame roots guards #:key constants?)
   "Return the template of FRAME, for graphs whose ROOTS go in that list of slots
 and whose sizes keep the list GUARDS; and the frame of the present run.  With
-CONSTANTS?, a variable keeps its value unless it is a root or an entry gives it."
+CONSTANTS?, a variable keeps its value unless a root or an entry gives it."
   (define seen (make-hash-table))
   (define (new? guard)
     (let ((relations (hashq-ref seen (car guard) '())))

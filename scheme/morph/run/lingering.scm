@@ -10,9 +10,10 @@
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
   #:export (watch-node!
-            lingering-after-cut))
+            lingering-at-cut))
 
-;; From each node that is watched to the bytes of storage made before it.
+;; From each node that is watched to a pair of its serial number and the bytes
+;; of storage made before it.
 (define births (make-weak-key-hash-table))
 
 ;; Only a collection tells which are alive.  This is that count of bytes, from
@@ -23,10 +24,7 @@
 ;; Whether a tiny node has come since the last cut.
 (define tiny-ones? #f)
 
-(add-hook! after-gc-hook
-           (lambda ()
-             (%end-waiting!)
-             (set! collected latest)))
+(add-hook! after-gc-hook (lambda () (set! collected latest)))
 
 ;; A few may be what a user is looking at.
 (define few 8)
@@ -39,26 +37,30 @@
 (define (tiny? node)
   (<= (present-bytes node) tiny-bytes))
 
-(define (worth-realizing? node)
+(define (wanted? node)
   (and (not (concrete? node)) (not (donated? node)) (not (forgone? node))
-       (or (not (computed-before? node)) (zero? (rank-of node)))
-       (call-with-values (lambda () (%survey-graph (list node) cpu-device))
-         (lambda (hash operations made held arrays largest plain?)
-           ;; A broadcast may take any time to go through.
-           (and plain? (<= made (* operations (max modest-bytes held))))))))
+       (on-host? node)
+       (or (not (computed-before? node)) (zero? (rank-of node)))))
+
+(define (harmless? nodes)
+  (define-values (hash operations made held arrays largest plain?)
+    (%survey-graph nodes cpu-device))
+  ;; A broadcast may take any time to go through.
+  (and plain? (<= made (* operations (max modest-bytes largest)))))
 
 (define (take-nodes! old?)
   "Return the nodes to realize among those that satisfy (OLD? node birth), the
 oldest first, and stop watching them."
   (let ((old (hash-fold (lambda (node birth old)
-                          (if (and (not (traced? node)) (old? node birth))
-                              (acons birth node old)
+                          (if (and (not (traced? node)) (old? node (cdr birth)))
+                              (acons (car birth) node old)
                               old))
                         '() births)))
     (if (> (length old) few)
-        (let ((nodes (map cdr (sort! old (lambda (a b) (< (car a) (car b)))))))
-          (for-each (lambda (node) (hashq-remove! births node)) nodes)
-          (filter worth-realizing? nodes))
+        (let* ((all (map cdr (sort! old (lambda (a b) (< (car a) (car b))))))
+               (nodes (filter wanted? all)))
+          (for-each (lambda (node) (hashq-remove! births node)) all)
+          (if (and (pair? nodes) (harmless? nodes)) nodes '()))
         '())))
 
 (define (watch-node! node now)
@@ -67,7 +69,7 @@ list of the nodes to realize."
   (define before collected)
   (set! latest now)
   (set! collected #f)
-  (hashq-set! births node now)
+  (hashq-set! births node (cons (%next-serial) now))
   (when (tiny? node)
     (set! tiny-ones? #t))
   (if before
@@ -76,9 +78,9 @@ list of the nodes to realize."
                         before)))
       '()))
 
-(define (lingering-after-cut)
-  "Return the list of the nodes to realize, since a cut may just have stored
-what they read."
+(define (lingering-at-cut)
+  "Return the list of the nodes to realize with a cut, which would otherwise
+store what they read."
   (let ((any? tiny-ones?))
     (set! tiny-ones? #f)
     (if any? (take-nodes! (lambda (node _) (tiny? node))) '())))

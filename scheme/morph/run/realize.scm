@@ -189,24 +189,33 @@ Scheme to read.  Its shape has only integers."
   (realized (with-fixed-shape
              (if (on-host? (check-readable x)) (realized x) (host-copy)))))
 
-(define (realize-unasked! nodes)
-  (for-each (lambda (node)
-              ;; An error is for whoever asks for the value.
-              (with-exception-handler (const #f)
-                (lambda () (realize-all! (list node)))
-                #:unwind? #t #:unwind-for-type 'morph-error))
-            nodes))
+(define (try thunk)
+  "Return true unless THUNK fails.  Its error is for whoever asks for a value."
+  (with-exception-handler (const #f) (lambda () (thunk) #t)
+    #:unwind? #t #:unwind-for-type 'morph-error))
+
+(define (realize-each! nodes)
+  (for-each (lambda (node) (try (lambda () (realize-all! (list node))))) nodes))
+
+(define (cut! nodes)
+  (let ((roots (pending nodes)))
+    (when (pair? roots)
+      (realize-roots! roots #t))))
 
 (define (tend! node)
   (unless (or (planning?) (without-value? node))
-    (let ((roots (pending (overgrown-nodes node))))
-      (when (pair? roots)
-        (realize-roots! roots #t)
-        (realize-unasked! (lingering-after-cut))))))
+    (let* ((states (overgrown-nodes node))
+           (others (if (and (pair? states) (not (on-meshes? states)))
+                       (lingering-at-cut)
+                       '())))
+      (unless (and (pair? others)
+                   (try (lambda () (cut! (append states others)))))
+        (cut! states)
+        (realize-each! others)))))
 
 (define (watch! node now)
   (unless (or (planning?) (without-value? node))
-    (realize-unasked! (watch-node! node now))))
+    (realize-each! (watch-node! node now))))
 
 (set-realizer! realize-all!)
 (%set-limits! depth-limit weight-limit tend! watch!)

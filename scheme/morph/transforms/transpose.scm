@@ -180,7 +180,8 @@ cotangent back through a step."
                                                          cotangent (dtype-of x)
                                                          (shape-of x))))
                             operands
-                            (through entry cotangent (map linear? operands))))))))
+                            (through entry cotangent
+                                     (map linear? operands))))))))
   (for-each (lambda (x) (hashq-set! table x (make-sum #f #f '() 0)))
             (append inputs (map entry-node steps)))
   (for-each accumulate! (function-outputs function) cotangents)

@@ -14,7 +14,9 @@ enum
   WAITING = 8,
   TOO_MUCH_TO_WAIT = 256 << 10,
   /* After this many with no new storage, they only hold what others do.  */
-  MOST_IDLE = 32
+  MOST_IDLE = 32,
+  /* Neither goes for a deeper one, which a cut may leave holding more.  */
+  DEEP = 16
 };
 
 struct graph_limits limits = { .depth = INT64_MAX, .weight = INT64_MAX };
@@ -25,9 +27,20 @@ static SCM waiting[WAITING];
 static unsigned turn, idle;
 static SCM last_clock;
 
+/* A view weighs less than what it holds, so none may wait for ever.  */
+static void *
+end_waiting (void *hook_data, void *function_data, void *data)
+{
+  (void)hook_data, (void)function_data, (void)data;
+  for (int i = 0; i < WAITING; i++)
+    __atomic_store_n (&waiting[i], (SCM)NULL, __ATOMIC_RELEASE);
+  return NULL;
+}
+
 PRIMITIVE ("%set-limits!", 4, set_limits,
            (SCM depth, SCM weight, SCM tend, SCM watch))
 {
+  scm_c_hook_add (&scm_after_gc_c_hook, end_waiting, NULL, 0);
   limits.tend = tend;
   limits.watch = watch;
   limits.depth = scm_to_int64 (depth);
@@ -112,9 +125,10 @@ consider_node (SCM node)
     return;
   idle = scm_is_eq (last_clock, clock_now ()) ? idle + 1 : 0;
   last_clock = clock_now ();
-  if (idle > MOST_IDLE)
+  bool deep = fixnum_value (field (node, DEPTH)) > DEEP;
+  if (idle > MOST_IDLE && !deep)
     return;
-  if (fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
+  if (deep || fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
     scm_call_2 (limits.watch, node, clock_now ());
   else
     displace (&waiting[turn++ % WAITING], node);
@@ -123,13 +137,5 @@ consider_node (SCM node)
 PRIMITIVE ("%consider-node!", 1, consider, (SCM node))
 {
   consider_node (node);
-  return SCM_UNSPECIFIED;
-}
-
-/* A view weighs less than what it holds, so none may wait for ever.  */
-PRIMITIVE ("%end-waiting!", 0, end_waiting, (void))
-{
-  for (int i = 0; i < WAITING; i++)
-    __atomic_store_n (&waiting[i], (SCM)NULL, __ATOMIC_RELEASE);
   return SCM_UNSPECIFIED;
 }

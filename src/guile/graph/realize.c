@@ -10,7 +10,9 @@ enum
   SMALL_FRAME = 512,
   SHALLOW = 32,
   /* The runs for which a plan keeps a value, once another has needed that.  */
-  REGRET = 1000
+  REGRET = 1000,
+  /* It stops keeping more at this many bytes.  */
+  REGRETTED_BYTES = 512 << 20
 };
 
 /* Return the row-major strides of NODE, and set *BYTES to what it takes.  */
@@ -96,7 +98,8 @@ deliver (SCM results, SCM dropped, SCM *frame)
 static SCM
 with_regretted (SCM roots, SCM dropped, SCM *frame)
 {
-  for (; scm_is_pair (dropped); dropped = SCM_CDR (dropped))
+  for (int64_t bytes = 0; scm_is_pair (dropped) && bytes < REGRETTED_BYTES;
+       dropped = SCM_CDR (dropped))
     {
       SCM omission = SCM_CAR (dropped),
           regret = field (omission, OMISSION_REGRET);
@@ -106,6 +109,8 @@ with_regretted (SCM roots, SCM dropped, SCM *frame)
                  make_fixnum (fixnum_value (regret) - 1));
       roots
           = scm_cons (*slot_in (frame, field (omission, OMISSION_SLOT)), roots);
+      bytes += layout_bytes (field (SCM_CAR (roots), DTYPE),
+                             field (SCM_CAR (roots), SHAPE));
     }
   return roots;
 }
