@@ -185,7 +185,7 @@
   (for-each (lambda (notes)
               (assert-all clean (string-append "a,b\n1.5,2\n-3,0.25\n" notes)))
             '("\nb: speed (m/s)\n\nMade up, 2001-2021, by us\n" "(2 rows)\n"
-              ",\nSource: us,\n" "\nMade up, by us, in May"))
+              ",\nSource: us,\n" "\nMade up, by us, in May" "\u2003\n"))
   (assert-refused "a,b\n1,2\n\n3\n" "line 4")
   (assert-refused "a,b\n1,2\n\nNote\n3,4\n" "line 4")
   (assert-refused "a,b\n1,2\n\n\"Note\n3,4\n" "quote")
@@ -207,6 +207,7 @@
                 "Hardware,6,5")))
   (assert-equal 4 (length (rows-of "k,n\nmen,1\nTotal,3\nmen,4\nTotal,9"
                                    #:text 'skip)))
+  (assert-refused "k,x\na,1@1\nb,2\nc,2\n" "line 2" #:text 'skip)
   (assert-refused "1\n2\n" "empty" #:skip-footer 5))
 
 ;;; Numbers

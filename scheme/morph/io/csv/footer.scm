@@ -58,7 +58,7 @@ missing" #:hint hint))
 WARY?, raise an error for a last row that may not be data."
   (define (prose? row)
     (and (memv (row-class row 0) '(#\w #\a)) (null? (valued table row))
-         (not (char-numeric? (string-ref (row-text row 0) 0)))
+         (not (eqv? 0 (string-index (row-text row 0) char-set:digit)))
          (or (lone? table row) (pair? (value-columns table)))))
   (define (opens? row above)
     (or (and (lone? table row)

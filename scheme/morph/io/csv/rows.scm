@@ -107,12 +107,14 @@
       (string-trim-both (vector-ref (row-texts row) column))
       ""))
 
+(define number-chars (string->char-set "0123456789.+-"))
+
 (define (row-number row column)
   "Return the exact number in a cell, if it is short and plain; or else #f."
   (let ((text (string-map (lambda (char) (if (eqv? char #\,) #\. char))
                           (row-text row column))))
     (and (< (string-length text) 30)
-         (not (string-index text char-set:letter))
+         (string-every number-chars text)
          (string->number (string-append "#e" text)))))
 
 (define (quoted text)
