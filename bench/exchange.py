@@ -57,8 +57,9 @@ def agrees(file: Path, expected: HostArray) -> bool:
         return bool(np.array_equal(actual, expected))
     # An element that cancels to nearly zero is judged by its neighbours' size.
     tolerance = TOLERANCES[expected.real.itemsize]
-    typical = float(np.abs(expected.astype(stored, copy=False)).mean())
-    return bool(np.allclose(actual, expected, tolerance, tolerance * typical))
+    typical = float(np.nanmean(np.abs(expected.astype(stored, copy=False))))
+    atol = tolerance * typical
+    return bool(np.allclose(actual, expected, tolerance, atol, equal_nan=True))
 
 
 def wrong_sides(
