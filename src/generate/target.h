@@ -24,6 +24,9 @@ struct target
 {
   const struct dialect *dialect;
   bool has_f64;
+  /* It is a processor, whose compiler makes vectors of a map's work-items if
+     they have one point each.  */
+  bool is_processor;
   /* Every work-group has GROUP work-items, which is SIDE squared.  SIDE is a
      power of two, and at most 16.  */
   int group, side;

@@ -7,6 +7,11 @@
 enum
 {
   GREATEST_SPREAD = 8,
+  GREATEST_BLOCK = 4,
+  /* The sums of a result that a work-item has registers for, in bytes.  */
+  SUM_BYTES = 64,
+  /* Up to this many queries each get a group.  */
+  FEW_QUERIES = 4,
   /* The shapes and the operands of the table of gpu/kernels/attention.cl.  */
   SHAPES = 3,
   OPERANDS = 7
@@ -43,10 +48,45 @@ spread (const struct gpu_device *device, const struct morph_kernel *kernel)
       = max64 (kernel->layouts[VALUES].shape[last],
                is_backward (kernel) ? kernel->layouts[KEYS].shape[last] : 0);
 
-  while (count < GREATEST_SPREAD
+  while (count < min64 (GREATEST_SPREAD, device->target.side)
          && (int64_t)count * device->target.side < columns)
     count *= 2;
   return count;
+}
+
+/* The rows of a result that a work-item adds up, or 0 if a group has one.  */
+static int
+block (const struct gpu_device *device, const struct morph_kernel *kernel)
+{
+  const struct morph_layout *out = &kernel->layouts[kernel->input_count];
+  int64_t queries = out->shape[out->rank - 2], side = device->target.side;
+  int64_t matrices = extents_product (out->shape, out->rank - 2);
+  int64_t size = (int64_t)dtype_size (kernel->layouts[SCALE].dtype);
+  int64_t columns = spread (device, kernel);
+  int count = GREATEST_BLOCK;
+
+  if (queries <= FEW_QUERIES && !is_backward (kernel))
+    return 0;
+  for (; count > 1; count /= 2)
+    {
+      int64_t edge = side * count,
+              groups = matrices * ceiling_quotient (queries, edge);
+      /* More than the elements of the kernels' workspace.  */
+      int64_t shared
+          = (edge + 3 * side + 1) * (edge + 1) + side * side * columns;
+      if (2 * queries > edge && 10 * groups >= device->target.busy_groups
+          && count * columns * size <= SUM_BYTES
+          && shared * size <= device->target.local_size)
+        break;
+    }
+  return count;
+}
+
+static int
+variant (const struct gpu_device *device, const struct morph_kernel *kernel)
+{
+  return spread (device, kernel) * (GREATEST_BLOCK + 1)
+         + block (device, kernel);
 }
 
 static void
@@ -88,9 +128,10 @@ prepare_attention (const struct gpu_device *device,
       define_cast (source, "FROM_G", real, cotangent);
     }
   text_add (source,
-            "#define SPREAD %d\n#define BACKWARD %d\n"
+            "#define BLOCK %d\n#define SPREAD %d\n#define BACKWARD %d\n"
             "#include \"gpu/kernels/attention.cl\"\n",
-            spread (device, kernel), is_backward (kernel));
+            block (device, kernel), spread (device, kernel),
+            is_backward (kernel));
   return MORPH_DONE;
 }
 
@@ -174,7 +215,10 @@ pass_inputs (struct gpu_launch *launch, const struct attention *a,
   gpu_pass_table (launch, a->table,
                   SHAPES * a->rank + OPERANDS * (a->rank + 2));
   gpu_pass_integers (launch, integers, sizeof integers / sizeof *integers);
-  return matrices * ceiling_quotient (rows, side) * chunks;
+  return matrices
+         * ceiling_quotient (
+             rows, max64 (side * block (launch->call->device, kernel), 1))
+         * chunks;
 }
 
 static enum morph_answer
@@ -191,7 +235,7 @@ run_attention (const struct gpu_call *call)
 }
 
 GPU_KERNEL (attention, .name = "attention", .prepare = prepare_attention,
-            .run = run_attention, .variant = spread)
+            .run = run_attention, .variant = variant)
 
 static void
 pass_backward_inputs (struct gpu_launch *launch, void *statistics)
@@ -233,4 +277,4 @@ run_backward (const struct gpu_call *call)
 
 GPU_KERNEL (attention_backward, .name = "attention-backward",
             .prepare = prepare_attention, .run = run_backward,
-            .variant = spread)
+            .variant = variant)

@@ -15,9 +15,8 @@ enum
   VERY_MANY_TERMS = 1 << 14
 };
 
-/* Add an innermost axis to the batch, merged with the last where it can be.  */
-static void
-add_batch_axis (struct product *p, int64_t extent, int64_t a, int64_t b)
+void
+product_add_axis (struct product *p, int64_t extent, int64_t a, int64_t b)
 {
   int last = p->rank - 1;
 
@@ -50,12 +49,12 @@ describe (struct product *p, const struct morph_kernel *kernel)
       a_used |= 1ULL << axes[i];
       b_used |= 1ULL << axes[i + 1];
       if (i > 0)
-        add_batch_axis (p, a->shape[axes[i]], a->strides[axes[i]],
-                        b->strides[axes[i + 1]]);
+        product_add_axis (p, a->shape[axes[i]], a->strides[axes[i]],
+                          b->strides[axes[i + 1]]);
     }
   for (int axis = 0; axis < a->rank; axis++)
     if (!(a_used >> axis & 1))
-      add_batch_axis (p, a->shape[axis], a->strides[axis], 0);
+      product_add_axis (p, a->shape[axis], a->strides[axis], 0);
   for (int axis = 0; axis < b->rank; axis++)
     if (!(b_used >> axis & 1) && b->shape[axis] != 1)
       {
@@ -72,28 +71,27 @@ describe (struct product *p, const struct morph_kernel *kernel)
   return true;
 }
 
-static int64_t
-count_squares (const struct product *p, const struct gpu_device *device)
-{
-  int64_t edge = (int64_t)device->target.side * p->block;
-
-  return extents_product (p->shape, p->rank) * ceiling_quotient (p->m, edge)
-         * ceiling_quotient (p->n, edge);
-}
-
 /* Large blocks read local memory least, if the matrices fill them and their two
    panels fit.  */
-static int
-choose_block (const struct product *p, const struct gpu_device *device,
-              int64_t size)
+int
+product_block (const struct product *p, const struct gpu_device *device)
 {
-  int64_t side = device->target.side;
+  int64_t side = device->target.side, size = (int64_t)dtype_size (p->dtypes[2]);
   int block = size > 4 ? 2 : 4;
 
   if (min64 (p->m, p->n) <= 2 * side
       || 2 * side * (side * block + 1) * size > device->target.local_size)
     return 1;
   return block;
+}
+
+static int64_t
+count_squares (const struct product *p, const struct gpu_device *device)
+{
+  int64_t edge = (int64_t)device->target.side * product_block (p, device);
+
+  return extents_product (p->shape, p->rank) * ceiling_quotient (p->m, edge)
+         * ceiling_quotient (p->n, edge);
 }
 
 static void
@@ -109,13 +107,11 @@ define_factor (struct text *source, const char *name, const char *cast,
     text_add (source, "#define READ_%s(x, i) x[i]\n", name);
 }
 
-/* Describe KERNEL, which may be ragged, in *P; and return its block.  */
-static int
-measure (struct product *p, const struct gpu_device *device,
-         const struct morph_kernel *kernel)
+/* Describe KERNEL, which may be ragged.  */
+static void
+measure (struct product *p, const struct morph_kernel *kernel)
 {
   const struct morph_layout *a = &kernel->layouts[0], *b = &kernel->layouts[1];
-  enum morph_dtype dtype = kernel->layouts[kernel->input_count].dtype;
 
   if (kernel->input_count == 2)
     describe (p, kernel);
@@ -129,7 +125,9 @@ measure (struct product *p, const struct gpu_device *device,
                            .b_column = b->strides[b->rank - 1],
                            .rank = b->rank == 2,
                            .shape = { kernel->layouts[2].shape[0] - 1 } };
-  return p->block = choose_block (p, device, (int64_t)dtype_size (dtype));
+  p->dtypes[0] = a->dtype;
+  p->dtypes[1] = b->dtype;
+  p->dtypes[2] = kernel->layouts[kernel->input_count].dtype;
 }
 
 static int
@@ -137,7 +135,25 @@ block_of (const struct gpu_device *device, const struct morph_kernel *kernel)
 {
   struct product product;
 
-  return measure (&product, device, kernel);
+  measure (&product, kernel);
+  return product_block (&product, device);
+}
+
+void
+product_write_source (struct text *source, const struct product *p,
+                      const struct gpu_device *device, bool ragged)
+{
+  enum morph_dtype dtype = p->dtypes[2];
+
+  define_operations (source, &device->target, 1ULL << dtype);
+  define_type (source, "T", dtype);
+  define_factor (source, "A", "FROM_A", p->dtypes[0], dtype);
+  define_factor (source, "B", "FROM_B", p->dtypes[1], dtype);
+  text_add (source,
+            "#define BLOCK %d\n#define RAGGED %d\n#define IS_FLOAT %d\n"
+            "#include \"gpu/kernels/contract.cl\"\n",
+            product_block (p, device), ragged,
+            dtype_table[dtype].kind == KIND_FLOAT);
 }
 
 static enum morph_answer
@@ -145,31 +161,23 @@ prepare_product (const struct gpu_device *device,
                  const struct morph_kernel *kernel, struct text *source,
                  void **state)
 {
-  const struct morph_layout *layouts = kernel->layouts;
-  enum morph_dtype dtype = layouts[kernel->input_count].dtype;
+  struct product product;
 
   (void)state;
-  define_operations (source, &device->target, 1ULL << dtype);
-  define_type (source, "T", dtype);
-  define_factor (source, "A", "FROM_A", layouts[0].dtype, dtype);
-  define_factor (source, "B", "FROM_B", layouts[1].dtype, dtype);
-  text_add (source,
-            "#define BLOCK %d\n#define RAGGED %d\n#define IS_FLOAT %d\n"
-            "#include \"gpu/kernels/contract.cl\"\n",
-            block_of (device, kernel), kernel->input_count == 3,
-            dtype_table[dtype].kind == KIND_FLOAT);
+  measure (&product, kernel);
+  product_write_source (source, &product, device, kernel->input_count == 3);
   return MORPH_DONE;
 }
 
 static void
-pass_factors (struct gpu_launch *launch, const struct product *p)
+pass_factors (struct gpu_launch *launch, const struct product *p,
+              const struct morph_binding operands[3])
 {
   const int64_t integers[]
       = { p->m, p->n, p->k, p->a_row, p->a_term, p->b_term, p->b_column };
 
-  gpu_pass_operand (launch, 0);
-  gpu_pass_operand (launch, 1);
-  gpu_pass_operand (launch, launch->call->kernel->input_count);
+  for (int i = 0; i < 3; i++)
+    gpu_pass_binding (launch, operands[i]);
   gpu_pass_integers (launch, integers, sizeof integers / sizeof *integers);
 }
 
@@ -186,59 +194,58 @@ is_reduction (const struct gpu_device *device,
   if (kernel->input_count != 2 || !describe (&p, kernel))
     return true;
   int64_t results = extents_product (p.shape, p.rank) * p.m * p.n;
-  return (p.k >= MANY_TERMS && min64 (p.m, p.n) == 1)
+  /* Nor do many small matrices fill the work-groups of a product.  */
+  return (results >= device->target.busy_groups * device->target.group
+          && 4 * p.m * p.n <= device->target.group)
+         || (p.k >= MANY_TERMS && min64 (p.m, p.n) == 1)
          || (p.k >= VERY_MANY_TERMS && results <= 4L * device->target.group);
 }
 
-/* Describe operand INDEX, whose matrices have EXTENTS and STRIDES, if BLAS can
-   read it.  */
+/* Describe COUNT matrices with EXTENTS, and with STRIDES that end with the
+   batch's, if BLAS can read them.  */
 static bool
-describe_factor (struct factor *factor, const struct gpu_call *call, int index,
-                 const int64_t extents[2], const int64_t strides[2],
-                 int64_t stride)
+describe_factor (struct factor *x, int64_t count, const int64_t extents[2],
+                 const int64_t strides[3])
 {
-  const struct morph_layout *layout = &call->kernel->layouts[index];
-  const struct morph_binding *binding = &call->bindings[index];
   int along = strides[1] == 1;
-  int64_t low, high;
 
-  if (!layout_span (layout, &low, &high))
-    return false;
-  *factor = (struct factor){ .dtype = layout->dtype,
-                             .memory = binding->memory,
-                             .transposed = !along,
-                             .offset = binding->offset,
-                             .leading = strides[!along],
-                             .stride = stride,
-                             .end = binding->offset + high };
-  return strides[along] == 1 && strides[!along] >= extents[along]
-         && stride >= 0;
+  x->transposed = !along;
+  x->leading = strides[!along];
+  x->stride = strides[2];
+  x->end = x->offset + (count - 1) * x->stride
+           + (extents[!along] - 1) * x->leading + extents[along];
+  return strides[along] == 1 && x->leading >= extents[along] && x->stride >= 0;
 }
 
 static enum morph_answer
-multiply_by_blas (const struct gpu_call *call, const struct product *p)
+multiply_by_blas (const struct gpu_device *device, const struct product *p,
+                  const struct morph_binding operands[3])
 {
-  struct factor a, b, c;
+  const int64_t extents[3][2]
+      = { { p->m, p->k }, { p->k, p->n }, { p->m, p->n } };
+  const int64_t strides[3][3] = { { p->a_row, p->a_term, p->a_strides[0] },
+                                  { p->b_term, p->b_column, p->b_strides[0] },
+                                  { p->n, 1, p->m * p->n } };
+  struct factor x[3];
 
-  if (p->rank > 1
-      || !describe_factor (&a, call, 0, (int64_t[]){ p->m, p->k },
-                           (int64_t[]){ p->a_row, p->a_term }, p->a_strides[0])
-      || !describe_factor (&b, call, 1, (int64_t[]){ p->k, p->n },
-                           (int64_t[]){ p->b_term, p->b_column },
-                           p->b_strides[0])
-      || !describe_factor (&c, call, 2, (int64_t[]){ p->m, p->n },
-                           (int64_t[]){ p->n, 1 }, p->m * p->n))
-    return MORPH_DECLINED;
-  return driver_multiply (call->device, p, &a, &b, &c);
+  for (int i = 0; i < 3; i++)
+    {
+      x[i] = (struct factor){ .dtype = p->dtypes[i],
+                              .memory = operands[i].memory,
+                              .offset = operands[i].offset };
+      if (p->rank > 1
+          || !describe_factor (&x[i], extents_product (p->shape, p->rank),
+                               extents[i], strides[i]))
+        return MORPH_DECLINED;
+    }
+  return driver_multiply (device, p, &x[0], &x[1], &x[2]);
 }
 
-static enum morph_answer
-run_contract (const struct gpu_call *call)
+enum morph_answer
+product_enqueue (const struct gpu_call *call, const struct product *p,
+                 const struct morph_binding operands[3])
 {
-  struct product product, *p = &product;
-
-  measure (p, call->device, call->kernel);
-  if (multiply_by_blas (call, p) == MORPH_DONE)
+  if (multiply_by_blas (call->device, p, operands) == MORPH_DONE)
     return MORPH_DONE;
 
   struct gpu_launch launch = { .call = call };
@@ -249,9 +256,18 @@ run_contract (const struct gpu_call *call)
       batch[1 + axis + p->rank] = p->a_strides[axis];
       batch[1 + axis + 2 * p->rank] = p->b_strides[axis];
     }
-  pass_factors (&launch, p);
+  pass_factors (&launch, p, operands);
   gpu_pass_table (&launch, batch, 1 + 3 * p->rank);
   return gpu_enqueue (&launch, "contract", count_squares (p, call->device));
+}
+
+static enum morph_answer
+run_contract (const struct gpu_call *call)
+{
+  struct product product;
+
+  measure (&product, call->kernel);
+  return product_enqueue (call, &product, call->bindings);
 }
 
 GPU_KERNEL (contract, .name = "contract", .prepare = prepare_product,
@@ -289,8 +305,10 @@ run_ragged (const struct gpu_call *call)
   struct gpu_launch launch = { .call = call };
   struct product product;
 
-  measure (&product, call->device, call->kernel);
-  pass_factors (&launch, &product);
+  measure (&product, call->kernel);
+  pass_factors (&launch, &product,
+                (struct morph_binding[]){ call->bindings[0], call->bindings[1],
+                                          call->bindings[3] });
   gpu_pass_operand (&launch, 2);
   gpu_pass_integer (&launch, offsets->strides[0]);
   gpu_pass_integer (&launch, offsets->shape[0] - 1);

@@ -58,6 +58,7 @@ target_of (const struct gpu_description *about)
   return (struct target){
     .dialect = driver_dialect,
     .has_f64 = about->has_f64,
+    .is_processor = about->is_processor,
     .group = side * side,
     .side = side,
     .busy_groups = GROUPS_A_UNIT * max64 (about->units, 1),

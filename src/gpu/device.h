@@ -22,7 +22,7 @@ struct gpu_description
 {
   struct driver_device *own; /* The driver's record, which lasts for good.  */
   char name[256];
-  bool has_f64;
+  bool has_f64, is_processor;
   int64_t units, largest_group;
   int64_t local_size, argument_size, memory_size, block_size;
 };

@@ -41,12 +41,24 @@ run_gather (const struct gpu_call *call)
   struct routes routes;
 
   routes_init (&routes, call->kernel);
-  for (int axis = 0; axis < routes.slices->rank; axis++)
+
+  int rank = routes.slices->rank;
+  int64_t length = 1, step = 0;
+  if (rank > 0 && routes_in_row (&routes, rank - 1))
+    {
+      length = routes.slices->shape[--rank];
+      step = routes.table->strides[routes.along[rank]];
+    }
+  for (int axis = 0; axis < rank; axis++)
     routes_add_loop (&routes, &loops, axis);
   gpu_pass_operand (&launch, 0);
   gpu_pass_operand (&launch, call->kernel->input_count);
   routes_pass (&routes, loops, &launch);
-  return gpu_enqueue_items (&launch, "gather", loops.count);
+  gpu_pass_integer (&launch, length);
+  gpu_pass_integer (&launch, step);
+  gpu_pass_integer (&launch, routes_lanes (length));
+  return gpu_enqueue_items (&launch, "gather",
+                            loops.count * routes_lanes (length));
 }
 
 GPU_KERNEL (gather, .name = "gather", .prepare = prepare_gather,

@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+enum
+{
+  /* Neighbours that read this many elements use whole lines of memory.  */
+  COALESCED = 32
+};
+
 void
 routes_init (struct routes *routes, const struct morph_kernel *kernel)
 {
@@ -53,12 +59,19 @@ routes_slide (const struct routes *routes, int axis)
 }
 
 bool
-routes_vary (const struct routes *routes, int axis)
+routes_in_row (const struct routes *routes, int axis)
 {
   for (int j = 0; j < routes->index_count; j++)
     if (index_stride (routes, j, axis) != 0)
-      return true;
-  return false;
+      return false;
+  return routes->along[axis] >= 0 && !routes_slide (routes, axis);
+}
+
+int64_t
+routes_lanes (int64_t length)
+{
+  return min64 (length,
+                round_up (ceiling_quotient (length, ROUTES_SPREAD), COALESCED));
 }
 
 void
@@ -117,7 +130,8 @@ routes_define (const struct routes *routes, struct text *source)
   text_add (source, "#define COUNTER %s\n#define INDICES %d\n",
             routes_are_wide (routes->slices) ? "ulong" : "uint",
             routes->index_count);
-  text_add (source, "#define INDEX_PARAMETERS");
+  text_add (source, "#define SPREAD %d\n#define INDEX_PARAMETERS",
+            ROUTES_SPREAD);
   for (int j = 0; j < routes->index_count; j++)
     text_add (source, " OPERAND (const %s, index%d),",
               type_name (routes->indices[j].dtype), j);

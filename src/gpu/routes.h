@@ -6,6 +6,12 @@
 
 #include "gpu/kernel.h"
 
+enum
+{
+  /* The most elements of a row that one work-item takes.  */
+  ROUTES_SPREAD = 8
+};
+
 struct routes
 {
   const struct morph_kernel *kernel;
@@ -34,8 +40,12 @@ void routes_init (struct routes *routes, const struct morph_kernel *kernel);
 /* Whether AXIS of the slices is the window of an index array.  */
 bool routes_slide (const struct routes *routes, int axis);
 
-/* Whether any index changes along AXIS of the slices.  */
-bool routes_vary (const struct routes *routes, int axis);
+/* Whether AXIS of the slices is part of a row: it goes along the table, and
+   nothing else changes with it.  */
+bool routes_in_row (const struct routes *routes, int axis);
+
+/* How many work-items share a row of LENGTH.  */
+int64_t routes_lanes (int64_t length);
 
 /* Add a loop over AXIS inside LOOPS, which are the last so far.  */
 void routes_add_loop (struct routes *routes, struct loops *loops, int axis);

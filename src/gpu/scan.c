@@ -8,8 +8,8 @@ enum
 {
   /* The neighbours that a work-item scans by itself.  */
   STRIDE = 8,
-  /* Each work-item adds up the totals of all the segments before its own.  */
-  MOST_SEGMENTS = 256,
+  /* A segment's lanes add up the totals of all those before it.  */
+  MOST_SEGMENTS_A_LANE = 16,
   /* This many lines side by side fill a transaction with memory.  */
   COALESCED = 16,
   TOTAL_SIZE = 32
@@ -89,7 +89,7 @@ enqueue_scan (const struct gpu_call *call, const struct scan *s)
       = s->in_order
             ? 1
             : min64 (ceiling_quotient (device->target.busy_groups, groups),
-                     MOST_SEGMENTS);
+                     MOST_SEGMENTS_A_LANE * max64 (lanes, COALESCED));
   int64_t segment_length
       = round_up (ceiling_quotient (s->length, wanted), lanes * STRIDE);
   int64_t segments = ceiling_quotient (s->length, segment_length);

@@ -15,13 +15,6 @@ struct scatter
   enum morph_dtype target; /* The dtype of an offset in the table.  */
 };
 
-static bool
-in_row (const struct routes *routes, int axis)
-{
-  return routes->along[axis] >= 0 && !routes_slide (routes, axis)
-         && !routes_vary (routes, axis);
-}
-
 static void
 describe (struct scatter *s, const struct morph_kernel *kernel)
 {
@@ -36,10 +29,11 @@ describe (struct scatter *s, const struct morph_kernel *kernel)
   /* Windows go last: those that overlap must each be whole before the next.  */
   for (int windows = 0; windows < 2; windows++)
     for (int axis = 0; axis < routes->slices->rank; axis++)
-      if (!in_row (routes, axis) && routes_slide (routes, axis) == windows)
+      if (!routes_in_row (routes, axis)
+          && routes_slide (routes, axis) == windows)
         routes_add_loop (routes, &s->outer, axis);
   for (int axis = 0; axis < routes->slices->rank; axis++)
-    if (in_row (routes, axis))
+    if (routes_in_row (routes, axis))
       routes_add_loop (routes, &s->row, axis);
     else if (routes->along[axis] < 0 && routes->slices->shape[axis] > 1)
       s->may_meet = true;
@@ -135,7 +129,8 @@ copy_base (const struct gpu_call *call, int64_t count)
   gpu_pass_table (&launch, layout, 2 * rank + 1);
   gpu_pass_integer (&launch, rank);
   gpu_pass_integer (&launch, count);
-  return gpu_enqueue_items (&launch, "copy_base", count);
+  return gpu_enqueue_items (&launch, "copy_base",
+                            ceiling_quotient (count, ROUTES_SPREAD));
 }
 
 /* Give SORTING the routes' targets as its keys, in order if they may meet.  */
@@ -199,7 +194,9 @@ run_scatter (const struct gpu_call *call)
   gpu_pass_integer (&launch, s.outer.count);
   gpu_pass_integer (&launch, s.row.rank);
   gpu_pass_integer (&launch, s.row.count);
-  return gpu_enqueue_items (&launch, "combine", s.outer.count * s.row.count);
+  gpu_pass_integer (&launch, routes_lanes (s.row.count));
+  return gpu_enqueue_items (&launch, "combine",
+                            s.outer.count * routes_lanes (s.row.count));
 }
 
 GPU_KERNEL (scatter, .name = "scatter", .prepare = prepare_scatter,

@@ -24,6 +24,18 @@
                           '(clamp wrap fill)))
                  (noise 'f32 37 11) (indices -90 90 3 101)))
 
+(test "work-items share long rows, of a gather and of a scatter"
+  (for-each (lambda (length)
+              (assert-agrees 0 (lambda (x i rows)
+                                 (list (morph-take (morph-transpose x) i
+                                                   #:out-of-range 'fill)
+                                       (morph-put (morph-transpose x) i rows
+                                                  #:combine 'add
+                                                  #:out-of-range 'drop)))
+                             (noise 'f32 length 9) (indices -12 12 21)
+                             (noise 'f32 21 length)))
+            '(33 256 1001)))
+
 (test "a gather takes windows at several indices"
   (assert-agrees 0 (lambda (x corners)
                      (morph-gather x corners #:offset-dims '(1 2)

@@ -19,15 +19,15 @@
                  (noise 'f32 170 201) (noise 'f32 200 150) (noise 'f32 150)))
 
 (test "BLAS multiplies batches, and the other dtypes"
-  (unless (or (eq? (device-kind (gpu-device)) 'cuda)
+  (unless (or (not (pocl? (gpu-device)))
               (equal? (getenv "TEST_CONTRACT") "all"))
-    (skip "CLBlast's builds take a minute; set TEST_CONTRACT=all"))
+    (skip "PoCL takes a minute to build them; set TEST_CONTRACT=all"))
   (assert-agrees 1e-5 (lambda (a b) (morph-matmul a (swapped b)))
                  (noise 'f32 9 70 101) (noise 'f32 9 75 101))
   (for-each (lambda (dtype tolerance)
               (assert-agrees tolerance (lambda (a) (morph-matmul (swapped a) a))
                              (noise dtype 150 171)))
-            '(f64 c32 c64) '(1e-14 1e-5 1e-14)))
+            '(f16 bf16 f64 c32 c64) '(1e-3 1e-2 1e-14 1e-5 1e-14)))
 
 (test "a product ignores what its result's memory held"
   (let ((a (on-device (morph-ones '(170 170) #:dtype 'f32))))
@@ -79,6 +79,26 @@
     (assert-error 'index 'morph-ragged-matmul (attempt '(-5 9 1000000000000))
                   "offset 0 is -5")))
 
+(test "many small matrices are multiplied"
+  (assert-agrees 1e-6 morph-matmul (noise 'f32 9001 7 5) (noise 'f32 9001 5 6)))
+
+(test "a convolution takes strides, padding, dilation and groups"
+  (assert-agrees 1e-5
+                 (lambda (x w v)
+                   (list (morph-relu (morph-conv x w #:stride '(2 1)
+                                                 #:padding '((1 2) (3 0))))
+                         (morph-conv (swapped x) v #:dilation 2 #:groups 2)
+                         (morph-conv (morph-index x #t #t 0)
+                                     (morph-index w #t #t 1))))
+                 (noise 'f32 3 4 11 13) (noise 'f32 9 4 3 2)
+                 (noise 'f32 16 2 2 3)))
+
+(test "the windows of a large batch are stored a part at a time"
+  (when (pocl? (gpu-device))
+    (skip "PoCL would take too long"))
+  (assert-agrees 1e-5 morph-conv
+                 (noise 'f32 7 32 130 130) (noise 'f32 40 32 3 3)))
+
 ;;; Attention
 
 (define (with-gradients attend)
@@ -98,6 +118,25 @@
                              (noise 'f32 2 2 keys 19)
                              (noise 'f32 2 2 keys 150)))
             '(37 20 45) '(50 45 20) '(#f #t #t)))
+
+(test "a few queries attend to many keys"
+  (for-each (lambda (queries keys)
+              (assert-agrees 1e-5 (lambda (q k v)
+                                    (attention-morphism q k v #:causal? #t))
+                             (noise 'f32 3 queries 19) (noise 'f32 1 keys 19)
+                             (noise 'f32 1 keys 150)))
+            '(1 4) '(700 3)))
+
+(test "in large blocks too, what is hidden does not spread"
+  (let ((heads (if (pocl? (gpu-device)) 2 90))
+        (spoil (lambda (x) (morph-put x '(77) +nan.0 #:axis 1))))
+    (assert-agrees 1e-5
+                   (with-gradients
+                    (lambda (q k v mask)
+                      (attention-morphism q k v #:mask mask #:causal? #t)))
+                   (noise 'f32 heads 101 40) (spoil (noise 'f32 heads 133 40))
+                   (spoil (noise 'f32 heads 133 50))
+                   (morph!= (morph-iota 133) 77))))
 
 (test "what a mask hides does not spread, and a query may see nothing"
   (let ((spoil (lambda (x) (morph-put x '(2) +nan.0))))

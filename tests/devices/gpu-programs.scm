@@ -42,6 +42,17 @@
     (assert-equal (apply + expected) (morph->scalar (morph-sum far)))
     (assert-equal expected (morph->list far))))
 
+(test "an array may have more than 2^32 elements"
+  (when (pocl? (gpu-device))
+    (skip "PoCL would take too long"))
+  (let* ((size (+ (ash 1 32) 5))
+         (x (realize (morph-cast (morph-iota size #:placement (gpu-device))
+                                 'u8))))
+    (assert-equal '(254 255 0 1 2 3 4)
+                  (morph->list (morph-index x (slice -7 #f))))
+    (assert-equal (+ (* (ash 1 24) (apply + (iota 256))) 10)
+                  (morph->scalar (morph-sum x)))))
+
 (test "a program has any number of operands and scalars"
   (apply assert-agrees 0
          (lambda xs
@@ -63,6 +74,17 @@
                                (morph-overlap-add windows (+ count width -1)))
                              (noise 'f64 count width)))
             '(300 9000 5000) '(70 3 20)))
+
+(test "a large map is done in batches, of which the last is ragged"
+  ;; PoCL takes batches only if it acts like a GPU, and fewer points fill it.
+  (assert-passes
+   '(("MORPH_OPENCL" . "baseline"))
+   `(define rows ,(if (pocl? (gpu-device)) 37 1201))
+   '(for-each (lambda (columns)
+                (assert-agrees 0 (lambda (x row)
+                                   (list (morph* x 3) (morph> x row)))
+                               (noise 'f32 rows columns) (noise 'f32 columns)))
+              '(333 1001 2047))))
 
 ;;; Reductions
 
@@ -130,6 +152,15 @@
                              (apply noise 'f32 shape)))
             '((300 10) (37 1000) (2 70001) (9001 40)) '(1 1 1 0)))
 
+(test "rows that stay in registers are normalized, whatever their length"
+  (for-each (lambda (shape axis)
+              (assert-agrees 2e-6
+                             (lambda (x)
+                               (list (morph-softmax x #:axis axis)
+                                     (morph-layer-norm x #:axis axis)))
+                             (apply noise 'f32 shape)))
+            '((901 13) (301 50) (1201 1000) (900 4000) (100 333)) '(1 1 1 1 0)))
+
 (test "a program may reduce at any of its instructions"
   ;; Their numbers must not make the names of types, such as s8 and s16.
   (assert-agrees 0 (lambda (x)
@@ -149,7 +180,7 @@
                                                              #:dtype 's64))))
                   "division by zero")))
 
-(test "a convolution and its gradients are composed of fused programs"
+(test "a convolution with few filters is a fused program, as are its gradients"
   (assert-agrees 1e-5
                  (morph-grad (lambda (x w)
                                (morph-sum (morph-square (morph-conv x w))))

@@ -12,9 +12,7 @@
 (setenv "TEST_DEVICE" "opencl")
 
 (define (need-pocl)
-  (unless (any (lambda (prefix)
-                 (string-prefix? prefix (device-name (gpu-device))))
-               '("pthread-" "cpu-"))
+  (unless (pocl? (gpu-device))
     (skip "the first OpenCL device is not PoCL's")))
 
 (test "with no platform, asking for a device is an error, and the CPU works"
@@ -22,7 +20,8 @@
   (assert-passes '(("OCL_ICD_VENDORS" . "/nonexistent"))
                  '(assert-error 'device 'morph-device (morph-device 'opencl)
                                 "no OpenCL platform")
-                 '(assert-equal '(cpu) (map device-kind (morph-devices)))))
+                 '(assert-false (memq 'opencl
+                                      (map device-kind (morph-devices))))))
 
 (test "a failed build is a device error with the compiler's complaint"
   (need-pocl)

@@ -1,7 +1,7 @@
 ;;; Checking a GPU's kernel set against the CPU, whose own tests check it
-;;; against references.  TEST_DEVICE names the set: opencl, which PoCL runs with
-;;; no GPU, or cuda.  A build takes a fraction of a second, so cases come in
-;;; lists that the planner makes into few kernels.
+;;; against references.  TEST_DEVICE names the set, if not opencl, which PoCL
+;;; runs with no GPU.  A build takes a fraction of a second, so cases come
+;;; in lists that the planner makes into few kernels.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support gpu)
@@ -10,6 +10,7 @@
   #:use-module (support files)
   #:use-module (support harness)
   #:export (gpu-device
+            pocl?
             on-device
             from-device
             noise
@@ -21,6 +22,10 @@
   "Return the first device of KIND, or skip the current test."
   (or (find (lambda (device) (eq? (device-kind device) kind)) (morph-devices))
       (skip (simple-format #f "there is no ~a device" kind))))
+
+(define (pocl? device)
+  (any (lambda (prefix) (string-prefix? prefix (device-name device)))
+       '("pthread-" "cpu-")))
 
 (define (on-device x)
   (morph-place (realize (morph x)) (gpu-device)))

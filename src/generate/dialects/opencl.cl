@@ -12,9 +12,9 @@
 #define INLINE static inline __attribute__ ((always_inline))
 #define OUTLINE static __attribute__ ((noinline))
 #define GROUP_MEMORY local
-#define WARP 1
 
 #define PAIR(type, a, b) ((type)(a, b))
+#define RECORD(type) (type)
 #define BITCAST(from, to, x) ((union { from own; to other; }){ x }).other
 #define IF_FINITE(x, a, b) (isfinite (x) ? (a) : (b))
 

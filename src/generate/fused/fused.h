@@ -15,7 +15,7 @@
 /* How points are given to work-items.  Neighbours go along the last loop.  */
 enum fused_form
 {
-  FORM_FLAT,   /* One each, in row-major order.  */
+  FORM_FLAT,   /* In row-major order.  */
   FORM_LINES,  /* Likewise, but a group stays within the last loop.  */
   FORM_TILES,  /* A group has a square of the last two loops, and transposes
                   in local memory what lies along the first of them.  */
@@ -36,17 +36,24 @@ struct geometry
   int64_t rows, length;
   bool narrow;    /* Counters and offsets fit in 32 bits.  */
   int64_t groups; /* For each segment or serial iteration.  */
+  /* The points whose loads a work-item starts before it uses any.  With only
+     one, a GPU has too few loads under way to keep its memory busy.  */
+  int batch;
 
   /* For rows.  LANES work-items share one, and are neighbours unless it lies
      ACROSS memory.  Long rows are cut into SEGMENTS, whose states are merged by
-     later launches.  */
+     later launches.  A RESIDENT row is one batch for each lane, which keeps
+     its values from pass to pass.  */
   int lanes;
-  bool across;
+  bool across, resident;
   int64_t segments, segment_length;
 };
 
 void geometry_plan (struct geometry *geometry, const struct target *target,
                     const struct morph_kernel *kernel);
+
+/* Whether one source serves both A and B, if the strides allow.  */
+bool geometry_is_like (const struct geometry *a, const struct geometry *b);
 
 /* Whether OPERAND gains by being transposed in a tile.  */
 bool geometry_crosses (const struct geometry *geometry,

@@ -10,13 +10,21 @@ enum
   /* Below this many points, the plainest form does as well as any.  */
   FEW_POINTS = 4096,
   /* A row up to this length is left to one work-item.  */
-  SHORT_ROW = 32,
+  SHORT_ROW = 16,
   /* Neighbours that read this many elements use whole lines of memory.  */
   COALESCED = 32,
   /* The elements of a segment that one lane takes, where there is a choice.  */
   LEAST_SHARE = 8,
   GREATEST_SHARE = 128,
-  MOST_SEGMENTS = 1024
+  MOST_SEGMENTS = 1024,
+  /* The most that a batch has of points, of points in a resident row, of loaded
+     bytes, and of instructions.  */
+  GREATEST_BATCH = 8,
+  GREATEST_RESIDENT_BATCH = 16,
+  BATCH_BYTES = 128,
+  BATCH_INSTRUCTIONS = 512,
+  /* A tile is twice as wide as the square of a group.  */
+  TILE_BATCH = 4
 };
 
 /* The program's operands follow the kernel's own.  */
@@ -153,6 +161,24 @@ power_of_2 (int64_t count, int limit)
   return power;
 }
 
+/* The greatest batch up to MOST, a power of two, for which a work-item has the
+   registers.  */
+static int
+fit_batch (const struct morph_program *program, int most)
+{
+  int64_t bytes = 0;
+
+  for (int i = 0; i < program->length; i++)
+    if (program->instructions[i].code == MORPH_LOAD)
+      bytes += (int64_t)dtype_size (program->instructions[i].dtype);
+  while (most > 1
+         && (most * bytes > BATCH_BYTES
+             || (int64_t)most * program->length > BATCH_INSTRUCTIONS))
+    most /= 2;
+  return most;
+}
+
+/* The lanes fix the order of a sum, so they must not depend on the program.  */
 static int
 choose_lanes (const struct geometry *g, const struct target *target)
 {
@@ -161,7 +187,12 @@ choose_lanes (const struct geometry *g, const struct target *target)
   if (g->length <= SHORT_ROW)
     return 1;
   if (!g->across)
-    return power_of_2 (g->length / 4, target->group);
+    {
+      /* Merging costs less with fewer lanes, if the rows fill the device.  */
+      int share = power_of_2 (max64 (g->rows * g->length / busy_items, 4),
+                              GREATEST_RESIDENT_BATCH);
+      return power_of_2 (ceiling_quotient (g->length, share), target->group);
+    }
 
   /* Rows fill the group, unless that leaves the device idle.  */
   int most
@@ -171,6 +202,7 @@ choose_lanes (const struct geometry *g, const struct target *target)
 
 static void
 divide_rows (struct geometry *g, const struct target *target,
+             const struct morph_program *program,
              const struct morph_layout *leader)
 {
   g->form = FORM_ROWS;
@@ -178,6 +210,7 @@ divide_rows (struct geometry *g, const struct target *target,
               && distance (leader, g->loops[g->outer - 1])
                      < distance (leader, g->loops[g->rank - 1]);
   g->lanes = choose_lanes (g, target);
+  g->across &= g->lanes > 1;
   g->groups = ceiling_quotient (g->rows, target->group / g->lanes);
 
   int64_t share = g->length / g->lanes;
@@ -191,6 +224,14 @@ divide_rows (struct geometry *g, const struct target *target,
   g->segment_length
       = round_up (ceiling_quotient (g->length, max64 (segments, 1)), g->lanes);
   g->segments = ceiling_quotient (g->length, g->segment_length);
+
+  share = g->segment_length / g->lanes;
+  if (g->rows * g->length < FEW_POINTS)
+    return;
+  g->batch = fit_batch (program, power_of_2 (share, GREATEST_RESIDENT_BATCH));
+  g->resident = g->segments == 1 && share <= g->batch;
+  if (!g->resident)
+    g->batch = (int)min64 (g->batch, GREATEST_BATCH);
 }
 
 bool
@@ -234,23 +275,43 @@ divide_map (struct geometry *g, const struct target *target,
             const struct morph_kernel *kernel)
 {
   int side = target->side;
+  int batch
+      = target->is_processor ? 1 : fit_batch (kernel->program, GREATEST_BATCH);
 
+  /* There are to be groups enough to fill half of the device.  */
+  while (batch > 1 && 2 * g->groups < batch * target->busy_groups)
+    batch /= 2;
+
+  int64_t piece = (int64_t)batch * target->group;
+  g->batch = batch;
+  g->groups = ceiling_quotient (g->rows, piece);
   if (g->rank < 2 || g->rows < FEW_POINTS || g->extents[g->rank - 1] < side)
     return;
 
-  int64_t last = g->extents[g->rank - 1];
+  int64_t last = g->extents[g->rank - 1], edge = 2L * side;
   if (find_crossing (g, kernel, side))
     {
       int64_t before = g->extents[g->rank - 2];
       g->form = FORM_TILES;
-      g->groups = g->rows / last / before * ceiling_quotient (last, side)
-                  * ceiling_quotient (before, side);
+      g->batch = TILE_BATCH;
+      g->groups = g->rows / last / before * ceiling_quotient (last, edge)
+                  * ceiling_quotient (before, edge);
     }
-  else if (4 * last >= 3 * round_up (last, target->group))
+  else if (4 * last >= 3 * round_up (last, piece))
     {
       g->form = FORM_LINES;
-      g->groups = g->rows / last * ceiling_quotient (last, target->group);
+      g->groups = g->rows / last * ceiling_quotient (last, piece);
     }
+}
+
+bool
+geometry_is_like (const struct geometry *a, const struct geometry *b)
+{
+  return a->form == b->form && a->outer == b->outer && a->rank == b->rank
+         && a->narrow == b->narrow && a->batch == b->batch
+         && a->lanes == b->lanes && a->across == b->across
+         && a->resident == b->resident
+         && (a->segments > 1) == (b->segments > 1);
 }
 
 void
@@ -262,7 +323,9 @@ geometry_plan (struct geometry *g, const struct target *target,
   const struct morph_layout *leader = leading_layout (kernel, reducing);
   uint64_t inner = program->reduced | program->serial;
 
-  *g = (struct geometry){ .form = FORM_FLAT, .lanes = 1, .segments = 1 };
+  *g = (struct geometry){
+    .form = FORM_FLAT, .batch = 1, .lanes = 1, .segments = 1
+  };
   g->rows = add_loops (g, kernel, ~inner, leader);
   g->outer = g->rank;
   g->length = add_loops (g, kernel, inner,
@@ -270,7 +333,7 @@ geometry_plan (struct geometry *g, const struct target *target,
   g->narrow = is_narrow (g, kernel);
   g->groups = ceiling_quotient (g->rows, target->group);
   if (reducing)
-    divide_rows (g, target, leader);
+    divide_rows (g, target, program, leader);
   else if (g->length > 1)
     g->form = FORM_SERIAL;
   else

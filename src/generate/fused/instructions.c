@@ -5,6 +5,12 @@
 
 #include <stdio.h>
 
+enum
+{
+  /* More would not stay in registers.  */
+  MOST_HELD_LOADS = 32
+};
+
 static const char *const op_names[] = {
 #define OP(name, arity, kinds, result, cost) #name,
 #include <guile-morph/ops.def>
@@ -44,9 +50,7 @@ write_element (struct writer *w, int k)
 {
   enum morph_dtype dtype = w->instructions[k].dtype;
 
-  if (w->facts[k].staged)
-    text_add (&w->body, "t%d[column][line]", k);
-  else if (dtype_is_packed (dtype))
+  if (dtype_is_packed (dtype))
     {
       text_add (&w->body, "packed_ref (p%d, %d, ", k, dtype_bits (dtype));
       write_offset (w, k);
@@ -99,7 +103,9 @@ write_value (struct writer *w, int k)
   char argument[16];
 
   snprintf (argument, sizeof argument, "v%d", each->arguments[0]);
-  if (each->code == MORPH_LOAD)
+  if (w->facts[k].held)
+    text_add (&w->body, "h%d[u]", k);
+  else if (each->code == MORPH_LOAD)
     write_element (w, k);
   else if (each->code == MORPH_INDEX)
     write_offset (w, k);
@@ -137,10 +143,62 @@ write_instruction (struct writer *w, int k, const char *live)
     }
   else if (each->code != MORPH_CONSTANT && each->code != MORPH_REDUCE)
     {
-      if (each->code == MORPH_APPLY)
+      if (each->code == MORPH_APPLY && !w->facts[k].held)
         write_check (w, k, live);
       text_add (&w->body, "%s v%d = ", type_name (each->dtype), k);
       write_value (w, k);
       text_add (&w->body, ";\n");
     }
+}
+
+void
+open_batch (struct writer *w, point_finder find)
+{
+  text_add (&w->body, "UNROLLED for (int u = 0; u < BATCH; u++) {\n");
+  find (w);
+}
+
+void
+close_batch (struct writer *w)
+{
+  text_add (&w->body, "} }\n");
+}
+
+void
+declare_held (struct writer *w, int k)
+{
+  text_add (&w->body, "%s h%d[BATCH];\n", type_name (w->instructions[k].dtype),
+            k);
+}
+
+static bool
+is_unheld_load (const struct writer *w, int k)
+{
+  return w->instructions[k].code == MORPH_LOAD && w->facts[k].needed
+         && !w->facts[k].held;
+}
+
+void
+hold_loads (struct writer *w, point_finder find)
+{
+  int count = 0;
+
+  for (int k = 0; k < w->length; k++)
+    count += is_unheld_load (w, k);
+  if (count == 0 || count > MOST_HELD_LOADS || w->fused->geometry.batch == 1)
+    return;
+
+  for (int k = 0; k < w->length; k++)
+    if (is_unheld_load (w, k))
+      declare_held (w, k);
+  open_batch (w, find);
+  for (int k = 0; k < w->length; k++)
+    if (is_unheld_load (w, k))
+      {
+        text_add (&w->body, "h%d[u] = ", k);
+        write_element (w, k);
+        text_add (&w->body, ";\n");
+        w->facts[k].held = true;
+      }
+  close_batch (w);
 }

@@ -14,13 +14,45 @@ write_point (struct writer *w)
 }
 
 static void
+hold_all_loads (struct writer *w, point_finder find)
+{
+  for (int k = 0; k < w->length; k++)
+    w->facts[k].needed = true;
+  hold_loads (w, find);
+}
+
+static void
+write_points (struct writer *w, point_finder find)
+{
+  open_batch (w, find);
+  write_point (w);
+  close_batch (w);
+}
+
+static void
+find_flat (struct writer *w)
+{
+  text_add (&w->body, "integer point = start + u * GROUP;\n");
+  write_counters (w, 0, w->fused->geometry.rank, "point");
+  text_add (&w->body, "if (point < rows) {\n");
+}
+
+static void
 write_flat (struct writer *w)
 {
-  text_add (&w->body, "integer point = get_global_id (0);\n"
-                      "if (point < rows) {\n");
-  write_counters (w, 0, w->fused->geometry.rank, "point");
-  write_point (w);
-  text_add (&w->body, "}\n");
+  text_add (&w->body,
+            "integer start = (integer)get_group_id (0) * (GROUP * BATCH)\n"
+            "  + (integer)get_local_id (0);\n");
+  hold_all_loads (w, find_flat);
+  write_points (w, find_flat);
+}
+
+static void
+find_in_line (struct writer *w)
+{
+  text_add (&w->body,
+            "integer i%1$d = start + u * GROUP;\nif (i%1$d < n%1$d) {\n",
+            w->fused->geometry.rank - 1);
 }
 
 static void
@@ -30,51 +62,76 @@ write_lines (struct writer *w)
 
   text_add (&w->body,
             "natural group = get_group_id (0);\n"
-            "natural pieces = (n%1$d + GROUP - 1) / GROUP;\n"
-            "integer i%1$d = (integer)(group %% pieces) * GROUP\n"
+            "natural pieces = (n%d - 1) / (GROUP * BATCH) + 1;\n"
+            "integer start = (integer)(group %% pieces) * (GROUP * BATCH)\n"
             "  + (integer)get_local_id (0);\n",
             last);
   write_counters (w, 0, last, "group / pieces");
-  text_add (&w->body, "if (i%1$d < n%1$d) {\n", last);
-  write_point (w);
-  text_add (&w->body, "}\n");
+  hold_all_loads (w, find_in_line);
+  write_points (w, find_in_line);
 }
 
-/* Declare a tile for as many crossing loads as local memory holds.  The spare
-   column spreads a tile's columns over the banks.  */
+/* Find the point that is DOWN and ALONG from the tile's corner.  */
 static void
-declare_tiles (struct writer *w)
-{
-  int64_t room = w->target->local_size / 2, side = w->target->side;
-
-  for (int k = 0; k < w->length; k++)
-    {
-      const struct morph_instruction *each = &w->instructions[k];
-      int64_t size = side * (side + 1) * (int64_t)dtype_size (each->dtype);
-      if (each->code == MORPH_LOAD && size <= room
-          && !dtype_is_packed (each->dtype)
-          && geometry_crosses (&w->fused->geometry,
-                               &w->kernel->layouts[each->detail]))
-        {
-          text_add (&w->body, "GROUP_MEMORY %s t%d[SIDE][SIDE + 1];\n",
-                    type_name (each->dtype), k);
-          w->facts[k].staged = true;
-          room -= size;
-        }
-    }
-}
-
-/* Open two blocks, for the point that is DOWN and ALONG from the tile's corner.
- */
-static void
-enter_tile (struct writer *w, const char *down, const char *along)
+find_at (struct writer *w, const char *down, const char *along)
 {
   int last = w->fused->geometry.rank - 1;
 
   text_add (&w->body,
-            "{ integer i%1$d = top + %3$s, i%2$d = left + %4$s;\n"
+            "integer i%1$d = top + %3$s, i%2$d = left + %4$s;\n"
             "if (i%1$d < n%1$d && i%2$d < n%2$d) {\n",
             last - 1, last, down, along);
+}
+
+static void
+find_in_tile (struct writer *w)
+{
+  find_at (w, "LINE", "COLUMN");
+}
+
+static void
+find_in_turned_tile (struct writer *w)
+{
+  find_at (w, "COLUMN", "LINE");
+}
+
+/* Mark as needed as many crossing loads as local memory has tiles for.  */
+static void
+choose_turned (struct writer *w)
+{
+  int64_t room = w->target->local_size / 2, edge = 2L * w->target->side;
+
+  for (int k = 0; k < w->length; k++)
+    {
+      const struct morph_instruction *each = &w->instructions[k];
+      int64_t size = edge * (edge + 1) * (int64_t)dtype_size (each->dtype);
+      w->facts[k].needed
+          = each->code == MORPH_LOAD && size <= room
+            && geometry_crosses (&w->fused->geometry,
+                                 &w->kernel->layouts[each->detail]);
+      room -= w->facts[k].needed ? size : 0;
+    }
+}
+
+/* Pass the loads that are held through tiles.  The spare column spreads a
+   tile's columns over the banks.  */
+static void
+turn_held (struct writer *w)
+{
+  for (int k = 0; k < w->length; k++)
+    if (w->facts[k].held)
+      text_add (&w->body,
+                "GROUP_MEMORY %2$s t%1$d[EDGE][EDGE + 1];\n"
+                "UNROLLED for (int u = 0; u < BATCH; u++)\n"
+                "  t%1$d[LINE][COLUMN] = h%1$d[u];\n",
+                k, type_name (w->instructions[k].dtype));
+  text_add (&w->body, "barrier (CLK_LOCAL_MEM_FENCE);\n");
+  for (int k = 0; k < w->length; k++)
+    if (w->facts[k].held)
+      text_add (&w->body,
+                "UNROLLED for (int u = 0; u < BATCH; u++)\n"
+                "  h%1$d[u] = t%1$d[COLUMN][LINE];\n",
+                k);
 }
 
 static void
@@ -82,30 +139,23 @@ write_tiles (struct writer *w)
 {
   int last = w->fused->geometry.rank - 1;
 
-  declare_tiles (w);
   text_add (&w->body,
+            "#define EDGE (2 * SIDE)\n"
+            "#define LINE (int)((item + u * GROUP) / EDGE)\n"
+            "#define COLUMN (int)((item + u * GROUP) %% EDGE)\n"
+            "uint item = get_local_id (0);\n"
             "natural group = get_group_id (0);\n"
-            "natural tall = (n%d + SIDE - 1) / SIDE;\n"
-            "natural wide = (n%d + SIDE - 1) / SIDE;\n"
-            "integer top = group / wide %% tall * SIDE;\n"
-            "integer left = group %% wide * SIDE;\n"
-            "int line = get_local_id (0) / SIDE;\n"
-            "int column = get_local_id (0) %% SIDE;\n",
+            "natural tall = (n%d + EDGE - 1) / EDGE;\n"
+            "natural wide = (n%d + EDGE - 1) / EDGE;\n"
+            "integer top = group / wide %% tall * EDGE;\n"
+            "integer left = group %% wide * EDGE;\n",
             last - 1, last);
   write_counters (w, 0, last - 1, "group / wide / tall");
-
-  enter_tile (w, "column", "line");
-  for (int k = 0; k < w->length; k++)
-    if (w->facts[k].staged)
-      {
-        text_add (&w->body, "t%1$d[line][column] = p%1$d[", k);
-        write_offset (w, k);
-        text_add (&w->body, "];\n");
-      }
-  text_add (&w->body, "} }\nbarrier (CLK_LOCAL_MEM_FENCE);\n");
-  enter_tile (w, "line", "column");
-  write_point (w);
-  text_add (&w->body, "} }\n");
+  choose_turned (w);
+  hold_loads (w, find_in_turned_tile);
+  turn_held (w);
+  hold_all_loads (w, find_in_tile);
+  write_points (w, find_in_tile);
 }
 
 /* A launch does the serial iterations from FIRST to LAST: any number with one

@@ -9,7 +9,7 @@
 enum
 {
   /* The numbers that add_numbers names, after the extents.  */
-  NAMED_NUMBERS = 7,
+  NAMED_NUMBERS = 5,
   /* The arguments that a run adds, with the table and the copied block.  */
   OTHER_ARGUMENTS = 8
 };
@@ -76,8 +76,7 @@ list_arguments (struct writer *w)
 }
 
 static const char *const number_names[NAMED_NUMBERS]
-    = { "rows",   "count",    "lanes",         "across",
-        "groups", "segments", "segment_length" };
+    = { "rows", "count", "groups", "segments", "segment_length" };
 
 /* The named numbers that the form uses.  */
 static int
@@ -93,8 +92,7 @@ add_numbers (struct fused *fused, const struct morph_kernel *kernel,
 {
   const struct geometry *g = &fused->geometry;
   const int64_t named[NAMED_NUMBERS]
-      = { g->rows,   g->length,   g->lanes,         g->across,
-          g->groups, g->segments, g->segment_length };
+      = { g->rows, g->length, g->groups, g->segments, g->segment_length };
 
   for (int axis = 0; axis < g->rank; axis++)
     fused->numbers[fused->number_count++] = g->extents[axis];
@@ -193,6 +191,7 @@ write_kernel (const struct writer *w, struct text *source)
 {
   const struct geometry *g = &w->fused->geometry;
 
+  text_add (source, "#define BATCH %d\n", g->batch);
   text_add (source,
             "typedef %1$s integer;\ntypedef u%1$s natural;\nKERNEL fused (",
             g->narrow ? "int" : "long");
@@ -274,14 +273,11 @@ const struct fused *
 fused_resize (const struct fused *model, const struct target *target,
               const struct morph_kernel *kernel, struct morph_run *run)
 {
-  const struct geometry *old = &model->geometry;
   size_t numbers = most_numbers (kernel->program);
   struct geometry new;
 
   geometry_plan (&new, target, kernel);
-  if (new.form != old->form || new.outer != old->outer || new.rank != old->rank
-      || new.narrow != old->narrow || (new.lanes > 1) != (old->lanes > 1)
-      || (new.segments > 1) != (old->segments > 1))
+  if (!geometry_is_like (&new, &model->geometry))
     return NULL;
 
   struct fused *fused = morph_run_allocate (

@@ -1,6 +1,8 @@
 /* Writing reductions and row programs.
 
-   A pass goes along the row, and computes again what it needs of each element.
+   A pass goes along the row, and unless that is resident, computes again what
+   it needs of each element.
+
    A launch does the passes from FIRST to LAST: all of them, or if rows are cut
    into segments, only one.  It then leaves each segment's states in `partials',
    and merges those of the earlier passes.  Every work-item meets every barrier
@@ -42,7 +44,7 @@ mark_needed (struct writer *w, int pass)
           || (w->instructions[k].code == MORPH_STORE && w->facts[k].elemental
               && w->facts[k].stage == pass);
   for (int k = w->length - 1; k >= 0; k--)
-    for (int i = 0; i < 3 && w->facts[k].needed; i++)
+    for (int i = 0; i < 3 && w->facts[k].needed && !w->facts[k].held; i++)
       {
         int argument = w->instructions[k].arguments[i];
         if (argument >= 0 && w->facts[argument].elemental)
@@ -52,7 +54,7 @@ mark_needed (struct writer *w, int pass)
   return any;
 }
 
-/* Declare the state sK of reduction K, whose reducer is the macro RK.  */
+/* Declare the stateK of reduction K, whose reducer is the macro RK.  */
 static void
 begin_reduction (struct writer *w, int k)
 {
@@ -66,24 +68,74 @@ begin_reduction (struct writer *w, int k)
 }
 
 static void
-write_pass (struct writer *w, int pass)
+find_place (struct writer *w)
 {
   const struct geometry *g = &w->fused->geometry;
 
-  text_add (&w->body,
-            "if (live && first <= %1$d && %1$d <= last)\n"
-            "for (integer place = start; place < end; place += LANES) {\n",
-            pass);
+  text_add (&w->body, "integer place = base + u * LANES;\n");
   write_counters (w, g->outer, g->rank, "place");
+  text_add (&w->body, "if (place < end) {\n");
+}
+
+/* Whether this pass computes instruction K for a later one to use.  */
+static bool
+is_kept (const struct writer *w, int k)
+{
+  if (!w->fused->geometry.resident || !w->facts[k].needed || w->facts[k].held
+      || !w->facts[k].elemental)
+    return false;
+  for (int j = k + 1; j < w->length; j++)
+    for (int i = 0; i < 3 && !w->facts[j].needed; i++)
+      if (w->instructions[j].arguments[i] == k)
+        return true;
+  return false;
+}
+
+static void
+write_step (struct writer *w, int k)
+{
+  const struct morph_instruction *each = &w->instructions[k];
+
+  if (each->code != MORPH_REDUCE)
+    write_instruction (w, k, "true");
+  else if (each->arguments[1] >= 0)
+    text_add (&w->body, "state%1$d = ADD (R%1$d) (state%1$d, v%2$d);\n", k,
+              each->arguments[0]);
+  else
+    text_add (
+        &w->body,
+        "state%1$d = MERGE (R%1$d) (state%1$d, OF (R%1$d) (v%2$d, place));\n",
+        k, each->arguments[0]);
+}
+
+static void
+write_pass (struct writer *w, int pass)
+{
+  bool resident = w->fused->geometry.resident;
+
+  if (!resident)
+    text_add (
+        &w->body,
+        "if (first <= %1$d && %1$d <= last)\n"
+        "for (integer base = start; base < end; base += LANES * BATCH) {\n",
+        pass);
+  hold_loads (w, find_place);
   for (int k = 0; k < w->length; k++)
-    if (reduces_in (w, k, pass))
-      text_add (
-          &w->body,
-          "state%1$d = MERGE (R%1$d) (state%1$d, OF (R%1$d) (v%2$d, place));\n",
-          k, w->instructions[k].arguments[0]);
-    else if (w->facts[k].needed)
-      write_instruction (w, k, "true");
-  text_add (&w->body, "}\n");
+    if (is_kept (w, k))
+      declare_held (w, k);
+  open_batch (w, find_place);
+  for (int k = 0; k < w->length; k++)
+    if (w->facts[k].needed)
+      {
+        write_step (w, k);
+        if (is_kept (w, k))
+          text_add (&w->body, "h%1$d[u] = v%1$d;\n", k);
+      }
+  close_batch (w);
+  for (int k = 0; k < w->length; k++)
+    w->facts[k].held = resident && (w->facts[k].held || is_kept (w, k));
+  if (!resident)
+    text_add (&w->body, "}\n");
 }
 
 /* Merge the states of instruction K, which is reduction NUMBER and was made in
@@ -104,7 +156,7 @@ end_reduction (struct writer *w, int k, int number, int pass)
               k, number, pass);
   if (g->lanes > 1)
     text_add (&w->body,
-              "MERGE_LANES (R%1$d, state%1$d, room, lane, lanes, step)\n", k);
+              "MERGE_LANES (R%1$d, state%1$d, room, lane, LANES, STEP)\n", k);
   if (g->segments > 1)
     text_add (&w->body,
               "if (live && lane == 0 && last == %2$d)\n"
@@ -141,27 +193,28 @@ static void
 write_share (struct writer *w)
 {
   const struct geometry *g = &w->fused->geometry;
+  int height = w->target->group / g->lanes;
 
+  text_add (&w->body, "#define LANES %d\n#define STEP %d\n", g->lanes,
+            g->across ? height : 1);
   if (g->lanes > 1)
-    text_add (&w->body, "#define LANES lanes\n"
-                        "GROUP_MEMORY any_state room[GROUP];\n"
-                        "int item = get_local_id (0), height = GROUP / lanes;\n"
-                        "int step = across ? height : 1;\n"
-                        "int lane = across ? item / height : item %% lanes;\n"
-                        "int line = across ? item %% height : item / lanes;\n");
-  else
-    text_add (&w->body, "#define LANES 1\n"
-                        "int line = get_local_id (0), height = GROUP;\n"
-                        "int lane = 0;\n");
+    text_add (&w->body, "GROUP_MEMORY any_state room[GROUP];\n");
   text_add (&w->body,
-            "integer segment = (uint)get_group_id (0) / groups;\n"
-            "integer row = (uint)get_group_id (0) %% groups * height + line;\n"
-            "integer start = segment * segment_length + lane;\n"
-            "integer end = min (start - lane + segment_length, count);\n"
-            "bool live = row < rows;\n"
-            "bool speaks = live && lane == 0 && segment == 0 && last == %d;\n"
-            "row = min (row, rows - 1);\n",
-            w->fused->passes);
+            "uint item = get_local_id (0), group = get_group_id (0);\n"
+            "int lane = item / STEP %% LANES, line = item %s;\n",
+            g->across ? "% STEP" : "/ LANES");
+  text_add (&w->body, g->segments > 1 ? "integer segment = group / groups;\n"
+                                        "group %%= groups;\n"
+                                      : "integer segment = 0;\n");
+  text_add (
+      &w->body,
+      "integer row = (integer)group * %d + line;\n"
+      "bool live = row < rows;\n"
+      "integer start = segment * segment_length + lane, base = start;\n"
+      "integer end = live ? min (start - lane + segment_length, count) : 0;\n"
+      "bool speaks = live && lane == 0 && segment == 0 && last == %d;\n"
+      "row = min (row, rows - 1);\n",
+      height, w->fused->passes);
   write_counters (w, 0, g->outer, "row");
 }
 

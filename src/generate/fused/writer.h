@@ -1,7 +1,8 @@
 /* The state of writing one program's source.  In it, instruction K's value is
    vK, its pointer pK and its offset oK; loop J's counter is iJ, and
-   its extent nJ.  Counters have the type `integer', or unsigned, `natural'.
-   SPDX-License-Identifier: LGPL-3.0-or-later  */
+   its extent nJ.  A batch's points are numbered by u.  Counters have the type
+   `integer', or unsigned, `natural'. SPDX-License-Identifier: LGPL-3.0-or-later
+ */
 
 #ifndef MORPH_GENERATE_FUSED_WRITER_H
 #define MORPH_GENERATE_FUSED_WRITER_H
@@ -13,8 +14,8 @@ struct fact
 {
   bool elemental; /* It varies along a row.  */
   int stage;      /* The passes over a row that must precede it.  */
-  bool needed;    /* By the pass that is being written.  */
-  bool staged;    /* It is a load that comes through a tile, tK.  */
+  bool needed;    /* By the map, or the pass, that is being written.  */
+  bool held;      /* Its values for the batch are in the array hK.  */
   int numbers;    /* Where its strides start among the numbers.  */
 };
 
@@ -55,6 +56,20 @@ void write_instruction (struct writer *w, int k, const char *live);
    POSITION, their row-major position.  */
 void write_counters (struct writer *w, int first, int end,
                      const char *position);
+
+/* Writes the counters of the batch's point u, and then "if (...) {" for one
+   that exists.  */
+typedef void (*point_finder) (struct writer *w);
+
+/* Open and close a loop over the points of a batch that exist.  */
+void open_batch (struct writer *w, point_finder find);
+void close_batch (struct writer *w);
+
+/* Declare the array hK.  */
+void declare_held (struct writer *w, int k);
+
+/* Start the batch's loads that are needed, and mark them as held.  */
+void hold_loads (struct writer *w, point_finder find);
 
 /* Write the body of the kernel, for rows or for any other form.  */
 void write_rows (struct writer *w);

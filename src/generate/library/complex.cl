@@ -98,7 +98,7 @@ F (split) (WIDE2 z, long exponent)
   if (isfinite (z.x) && isfinite (z.y))
     frexp (fmax (fabs (z.x), fabs (z.y)), &more);
   z = PAIR (WIDE2, ldexp (z.x, -more), ldexp (z.y, -more));
-  return (STATE (F (prod))){ z, exponent + more };
+  return RECORD (STATE (F (prod))){ z, exponent + more };
 }
 
 INLINE STATE (F (prod))

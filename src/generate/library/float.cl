@@ -74,7 +74,7 @@ OF (F (prod)) (WIDE x, long place)
   int exponent = 0;
   WIDE fraction = x != 0 && isfinite (x) ? frexp (x, &exponent) : x;
 
-  return (STATE (F (prod))){ fraction, exponent };
+  return RECORD (STATE (F (prod))){ fraction, exponent };
 }
 
 INLINE STATE (F (prod)) BEGIN (F (prod)) (void) { return OF (F (prod)) (1, 0); }
@@ -85,8 +85,8 @@ MERGE (F (prod)) (STATE (F (prod)) a, STATE (F (prod)) b)
   WIDE fraction = a.fraction * b.fraction;
   bool small = fabs (fraction) < 0.5f;
 
-  return (STATE (F (prod))){ small ? 2 * fraction : fraction,
-                             a.exponent + b.exponent - small };
+  return RECORD (STATE (F (prod))){ small ? 2 * fraction : fraction,
+                                    a.exponent + b.exponent - small };
 }
 
 INLINE T
@@ -112,14 +112,14 @@ typedef struct
 INLINE STATE (F (deviation))
 BEGIN (F (deviation)) (void)
 {
-  return (STATE (F (deviation))){ 0, 0, 0, 0 };
+  return RECORD (STATE (F (deviation))){ 0, 0, 0, 0 };
 }
 
 INLINE STATE (F (deviation))
 OF (F (deviation)) (T x, long place)
 {
   /* An infinity gives NaN.  */
-  return (STATE (F (deviation))){ 1, x, 0, x - x };
+  return RECORD (STATE (F (deviation))){ 1, x, 0, x - x };
 }
 
 INLINE STATE (F (deviation))
@@ -130,9 +130,10 @@ MERGE (F (deviation)) (STATE (F (deviation)) a, STATE (F (deviation)) b)
 
   WIDE gap = (b.origin - a.origin) + (b.mean - a.mean);
   WIDE shift = gap * (b.count / (a.count + b.count));
-  return (STATE (F (deviation))){ a.count + b.count, a.origin, a.mean + shift,
-                                  a.squares
-                                      + (b.squares + gap * shift * a.count) };
+  return RECORD (STATE (F (deviation))){
+    a.count + b.count, a.origin, a.mean + shift,
+    a.squares + (b.squares + gap * shift * a.count)
+  };
 }
 
 INLINE T END (F (deviation)) (STATE (F (deviation)) a) { return a.squares; }

@@ -1,5 +1,6 @@
 /* A template: the reducers that divide a total, and overflow or vanish only if
-   their results do.  Their END also takes the divisor.
+   their results do.  Their END also takes the divisor, and ADD (NAME) (a, x) is
+   the quick way to merge one element into a state.
 
    A total is of elements times SHRINK to the power of its LEVEL, which is 1 if
    one of them is huge, -1 if all are tiny, and else 0.  The includer defines
@@ -8,6 +9,7 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef SCALED_REDUCER
+#define ADD(name) JOIN (name, _add)
 #define SHRINK PICK (0x1p-88f, 0x1p-600)
 #define GROW PICK (0x1p88f, 0x1p600)
 #define HUGE_SIZE PICK (0x1p40f, 0x1p300)
@@ -25,13 +27,13 @@
   } STATE (name);                                                              \
   INLINE STATE (name) BEGIN (name) (void)                                      \
   {                                                                            \
-    return (STATE (name)){ BEGIN (inner) (), -1 };                             \
+    return RECORD (STATE (name)){ BEGIN (inner) (), -1 };                      \
   }                                                                            \
   INLINE STATE (name) OF (name) (T x, long place)                              \
   {                                                                            \
     int level = (SIZE (x) > HUGE_SIZE) - (SIZE (x) < TINY_SIZE);               \
     x *= FACTOR (level);                                                       \
-    return (STATE (name)){ OF (inner) (term, place), level };                  \
+    return RECORD (STATE (name)){ OF (inner) (term, place), level };           \
   }                                                                            \
   INLINE STATE (inner) JOIN (name, _at) (STATE (name) a, int level)            \
   {                                                                            \
@@ -44,9 +46,16 @@
   INLINE STATE (name) MERGE (name) (STATE (name) a, STATE (name) b)            \
   {                                                                            \
     int level = max (a.level, b.level);                                        \
-    return (STATE (name)){ MERGE (inner) (JOIN (name, _at) (a, level),         \
-                                          JOIN (name, _at) (b, level)),        \
-                           level };                                            \
+    return RECORD (STATE (name)){ MERGE (inner) (JOIN (name, _at) (a, level),  \
+                                                 JOIN (name, _at) (b, level)), \
+                                  level };                                     \
+  }                                                                            \
+  INLINE STATE (name) ADD (name) (STATE (name) a, T x)                         \
+  {                                                                            \
+    if (a.level != 0 || SIZE (x) > HUGE_SIZE)                                  \
+      return MERGE (name) (a, OF (name) (x, 0));                               \
+    a.total = MERGE (inner) (a.total, OF (inner) (term, 0));                   \
+    return a;                                                                  \
   }                                                                            \
   INLINE T END (name) (STATE (name) a, PART divisor)                           \
   {                                                                            \
@@ -57,7 +66,7 @@
 INLINE STATE (F (sum))
 F (shrunk_sum) (STATE (F (sum)) a)
 {
-  return (STATE (F (sum))){ a.sum * SHRINK, a.error * SHRINK };
+  return RECORD (STATE (F (sum))){ a.sum * SHRINK, a.error * SHRINK };
 }
 
 SCALED_REDUCER (F (mean), F (sum), x, F (shrunk_sum),
@@ -73,8 +82,9 @@ F (shrunk_squares) (STATE (F (sum)) a)
 INLINE STATE (F (deviation))
 F (shrunk_deviation) (STATE (F (deviation)) a)
 {
-  return (STATE (F (deviation))){ a.count, a.origin * SHRINK, a.mean * SHRINK,
-                                  a.squares * SHRINK * SHRINK };
+  return RECORD (STATE (F (deviation))){ a.count, a.origin * SHRINK,
+                                         a.mean * SHRINK,
+                                         a.squares * SHRINK * SHRINK };
 }
 
 SCALED_REDUCER (F (rms), F (sum), (x * x), F (shrunk_squares),

@@ -4,11 +4,10 @@
      KERNEL, INLINE, OUTLINE   to begin a kernel, or another function;
      GROUP_MEMORY              to begin a variable that a work-group shares;
      PAIR (type, x, y)         a vector of two;
+     RECORD (type){ ... }      a structure with these fields;
      BITCAST (from, to, x)     the bits of X, of the type FROM, as a TO;
      IF_FINITE (x, a, b)       A where X is finite, else B, part by part;
-     f32_from_f16, f16_from_f32;
-     WARP                      how many neighbouring work-items run in step;
-     shuffle (x, item)         if WARP is above 1, the X of another of those.
+     f32_from_f16, f16_from_f32.
 
    In C++, (type)(x, y) would quietly drop X, so always write PAIR.
    SPDX-License-Identifier: LGPL-3.0-or-later  */

@@ -54,10 +54,13 @@ typedef struct
    NaN, or else the first that no other BEATS.  */
 #define LEADER_REDUCER(name, beats, type, field)                               \
   typedef F (leader) STATE (name);                                             \
-  INLINE F (leader) BEGIN (name) (void) { return (F (leader)){ (T)0, -1 }; }   \
+  INLINE F (leader) BEGIN (name) (void)                                        \
+  {                                                                            \
+    return RECORD (F (leader)){ (T)0, -1 };                                    \
+  }                                                                            \
   INLINE F (leader) OF (name) (T x, long place)                                \
   {                                                                            \
-    return (F (leader)){ x, place };                                           \
+    return RECORD (F (leader)){ x, place };                                    \
   }                                                                            \
   INLINE F (leader) MERGE (name) (F (leader) a, F (leader) b)                  \
   {                                                                            \

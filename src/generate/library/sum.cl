@@ -10,7 +10,7 @@ typedef struct
 INLINE STATE (F (sum))
 OF (F (sum)) (T x, long place)
 {
-  return (STATE (F (sum))){ x, (T)0 };
+  return RECORD (STATE (F (sum))){ x, (T)0 };
 }
 
 INLINE STATE (F (sum)) BEGIN (F (sum)) (void) { return OF (F (sum)) (0, 0); }
@@ -21,7 +21,7 @@ MERGE (F (sum)) (STATE (F (sum)) a, STATE (F (sum)) b)
   T sum = a.sum + b.sum, share = sum - a.sum;
   T lost = (a.sum - (sum - share)) + (b.sum - share);
 
-  return (STATE (F (sum))){ sum, a.error + (b.error + lost) };
+  return RECORD (STATE (F (sum))){ sum, a.error + (b.error + lost) };
 }
 
 INLINE T

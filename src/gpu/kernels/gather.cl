@@ -1,17 +1,28 @@
-/* A gather of elements of type T: a work-item for each, in the output's order.
+/* A gather of elements of type T.  LANES work-items share each of COUNT rows,
+   whose LENGTH elements are STEP apart in the table.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "gpu/kernels/routes.cl"
 
 KERNEL
 gather (OPERAND (const T, table), OPERAND (T, slices),
-        INDEX_PARAMETERS TABLE routes, long rank, long count, FAULTS)
+        INDEX_PARAMETERS TABLE routes, long rank, long count, FAULTS,
+        long length, long step, long lanes)
 {
-  long at = get_global_id (0);
-
-  if (at >= count)
+  if (get_global_id (0) >= count * lanes)
     return;
+  COUNTER position = get_global_id (0), at = position / (COUNTER)lanes;
+  long lane = position - at * (COUNTER)lanes;
   route r = locate (at, LOOPS (routes), rank);
+  T xs[SPREAD];
+
   FOLLOW_INDICES
-  slices[slices_offset + at] = r.is_void ? (T)0 : table[table_offset + r.table];
+  table += table_offset + r.table + lane * step;
+  slices += slices_offset + at * length + lane;
+  EACH (k)
+    xs[k] = r.is_void || k * lanes >= length - lane ? (T)0
+                                                    : table[k * lanes * step];
+  EACH (k)
+    if (k * lanes < length - lane)
+      slices[k * lanes] = xs[k];
 }

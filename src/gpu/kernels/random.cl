@@ -32,7 +32,7 @@ philox (ulong key, ulong number, uint rejections, uint is_key)
       c2 = (uint)(a >> 32) ^ c3 ^ high, c3 = a;
       low += 0x9e3779b9, high += 0xbb67ae85;
     }
-  return (block){ { c0, c1, c2, c3 } };
+  return RECORD (block){ { c0, c1, c2, c3 } };
 }
 
 #if defined DRAW_UNIFORM || defined DRAW_NORMAL

@@ -2,13 +2,16 @@
    place in the table.  gpu/routes.h describes the TABLE `routes'.
 
    The host has defined INDICES, their number; INDEX_PARAMETERS; FOLLOW_INDICES,
-   a FOLLOW_INTEGER or FOLLOW_FLOAT for each; and COUNTER, an unsigned type that
-   holds every position, since dividing 64 bits is slow on a GPU.
+   a FOLLOW_INTEGER or FOLLOW_FLOAT for each; SPREAD, the most elements of a row
+   for one work-item; and COUNTER, an unsigned type that holds every position,
+   since dividing 64 bits is slow on a GPU.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 /* A loop has its extent and its strides in the slices and in the table.  Then,
    for each index array, it has its stride and whether it is its window.  */
 #define LOOP_SIZE (3 + 2 * INDICES)
+
+#define EACH(k) UNROLLED for (int k = 0; k < SPREAD; k++)
 
 /* As enum index_mode.  */
 enum

@@ -11,12 +11,41 @@
 
 #include "gpu/kernels/scanners.cl"
 
+#define EACH_OWN(k)                                                            \
+  UNROLLED for (int k = 0; k < STRIDE; k++) if (first + k < end)
+
+/* The scan of Hillis and Steele, over LANES that are APART in their group.
+   Return the total of all, and set *EARLIER, but for the first LANE.  */
+INLINE total
+scan_lanes (total own, total *earlier, int lane, int lanes, int apart,
+            local total *shared)
+{
+  int id = get_local_id (0), side = 0;
+
+  shared[id] = own;
+  FOR_STEPS (reach, lanes - 1, reach + 1)
+    {
+      int gap = reach + 1;
+      barrier (CLK_LOCAL_MEM_FENCE);
+      if (lane >= gap)
+        own = join (shared[side + id - gap * apart], own);
+      side ^= GROUP;
+      shared[side + id] = own;
+    }
+  barrier (CLK_LOCAL_MEM_FENCE);
+  if (lane > 0)
+    *earlier = shared[side + id - apart];
+  own = shared[side + id + (lanes - 1 - lane) * apart];
+  barrier (CLK_LOCAL_MEM_FENCE);
+  return own;
+}
+
 KERNEL
 scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
       global total *totals, long lines, long length, long inner, long lanes,
       long segments, long segment_length, long reverse, long exclusive)
 {
-  GROUP_MEMORY total shared[2][GROUP];
+  GROUP_MEMORY total shared[2 * GROUP];
   int id = get_local_id (0), columns = GROUP / lanes;
   int lane = inner == 1 ? id % (int)lanes : id / columns;
   int apart = inner == 1 ? 1 : columns;
@@ -27,52 +56,35 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
   long step = reverse ? -inner : inner;
   long origin = (line / inner * length + (reverse ? length - 1 : 0)) * inner
                 + line % inner;
-  total before = total_of (NEUTRAL);
+  long share = (segment + lanes - 1) / lanes;
+  total before = total_of (NEUTRAL), earlier;
 
   if (out && line < lines)
     {
-      if (carry)
+      if (carry && lane == 0)
         before = total_of (carry[carry_offset + line]);
-      for (long earlier = 0; earlier < segment; earlier++)
-        before = join (before, totals[earlier * lines + line]);
+      for (long j = lane * share; j < min ((lane + 1) * share, segment); j++)
+        before = join (before, totals[j * lines + line]);
     }
+  before = scan_lanes (before, &earlier, lane, lanes, apart, shared);
 
   FOR_STEPS (done, segment_length, lanes * STRIDE)
     {
       long first = segment * segment_length + done + lane * STRIDE;
-      T xs[STRIDE];
+      IN xs[STRIDE];
       total own = total_of (NEUTRAL);
-      int side = 0;
 
-      for (int k = 0; k < STRIDE; k++)
-        if (first + k < end)
-          {
-            IN x = in[in_offset + origin + (first + k) * step];
-            xs[k] = READ (x);
-            own = join (own, total_of (xs[k]));
-          }
+      EACH_OWN (k) xs[k] = in[in_offset + origin + (first + k) * step];
+      EACH_OWN (k) own = join (own, total_of (READ (xs[k])));
 
-      /* The scan of Hillis and Steele, over the lanes.  */
-      shared[0][id] = own;
-      FOR_STEPS (reach, lanes - 1, reach + 1)
-        {
-          int gap = reach + 1;
-          barrier (CLK_LOCAL_MEM_FENCE);
-          if (lane >= gap)
-            own = join (shared[side][id - gap * apart], own);
-          side ^= 1;
-          shared[side][id] = own;
-        }
-      barrier (CLK_LOCAL_MEM_FENCE);
-
-      total running
-          = lane > 0 ? join (before, shared[side][id - apart]) : before;
-      for (int k = 0; out && k < STRIDE; k++)
-        if (first + k < end)
+      total whole = scan_lanes (own, &earlier, lane, lanes, apart, shared);
+      total running = lane > 0 ? join (before, earlier) : before;
+      if (out)
+        EACH_OWN (k)
           {
             bool starts = first + k == 0 && !carry;
-            total next
-                = starts ? total_of (xs[k]) : join (running, total_of (xs[k]));
+            total x = total_of (READ (xs[k]));
+            total next = starts ? x : join (running, x);
             out[out_offset + origin + (first + k) * step]
                 = !exclusive ? result_of (next)
                   : starts   ? NOTHING
@@ -80,9 +92,7 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
             running = next;
           }
       /* A single lane keeps the order of its elements.  */
-      total whole = shared[side][id + (lanes - 1 - lane) * apart];
       before = out && lanes == 1 ? running : join (before, whole);
-      barrier (CLK_LOCAL_MEM_FENCE);
     }
 
   if (!out && lane == 0 && line < lines)

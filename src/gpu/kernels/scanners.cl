@@ -17,7 +17,7 @@ typedef struct
 
 #define NEUTRAL (-(T)0)
 
-INLINE total total_of (T x) { return (total){ x, NEUTRAL }; }
+INLINE total total_of (T x) { return RECORD (total){ x, NEUTRAL }; }
 
 INLINE total
 join (total a, total b)
@@ -25,7 +25,7 @@ join (total a, total b)
   T sum = a.sum + b.sum, share = sum - a.sum;
   T lost = (a.sum - (sum - share)) + (b.sum - share);
 
-  return (total){ sum, a.error + (b.error + lost) };
+  return RECORD (total){ sum, a.error + (b.error + lost) };
 }
 
 INLINE T

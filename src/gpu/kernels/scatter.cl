@@ -13,11 +13,17 @@ KERNEL
 copy_base (OPERAND (const T, base), OPERAND (T, table), TABLE layout, long rank,
            long count)
 {
-  long at = get_global_id (0);
+  long at = (long)get_group_id (0) * GROUP * SPREAD + get_local_id (0);
+  T xs[SPREAD];
 
-  if (at < count)
-    table[table_offset + at]
-        = base[base_offset + position_offset (at, rank, layout, layout + rank)];
+  EACH (k)
+    if (at + k * GROUP < count)
+      xs[k] = base[base_offset
+                   + position_offset (at + k * GROUP, rank, layout,
+                                      layout + rank)];
+  EACH (k)
+    if (at + k * GROUP < count)
+      table[table_offset + at + k * GROUP] = xs[k];
 }
 
 KERNEL
@@ -34,15 +40,16 @@ find_targets (global TARGET *targets, INDEX_PARAMETERS TABLE routes, long rank,
 }
 
 /* NUMBERS has the route for each of TARGETS, unless they were not sorted.  The
-   ROW_RANK loops of a row, of LENGTH elements, follow those of the routes.  */
+   ROW_RANK loops of a row, of LENGTH elements, follow those of the routes.
+   LANES work-items share it.  */
 KERNEL
 combine (OPERAND (T, table), OPERAND (const T, slices),
          global const TARGET *targets, global const uint *numbers, TABLE routes,
-         long rank, long count, long row_rank, long length)
+         long rank, long count, long row_rank, long length, long lanes)
 {
-  if (get_global_id (0) >= count * length)
+  if (get_global_id (0) >= count * lanes)
     return;
-  COUNTER position = get_global_id (0), at = position / (COUNTER)length;
+  COUNTER position = get_global_id (0), at = position / (COUNTER)lanes;
   TARGET target = targets[at];
 #ifdef ONLY_LAST
   if (target == NOWHERE || (at + 1 < count && targets[at + 1] == target))
@@ -51,25 +58,35 @@ combine (OPERAND (T, table), OPERAND (const T, slices),
 #endif
     return;
 
-  route row = locate (position - at * (COUNTER)length,
-                      LOOPS (routes) + rank * LOOP_SIZE, row_rank);
-  global T *element = table + table_offset + target + row.table;
-  T a = *element;
-#ifdef CARRIES_ERROR
-  T error = 0;
-#endif
+  COUNTER lane = position - at * (COUNTER)lanes;
+  long to[SPREAD], from[SPREAD];
+  T as[SPREAD], bs[SPREAD], errors[SPREAD];
+
+#define EACH_OWN(k) EACH (k) if (k * lanes < length - lane)
+  EACH_OWN (k)
+    {
+      route row = locate (lane + k * lanes, LOOPS (routes) + rank * LOOP_SIZE,
+                          row_rank);
+      to[k] = table_offset + target + row.table;
+      from[k] = slices_offset + row.slices;
+      as[k] = table[to[k]];
+      errors[k] = 0;
+    }
   for (; at < count && targets[at] == target; at++)
     {
       route r = locate (numbers ? numbers[at] : at, LOOPS (routes), rank);
-      T b = slices[slices_offset + r.slices + row.slices];
+      EACH_OWN (k) bs[k] = slices[r.slices + from[k]];
+      EACH_OWN (k)
+        {
+          T a = as[k], b = bs[k];
 #ifdef CARRIES_ERROR
-      T term = b + error, sum = a + term;
-      error = term - (sum - a);
-      error = IF_FINITE (error, error, (T)0);
-      a = sum;
+          T term = b + errors[k], sum = a + term, error = term - (sum - a);
+          errors[k] = IF_FINITE (error, error, (T)0);
+          as[k] = sum;
 #else
-      a = COMBINE (a, b);
+          as[k] = COMBINE (a, b);
 #endif
+        }
     }
-  *element = a;
+  EACH_OWN (k) table[to[k]] = as[k];
 }

@@ -57,6 +57,7 @@ add_device (cl_device_id id)
   struct gpu_description about
       = { .own = &devices[device_count],
           .has_f64 = property (id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+          .is_processor = property (id, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU,
           .units = property (id, CL_DEVICE_MAX_COMPUTE_UNITS),
           .largest_group = largest_group (id),
           .local_size = property (id, CL_DEVICE_LOCAL_MEM_SIZE),
@@ -72,7 +73,7 @@ add_device (cl_device_id id)
     strcpy (about.name, "an OpenCL device");
   if (setting && strcmp (setting, "baseline") == 0)
     {
-      about.has_f64 = false;
+      about.has_f64 = about.is_processor = false;
       about.local_size = min64 (about.local_size, BASELINE_LOCAL_SIZE);
       about.largest_group = min64 (about.largest_group, BASELINE_GROUP);
     }

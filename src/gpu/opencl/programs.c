@@ -21,13 +21,13 @@ struct program
 };
 
 void
-driver_unload (const struct gpu_device *device, void *opaque)
+driver_unload (const struct gpu_device *device, void *program)
 {
-  struct program *program = opaque;
+  struct program *own = program;
 
   (void)device;
-  for (cl_uint i = 0; i < program->count; i++)
-    clReleaseKernel (program->kernels[i]);
+  for (cl_uint i = 0; i < own->count; i++)
+    clReleaseKernel (own->kernels[i]);
   free (program);
 }
 
@@ -100,14 +100,14 @@ driver_build (const struct gpu_device *device, const char *text,
 }
 
 void *
-driver_find (const struct gpu_device *device, void *opaque, const char *name,
+driver_find (const struct gpu_device *device, void *program, const char *name,
              struct morph_run *run)
 {
-  const struct program *program = opaque;
+  const struct program *own = program;
 
-  for (cl_uint i = 0; i < program->count; i++)
-    if (strcmp (program->names[i], name) == 0)
-      return program->kernels[i];
+  for (cl_uint i = 0; i < own->count; i++)
+    if (strcmp (own->names[i], name) == 0)
+      return own->kernels[i];
   opencl_check (device, CL_INVALID_KERNEL_NAME, "find a kernel", run);
   return NULL;
 }
