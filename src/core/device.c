@@ -8,8 +8,11 @@
 enum
 {
   LEAST_BLOCK = 256,
-  /* Bytes given out before unreachable blocks are looked for.  */
-  MOST_BUDGET = 256 << 20,
+  /* Bytes given out before unreachable blocks are looked for.  A GPU fills
+     these sooner than a collection ends, so they are doubled while collections
+     take more than one part in TIME_PARTS of the time.  */
+  FIRST_BUDGET = 256 << 20,
+  TIME_PARTS = 32,
   /* A copy lets the user interrupt after each piece.  */
   PIECE = 32 << 20
 };
@@ -44,8 +47,9 @@ size_class (size_t *size)
 static size_t
 budget (const struct device *device)
 {
-  return device->capacity / 4 < MOST_BUDGET ? device->capacity / 4
-                                            : MOST_BUDGET;
+  size_t wanted = (size_t)FIRST_BUDGET << device->doublings;
+
+  return device->capacity / 4 < wanted ? device->capacity / 4 : wanted;
 }
 
 /* The lock is held in the next four.  */
@@ -104,10 +108,18 @@ fresh (struct device *device, size_t room)
 static void
 reclaim (struct device *device)
 {
+  double start = seconds_now ();
+
   pthread_mutex_unlock (&device->lock);
   if (device->reclaim)
     device->reclaim ();
   pthread_mutex_lock (&device->lock);
+
+  double end = seconds_now ();
+  if (TIME_PARTS * (end - start) > end - device->reclaimed_when
+      && budget (device) < device->capacity / 4)
+    device->doublings++;
+  device->reclaimed_when = end;
   device->reclaimed_at = device->live;
 }
 

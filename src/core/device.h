@@ -38,6 +38,8 @@ struct device
   pthread_mutex_t lock;
   size_t live, pooled, peak; /* Bytes, as in struct pool_stats.  */
   size_t reclaimed_at;       /* What was live after the last reclaiming.  */
+  double reclaimed_when;
+  int doublings; /* Of the budget.  */
   struct device_block *kept[DEVICE_SIZE_CLASSES];
 };
 
