@@ -34,7 +34,7 @@ def write_inputs(folder: Path, row: str, workload: Workload) -> None:
 
 def flat_arrays(result: Array) -> list[HostArray]:
     arrays = result if isinstance(result, list | tuple) else [result]
-    return [np.ravel(np.asarray(array)) for array in arrays]
+    return [np.ravel(np.asarray(x.cpu() if hasattr(x, "cpu") else x)) for x in arrays]
 
 
 def write_result(folder: Path, row: str, side: str, result: Array) -> None:

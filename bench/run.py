@@ -3,6 +3,7 @@
 
 Run it as `make bench ROWS="gelu softmax" BENCH_FLAGS="--sides ours --rounds 1"`.
 A row is a workload in workloads/SUBJECT.py, with our side in SUBJECT.scm.
+With --device, all sides compute on a GPU, and wait for it after each call.
 The exit status is 1 if a result is wrong; a missed target is only marked.
 """
 
@@ -19,9 +20,10 @@ import exchange
 from ceilings import measure_ceilings
 from jobs import BENCH, GUILE, JOBS
 from report import Row, report
-from workload import GROUPS, HEADLINE, PEERS, all_workloads, base_of
+from workload import GPU_PEERS, GROUPS, HEADLINE, PEERS, all_workloads, base_of
 
 OUR_WORKER = [GUILE, "-c", "((@ (timing worker) main))"]
+CPU_ONLY = {"rfft", *JOBS}
 
 
 def time_side(
@@ -31,13 +33,18 @@ def time_side(
     workloads = all_workloads()
     peer_worker = [sys.executable, "-B", str(BENCH / "time_peer.py"), side]
     worker = OUR_WORKER if side == "ours" else peer_worker
+    environment = dict(os.environ)
+    if options.device != "cpu":
+        del environment["JAX_PLATFORMS"]
+    environment["BENCH_DEVICE"] = options.device
     for title, group in GROUPS.items():
         members = [name for name in names if workloads[name].group == title]
         batches = [str(group.batches), str(options.batch or group.seconds)]
         processes = [[name] for name in members] if group.alone else [members]
         for rows in filter(None, processes):
             command = [*worker, folder, *batches, *rows]
-            for line in subprocess.check_output(command, text=True).splitlines():
+            output = subprocess.check_output(command, text=True, env=environment)
+            for line in output.splitlines():
                 name, label, *figures = line.split("\t")
                 yield name, label, list(map(float, figures))
 
@@ -120,21 +127,31 @@ def parse_options() -> argparse.Namespace:
         help=f"names, shell patterns, or the groups {', '.join(GROUPS)}",
     )
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
+    add("--device", default="cpu", help="our kind of device, such as opencl")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--batch", type=float, help="the least seconds of a batch, on every side")
     add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 
-    options.sides = options.sides.replace("peers", ",".join(PEERS)).split(",")
-    for side in set(options.sides) - {"ours", *PEERS}:
+    peers = PEERS if options.device == "cpu" else GPU_PEERS
+    options.sides = options.sides.replace("peers", ",".join(peers)).split(",")
+    for side in set(options.sides) - {"ours", *peers}:
         parser.error(f"there is no side {side}")
     names: list[str] = []
     for pattern in options.rows:
         names += select_rows(pattern) or parser.error(
             f"there is no row {pattern}; see --list '*'"
         )
+    if options.device != "cpu":
+        names = [name for name in names if name not in CPU_ONLY]
     options.rows = list(dict.fromkeys(names))
     return options
+
+
+def aim_at_parity(rows: dict[str, Row]) -> None:
+    """The targets of the workloads are for the CPU.  On a GPU, all are 1."""
+    for row in rows.values():
+        row.target = GROUPS[row.group].target = 1.0
 
 
 def main() -> int:
@@ -149,6 +166,8 @@ def main() -> int:
     names = [name for name in options.rows if name not in JOBS]
     workloads = time_workloads(names, options) if names else {}
     jobs = {name: time_job(name, options) for name in options.rows if name in JOBS}
+    if options.device != "cpu":
+        aim_at_parity(workloads)
     whole = "ours" in options.sides and set(HEADLINE) <= set(names)
     report(workloads | jobs, options.sides, measure_ceilings() if whole else None)
     return int(any(row.wrong for row in (workloads | jobs).values()))

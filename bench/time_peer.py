@@ -5,6 +5,7 @@ It prints the row, a label, and the seconds of a steady call and of the first.
 Each peer has a process of its own, so that its spinning threads slow no other.
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -33,13 +34,13 @@ def batch_time(thunk: Callable[[], object], least: float) -> float:
 def main(peer: str, folder: str, batches: str, seconds: str, *rows: str) -> None:
     workloads = all_workloads()
     for row in rows:
-        for call in workloads[row].calls(Peer(peer)):
-            first = seconds_for(call.thunk, 1)
-            times = [
-                batch_time(call.thunk, float(seconds)) for _ in range(int(batches))
-            ]
+        side = Peer(peer, gpu=os.environ.get("BENCH_DEVICE", "cpu") != "cpu")
+        for call in workloads[row].calls(side):
+            thunk = side.waiting(call.thunk)
+            first = seconds_for(thunk, 1)
+            times = [batch_time(thunk, float(seconds)) for _ in range(int(batches))]
             if GROUPS[workloads[row].group].alone:
-                write_result(Path(folder), row, peer, call.thunk())
+                write_result(Path(folder), row, peer, thunk())
             print(row, call.label, min(times), first, sep="\t", flush=True)
 
 

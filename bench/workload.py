@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 PEERS = ["numpy", "numexpr", "numba", "torch", "jax", "pandas"]
+GPU_PEERS = ["torch", "jax"]
 
 
 @dataclass
@@ -66,19 +67,25 @@ class Peer:
     """A library, with a source of inputs that is the same for every peer.
 
     A WIDE one computes in double precision, to give the results to expect.
+    One on a GPU multiplies in true f32, as we do, and not in TF32.
     """
 
-    def __init__(self, name: str, *, wide: bool = False) -> None:
+    def __init__(self, name: str, *, wide: bool = False, gpu: bool = False) -> None:
         self.name = name
         self.wide = wide
+        self.gpu = gpu
         self.rng = np.random.default_rng(0)
         self.library: Any = importlib.import_module(name)
         self.xp: Any = np  # The peer's counterpart of the numpy namespace.
         if name == "torch":
             self.xp = self.library
+            self.library.backends.cudnn.allow_tf32 = False
         elif name == "jax":
             self.library.config.update("jax_enable_x64", True)
             self.xp = self.library.numpy
+            if gpu:
+                self.library.config.update("jax_default_matmul_precision", "highest")
+                self.library.devices("gpu")  # It must not fall back on the CPU.
 
     def normal(self, *shape: int) -> HostArray:
         return self.rng.standard_normal(shape, dtype=np.float32)
@@ -88,8 +95,16 @@ class Peer:
         if self.wide and array.dtype.kind in "fc":
             return array.astype(np.promote_types(array.dtype, np.float64))
         if self.name == "torch":
-            return self.library.from_numpy(array).clone()
+            tensor = self.library.from_numpy(array)
+            return tensor.cuda() if self.gpu else tensor.clone()
         return self.xp.array(array).block_until_ready() if self.name == "jax" else array
+
+    def waiting(self, thunk: Callable[[], Array]) -> Callable[[], Array]:
+        """Return THUNK, made to wait for PyTorch's GPU as the other sides do."""
+        if not (self.gpu and self.name == "torch"):
+            return thunk
+        wait = self.library.cuda.current_stream().synchronize
+        return lambda: (thunk(), wait())[0]
 
     def call(
         self,

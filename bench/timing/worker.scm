@@ -21,6 +21,9 @@
               (scandir (in-vicinity bench "workloads")
                        (lambda (file) (string-suffix? ".scm" file))))))
 
+(define (place x)
+  (morph-place x (morph-default-placement)))
+
 (define (read-inputs stem)
   "Return the inputs: an array for a .npy file, and an alist for a .npz file."
   (let loop ((index 0))
@@ -29,7 +32,8 @@
                         (format #f "~a.input-~a.~a" stem index type))
                       '(npy npz)))
       (#f '())
-      (file (cons (morph-load file) (loop (1+ index)))))))
+      (file (cons (morph-tree-map place (morph-load file))
+                  (loop (1+ index)))))))
 
 (define (write-result stem result)
   (for-each (lambda (leaf index)
@@ -61,7 +65,10 @@
     (force-output)))
 
 (define (main)
-  "Obey the command line: @code{FOLDER BATCHES SECONDS ROW...}."
+  "Obey the command line: @code{FOLDER BATCHES SECONDS ROW...}.
+The variable BENCH_DEVICE names the kind of device."
+  (morph-default-placement
+   (morph-device (string->symbol (or (getenv "BENCH_DEVICE") "cpu"))))
   (load-rows)
   (match (command-line)
     ((_ folder (= string->number batches) (= string->number seconds) . names)

@@ -28,6 +28,6 @@ def scatter_add(peer: Peer) -> list[Call]:
     return peer.call(
         [peer.normal(10**5, TABLE[1]), peer.rng.integers(0, TABLE[0], 10**5)],
         numpy=numpy,
-        torch=lambda x, i: peer.xp.zeros(TABLE).index_add_(0, i, x),
+        torch=lambda x, i: x.new_zeros(TABLE).index_add_(0, i, x),
         jax=lambda x, i: peer.xp.zeros(TABLE, x.dtype).at[i].add(x),
     )

@@ -257,7 +257,10 @@ def llama(
 
 def decoder(o: Framework, p: Params, token: Array, *layers: Array) -> Thunk:
     angles = POSITION * 1e5 ** (np.arange(32) / -32)
-    cos, sin = (o.xp.asarray(f(angles).astype("f4")) for f in (np.cos, np.sin))
+    cos, sin = (
+        o.xp.asarray(f(angles).astype("f4"), device=token.device)
+        for f in (np.cos, np.sin)
+    )
     caches = [(layer[:1], layer[1:]) for layer in layers]
     decode = o.compiled(llama, donated=2)
 

@@ -17,4 +17,4 @@
 
 ;; A transpose is only a view; asking for its elements in order moves them.
 (define-rows ("transpose") (a)
-  (morph->srfi-4 (morph-transpose a)))
+  (realize (morph-flatten (morph-transpose a))))
