@@ -37,6 +37,7 @@
   #:use-module (morph ops fft)
   #:use-module (morph ops random)
   #:use-module (morph ops transforms)
+  #:use-module (morph ops control)
   #:use-module (morph ops files)
   #:use-module (morph ops bundles)
   #:use-module (morph ops quantized)

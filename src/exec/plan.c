@@ -74,7 +74,7 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
                           &step->operands[k].high))
           return refuse_bounds (run);
       step->is_copy = strcmp (step->kernel.name, "copy") == 0;
-      if (step->is_copy)
+      if (step->is_copy || step->control)
         continue;
 
       run->takes_sizes = false;
@@ -115,8 +115,11 @@ bind (struct morph_binding *binding, const struct plan *plan,
       .memory = arenas[buffer->device],
       .size = dtype_bytes (buffer->dtype, plan_value (buffer->count, frame))
     };
+  else if (frame->storages)
+    *binding = frame->storages[place];
   else
     *binding = frame->storage (frame, place, plan->devices[buffer->device]);
+  overflow |= __builtin_add_overflow (offset, binding->offset, &offset);
   binding->offset = offset;
 
   if (!buffer || operand->high == 0)
@@ -182,7 +185,8 @@ run_step (const struct plan *plan, const struct plan_step *step,
 
   run->kernel = kernel;
   enum morph_answer answer
-      = step->is_copy
+      = step->control ? frame->control_step (frame, plan, step, bindings, run)
+        : step->is_copy
             ? run_copy (plan, step, bindings, run)
             : step->device->set->run (step->prepared, bindings, scalars, run);
   if (answer == MORPH_DONE)
@@ -202,7 +206,8 @@ fit_step (const struct plan_step *step, struct plan_frame *frame,
   const struct device *device = step->device;
   struct plan_step *sized = sizes_fit (frame, step, run);
 
-  if (!sized || step->is_copy || (step->takes_sizes && device->is_host))
+  if (!sized || step->is_copy || step->control
+      || (step->takes_sizes && device->is_host))
     return sized;
   if (!step->takes_sizes)
     {
@@ -225,46 +230,20 @@ fit_step (const struct plan_step *step, struct plan_frame *frame,
   return sized;
 }
 
-static enum morph_answer
-run_steps (const struct plan *plan, struct plan_frame *frame,
-           void *const *arenas, struct morph_run *run)
+static inline void
+count_step (struct morph_run *run)
 {
-  struct run_mark mark = run_mark (run);
+  static _Thread_local unsigned steps;
 
-  for (int i = 0; i < plan->step_count; i++)
-    {
-      const struct plan_step *step = &plan->steps[i];
-      double start = frame->seconds ? seconds_now () : 0;
-
-      run->position = i;
-      run->device = step->device;
-      if (step->on_host)
-        frame->host_step (frame, i, run);
-      else if ((step->is_sized && !(step = fit_step (step, frame, &mark, run)))
-               || run_step (plan, step, frame, arenas, run) != MORPH_DONE
-               || run_failed (run))
-        return MORPH_REFUSED;
-      run_release_to (run, mark);
-      if (frame->seconds)
-        frame->seconds[i] = seconds_now () - start;
-      if ((i + 1) % STEPS_BETWEEN_POLLS == 0)
-        morph_run_poll (run);
-    }
-
-  for (; run->busy_count > 0; run->busy_count--)
-    {
-      const struct device *device = run->busy[run->busy_count - 1];
-      if (device_wait (device, run) != MORPH_DONE)
-        return morph_refuse (run, MORPH_ERROR_DEVICE,
-                             "a kernel failed on the device %s %d",
-                             device->set->name, device->index);
-    }
-  return MORPH_DONE;
+  if (++steps % STEPS_BETWEEN_POLLS == 0)
+    morph_run_poll (run);
 }
 
-enum morph_answer
-plan_run (const struct plan *plan, struct plan_frame *frame,
-          struct morph_run *run, int *index)
+/* Unless NESTED, the run's position is that of the step.  */
+static inline enum morph_answer
+run_steps (const struct plan *plan, struct plan_frame *frame,
+           struct morph_run *run, bool nested, struct run_mark *kept,
+           int *index)
 {
   void *host_arena = NULL, **arenas = &host_arena;
 
@@ -283,11 +262,77 @@ plan_run (const struct plan *plan, struct plan_frame *frame,
         return MORPH_REFUSED;
     }
 
+  struct run_mark mark = run_mark (run);
+  for (int i = 0; i < plan->step_count; i++)
+    {
+      const struct plan_step *step = &plan->steps[i];
+      double start = frame->seconds ? seconds_now () : 0;
+      const struct run_transient *transients = run->transients;
+
+      *index = i;
+      if (!nested)
+        run->position = i;
+      run->device = step->device;
+      if (step->on_host)
+        frame->host_step (frame, i, run);
+      else if ((step->is_sized && !(step = fit_step (step, frame, &mark, run)))
+               || run_step (plan, step, frame, arenas, run) != MORPH_DONE
+               || run_failed (run))
+        return MORPH_REFUSED;
+      if (run->transients != transients)
+        *kept = mark;
+      run_release_to (run, mark);
+      if (frame->seconds)
+        frame->seconds[i] += seconds_now () - start;
+      if (nested || plan->step_count >= STEPS_BETWEEN_POLLS)
+        count_step (run);
+    }
+  return MORPH_DONE;
+}
+
+enum morph_answer
+plan_run_nested (const struct plan *plan, struct plan_frame *frame,
+                 struct morph_run *run, struct run_mark *mark, int *index)
+{
+  if (plan->step_count == 0)
+    count_step (run);
+  return run_steps (plan, frame, run, true, mark, index);
+}
+
+static enum morph_answer
+wait_for (const struct device *device, struct morph_run *run)
+{
+  return device_wait (device, run) == MORPH_DONE
+             ? MORPH_DONE
+             : morph_refuse (run, MORPH_ERROR_DEVICE,
+                             "a kernel failed on the device %s %d",
+                             device->set->name, device->index);
+}
+
+bool
+run_discard_transients (struct morph_run *run, const struct device *device,
+                        const struct run_transient *settled)
+{
+  if (run->transients != settled && wait_for (device, run) != MORPH_DONE)
+    return false;
+  for (; run->transients != settled; run->transients = run->transients->next)
+    run->transients->discard (run->transients->prepared);
+  return true;
+}
+
+enum morph_answer
+plan_run (const struct plan *plan, struct plan_frame *frame,
+          struct morph_run *run, int *index)
+{
+  struct run_mark mark;
+
   run->busy = plan->devices + 1;
   run->busy_count = plan->step_count > 0 ? plan->device_count - 1 : 0;
-  enum morph_answer answer = run_steps (plan, frame, arenas, run);
-  *index = run->failed_position >= 0 && run->failed_position < plan->step_count
-               ? run->failed_position
-               : run->position;
+  enum morph_answer answer = run_steps (plan, frame, run, false, &mark, index);
+  for (; answer == MORPH_DONE && run->busy_count > 0;
+       run->busy_count -= answer == MORPH_DONE)
+    answer = wait_for (run->busy[run->busy_count - 1], run);
+  if (run->failed_position >= 0 && run->failed_position < plan->step_count)
+    *index = run->failed_position;
   return answer;
 }

@@ -68,6 +68,7 @@ struct plan_step
   int scalar_count;
   struct plan_scalar *scalars;
   void *prepared;
+  void *control; /* Unless null, the caller runs it, and knows it by this.  */
 };
 
 struct plan_part;
@@ -91,12 +92,19 @@ struct plan_frame
   /* The storage of an input or result; of size 0 unless it is on DEVICE.  */
   struct morph_binding (*storage) (struct plan_frame *frame, int64_t slot,
                                    const struct device *device);
+  /* Or else, for each slot, that storage, whose offset is added to.  */
+  struct morph_binding *storages;
   int64_t (*integer) (struct plan_frame *frame, int slot);
   void (*scalar) (struct plan_frame *frame, const struct plan_scalar *scalar,
                   struct morph_scalar *value);
   /* Like a run's poll, this need not return.  */
   void (*host_step) (struct plan_frame *frame, int step, struct morph_run *run);
-  double *seconds; /* Unless null, receives each step's time.  */
+  enum morph_answer (*control_step) (struct plan_frame *frame,
+                                     const struct plan *plan,
+                                     const struct plan_step *step,
+                                     const struct morph_binding *bindings,
+                                     struct morph_run *run);
+  double *seconds; /* Unless null, each step's time is added to it.  */
 };
 
 static inline int64_t
@@ -124,5 +132,18 @@ enum morph_answer plan_prepare (struct plan *plan, struct morph_run *run,
    answer is MORPH_DONE, devices may be busy until run_release.  */
 enum morph_answer plan_run (const struct plan *plan, struct plan_frame *frame,
                             struct morph_run *run, int *index);
+
+/* Like plan_run, as a part of another plan's step, and with no wait for
+   devices. RUN's memory since *MARK may then be released: that moves past what
+   must last as long as a transient.  */
+enum morph_answer plan_run_nested (const struct plan *plan,
+                                   struct plan_frame *frame,
+                                   struct morph_run *run, struct run_mark *mark,
+                                   int *index);
+
+/* Wait for DEVICE and discard RUN's transients since SETTLED, if there are any.
+   Returns false if the run is refused.  */
+bool run_discard_transients (struct morph_run *run, const struct device *device,
+                             const struct run_transient *settled);
 
 #endif

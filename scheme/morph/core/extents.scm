@@ -105,7 +105,8 @@ that TRACE is of."
 (set-record-type-printer!
  <size>
  (lambda (size port)
-   (display (if (and (variable-name size) (pair? (size-traces size)))
-                (extent-name (variable-name size))
-                (present-value size))
+   (display (cond ((dynamic? size) '*)
+                  ((and (variable-name size) (pair? (size-traces size)))
+                   (extent-name (variable-name size)))
+                  (else (present-value size)))
             port)))

@@ -93,10 +93,16 @@ Beside another number, a size stands for its value."
 
 ;; At a tie these prefer a size to an integer, since its guard holds more often.
 (define-extended (min lesser least) guile:min
-  (lambda (a b) (if (size? a) (if (<= a b) a b) (if (<= b a) b a)))
+  (lambda (a b)
+    (cond ((traced-once? a b) (size-min a b))
+          ((size? a) (if (<= a b) a b))
+          (else (if (<= b a) b a))))
   (folding #f))
 (define-extended (max larger greatest) guile:max
-  (lambda (a b) (if (size? a) (if (>= a b) a b) (if (>= b a) b a)))
+  (lambda (a b)
+    (cond ((traced-once? a b) (size-max a b))
+          ((size? a) (if (>= a b) a b))
+          (else (if (>= b a) b a))))
   (folding #f))
 
 (define-inline (1+ x) (+ x 1))

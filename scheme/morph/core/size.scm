@@ -6,10 +6,16 @@
 ;;; procedure, the question is noted as a guard, and those runs check it first.
 ;;; This is how PyTorch 2 treats dynamic shapes (Ansel et al., ASPLOS 2024).
 ;;;
+;;; A loop is traced only once, so its counter, and any integer that is read from
+;;; an array at run time, is DYNAMIC: its range answers what it can.  Beyond that
+;;; it is taken not to be 0 or 1, which only shortcuts ask, and whatever else is
+;;; assumed of it becomes a check.  Plans have guards on it like on any other.
+;;;
 ;;; Guile's arithmetic fails on a size; (morph core size-arithmetic) does not.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core size)
+  #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core records)
   #:use-module (morph core trace)
@@ -18,6 +24,10 @@
             make-variable-size
             variable-size
             variable-size? variable-name
+            make-dynamic-size dynamic? size-range
+            size-min size-max
+            datum-variables
+            require!
             size-traces
             present-value
             evaluate-size
@@ -27,7 +37,7 @@
             has-sizes?
 
             add-sizes multiply-sizes divide-exactly divide-sizes
-            size=? size<=?
+            size=? size<=? traced-once?
             size->integer
             fix-sizes
             call-with-guards
@@ -36,12 +46,14 @@
 ;; FORM is one of
 ;;
 ;;   (variable name)   a run-time integer; NAME is its extent, or #f
+;;   (variable #f least greatest)   a dynamic one
 ;;   (quotient a b)    rounded down; A is not negative, and B is positive
+;;   (min a b), (max a b)
 ;;   (sum term ...)    a term is (coefficient atom ...), where an atom is a size
-;;                     of the first two forms; the greatest terms come first
+;;                     of another form; the greatest terms come first
 ;;
 ;; VARIABLES lists those that it depends on, unless it is one.  TRACE is that of
-;; the jitted procedure whose variable it is, or #f.
+;; the jitted procedure whose variable it is; or #f; or #t, if it is dynamic.
 (define-record-type <size>
   (make-size number form value variables trace)
   size?
@@ -63,11 +75,30 @@
   "Return the name of SIZE if it is a variable, and else #f."
   (and (variable-size? size) (second (size-form size))))
 
+(define (dynamic-variable? variable)
+  (eq? (size-trace variable) #t))
+
+(define (dynamic? size)
+  (and (size? size) (any dynamic-variable? (size-variables size))))
+
+(define (dynamic-traces variable)
+  "Return the trace that takes the dynamic VARIABLE, and those of the loops and
+branches inside it: an index may be out of range where they do not run."
+  (let next ((traces (enclosing-traces)) (inside '()))
+    (cond ((null? traces) '())
+          ((assq variable (trace-integers (car traces)))
+           (reverse (cons (car traces) inside)))
+          (else (next (cdr traces) (if (control-trace? (car traces))
+                                       (cons (car traces) inside)
+                                       inside))))))
+
 (define (size-traces size)
   "Return the open traces whose variables SIZE depends on."
-  (filter-map (lambda (variable)
+  (append-map (lambda (variable)
                 (let ((trace (size-trace variable)))
-                  (and trace (trace-open? trace) trace)))
+                  (cond ((eq? trace #t) (dynamic-traces variable))
+                        ((and trace (trace-open? trace)) (list trace))
+                        (else '()))))
               (size-variables size)))
 
 ;;; Interning
@@ -102,6 +133,11 @@
   "Return a new run-time integer, which is now VALUE."
   (make-size (%next-serial) (list 'variable name) value #f trace))
 
+(define (make-dynamic-size least greatest)
+  "Return a new dynamic integer, from LEAST to GREATEST."
+  (make-size (%next-serial) (list 'variable #f least greatest)
+             (max 2 (min (quotient greatest 2) 1000)) #f #t))
+
 (define variable-cache (make-vector 1024 #f))
 
 (define (variable-size name value)
@@ -123,6 +159,12 @@
         ((vector? datum) (datum-sizes (vector->list datum)))
         (else '())))
 
+(define (datum-variables datum)
+  "Return the variables in DATUM, in the order in which they first appear."
+  (if (has-sizes? datum)
+      (delete-duplicates (append-map size-variables (datum-sizes datum)) eq?)
+      '()))
+
 (define (sizes-traces datum)
   (if (has-sizes? datum) (append-map size-traces (datum-sizes datum)) '()))
 
@@ -139,10 +181,13 @@
 
 (define (evaluate-form form value-of)
   (define (value x) (if (size? x) (value-of x) x))
-  (if (eq? (car form) 'sum)
-      (fold (lambda (term sum) (+ sum (apply * (map value term)))) 0 (cdr form))
-      ;; A divisor may be 0 only at values that a guard goes on to refuse.
-      (quotient (value (second form)) (max 1 (value (third form))))))
+  (case (car form)
+    ((sum)
+     (fold (lambda (term sum) (+ sum (apply * (map value term)))) 0 (cdr form)))
+    ((min) (min (value (second form)) (value (third form))))
+    ((max) (max (value (second form)) (value (third form))))
+    ;; A divisor may be 0 only at values that a guard goes on to refuse.
+    (else (quotient (value (second form)) (max 1 (value (third form)))))))
 
 (define (evaluate-size size values)
   "Return the value of SIZE, were the variables those of the alist VALUES."
@@ -264,13 +309,57 @@ the present run alone."
   (define (substitute size)
     (cond ((not (size? size)) size)
           ((not (inner-variables size)) (or (assq-ref images size) size))
-          ((eq? (car (size-form size)) 'quotient)
-           (apply divide-sizes (map substitute (cdr (size-form size)))))
+          ((not (eq? (car (size-form size)) 'sum))
+           (let ((form (cons (car (size-form size))
+                             (map substitute (cdr (size-form size))))))
+             (if (has-sizes? form) (compound form) (evaluate-form form #f))))
           (else (fold (lambda (term sum)
                         (add-sizes sum (reduce multiply-sizes 1
                                                (map substitute term))))
                       0 (size-terms size)))))
   (map-sizes substitute datum))
+
+;;; Ranges
+
+;; Beyond any length.  An integer that is read at run time is clamped to this.
+(define huge (expt 2 57))
+
+(define (size-range size)
+  "Return a pair of integers between which SIZE lies in every run."
+  (define (combine proc a b)
+    (cons (proc (car a) (car b)) (proc (cdr a) (cdr b))))
+  (define (product a b)
+    (let ((ends (list (* (car a) (car b)) (* (car a) (cdr b))
+                      (* (cdr a) (car b)) (* (cdr a) (cdr b)))))
+      (cons (apply min ends) (apply max ends))))
+  (if (size? size)
+      (let ((parts (cdr (size-form size))))
+        (case (car (size-form size))
+          ((variable) (if (dynamic-variable? size)
+                          (cons (second parts) (third parts))
+                          (cons 0 huge)))
+          ((min) (apply combine min (map size-range parts)))
+          ((max) (apply combine max (map size-range parts)))
+          ((quotient)
+           (cons 0 (quotient (max 0 (cdr (size-range (first parts))))
+                             (max 1 (car (size-range (second parts)))))))
+          (else (fold (lambda (term sum)
+                        (combine + sum (reduce product #f (map size-range term))))
+                      '(0 . 0) parts))))
+      (cons size size)))
+
+(define (extreme name a b lesser greater)
+  (let ((range (size-range (add-sizes b a -1))))
+    (cond ((>= (car range) 0) lesser)
+          ((<= (cdr range) 0) greater)
+          (else (compound (list name a b))))))
+
+(define (size-min a b)
+  "Return the lesser of A and B in every run, with no guard."
+  (extreme 'min a b a b))
+
+(define (size-max a b)
+  (extreme 'max a b b a))
 
 ;;; Guards.  Each is (size . relation), where the relation that the size must
 ;;; keep is zero, nonzero or nonnegative.
@@ -287,27 +376,78 @@ the present run alone."
           (for-each (lambda (trace) (add-guard! trace guard))
                     (size-traces size))))))
 
+(define (require! size relation kind text . arguments)
+  "Have each run check that SIZE, which is dynamic, keeps RELATION.  If not, it
+is an error of KIND, whose message is TEXT formatted with the values of
+ARGUMENTS."
+  (unless (and (eq? relation 'nonnegative) (>= (car (size-range size)) 0))
+    (let* ((owners (append (sizes-traces (cons size arguments))
+                           (filter control-trace? (enclosing-traces))))
+           (trace (find (lambda (trace) (memq trace owners))
+                        (enclosing-traces))))
+      (when trace
+        (add-check! trace (cons size relation)
+                    (cons* (current-origin) kind text arguments))))))
+
+(define (traced-once? a b)
+  (and (or (dynamic? a) (dynamic? b)) (not (fluid-ref %plan))))
+
 (define (size=? a b)
-  (or (eq? a b)
-      (let ((equal? (= (present-value a) (present-value b))))
-        (when (or (guarded? a) (guarded? b))
-          (guard! (add-sizes a b -1) (if equal? 'zero 'nonzero)))
-        equal?)))
+  (cond ((eq? a b) #t)
+        ((traced-once? a b)
+         (let* ((gap (add-sizes a b -1))
+                (range (size-range gap)))
+           (cond ((equal? range '(0 . 0)) #t)
+                 ((or (positive? (car range)) (negative? (cdr range))
+                      (memv a '(0 1)) (memv b '(0 1)))
+                  #f)
+                 (else (require! gap 'zero 'shape
+                                 "lengths that must agree are ~a and ~a" a b)
+                       #t))))
+        (else (let ((equal? (= (present-value a) (present-value b))))
+                (when (or (guarded? a) (guarded? b))
+                  (guard! (add-sizes a b -1) (if equal? 'zero 'nonzero)))
+                equal?))))
+
+(define (dynamic<=? a b)
+  (define gap (add-sizes b a -1))
+  (define range (size-range gap))
+  (define (assume! gap text)
+    (require! gap 'nonnegative 'shape text a b))
+  (define (length? size) (>= (car (size-range size)) 0))
+  (cond ((>= (car range) 0) #t)
+        ((negative? (cdr range)) #f)
+        ((and (memv a '(1 2)) (length? b)) #t)
+        ((and (memv b '(0 1)) (length? a)) #f)
+        ((<= (present-value a) (present-value b))
+         (assume! gap "of run-time lengths, ~a should be at most ~a")
+         #t)
+        (else (assume! (add-sizes -1 gap -1)
+                       "of run-time lengths, ~a should be more than ~a")
+              #f)))
 
 (define (size<=? a b)
-  (let ((holds? (<= (present-value a) (present-value b))))
-    (when (or (guarded? a) (guarded? b))
-      (guard! (if holds? (add-sizes b a -1) (add-sizes (add-sizes a b -1) -1))
-              'nonnegative))
-    holds?))
+  (if (traced-once? a b)
+      (dynamic<=? a b)
+      (let ((holds? (<= (present-value a) (present-value b))))
+        (when (or (guarded? a) (guarded? b))
+          (guard! (if holds?
+                      (add-sizes b a -1)
+                      (add-sizes (add-sizes a b -1) -1))
+                  'nonnegative))
+        holds?)))
 
 (define (size->integer size)
   "Return the value of SIZE.  A plan or a trace then serves that value alone."
-  (if (size? size)
-      (let ((value (present-value size)))
-        (size=? size value)
-        value)
-      size))
+  (cond ((not (size? size)) size)
+        ((traced-once? size 0)
+         (raise-morph-error
+          'value "a length is needed that is known only at run time"
+          #:hint "compute with the ends of the slice, and make arrays of its \
+length with the -like constructors"))
+        (else (let ((value (present-value size)))
+                (size=? size value)
+                value))))
 
 (define (fix-sizes datum)
   (map-sizes size->integer datum))

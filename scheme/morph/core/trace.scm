@@ -18,6 +18,10 @@
             trace-variables add-variable!
             trace-guards add-guard!
             trace-snapshots add-snapshot!
+            trace-integers add-integer!
+            trace-checks add-check!
+            control-trace?
+            enclosing-traces
             %current-trace
             current-trace
             enclosing-trace
@@ -35,6 +39,9 @@
 ;;   derivative  it has only the nodes that have a tangent
 ;;   checkpoint  it has every node, with its value
 ;;   jit vmap    the inputs have no values, and random draws become inputs too
+;;   loop        likewise, for the body of a loop
+;;   branch      it has no inputs, but all the nodes that its procedure builds
+;;   scope       its only inputs are run-time integers
 ;;   rule        the inputs have no values, and no user's code runs
 ;;
 ;; ABANDON is a thunk that closes it, while its procedure is suspended or has
@@ -61,11 +68,19 @@
 (define-list 3 trace-guards (add-guard! guard))
 (define-list 4 trace-snapshots (add-snapshot! exposed copy))
 
+;; An integer that it takes at run time, and #f or the morphism that it is read
+;; from; and a guard on such integers, with what to say if it fails.
+(define-list 5 trace-integers (add-integer! variable source))
+(define-list 6 trace-checks (add-check! guard complaint))
+
 (define (make-trace kind)
-  (new-trace kind (current-trace) #t #f (make-vector 5 '())))
+  (new-trace kind (current-trace) #t #f (make-vector 7 '())))
 
 (define (trace-values? trace)
   (memq (trace-kind trace) '(derivative checkpoint)))
+
+(define (control-trace? trace)
+  (memq (trace-kind trace) '(loop branch scope)))
 
 (define (close-trace! trace)
   ;; A size, or a thread that was started inside it, may keep it alive.
@@ -85,6 +100,13 @@ procedures that are running; or #f."
          (if (and (trace-open? trace) (wanted? trace))
              trace
              (next (trace-parent trace))))))
+
+(define (enclosing-traces)
+  "Return the open traces of the running procedures, the innermost first."
+  (let next ((trace (fluid-ref %current-trace)))
+    (cond ((not trace) '())
+          ((trace-open? trace) (cons trace (next (trace-parent trace))))
+          (else (next (trace-parent trace))))))
 
 (define (jit-trace)
   (and (fluid-ref %current-trace)

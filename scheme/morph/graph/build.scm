@@ -20,6 +20,7 @@
             first-operand-type
             identity-primitive
             lazy-copy
+            with-shape
             with-fixed-shape
             has-tangent?
             record-node!
@@ -86,6 +87,9 @@
         (set-traces! node (cons trace (traces-of node)))
         (add-entry! trace entry)))
     (join-traces! node entry (cdr traces))))
+
+(define (branch-traces)
+  (filter (lambda (trace) (eq? (trace-kind trace) 'branch)) (enclosing-traces)))
 
 (define* (record-node! node operands argument #:optional (others '()))
   "Record NODE, with OPERANDS and ARGUMENT, in the traces of those operands and
@@ -195,7 +199,8 @@ unless its primitive is place."
                  (not (planning?)))
         (record-node! node operands argument
                       (if (logtest found traced-size)
-                          (sizes-traces (list shape params argument))
+                          (append (sizes-traces (list shape params argument))
+                                  (if (null? operands) '() (branch-traces)))
                           '())))
       (cond ((not (primitive-effects? primitive)) (%consider-node! node))
             ((not (or (planning?) (without-value? node))) (computed node)))
@@ -256,6 +261,12 @@ its own composed rule.  No trace records it, and nothing is computed."
 realized, it has contiguous storage that no write to X changes."
   (apply-primitive copy-primitive (list x) #f))
 
+(define (with-shape x shape)
+  "Return X with SHAPE, whose sizes have the values of its own."
+  (if (equal? shape (shape-of x))
+      x
+      (make-node copy-primitive #f (list x) #f (dtype-of x) shape 0)))
+
 (define (with-fixed-shape x)
   "Return X with the present values of its run-time lengths, as integers."
   (let ((buffer (buffer-of x))
@@ -264,5 +275,4 @@ realized, it has contiguous storage that no write to X changes."
           ((and buffer (not (traced? x)))
            (make-concrete-view x shape (buffer-offset buffer)
                                (buffer-strides buffer)))
-          (else (make-node copy-primitive #f (list x) #f (dtype-of x) shape
-                           0)))))
+          (else (with-shape x shape)))))

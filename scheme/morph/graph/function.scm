@@ -22,6 +22,7 @@
             draw-key
             propagate
             reapply
+            rebuilder
             apply-function
             composed-function
             operation-name
@@ -68,7 +69,7 @@ nodes that satisfy FOLLOW?; the earliest first."
 ;;; Random keys, which a function draws again each time that it runs
 
 (define (takes-draws? trace)
-  (memq (trace-kind trace) '(jit vmap)))
+  (memq (trace-kind trace) '(jit vmap loop)))
 
 ;; For each running trace that takes draws, a box with the keys that have
 ;; been drawn outside any such trace since it began.
@@ -76,12 +77,13 @@ nodes that satisfy FOLLOW?; the earliest first."
 (define watchers-mutex (make-recursive-mutex))
 
 (define (draw-key thunk)
-  "Return the key that THUNK draws; but a stand-in while jit or vmap traces."
+  "Return the key that THUNK draws; but a stand-in in jit, vmap or a loop."
   (let ((trace (enclosing-trace takes-draws?)))
     (if trace
-        (let ((key (with-origin (if (eq? (trace-kind trace) 'jit)
-                                    'morph-jit
-                                    'morph-vmap)
+        (let ((key (with-origin (case (trace-kind trace)
+                                  ((jit) 'morph-jit)
+                                  ((vmap) 'morph-vmap)
+                                  (else 'morph-for))
                      (make-stand-in 'u32 #(2) #f))))
           (set-traces! key (list trace))
           (add-draw! trace key thunk)
@@ -122,6 +124,9 @@ escape looks the same, so TRACE is abandoned once such a value is computed."
   (define (watch! change)
     (when (takes-draws? trace)
       (with-mutex watchers-mutex (set! watchers (change strays watchers)))))
+  (define (count-branch! change)
+    (when (eq? (trace-kind trace) 'branch)
+      (%count-branches! change)))
   (define (pass-on exception)
     (set! failing? #t)
     ;; Handlers, and the REPL's nested prompt, are outside the trace.
@@ -136,6 +141,7 @@ escape looks the same, so TRACE is abandoned once such a value is computed."
           (raise-morph-error 'unsupported "a traced procedure cannot be \
 resumed after it has ended")))
       (set-trace-abandon! trace #f)
+      (count-branch! 1)
       (watch! cons))
     (lambda ()
       (with-exception-handler pass-on
@@ -144,6 +150,7 @@ resumed after it has ended")))
             (call-with-values thunk
               (lambda results (set! returned? #t) results))))))
     (lambda ()
+      (count-branch! -1)
       (watch! delq)
       (cond (failing? (forget! trace inputs))
             ((not returned?)
@@ -214,6 +221,27 @@ or #f if those all are, or if it does not satisfy FOLLOW?."
       (if rule
           (rule operands (params-of node) (entry-argument entry))
           (results-or-node (node-like node operands (entry-argument entry)))))))
+
+(define (rebuilder steps nodes images)
+  "Return the procedure that gives the image of a node.  The list NODES have the
+IMAGES, the nodes of the entries STEPS are built again when they are first
+needed, and any other is its own."
+  (define entries (make-hash-table))
+  (define known (make-hash-table))
+  (for-each (lambda (entry) (hashq-set! entries (entry-node entry) entry))
+            steps)
+  (for-each (lambda (x image) (hashq-set! known x image)) nodes images)
+  (letrec ((image
+            (lambda (x)
+              (cond ((hashq-ref known x))
+                    ((hashq-ref entries x)
+                     => (lambda (entry)
+                          (hashq-set! known x
+                                      (reapply entry
+                                               (map-in-order
+                                                image (entry-operands entry))))))
+                    (else (results-or-node x))))))
+    image))
 
 (define (apply-function function arguments)
   "Return FUNCTION's outputs for the list ARGUMENTS, with new random keys."

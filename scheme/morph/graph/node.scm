@@ -43,6 +43,7 @@
             make-model
             sharing-buffer
             adopt-storage!
+            compute-from!
             fold-graph
             graph-nodes))
 
@@ -332,6 +333,11 @@ be copied and given storage."
       (set-hash! node (%layout-hash (dtype-of node) (shape-of node) strides))
       (set-depth! node 0)
       (set-weight! node (min (present-bytes node) (ash 1 58))))))
+
+(define (compute-from! node operands)
+  "Let the abstract NODE read OPERANDS, from which it has the same value."
+  (add-readers! operands 1)
+  (set-operands! node operands))
 
 (define (with-placement x placement)
   "Return a view of all of X, or a node like it, that has PLACEMENT.  Nothing

@@ -33,7 +33,9 @@
             kernel-call-infallible?
             kernel-call-table
             kernel-call-procedure
+            kernel-call-control
             host-call
+            control-call
             plan-depends-on
             call-with-plan-dependencies))
 
@@ -130,7 +132,7 @@ with modules that import that one."
 
 (define-record-type <kernel-call>
   (make-kernel-call name integers reals flops contiguous attach infallible?
-                    table procedure)
+                    table procedure control)
   kernel-call?
   (name kernel-call-name)
   (integers kernel-call-integers)
@@ -140,7 +142,8 @@ with modules that import that one."
   (attach kernel-call-attach)
   (infallible? kernel-call-infallible?)
   (table kernel-call-table)
-  (procedure kernel-call-procedure))
+  (procedure kernel-call-procedure)
+  (control kernel-call-control))
 
 (define* (kernel-call name #:key (integers '()) (reals '()) (flops 0)
                       (contiguous '()) attach infallible? table)
@@ -154,14 +157,19 @@ TABLE is read if the kernel reads only as much of its first input as it writes.
 It is updated if the output is that input with as many elements changed as the
 second has; the two may then be the same storage."
   (make-kernel-call name integers reals flops contiguous attach infallible?
-                    table #f))
+                    table #f #f))
 
 (define* (host-call name procedure #:key (flops 0) (contiguous '()))
   "Describe a step that Scheme computes, on the thread that realizes, as
 (PROCEDURE argument inputs outputs).  ARGUMENT is the node's run-time argument.
 The others are lists of concrete morphisms; PROCEDURE fills the storage of the
 contiguous OUTPUTS.  Plans are cached, so it must not close over operands."
-  (make-kernel-call name '() '() flops contiguous #f #f #f procedure))
+  (make-kernel-call name '() '() flops contiguous #f #f #f procedure #f))
+
+(define (control-call name control integers contiguous)
+  "Describe a step that runs the nested plans of CONTROL, which (morph plan
+nested) reads."
+  (make-kernel-call name integers '() 0 contiguous #f #f #f #f control))
 
 (define %dependencies (make-fluid #f))
 

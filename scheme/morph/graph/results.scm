@@ -5,9 +5,11 @@
   #:use-module (morph graph build)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
+  #:use-module ((srfi srfi-1) #:select (any))
   #:export (result-primitive
             results-of
             results-or-node
+            supersede!
             ->list
             list->results))
 
@@ -39,6 +41,16 @@ are computed together, once, whichever is realized first."
 (define (results-or-node x)
   "Return X as rules see it: for a node with several results, their list."
   (if (and (morphism? x) (several? x)) (results-of x) x))
+
+(define (supersede! results others)
+  "Let the list RESULTS, those of one node, be computed by the node of OTHERS,
+whose first results are the same values."
+  (let ((operands (operands-of (car others))))
+    (when (and (pair? operands) (not (any concrete? results))
+               (eq? (placement-of (car results)) (placement-of (car others))))
+      (for-each (lambda (result) (compute-from! result operands)) results)
+      (set-results! (car operands)
+                    (append results (list-tail others (length results)))))))
 
 (define (->list results)
   (if (list? results) results (list results)))

@@ -8,7 +8,8 @@
   #:use-module (morph graph primitive)
   #:export (make-stand-in
             stand-in-for
-            refuse-value))
+            refuse-value
+            refuse-run-time-value))
 
 (define (refuse-value x)
   "Raise the error for a plan that needs the stand-in X."
@@ -24,6 +25,14 @@ choose with morph-where instead of `if' or a boolean mask")
          'value "an array escaped from a traced procedure, and has no value: \
 it depends on an argument, ~a ~a" (vector->list (shape-of x)) (dtype-of x)
          #:hint "return it instead of keeping it with set! or in a closure"))))
+
+(define (refuse-run-time-value x)
+  (with-origin (or (current-origin) (origin-of x))
+    (raise-morph-error
+     'value "a value is needed that depends on a loop's counter, or on a \
+length that is known only at run time"
+     #:hint "return the array and read it outside the traced procedure; choose \
+with morph-if or morph-where instead of `if'")))
 
 ;; Params: (dtype . shape).
 (define-primitive (stand-in-primitive stand-in)

@@ -13,6 +13,9 @@
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops assembly joining)
   #:use-module (morph ops assembly padding)
+  #:use-module ((morph ops indexing indices)
+                #:select (gather-selection select-axes))
+  #:use-module ((morph ops indexing specs) #:select (integer-array?))
   #:use-module ((morph ops views) #:select (morph-diagonal))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
@@ -203,6 +206,15 @@ counts line up with the last axes, and any beyond the rank add axes in front."
                               (make-list (rank-of x) 0))
                    shape)))))
 
+(define (roll-by-array x shift axis)
+  (if (zero? (size-of x))
+      x
+      (gather-selection
+       x (select-axes x (list (subtract (make-iota (extent-of x axis))
+                                        (cast shift 's64)))
+                      (list axis) axis)
+       'wrap)))
+
 (define (roll x shifts axes)
   (let ((totals (make-vector (rank-of x) 0))
         (count (if (= (length shifts) 1) (length axes) (length shifts))))
@@ -212,18 +224,26 @@ counts line up with the last axes, and any beyond the rank add axes in front."
             (else (raise-morph-error
                    'shape "the shifts ~a do not match the axes ~a"
                    (brief shifts) (brief axes)))))
-    (for-each (lambda (shift axis)
-                (let ((axis (->axis axis (rank-of x))))
-                  (vector-set! totals axis (+ shift (vector-ref totals axis)))))
-              (stretch shifts) (stretch axes))
-    (pad-from-self x (shape-of x) (vector->list totals) 'wrap)))
+    (pad-from-self (fold (lambda (shift axis x)
+                           (let ((axis (->axis axis (rank-of x))))
+                             (cond ((morphism? shift) (roll-by-array x shift axis))
+                                   (else (vector-set! totals axis
+                                                      (+ shift
+                                                         (vector-ref totals axis)))
+                                         x))))
+                         x (stretch shifts) (stretch axes))
+                   (shape-of x) (vector->list totals) 'wrap)))
 
 (define-pure-operation (morph-roll x shift #:key axis)
   "Return @var{x} with its elements moved @var{shift} positions up @var{axis},
 those past the end coming round to the front.  Both may be lists.  Without
 @var{axis}, the elements move in row-major order."
   (let ((x (->morphism x))
-        (shifts (->integers shift "a shift")))
+        (shifts (map (lambda (shift)
+                       (if (integer-array? shift)
+                           shift
+                           (car (->integers (list shift) "a shift"))))
+                     (->entries shift))))
     (if axis
         (roll x shifts (->entries axis))
         (reshape (roll (reshape x (vector (size-of x))) shifts '(0))

@@ -22,6 +22,7 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
   #:use-module (srfi srfi-11)
+  #:autoload (morph plan nested) (step-plans)
   #:autoload (morph sharding run) (local-roots)
   #:export (morph-plan-stats
             morph-explain
@@ -72,7 +73,15 @@ that it needs beside its results."
                        buffers (iota (length buffers) 1))))
               '(input scratch result)))
 
-(define (explain-step step number names port)
+(define (control-step? step)
+  (and=> (step-call step) kernel-call-control))
+
+(define (explain-steps plan margin port)
+  (let ((names (buffer-names plan)))
+    (for-each (lambda (step number) (explain-step step number names margin port))
+              (plan-steps plan) (iota (length (plan-steps plan)) 1))))
+
+(define (explain-step step number names margin port)
   (define (buffers accesses)
     (delete-duplicates
      (filter-map (lambda (access)
@@ -82,9 +91,9 @@ that it needs beside its results."
      eq?))
   (define (line label items)
     (when (pair? items)
-      (report port "   ~7a~{ ~a~}~%" label items)))
-  (report port "~a. ~a, ~a~:[~;, as part of one pass~]~%"
-          number (step-title step)
+      (report port "~a   ~7a~{ ~a~}~%" margin label items)))
+  (report port "~a~a. ~a, ~a~:[~;, as part of one pass~]~%"
+          margin number (step-title step)
           (cond ((step-on-host? step) "in Scheme")
                 ((eq? (step-device step) cpu-device)
                  (simple-format #f "on cpu (~a)" (%cpu-variant)))
@@ -92,7 +101,13 @@ that it needs beside its results."
           (step-piece? step))
   (line "fuses" (step-operations step))
   (line "reads" (buffers (remove access-written? (step-accesses step))))
-  (line "writes" (buffers (filter access-written? (step-accesses step)))))
+  (line "writes" (buffers (filter access-written? (step-accesses step))))
+  (when (control-step? step)
+    (let ((plans (step-plans step)))
+      (for-each (lambda (plan title)
+                  (report port "~a   ~a~%" margin title)
+                  (explain-steps plan (string-append margin "     ") port))
+                plans (if (null? (cdr plans)) '(body) '(then else))))))
 
 (define-operation (morph-explain tree #:optional (port (current-output-port)))
   "Describe on @var{port} the plan for @var{tree}, without running it: its
@@ -103,8 +118,7 @@ kernels, what is fused into each, who runs it, and its buffers."
         (let ((names (buffer-names plan)))
           (report port "~a kernel~:p, ~a bytes of scratch~%" (kernel-count plan)
                   (value (plan-scratch-bytes plan)))
-          (for-each (lambda (step number) (explain-step step number names port))
-                    (plan-steps plan) (iota (length (plan-steps plan)) 1))
+          (explain-steps plan "" port)
           (for-each (lambda (pair)
                       (unless (eq? (buffer-kind (car pair)) 'input)
                         (report port "~a: ~a ~a, ~a bytes~%" (cdr pair)
@@ -166,14 +180,17 @@ kernels, what is fused into each, who runs it, and its buffers."
 and GFLOP/s of each kernel that it has run."
   ;; From each step to its runs, and their time, bytes and operations.
   (define times (make-hash-table))
-  (define (observe plan seconds sizes)
+  (define* (observe plan seconds sizes #:optional (runs 1))
     (define in-place? (overwriting-predicate (plan-overwrites plan)))
     (for-each (lambda (step seconds)
-                (hashq-set! times step
-                            (map + (hashq-ref times step '(0 0 0 0))
-                                 (list 1 seconds
-                                       (step-bytes step sizes (in-place? step))
-                                       (step-flops step sizes)))))
+                ;; The steps of a loop's body are reported themselves.
+                (unless (control-step? step)
+                  (hashq-set! times step
+                              (map + (hashq-ref times step '(0 0 0 0))
+                                   (list runs seconds
+                                         (* runs (step-bytes step sizes
+                                                             (in-place? step)))
+                                         (* runs (step-flops step sizes)))))))
               (plan-steps plan) (f64vector->list seconds)))
   (define (totals)
     (let ((rows (make-hash-table)))

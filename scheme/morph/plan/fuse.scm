@@ -109,9 +109,29 @@ that the arrays that they read can be freed."
 (define (term-number term)
   (group-number (term-group term)))
 
-(define (fuse! graph)
+(define (cut-updates! graph cuts)
+  "Add to CUTS the small pieces that are computed from the array that they are
+written over, so that this can be updated in place."
+  (for-each
+   (lambda (value)
+     (when (and (memq (value-kind value) '(assemble fold))
+                (second (value-params value)))
+       (for-each (lambda (piece)
+                   (let ((size (value-size piece)))
+                     (when (and (not (eqv? size 1))
+                                (or (size? size)
+                                    (<= (* 2 size)
+                                        (present-value (value-size value))))
+                                (logtest (value-sources piece)
+                                         (value-sources
+                                          (car (value-operands value)))))
+                       (hashq-set! cuts piece #t))))
+                 (cdr (value-operands value)))))
+   (graph-values graph)))
+
+(define (fuse! graph in-place?)
   "Return the groups that compute those of GRAPH's values that have a buffer, in
-the order in which they run."
+the order in which they run.  IN-PLACE? is true for a block."
   (define table (make-hash-table))
   (define groups '())
   (define count 0)
@@ -207,7 +227,7 @@ the order in which they run."
     "Place a value that costs nothing: only readers that can't inline it load."
     (let* ((input (and (eq? (value-kind value) 'leaf)
                        (make-plan-buffer 'input (value-device value)
-                                         (value-dtype value) 0 #f
+                                         (value-dtype value) (value-size value) #f
                                          (1- (value-argument-slot value)))))
            (left (remove (lambda (term)
                            (and=> (inliner graph table term input)
@@ -264,12 +284,14 @@ the order in which they run."
       (for-each (lambda (term) (load! term buffer)) terms)))
 
   (define (place! value terms)
-    (case (value-kind value)
-      ((map reduce)
-       (cond ((and (pair? terms) (hashq-ref cuts value))
-              (store-from! (in-new-group value) #f)
-              (load-all! value terms))
-             (else (place-computed! value terms))))
+    (case (if (and (pair? terms) (hashq-ref cuts value)
+                   (memq (value-kind value) '(map reduce view reshape)))
+              'cut
+              (value-kind value))
+      ((cut)
+       (store-from! (in-new-group value) #f)
+       (load-all! value terms))
+      ((map reduce) (place-computed! value terms))
       ((result) (place-result! value terms))
       ((assemble fold call)
        (load-all! value terms)
@@ -281,6 +303,8 @@ the order in which they run."
                               (if (pair? buffer) buffer (list buffer)))))))
       (else (place-free! value terms))))
 
+  (when in-place?
+    (cut-updates! graph cuts))
   (for-each (lambda (value)
               (let ((terms (value-requests value)))
                 (when (and (or (pair? terms) (value-buffer value))

@@ -22,6 +22,9 @@
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (step-infallible?
+            accesses-to
+            update?
+            copy?
             collected-slot!
             target-test
             overwriting-predicate

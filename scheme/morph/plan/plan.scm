@@ -26,18 +26,21 @@
   #:use-module (morph primitives declined)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
+  #:autoload (morph plan states) (update-in-place!)
   #:export (make-plan
             plan-template plan-size
             plan-steps plan-buffers plan-scratch-bytes plan-results plan-dropped
-            plan-overwrites
+            plan-overwrites plan-pointer plan-host plan-inputs
             frame-values
             plan-valid?
             raise-plan-failure
+            set-nested-planner!
+            step-observer
             run-plan))
 
 (define-record-type <plan>
   (new-plan template dependencies size variables steps buffers scratch-bytes
-            results dropped overwrites pointer host)
+            results dropped overwrites pointer host inputs controls)
   plan?
   (template plan-template)
   ;; An alist of variables and the values that they must have.
@@ -52,7 +55,10 @@
   (variables plan-variables)
   (steps plan-steps)
   (buffers plan-buffers)
-  (scratch-bytes plan-scratch-bytes))
+  (scratch-bytes plan-scratch-bytes)
+  ;; The slots of the storage of a block's inputs.
+  (inputs plan-inputs)
+  (controls plan-controls))
 
 (%declare-record! <plan>)
 
@@ -89,7 +95,7 @@
                         (instruction-arguments each))))
              (program-instructions program))))
 
-(define (step->list step buffer-number devices)
+(define (step->list step control buffer-number devices)
   "Return STEP as src/guile/graph/plan.c reads it."
   (let ((call (step-call step))
         (program (step-program step))
@@ -109,7 +115,8 @@
                (if call (kernel-call-integers call) '())
                (if call (kernel-call-reals call) '())
                (if program (program-scalars program) '())
-               (and program (program->list program (+ inputs outputs)))))))
+               (and program (program->list program (+ inputs outputs)))
+               control))))
 
 (define (access->morphism access frame values)
   (define (actual datum)
@@ -128,20 +135,32 @@
   (with-origin (or (origin-of (vector-ref frame slot)) (current-origin))
     body ...))
 
-(define (host-procedure steps variables)
+;; (morph plan nested), which loads with the first loop, gives the procedure from
+;; a loop's or a branch's step to what C needs in order to run it.
+(define nested-planner (make-variable #f))
+
+(define (set-nested-planner! procedure)
+  (variable-set! nested-planner procedure))
+
+(define (call-directly procedure . arguments)
+  (apply procedure arguments))
+
+(define (host-procedure steps variables controls)
   (let ((steps (list->vector steps)))
-    (lambda (frame index)
+    (lambda* (frame index #:optional (through call-directly))
       (let ((step (vector-ref steps index)))
         (define (morphisms accesses)
           (map (lambda (access)
                  (access->morphism access frame (values-in variables frame)))
                accesses))
         (blaming frame (step-blame step)
-          ((kernel-call-procedure (step-call step))
-           (and=> (step-argument-slot step)
-                  (lambda (slot) (vector-ref frame slot)))
-           (morphisms (step-inputs step))
-           (morphisms (step-outputs step))))))))
+          (through (kernel-call-procedure (step-call step))
+                   (and=> (step-argument-slot step)
+                          (lambda (slot) (vector-ref frame slot)))
+                   (morphisms (step-inputs step))
+                   (morphisms (step-outputs step))))
+        ;; C has these, and this procedure, for as long as a run lasts.
+        controls))))
 
 (define (expose-to-host! graph steps)
   "Let the collector own what Scheme procedures see, since they may keep it."
@@ -248,21 +267,23 @@ stored")))
               (equal? (cddr other) (cddr key))))
        keys))
 
-(define* (make-plan roots #:key bindings (values '()))
+(define* (make-plan roots #:key bindings (values '()) seeds (checks '()))
   "Return a plan for the list of morphisms ROOTS, and their frame.  With
 BINDINGS, as import-graph takes them, and the alist of the VALUES of its
-run-time integers, the plan is a function's, and keeps only the roots."
+run-time integers, the plan is a function's, and keeps only the roots.  A
+block's has SEEDS: for each root, #f or the number of the input whose memory it
+may take.  It serves only values that keep the list of guards CHECKS."
   (call-with-guards values
     (lambda (guards)
-      (plan-graph roots bindings (map car values) guards '() '() '()))))
+      (plan-graph roots bindings seeds (map car values)
+                  (lambda () (append checks (guards))) '() '() '()))))
 
-(define (prepare steps buffers buffer-number frame overwrites)
+(define (prepare steps controls buffers buffer-number frame warm?)
   "Return the pointer to a plan in C, or a failure; and its bytes of scratch."
   (define devices (devices-of buffers steps))
   (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
-  (define donated? (target-test overwrites))
   (define (cold? buffer)
-    (and (eq? (buffer-kind buffer) 'result) (not (donated? buffer))))
+    (and (eq? (buffer-kind buffer) 'result) (not (warm? buffer))))
   (define (in-slots datum)
     (map-sizes (lambda (size)
                  (cons (size-slot frame size) (present-value size)))
@@ -279,15 +300,18 @@ run-time integers, the plan is a function's, and keeps only the roots."
                                                 buffer-kinds)
                                      (number-of (buffer-device buffer) devices)
                                      (cold? buffer)
-                                     (buffer-dtype buffer) (buffer-count buffer)
+                                     (buffer-dtype buffer)
+                                     (if (eq? (buffer-kind buffer) 'input)
+                                         0
+                                         (buffer-count buffer))
                                      (buffer-place buffer)))
                              buffers)
-                        (map (lambda (step)
-                               (step->list step buffer-number devices))
-                             steps))))))
+                        (map (lambda (step control)
+                               (step->list step control buffer-number devices))
+                             steps controls))))))
    (apply + arenas)))
 
-(define (plan-graph roots bindings variables guards declined alone single)
+(define (plan-graph roots bindings seeds variables guards declined alone single)
   "Do the work of make-plan.  The kernels in DECLINED get their composed form,
 and those in ALONE no prologue or epilogue.  The devices in SINGLE may lack
 f64."
@@ -300,29 +324,45 @@ f64."
                      single bindings variables))))
   (define frame (graph-frame graph))
   (define results (choose-results! graph (not bindings)))
-  (define steps
-    (let* ((groups (fuse! graph))
+  (define inputs
+    (if seeds (map 1+ (take (graph-keys graph) (length bindings))) '()))
+  (define ordered
+    (let* ((groups (fuse! graph seeds))
            (contents (slot-contents frame)))
       (avoid-waits
        (order-by-memory
         (attach-programs
          (map (lambda (group) (group->step graph contents group)) groups)
          (lambda (step) (noted? (step-key step) alone)))))))
+  (define steps
+    (if seeds
+        (update-in-place! ordered
+                          (map (lambda (seed) (and seed (list-ref inputs seed)))
+                               seeds)
+                          (map result-storage-slot results))
+        ordered))
+  (define controls
+    (map (lambda (step)
+           (and (and=> (step-call step) kernel-call-control)
+                ((variable-ref nested-planner) step)))
+         steps))
   (define overwrites (choose-overwrites! graph steps bindings))
   (define-values (buffers buffer-number)
     (begin (expose-to-host! graph steps)
-           (number-buffers (append (result-buffers graph)
+           (number-buffers (append (map real-buffer (result-buffers graph))
                                    (append-map step-buffers steps)))))
   (define-values (prepared scratch-bytes)
-    (prepare steps buffers buffer-number frame overwrites))
+    (prepare steps controls buffers buffer-number frame
+             (if seeds (const #t) (target-test overwrites))))
   (define-values (template present)
-    (make-template frame (graph-keys graph) (guards) #:constants? bindings))
+    (make-template frame (drop (graph-keys graph) (length inputs)) (guards)
+                   #:constants? bindings))
   (define slots
     (filter (lambda (pair) (variable-size? (car pair)))
             (size-slots frame)))
 
   (define* (again #:key (declined declined) (alone alone) (single single))
-    (plan-graph roots bindings variables guards declined alone single))
+    (plan-graph roots bindings seeds variables guards declined alone single))
 
   (let* ((step (match prepared
                  (((? (negate negative?) index)) (list-ref steps index))
@@ -346,7 +386,8 @@ f64."
                              steps buffers scratch-bytes results
                              (if bindings '() (omissions graph results))
                              overwrites prepared
-                             (host-procedure steps slots))
+                             (host-procedure steps slots controls) inputs
+                             controls)
                    present)))))
 
 (define (plan-valid? plan)
@@ -360,6 +401,11 @@ f64."
   "Raise the error for the FAILURE of a run of PLAN on FRAME."
   (raise-failure failure (plan-steps plan) (plan-buffers plan) frame
                  (frame-values plan frame)))
+
+;; #f, or a procedure to call after each run with the plan, its steps' times and
+;; the alist of the values of its run-time integers.  For a nested plan, it is
+;; called with the times and the number of several runs.
+(define step-observer (make-thread-local-fluid #f))
 
 (define (run-plan plan frame threads seconds)
   "Run PLAN on FRAME, which then holds the results' storage.  SECONDS is #f, or

@@ -23,7 +23,7 @@
   #:use-module (srfi srfi-1)
   #:export (small-enough
             choose-results!
-            result-storage-slot
+            result-storage-slot result-buffer
             omissions
             deliver!))
 
@@ -31,7 +31,7 @@
 ;; that node has several results, and the one with that number gets it.
 ;; STRIDES and WEIGHT are #f if its shape has run-time lengths.
 (define-record-type <result>
-  (make-result slot sibling storage-slot strides hash weight private?)
+  (make-result slot sibling storage-slot strides hash weight private? buffer)
   result?
   (slot result-slot)
   (sibling result-sibling)
@@ -40,7 +40,8 @@
   (hash result-hash)
   (weight result-weight)
   ;; Whether no other result has the same storage.
-  (private? result-private? set-result-private?!))
+  (private? result-private? set-result-private?!)
+  (buffer result-buffer))
 
 (%declare-record! <result>)
 
@@ -136,7 +137,7 @@ first one for each root, and then, if FOR-LATER?, those that later plans want."
                    (%layout-hash dtype shape strides)
                    (and strides
                         (min (dtype-bytes dtype (shape-size shape)) (ash 1 58)))
-                   #t)))
+                   #t buffer)))
 
   (define (results-of value)
     (append-map

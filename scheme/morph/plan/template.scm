@@ -43,8 +43,8 @@
   (variables binder-variables))
 
 ;; A frame starts as a copy of INITIAL, and the ROOTS go in their slots.
-;; ENTRIES lists each node before its operands.  A formula is (slot dividend .
-;; divisor), of lists of terms (coefficient slot ...); a slot that is already
+;; ENTRIES lists each node before its operands.  A formula is (slot operator a
+;; . b), of lists of terms (coefficient slot ...); a slot that is already
 ;; filled must have that value.  A guard is (relation . terms).  PINS is an
 ;; alist of slots and their values; TIES has pairs of slots that must agree.
 (define-record-type <template>
@@ -114,18 +114,21 @@
                              (cdr term))))
        (size-terms size)))
 
-(define (add-formula! frame slot dividend divisor)
-  (let ((terms (cons (slot-terms frame dividend) (slot-terms frame divisor))))
-    (set-frame-formulas! frame (acons slot terms (frame-formulas frame)))))
+(define (add-formula! frame slot operator a b)
+  (let ((formula (cons* slot
+                        (list-index (lambda (name) (eq? name operator))
+                                    '(same quotient min max))
+                        (slot-terms frame a) (slot-terms frame b))))
+    (set-frame-formulas! frame (cons formula (frame-formulas frame)))))
 
 (define (size-slot frame size)
   "Return the slot that has the value of SIZE."
   (or (hashq-ref (frame-sizes frame) size)
       (let ((slot (add-slot! frame size)))
         (match (size-form size)
-          (('variable _) #t)
-          (('quotient a b) (add-formula! frame slot a b))
-          (_ (add-formula! frame slot size 1)))
+          (('variable . _) #t)
+          (('sum . _) (add-formula! frame slot 'same size 0))
+          ((operator a b) (add-formula! frame slot operator a b)))
         (hashq-set! (frame-sizes frame) size slot))))
 
 (define (size-slots frame)
@@ -176,7 +179,8 @@ CONSTANTS?, a variable keeps its value unless a root or an entry gives it."
   (define (sized-slot? slot)
     (and (< slot (vector-length literals)) (size? (vector-ref literals slot))))
   (for-each (lambda (slot)
-              (add-formula! frame slot (vector-ref literals slot) 1))
+              (unless (pinned? frame slot)
+                (add-formula! frame slot 'same (vector-ref literals slot) 0)))
             (filter sized-slot? (frame-literals frame)))
   (let* ((present (list->vector (map present-value
                                      (reverse (frame-contents frame)))))
@@ -196,7 +200,8 @@ CONSTANTS?, a variable keeps its value unless a root or an entry gives it."
              initial roots (frame-entries frame)
              (reverse (frame-formulas frame)) checks
              (map (lambda (slot) (cons slot (vector-ref present slot)))
-                  (remove sized-slot?
+                  (remove (lambda (slot)
+                            (or (sized-slot? slot) (vector-ref initial slot)))
                           (hash-map->list (lambda (slot _) slot)
                                           (frame-pins frame))))
              (frame-ties frame))

@@ -18,6 +18,7 @@
   #:use-module (morph plan layouts)
   #:use-module (morph plan template)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives reduce) #:select (empty-reduction))
   #:use-module ((morph primitives view) #:select (permute))
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives quantized readers) (quantized-form)
@@ -164,7 +165,7 @@ in which the two nodes' constants and starts are equal, as they are here."
               (when (eq? (value-kind a) 'constant)
                 (tie! frame (value-argument-slot a) (value-argument-slot b))))
             (value-operands value) operands)
-  (when (pair? argument)
+  (when (and (pair? argument) (not (pinned? frame argument-slot)))
     (for-each (lambda (a b) (tie! frame a b))
               (iota (length argument) (value-argument-slot value))
               (iota (length argument) argument-slot)))
@@ -206,7 +207,7 @@ in which the two nodes' constants and starts are equal, as they are here."
 form if (DECLINED? device primitive params).  The devices in the list SINGLE
 lack f64, so the host computes their floating nodes that narrow it.  For a
 function, BINDINGS is an alist from its inputs to the concrete morphisms to read
-in their place, and VARIABLES lists its run-time integers; all else is then the
+in their place, or to themselves for a block's; and VARIABLES lists its run-time integers; all else is then the
 same in every run."
   (define frame (make-frame-plan))
   (define graph (make-graph frame '() '() '() 0))
@@ -274,7 +275,22 @@ same in every run."
                         (if owner (- -1 owner) slot) strides #f #f #f)
             slot)))
 
+  ;; The storage of an input of a block comes with each run.
+  (define (import-input node)
+    (let ((slot (add-slots! node '(#f 0) #f #t)))
+      (pin! frame (+ slot 2))
+      (cons (add-value! graph 'leaf (device-of node) node '() 0 (+ slot 2) slot
+                        (contiguous-strides (shape-of node)) #f #f #f)
+            slot)))
+
+  (define (check-sizes node given)
+    (when (any (lambda (variable)
+                 (and (dynamic? variable) (not (memq variable variables))))
+               (datum-variables (list (shape-of node) (params-of node) given)))
+      (refuse-run-time-value node)))
+
   (define (import-node node nodes given owner device)
+    (check-sizes node given)
     (let* ((imported (map-in-order (lambda (x) (import x owner device)) nodes))
            (operands (map car imported))
            (kind (planned-kind node))
@@ -291,6 +307,8 @@ same in every run."
                                (else argument))
                              owner fixed?))
            (computed? (computed-before? node)))
+      (when (and fixed? (has-starts? kind))
+        (for-each (lambda (slot) (pin! frame slot)) (iota arguments (1+ slot))))
       (unless fixed?
         (add-node! frame slot node computed? (map cdr imported) arguments))
       (cons (intern kind device node nodes operands argument slot
@@ -310,10 +328,12 @@ same in every run."
                       (find (lambda (value)
                               (same-term? value device node operands argument))
                             bucket)))
-           (form (if (eq? kind 'call)
-                     (and (any quantized? nodes)
-                          (quantized-form node nodes))
-                     (and (declined? device #f #f) (plain-form node))))
+           (form (cond ((eq? kind 'call)
+                        (and (any quantized? nodes) (quantized-form node nodes)))
+                       ((and (eq? kind 'reduce) (size? (size-of (car nodes)))
+                             (zero? (size-of (car nodes))))
+                        empty-reduction)
+                       (else (and (declined? device #f #f) (plain-form node)))))
            (call (and (not twin) (not form) (memq kind '(call check))
                       (lower node nodes device))))
       (define (add! device operands own-slot)
@@ -382,7 +402,9 @@ same in every run."
   (define (bind! binding)
     (hashq-set! bound (car binding) (cdr binding))
     (cdr (note! (car binding) (device-of (cdr binding))
-                (import-leaf (car binding) (cdr binding) #f #f))))
+                (if (eq? (car binding) (cdr binding))
+                    (import-input (car binding))
+                    (import-leaf (car binding) (cdr binding) #f #f)))))
 
   (let* ((inputs (map-in-order bind! (or bindings '())))
          (imported (map-in-order (lambda (root)

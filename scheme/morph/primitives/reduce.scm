@@ -4,6 +4,7 @@
 (define-module (morph primitives reduce)
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph build)
@@ -13,6 +14,7 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:export (reduce-primitive
+            empty-reduction
             make-reduce))
 
 (define dividing-reducers '(mean rms variance std))
@@ -29,6 +31,23 @@
       ((rms) (root (divided 'sum (make-map (scalar-op 'multiply) x x))))
       ((variance) (divided 'deviation x))
       ((std) (root (divided 'deviation x))))))
+
+(define (empty-reduction operands params)
+  "Return the reduction of an array whose run-time length has come to be 0."
+  (let* ((x (car operands))
+         (shape (shape-select (shape-of x)
+                              (other-axes (cdr params) (rank-of x))))
+         (position? (memq (car params) '(argmax argmin))))
+    (define (filled value)
+      (broadcast (make-constant value (if position? 's64 (dtype-of x))) shape))
+    (cond ((eq? (car params) 'prod) (filled 1))
+          ((memq (car params) dividing-reducers) (plain-quotient operands params))
+          ((or (memq (car params) '(sum deviation)) (zero? (shape-size shape)))
+           (filled 0))
+          ;; These stand for `all' and `any'.
+          ((eq? (dtype-of x) 'bool) (filled (eq? (car params) 'min)))
+          (else (raise-morph-error 'shape "an empty axis has no ~a"
+                                   (car params))))))
 
 (define (reduce-batch operands batched size params _)
   (let ((x (ensure-batched (car operands) (car batched) size)))

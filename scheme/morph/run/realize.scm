@@ -20,8 +20,8 @@
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-4)
+  #:re-export (step-observer)
   #:export (thread-count %thread-count
-            step-observer
             execute
             pending
             on-meshes?
@@ -61,10 +61,6 @@ it is not an integer from 1 to ~a\n"
      count)))
 
 (define %thread-count (parameter-fluid thread-count))
-
-;; #f, or a procedure to call after each run with the plan, its steps' times and
-;; the alist of the values of its run-time integers.
-(define step-observer (make-thread-local-fluid #f))
 
 (define (execute-plainly plan frame)
   (let* ((observer (fluid-ref step-observer))

@@ -12,6 +12,7 @@
   #:use-module (morph graph weak)
   #:use-module (morph primitives leaves)
   #:use-module ((srfi srfi-1) #:select (any append-map every))
+  #:autoload (morph primitives control) (close-integers)
   #:export (hole
             hole?
             true-array?
@@ -22,6 +23,7 @@
             containers
             same-structure?
             leaf->morphism
+            close-any-integers
             within-trace?))
 
 ;; What stands for an array in a structure.
@@ -91,6 +93,10 @@ which it has only a copy" #:hint "return a new one, or close over it"))))
   (cond ((number? leaf) (weaken (make-constant leaf (scalar-dtype leaf))))
         ((weak? leaf) leaf)
         (else (->morphism leaf))))
+
+(define (close-any-integers trace outputs)
+  "Return TRACE's OUTPUTS, in a scope of the integers that it has read, if any."
+  (if (null? (trace-integers trace)) outputs (close-integers trace outputs)))
 
 (define (within-trace? arguments)
   "Return true if this thread traces, or works on ARGUMENTS for one that does."

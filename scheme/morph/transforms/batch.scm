@@ -13,6 +13,7 @@
   #:use-module (morph graph stand-in)
   #:use-module (morph primitives random)
   #:use-module (morph primitives view)
+  #:use-module ((morph transforms arguments) #:select (close-any-integers))
   #:use-module (srfi srfi-1)
   ;; This adds rules to primitives.
   #:use-module ((morph primitives derivatives gather) #:select ())
@@ -65,13 +66,18 @@ gets random keys of its own."
 
 (define (trace-example kind procedure batches)
   "Like trace-function, on a stand-in for a row of each of BATCHES."
-  (trace-function (make-trace kind)
+  (define trace (make-trace kind))
+  (trace-function trace
                   (map (lambda (x)
                          (make-stand-in (dtype-of x)
                                         (vector-copy (shape-of x) 1)
                                         (row-placement x)))
                        batches)
-                  procedure))
+                  (lambda (examples)
+                    (call-with-values (lambda () (procedure examples))
+                      (lambda (outputs . others)
+                        (apply values (close-any-integers trace outputs)
+                               others))))))
 
 (define (batch-call procedure batches size)
   "Map PROCEDURE, from a list of morphisms to another, over the first axis of

@@ -15,7 +15,8 @@
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
-  #:export (with-backward))
+  #:export (opaque-tangents
+            with-backward))
 
 (define (types-of morphisms)
   (map (lambda (x) (cons (dtype-of x) (shape-of x))) morphisms))

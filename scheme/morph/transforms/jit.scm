@@ -103,7 +103,8 @@ structure of the list of its values."
                                    explain-misuse))
                      true-array?))
      (follow-shared-memory! trace)
-     (values (map leaf->morphism outputs) structure))))
+     (values (close-any-integers trace (map leaf->morphism outputs))
+             structure))))
 
 (define (only-element x)
   (%element-ref (peek-storage (buffer-of (on-host x))) (dtype-of x) 0))

@@ -148,10 +148,12 @@ no data.  Each device then computes only its part of it."
           (else '()))))
 
 (define* (transpose-function function cotangents
-                             #:optional (through operand-cotangents))
+                             #:optional (through operand-cotangents)
+                             (bases '()))
   "Return the cotangents of the inputs of the linear FUNCTION, given the
 COTANGENTS of its outputs.  In both, #f stands for zero.  THROUGH takes a
-cotangent back through a step."
+cotangent back through a step.  The first inputs' are added to BASES, in place if
+they are pieces."
   (define inputs (function-inputs function))
   (define steps (reverse (function-steps function)))
   ;; From each linear node to its sum.
@@ -184,6 +186,8 @@ cotangent back through a step."
                                      (map linear? operands))))))))
   (for-each (lambda (x) (hashq-set! table x (make-sum #f #f '() 0)))
             (append inputs (map entry-node steps)))
+  (for-each (lambda (x base) (set-sum-joined! (sum-of x) base))
+            (take inputs (length bases)) bases)
   (for-each accumulate! (function-outputs function) cotangents)
   (for-each pass-back! steps)
   (map (lambda (x) (sum-total! (sum-of x) x)) inputs))
@@ -205,10 +209,11 @@ their placements, their precision, or whether they are zero."
 
 (define (make-pullback function)
   "Return the procedure from a list of cotangents of FUNCTION's outputs to that
-of its inputs.  In both, #f stands for zero."
+of its inputs, added to any bases.  In both, #f stands for zero."
   (define (pullback function through)
-    (lambda (cotangents)
-      (with-redistribution (transpose-function function cotangents through))))
+    (lambda* (cotangents #:optional (bases '()))
+      (with-redistribution
+       (transpose-function function cotangents through bases))))
   (if (stepwise? function)
       (pullback function step-cotangents)
       (pullback (trace-function

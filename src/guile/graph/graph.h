@@ -39,7 +39,7 @@ enum finding
   FOUND_EXPOSED = 2,
   FOUND_TRACED = 4,
   FOUND_SIZE = 8,
-  FOUND_TRACED_SIZE = 16, /* Or one of a trace that has ended.  */
+  FOUND_TRACED_SIZE = 16, /* Or some other reason to look for traces.  */
   FOUND_COMPOUND_SIZE = 32
 };
 
@@ -201,6 +201,13 @@ frame_size (SCM template)
 
 /* Fill FRAME for the list ROOTS, and return whether they fit TEMPLATE.  */
 bool fill_frame (SCM template, SCM roots, SCM *frame);
+
+/* Give FRAME, which is a copy of the initial one, the integer VALUES for the
+   roots of a TEMPLATE that has no entries, and return whether they fit.  */
+bool refit_frame (SCM template, const SCM *values, SCM *frame);
+
+/* How many branches are being traced, on any thread.  */
+extern _Atomic int open_branches;
 
 /* The arguments of a run: COUNT SLOTS, which are VECTOR's unless that is #f. */
 struct slots

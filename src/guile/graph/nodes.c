@@ -209,10 +209,19 @@ survey_operands (SCM operands)
   return found;
 }
 
+_Atomic int open_branches;
+
+PRIMITIVE ("%count-branches!", 1, count_branches, (SCM change))
+{
+  open_branches += scm_to_int (change);
+  return SCM_UNSPECIFIED;
+}
+
 /* Return the findings about a node that is yet to be made.  */
 PRIMITIVE ("%survey-node", 4, survey_node,
            (SCM operands, SCM shape, SCM params, SCM argument))
 {
-  return make_fixnum (survey_operands (operands) | survey_sizes (shape)
+  return make_fixnum ((open_branches ? FOUND_TRACED_SIZE : 0)
+                      | survey_operands (operands) | survey_sizes (shape)
                       | survey_sizes (params) | survey_sizes (argument));
 }

@@ -11,8 +11,7 @@
    A size that is known only at run time is (slot . present-value).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "exec/plan.h"
-
+#include "guile/graph/control.h"
 #include "guile/graph/revisions.h"
 #include "guile/storage/devices.h"
 
@@ -168,6 +167,10 @@ read_step (struct plan *plan, SCM fields, struct plan_step *step)
   SCM program = next (&fields);
   if (scm_is_true (program))
     kernel->program = read_program (plan, step, program);
+
+  /* The plan in Scheme keeps this alive.  */
+  SCM control = next (&fields);
+  step->control = scm_is_true (control) ? SCM_UNPACK_POINTER (control) : NULL;
 }
 
 static void
@@ -176,11 +179,9 @@ destroy (void *plan)
   plan_destroy (plan);
 }
 
-/* The list (step instruction kind reason), or just (step) for a decline.  */
-static SCM
-failure (struct morph_run *run, enum morph_answer answer, int step)
+SCM
+run_failure (const struct morph_run *run, enum morph_answer answer, int step)
 {
-  run_release (run);
   if (answer == MORPH_DECLINED)
     return scm_list_1 (scm_from_int (step));
   return scm_list_4 (scm_from_int (step), scm_from_int (run->instruction),
@@ -236,7 +237,7 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
   enum morph_answer answer = plan_prepare (plan, &run, &step);
   run_release (&run);
   scm_remember_upto_here_1 (pointer);
-  return answer == MORPH_DONE ? pointer : failure (&run, answer, step);
+  return answer == MORPH_DONE ? pointer : run_failure (&run, answer, step);
 }
 
 struct frame
@@ -349,7 +350,8 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
 {
   const struct plan *plan = SCM_POINTER_VALUE (pointer);
   struct frame frame
-      = { { frame_storage, frame_integer, frame_scalar, frame_host_step,
+      = { { frame_storage, NULL, frame_integer, frame_scalar, frame_host_step,
+            run_control,
             scm_is_true (seconds) ? (void *)SCM_BYTEVECTOR_CONTENTS (seconds)
                                   : NULL },
           slots,
@@ -391,7 +393,7 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
       reading_end (&frame.readings[revision_slot (plan, i, &frame)]);
   scm_remember_upto_here_2 (pointer, slots->vector);
   scm_remember_upto_here_1 (seconds);
-  return answer == MORPH_DONE ? SCM_BOOL_F : failure (&run, answer, step);
+  return answer == MORPH_DONE ? SCM_BOOL_F : run_failure (&run, answer, step);
 }
 
 /* Run the plan at POINTER on the vector of its arguments, in whose empty slots

@@ -419,7 +419,8 @@ PRIMITIVE ("%follow-recipe", 5, follow_recipe,
   struct call call;
   uint32_t hash = describe (&call, name, a, b, c);
   /* A plan, or an outer recipe, must hear every comparison of sizes.  */
-  if (!hash || (call.variable_count && scm_is_true (scm_fluid_ref (guards))))
+  if (!hash || open_branches
+      || (call.variable_count && scm_is_true (scm_fluid_ref (guards))))
     return SCM_BOOL_F;
 
   const struct recipe *recipe = look_up (&call, hash);

@@ -144,7 +144,7 @@ match_entry (SCM entry, SCM *frame)
 
 /* Return the sum of the list TERMS, which is an integer unless a slot is empty.
  */
-static SCM
+static inline SCM
 evaluate (SCM terms, SCM *frame)
 {
   SCM sum = SCM_INUM0;
@@ -165,19 +165,50 @@ evaluate (SCM terms, SCM *frame)
   return sum;
 }
 
+/* In the order of (morph plan template).  */
+enum operator
+{
+  OPERATOR_SAME,
+  OPERATOR_QUOTIENT,
+  OPERATOR_MIN,
+  OPERATOR_MAX
+};
+
+/* Return the value of FORMULA, or #f unless that is a fixnum.  */
+static inline SCM
+formula_value (SCM formula, SCM *frame)
+{
+  int64_t operator= fixnum_value (SCM_CADR (formula));
+  SCM a = evaluate (SCM_CADDR (formula), frame);
+
+  if (!is_fixnum (a) || operator== OPERATOR_SAME)
+    return is_fixnum (a) ? a : SCM_BOOL_F;
+
+  SCM b = evaluate (SCM_CDDDR (formula), frame);
+  if (!is_fixnum (b))
+    return SCM_BOOL_F;
+  if (operator!= OPERATOR_QUOTIENT)
+    return (fixnum_value (a) < fixnum_value (b)) == (operator== OPERATOR_MIN)
+               ? a
+               : b;
+  return fixnum_value (b) > 0
+             ? make_fixnum (fixnum_value (a) / fixnum_value (b))
+             : SCM_BOOL_F;
+}
+
 static bool
 apply_formula (SCM formula, SCM *frame)
 {
-  SCM dividend = evaluate (SCM_CADR (formula), frame);
-  SCM divisor = evaluate (SCM_CDDR (formula), frame);
+  SCM value = formula_value (formula, frame);
 
-  return is_fixnum (dividend) && is_fixnum (divisor)
-         && fixnum_value (divisor) > 0
-         && settle (frame, SCM_CAR (formula),
-                    scm_is_eq (divisor, SCM_INUM1)
-                        ? dividend
-                        : make_fixnum (fixnum_value (dividend)
-                                       / fixnum_value (divisor)));
+  return scm_is_true (value) && settle (frame, SCM_CAR (formula), value);
+}
+
+static inline bool
+apply_formula_anew (SCM formula, SCM *frame)
+{
+  return scm_is_true (*slot_in (frame, SCM_CAR (formula))
+                      = formula_value (formula, frame));
 }
 
 static bool
@@ -227,6 +258,17 @@ fill_frame (SCM template, SCM roots, SCM *frame)
          && every (apply_formula, field (template, TEMPLATE_FORMULAS), frame)
          && every (guard_holds, field (template, TEMPLATE_GUARDS), frame)
          && every (pin_holds, field (template, TEMPLATE_PINS), frame)
+         && every (tie_holds, field (template, TEMPLATE_TIES), frame);
+}
+
+bool
+refit_frame (SCM template, const SCM *values, SCM *frame)
+{
+  for (SCM rest = field (template, TEMPLATE_ROOTS); scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    *slot_in (frame, SCM_CAR (rest)) = *values++;
+  return every (apply_formula_anew, field (template, TEMPLATE_FORMULAS), frame)
+         && every (guard_holds, field (template, TEMPLATE_GUARDS), frame)
          && every (tie_holds, field (template, TEMPLATE_TIES), frame);
 }
 

@@ -28,8 +28,10 @@
     (define-values (least greatest) (integer-range dtype))
     (elementwise 'and (elementwise 'less-equal least whole)
                  (less whole (1+ greatest))))
-  (cast (if (and (weak? x) (dtype-integer? dtype))
-            (make-check x (fits? (elementwise 'truncate x)) 'dtype
+  (cast (if (and (weak? x) (dtype-integer? dtype)
+                 (not (eq? dtype (dtype-of x))))
+            (make-check x (fits? (elementwise 'truncate (cast x 'f64)))
+                        'dtype
                         (simple-format #f "a number does not fit in ~a" dtype))
             x)
         dtype))

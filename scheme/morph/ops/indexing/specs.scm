@@ -3,11 +3,19 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops indexing specs)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
+  #:use-module (morph graph recipes)
   #:use-module (morph ops arguments axes)
+  #:use-module ((srfi srfi-1) #:select (any))
+  #:autoload (morph ops arguments integers) (integer->size symbolic-size)
   #:export (check-slice
+            integer-array?
+            ->sizes
+            with-sizes
             array-spec?
             specs->window
             bounds->window))
@@ -22,9 +30,40 @@
         (else (or (morphism? spec) (null? spec)
                   (and (array? spec) (not (string? spec)))))))
 
+(define (integer-array? object)
+  (and (morphism? object) (zero? (rank-of object))
+       (dtype-integer? (dtype-of object))))
+
+(define (->sizes objects)
+  "Return the list OBJECTS, with a size for each integer array of rank 0."
+  (if (and (list? objects) (any integer-array? objects))
+      (begin (note-values-read!)
+             (map-in-order (lambda (x)
+                             (if (integer-array? x) (integer->size x) x))
+                           objects))
+      objects))
+
+(define (with-sizes x specs)
+  "Return the SPECS for X, with sizes for the ends of slices, and for the indices
+that follow from loops' counters."
+  (define (sized spec)
+    (cond ((slice-spec? spec) (->sizes spec))
+          ((and (integer-array? spec) (not (mesh-of x)))
+           (note-values-read!)
+           (or (and (without-value? spec) (symbolic-size spec)) spec))
+          (else spec)))
+  (map-in-order sized specs))
+
+(define (from-front position extent)
+  "Return POSITION, which counts from the end if it is negative."
+  (cond ((dynamic? position) (+ position (* extent (min 1 (max 0 (- position))))))
+        ((< position 0) (+ position extent))
+        (else position)))
+
 (define (refuse-bound bound)
   (raise-morph-error
-   'index "a slice's bound must be an exact integer or #f, not ~a"
+   'index "a slice's bound must be an exact integer, an integer array of rank 0 \
+or #f, not ~a"
    (brief bound)))
 
 (define (refuse-step step)
@@ -33,8 +72,11 @@
    (brief step)))
 
 (define (check-slice start stop step)
-  (unless (or (not start) (exact-integer? start)) (refuse-bound start))
-  (unless (or (not stop) (exact-integer? stop)) (refuse-bound stop))
+  (define (check bound)
+    (unless (or (not bound) (exact-integer? bound) (integer-array? bound))
+      (refuse-bound bound)))
+  (check start)
+  (check stop)
   (unless (and (exact-integer? step) (not (eq? step 0))) (refuse-step step)))
 
 (define (slice-parts spec)
@@ -53,12 +95,16 @@
   "Return the first position and the number of positions that a slice takes from
 EXTENT, with its bounds clamped."
   (define (clamp bound least greatest)
-    (let ((position (if (< bound 0) (+ bound extent) bound)))
-      (cond ((< position least) least)
+    (let ((position (from-front bound extent)))
+      (cond ((or (dynamic? position) (dynamic? greatest))
+             (max least (min position greatest)))
+            ((< position least) least)
             ((> position greatest) greatest)
             (else position))))
   (define (range first span stride)
-    (cond ((<= span 0) (values 0 0))
+    (cond ((dynamic? span)
+           (values first (divide-sizes (+ (max span 0) stride -1) stride)))
+          ((<= span 0) (values 0 0))
           ((eq? stride 1) (values first span))
           (else (values first (1+ (quotient (1- span) stride))))))
   (if (> step 0)
@@ -68,9 +114,17 @@ EXTENT, with its bounds clamped."
              (first (if start (clamp start -1 last) last)))
         (range first (- first (if stop (clamp stop -1 last) -1)) (- step)))))
 
-(define (refuse-position what position x axis hint)
-  (raise-morph-error 'index "the ~a ~a is out of range for axis ~a of ~a"
-                     what (brief position) axis (shape-list x) #:hint hint))
+(define (check-position what given position greatest x axis hint)
+  "Raise an error, now or at run time, unless POSITION is from 0 to GREATEST."
+  (define text "the ~a ~a is out of range for axis ~a of ~a")
+  (cond ((or (dynamic? position) (dynamic? greatest))
+         (for-each (lambda (size)
+                     (require! size 'nonnegative 'index text what given axis
+                               (shape-list x)))
+                   (list position (- greatest position))))
+        ((not (<= 0 position greatest))
+         (raise-morph-error 'index text what (brief given) axis (shape-list x)
+                            #:hint hint))))
 
 (define (axes-taken specs)
   "Return how many axes SPECS, which follow an ellipsis, consume."
@@ -122,9 +176,8 @@ array, select from X."
                     (take-range (cdr rest) first step count))))))
            (else
             (let* ((extent (extent-of x axis))
-                   (position (if (< spec 0) (+ spec extent) spec)))
-              (unless (and (>= position 0) (< position extent))
-                (refuse-position "index" spec x axis #f))
+                   (position (from-front spec extent)))
+              (check-position "index" spec position (1- extent) x axis #f)
               (loop (cdr rest) (1+ axis) extents walks
                     (cons position starts)))))))))
 
@@ -133,11 +186,9 @@ array, select from X."
   (let* ((extent (extent-of x axis))
          (shift (if (< step 0) 1 0)))
     (define (check what bound)
-      (when (and bound
-                 (not (<= 0 (+ (if (< bound 0) (+ bound extent) bound) shift)
-                          extent)))
-        (refuse-position what bound x axis
-                         "morph-index clamps the bounds of a slice")))
+      (when bound
+        (check-position what bound (+ (from-front bound extent) shift) extent x
+                        axis "morph-index clamps the bounds of a slice")))
     (check "start" start)
     (check "end" end)))
 

@@ -1,0 +1,124 @@
+;;; Blocks: the bodies of loops and branches, as far as their values go.
+;;;
+;;; A block is a graph written out as data, with no array and no run-time integer
+;;; of the trace that it comes from.  Equal blocks are the same one, so a body
+;;; that is traced again finds the plans that it had.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph graph block)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core extension)
+  #:use-module (morph core hashes)
+  #:use-module (morph core records)
+  #:use-module (morph core size)
+  #:use-module (morph graph build)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph stand-in)
+  #:use-module (srfi srfi-1)
+  #:export (block-hash block-variables block-checks
+            block-plans set-block-plans!
+            outline
+            make-block
+            block-graph))
+
+;; TEXT is a list of the inputs' types, the steps and the outputs' numbers.  A
+;; step is (primitive seed origin links params argument dtype shape), and is
+;; numbered after the inputs.  PLANS is an alist by device, for the planner.
+(define-record-type <block>
+  (new-block number hash text variables checks plans)
+  block?
+  (number block-number)
+  (hash block-hash)
+  (text block-text)
+  (variables block-variables)
+  (checks block-checks)
+  (plans block-plans set-block-plans!))
+
+(define (outline outputs inputs inside?)
+  "Return the nodes that OUTPUTS are made from, each after its operands, as two
+lists: the steps, which satisfy INSIDE? or cost nothing; and what those capture
+beside the INPUTS.  Inexact constants are captured, since they often change."
+  (define (free? x)
+    (and (memq (kind-of x) '(constant iota view reshape quantized))
+         (not (traced? x))
+         (not (has-sizes? (list (shape-of x) (argument-of x))))
+         (case (kind-of x)
+           ((constant) (not (dtype-inexact? (dtype-of x))))
+           ((view reshape) (every literal? (operands-of x)))
+           (else #t))))
+  (define (literal? x)
+    (and (not (concrete? x)) (or (eq? (kind-of x) 'constant) (free? x))
+         (not (quantized? x))))
+  (define (step? x)
+    (and (not (concrete? x)) (not (memq x inputs)) (or (inside? x) (free? x))))
+  (partition step?
+             (remove (lambda (x) (memq x inputs))
+                     (reverse (graph-nodes outputs
+                                           (lambda (x)
+                                             (if (step? x) (operands-of x) '())))))))
+
+;; Every block has these for its run-time integers, in order.
+(define standard-variables '())
+
+(define (first-variables count)
+  (let ((known standard-variables))
+    (if (>= (length known) count)
+        (take known count)
+        (begin (set! standard-variables
+                     (append known (list (make-variable-size #f 2))))
+               (first-variables count)))))
+
+;; Threads may lose an update, which costs a plan.
+(define blocks (make-vector 509 #f))
+
+(define (make-block inputs steps outputs variables checks)
+  "Return the block that takes the list INPUTS through STEPS to OUTPUTS, given
+values for the list VARIABLES, of which it makes the list CHECKS."
+  (define numbers (make-hash-table))
+  (define (number x) (hashq-ref numbers x))
+  (define own (first-variables (length variables)))
+  (define (closed datum) (substitute-sizes datum (map cons variables own)))
+  (define (step x)
+    (list (primitive-of x) (seed-of x) (origin-of x) (map number (operands-of x))
+          (params-of x)
+          ;; That of a loop is for transforms.
+          (and (not (eq? (kind-of x) 'control)) (argument-of x))
+          (dtype-of x) (shape-of x)))
+  (fold (lambda (x count) (hashq-set! numbers x count) (1+ count))
+        0 (append inputs steps))
+  (let* ((text (closed (list (map (lambda (x) (cons (dtype-of x) (shape-of x)))
+                                  inputs)
+                             (map step steps) (map number outputs))))
+         (checks (closed checks))
+         (hash (datum-hash text (length own)))
+         (index (remainder hash (vector-length blocks)))
+         (known (vector-ref blocks index)))
+    (if (and known (equal? (block-variables known) own)
+             (equal? (block-text known) text)
+             (equal? (block-checks known) checks))
+        known
+        (let ((block (new-block (%next-serial) hash text own checks '())))
+          (vector-set! blocks index block)
+          block))))
+
+(define (block-graph block device)
+  "Return the lists of the inputs and of the outputs of a new graph for BLOCK,
+whose inputs are on DEVICE."
+  (match (block-text block)
+    ((types steps outputs)
+     (define nodes (make-vector (+ (length types) (length steps))))
+     (define (node number) (vector-ref nodes number))
+     (define (add! x number) (vector-set! nodes number x) (1+ number))
+     (define inputs
+       (map (lambda (type) (make-stand-in (car type) (cdr type) device)) types))
+     (fold (match-lambda*
+             (((primitive seed origin links params argument dtype shape) number)
+              (add! (with-origin origin
+                      (make-node primitive params (map node links) argument
+                                 dtype shape seed))
+                    number)))
+           (fold add! 0 inputs) steps)
+     (values inputs (map node outputs)))))

@@ -1,0 +1,130 @@
+;;; Updating a block's states in place.
+;;;
+;;; An update first copies the array that it changes.  If nothing needs that
+;;; array afterwards, the two can have the same memory, and the copy goes.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph plan states)
+  #:use-module (ice-9 match)
+  #:use-module (morph core placement)
+  #:use-module (morph core shapes)
+  #:use-module (morph graph primitive)
+  #:use-module (morph plan buffers)
+  #:use-module (morph plan groups)
+  #:use-module (morph plan overwrite)
+  #:use-module (morph plan steps)
+  #:use-module (srfi srfi-1)
+  #:export (update-in-place!))
+
+(define (buffer-of access)
+  (real-buffer (access-buffer access)))
+
+(define (reads? step buffer) (pair? (accesses-to buffer step #f)))
+(define (writes? step buffer) (pair? (accesses-to buffer step #t)))
+
+(define (copies? step source target)
+  (and (copy? step) (update? step source target)))
+
+(define (successions step)
+  "Return the pairs of an access that STEP reads and one that it writes, such
+that the second begins as a copy of the first."
+  (let ((call (step-call step)))
+    (cond ((not call) (if (copy? step) (list (step-accesses step)) '()))
+          ((kernel-call-control call)
+           => (match-lambda
+                ((_ _ read seeds)
+                 (filter-map (lambda (seed output)
+                               (and seed
+                                    (list (list-ref (step-inputs step)
+                                                    (+ read seed))
+                                          output)))
+                             seeds (step-outputs step)))))
+          ((and (eq? (kernel-call-table call) 'updated)
+                (eq? (step-device step) cpu-device))
+           (list (list (car (step-inputs step)) (car (step-outputs step)))))
+          (else '()))))
+
+(define (may-share? step source target)
+  "Return true if STEP, which writes TARGET, is right when SOURCE is the same."
+  (cond ((not (reads? step source)) #t)
+        ((and=> (step-call step) kernel-call-control)
+         (match (accesses-to source step #f)
+           ((load) (and (member (list load (car (accesses-to target step #t)))
+                                (successions step) (cut-list eq?))
+                        (eqv? (access-offset load) 0)))
+           (_ #f)))
+        ((update? step source target))
+        ;; All that one element is made from is read before it is written.
+        (else (and (not (step-call step))
+                   (match (filter access-written? (step-accesses step))
+                     ((store) (and (every (lambda (stride) (eqv? stride 0))
+                                          (vector->list (access-strides store)))
+                                   (zero? (program-serial (step-program step)))))
+                     (_ #f))))))
+
+(define (cut-list same?)
+  (lambda (a b) (list= same? a b)))
+
+(define (conflict? later earlier)
+  (or (and (step-on-host? later) (step-on-host? earlier))
+      (any (lambda (buffer) (or (writes? earlier buffer)
+                                (and (reads? earlier buffer)
+                                     (writes? later buffer))))
+           (step-buffers later))))
+
+(define (without-copies steps source target)
+  "Return STEPS as they should run if TARGET has the memory of SOURCE, or #f if
+it cannot."
+  (define (touches? step) (or (reads? step target) (writes? step target)))
+  (define rest (remove (lambda (step) (copies? step source target)) steps))
+  (define-values (before after)
+    (break (lambda (step) (writes? step target)) rest))
+  (and (not (any (lambda (step) (writes? step source))
+                 (drop-while (negate touches?) steps)))
+       ;; What still reads the source goes ahead of the first write.
+       (let next ((left (if (null? after) '() (cdr after)))
+                  (early '())
+                  (late (if (null? after) '() (list (car after)))))
+         (cond ((null? left)
+                (and (or (null? after) (may-share? (car after) source target))
+                     (append before (reverse early) (reverse late))))
+               ((not (any (lambda (step) (conflict? (car left) step)) late))
+                (next (cdr left) (cons (car left) early) late))
+               ((reads? (car left) source) #f)
+               (else (next (cdr left) early (cons (car left) late)))))))
+
+(define (update-in-place! steps inputs outputs)
+  "Return STEPS without the copies that they can do without, and let the buffers
+share memory.  The lists INPUTS and OUTPUTS have the slots of each state's
+storage before and after; it may have none before."
+  (define (state-of buffer kind slots)
+    (and (eq? (buffer-kind buffer) kind)
+         (list-index (lambda (slot) (eqv? slot (buffer-place buffer))) slots)))
+  (define (same-size? source target)
+    (if (eq? (buffer-kind source) 'input)
+        (state-of source 'input inputs)
+        (and (eq? (buffer-kind source) 'scratch)
+             (eqv? (buffer-count source) (buffer-count target)))))
+  (define (merged steps accesses)
+    (match (map buffer-of accesses)
+      ((source target)
+       (let ((state (state-of source 'input inputs))
+             (scratch? (eq? (buffer-kind target) 'scratch)))
+         (or (and (not (eq? source target)) (same-size? source target)
+                  (eq? (buffer-dtype source) (buffer-dtype target))
+                  (eq? (buffer-device source) (buffer-device target))
+                  (cond ((not state) (not (eq? (buffer-kind target) 'input)))
+                        (scratch? (eqv? (buffer-count source)
+                                        (buffer-count target)))
+                        (else (eqv? state (state-of target 'result outputs))))
+                  (and=> (without-copies steps source target)
+                         (lambda (steps)
+                           (if (or state scratch?)
+                               (set-buffer-alias! target source)
+                               (set-buffer-alias! source target))
+                           steps)))
+             steps)))))
+  (fold (lambda (accesses steps) (merged steps accesses))
+        steps
+        (filter (lambda (accesses) (every access-buffer accesses))
+                (append-map successions steps))))

@@ -1,0 +1,369 @@
+;;; How loops and branches are differentiated and batched.  Each rule builds
+;;; other loops and branches, so the transforms compose.
+;;;
+;;; The way back through a loop is a second loop, from the last turn to the
+;;; first.  The first then also stacks what each turn of that one needs.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph transforms control)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core size)
+  #:use-module (morph core size-arithmetic)
+  #:use-module (morph core trace)
+  #:use-module (morph graph build)
+  #:use-module (morph graph function)
+  #:use-module (morph graph node)
+  #:use-module (morph graph primitive)
+  #:use-module (morph graph results)
+  #:use-module ((morph plan nested) #:select ())
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives control)
+  #:use-module (morph primitives map)
+  #:use-module (morph primitives reduce)
+  #:use-module (morph primitives stacks)
+  #:use-module (morph primitives view)
+  #:use-module (morph transforms batch)
+  #:use-module (morph transforms custom)
+  #:use-module (morph transforms integers)
+  #:use-module (morph transforms jvp)
+  #:use-module (morph transforms transpose)
+  #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11))
+
+(define (inexact-array? x) (dtype-inexact? (dtype-of x)))
+
+(define (chosen flags items)
+  "Return those of ITEMS whose entry in FLAGS is true."
+  (append-map (lambda (flag item) (if flag (list item) '())) flags items))
+
+(define (replaced flags items others)
+  "Return ITEMS, with the next of OTHERS where FLAGS has true."
+  (cond ((null? items) '())
+        ((car flags) (cons (car others)
+                           (replaced (cdr flags) (cdr items) (cdr others))))
+        (else (cons (car items) (replaced (cdr flags) (cdr items) others)))))
+
+(define (unchosen flags others)
+  "Return the next of OTHERS where FLAGS has true, and #f elsewhere."
+  (replaced flags (map (const #f) flags) others))
+
+(define (loop? params)
+  (memq (control-form params) '(for reverse while)))
+
+(define (split-operands operands construct)
+  "Return the lists of the first OPERANDS, and of those that are captured."
+  (split-at operands (- (length operands)
+                        (length (construct-captures construct)))))
+
+(define (run-body construct body states captured)
+  (apply-body body states (construct-captures construct) captured))
+
+(define (with-bodies params construct firsts proc)
+  "Return the results of a branch or a scope like CONSTRUCT, on the operands
+FIRSTS, with (PROC body) for each body."
+  (match (construct-bodies construct)
+    ((body) (make-scope (construct-variables construct) firsts
+                        (lambda () (proc body))))
+    ((a b) (make-branch (car firsts) (lambda () (proc a)) (lambda () (proc b))))))
+
+(define* (like-loop params construct seeds procedure
+                    #:optional (form (control-form params))
+                    (bounds (control-bounds params)))
+  (make-loop form (car (construct-variables construct)) bounds seeds procedure))
+
+(define (derivative construct body states captured varying)
+  "Return the function that BODY is of those of STATES and CAPTURED whose entry
+in VARYING is true."
+  (differentiable
+   (lambda (inputs)
+     (let-values (((states captured)
+                   (split-at (replaced varying (append states captured) inputs)
+                             (length states))))
+       (run-body construct body states captured)))
+   (chosen varying (append states captured))))
+
+;;; Forward mode
+
+(define (forward operands tangents results params construct)
+  (define-values (firsts captured) (split-operands operands construct))
+  (define-values (own given) (split-at tangents (length firsts)))
+  (define moving (map inexact-array? results))
+  (define (push body states state-tangents)
+    (let* ((function (derivative construct body states captured
+                                 (append (map inexact-array? states) given)))
+           (outputs (function-outputs function)))
+      (values outputs
+              (chosen moving
+                      (map or-zeros
+                           (push-tangents function
+                                          (append state-tangents
+                                                  (filter identity given)))
+                           outputs)))))
+  (unchosen
+   moving
+   (if (loop? params)
+       (let ((all (like-loop
+                   params construct
+                   (append firsts (chosen moving (map or-zeros own firsts)))
+                   (lambda (states)
+                     (call-with-values
+                         (lambda ()
+                           (push (car (construct-bodies construct))
+                                 (take states (length firsts))
+                                 (drop states (length firsts))))
+                       append)))))
+         (supersede! results all)
+         (drop all (length firsts)))
+       (with-bodies params construct firsts
+                    (lambda (body)
+                      (let-values (((outputs tangents) (push body '() '())))
+                        tangents))))))
+
+;;; Reverse mode
+
+(define (pull function cotangents bases)
+  "Return the cotangents of FUNCTION's inputs, added to BASES, given those of its
+inexact outputs."
+  (map or-zeros
+       ((make-pullback function)
+        (unchosen (map inexact-array? (function-outputs function)) cotangents)
+        bases)
+       (function-inputs function)))
+
+(define (residuals body count counter)
+  "Return the nodes that a turn forward should store for the way back.  The first
+COUNT of BODY's inputs and outputs are the states, and the rest cotangents."
+  (define function (body-function body))
+  (define-values (states cotangents) (split-at (function-inputs function) count))
+  (define entries (make-hash-table))
+  ;; From each node that depends on an input to forward or back.
+  (define ways (make-hash-table))
+  (define (way x) (hashq-ref ways x))
+  (define (stored? x)
+    (and (eq? (way x) 'forward)
+         (or (memq x states)
+             (not (or (several? x)
+                      (memq counter (datum-variables (shape-of x)))
+                      (any (lambda (operand)
+                             ;; A broadcast, or a view of all of it.
+                             (and (memq (kind-of x) '(view reshape))
+                                  (>= (present-bytes x) (present-bytes operand))))
+                           (entry-operands (hashq-ref entries x))))))))
+  (for-each (lambda (x) (hashq-set! ways x 'forward)) states)
+  (for-each (lambda (x) (hashq-set! ways x 'back)) cotangents)
+  (for-each (lambda (entry)
+              (let ((below (filter-map way (entry-operands entry))))
+                (hashq-set! entries (entry-node entry) entry)
+                (when (pair? below)
+                  (hashq-set! ways (entry-node entry)
+                              (if (memq 'back below) 'back 'forward)))))
+            (function-steps function))
+  (filter stored?
+          (reverse (graph-nodes (drop (function-outputs function) count)
+                                (lambda (x)
+                                  (match (and (not (stored? x))
+                                              (hashq-ref entries x))
+                                    (#f '())
+                                    (entry (entry-operands entry))))))))
+
+(define (back-through-turns params construct form bounds seeds captured given
+                            results cotangents)
+  "Return the cotangents of the inexact SEEDS, and of those CAPTURED that are
+GIVEN, for a loop of FORM over BOUNDS."
+  (define counter (car (construct-variables construct)))
+  (define count (length seeds))
+  (define moving (map inexact-array? seeds))
+  (define sums (map zeros-like (chosen given captured)))
+  ;; One turn, there and back.
+  (define turn
+    (trace-body 'loop (list counter) (append seeds cotangents sums)
+                (lambda (inputs)
+                  (let*-values (((states others) (split-at inputs count))
+                                ((own sums) (split-at others (length cotangents)))
+                                ((function)
+                                 (derivative construct
+                                             (car (construct-bodies construct))
+                                             states captured
+                                             (append moving given))))
+                    (append (function-outputs function)
+                            (pull function own (append (map not own) sums)))))))
+  (define function (body-function turn))
+  (define inputs (function-inputs function))
+  (define outputs (function-outputs function))
+  (define stored (residuals turn count counter))
+  (define position (- counter (first bounds)))
+  (define (part nodes images)
+    (require-all! (body-checks turn))
+    (rebuilder (function-steps function) nodes images))
+  (define there
+    (like-loop params construct
+               (append seeds
+                       (map (lambda (x)
+                              (empty-stack x (size-max 0 (- (second bounds)
+                                                            (first bounds)))))
+                            stored))
+               (lambda (states)
+                 (let ((image (part (take inputs count) (take states count))))
+                   (append (map-in-order image (take outputs count))
+                           (map (lambda (stack x)
+                                  (with-row stack position (image x)))
+                                (drop states count) stored))))
+               form bounds))
+  (when results
+    (supersede! results there))
+  (like-loop params construct (append cotangents sums)
+             (lambda (states)
+               (map-in-order (part (append (drop inputs count) stored)
+                                   (append states
+                                           (map (lambda (stack)
+                                                  (row stack position))
+                                                (drop there count))))
+                             (drop outputs count)))
+             (if (eq? form 'for) 'reverse 'for) bounds))
+
+(define (count-turns params construct seeds captured)
+  (last (like-loop params construct (append seeds (list (cast 0 's64)))
+                   (lambda (states)
+                     (append (run-body construct
+                                       (car (construct-bodies construct))
+                                       (drop-right states 1) captured)
+                             (list (add (last states) 1)))))))
+
+(define (backward operands tangents results params construct cotangents)
+  (define-values (firsts captured) (split-operands operands construct))
+  (define given (drop tangents (length firsts)))
+  (define moving (map inexact-array? results))
+  (define known (chosen moving (map or-zeros cotangents results)))
+  (define (back form bounds results)
+    (back-through-turns params construct form bounds firsts captured given
+                        results known))
+  (unchosen
+   (append (if (loop? params) moving (map not firsts)) given)
+   (case (control-form params)
+     ((for reverse) (back (control-form params) (control-bounds params) results))
+     ((while) (with-integers (list (count-turns params construct firsts captured))
+                             (lambda (count) (back 'for (list 0 count) #f))))
+     (else (with-bodies params construct firsts
+                        (lambda (body)
+                          (pull (derivative construct body '() captured given)
+                                known '())))))))
+
+(define (control-jvp operands tangents results params construct)
+  (if (only-to-transpose?)
+      (map (lambda (result tangent) (and (inexact-array? result) tangent))
+           results
+           (opaque-tangents (lambda (cotangents)
+                              (backward operands tangents results params
+                                        construct cotangents))
+                            tangents results))
+      (forward operands tangents results params construct)))
+
+;;; Batching
+
+(define (batched-body construct body states captured batched size)
+  "Return BODY's outputs for STATES and CAPTURED, of which those have a first
+axis of SIZE whose entry in BATCHED is true; and for each, whether it does."
+  (define all (append states captured))
+  (define function
+    (trace-example 'rule
+                   (lambda (examples)
+                     (let-values (((states captured)
+                                   (split-at (replaced batched all examples)
+                                             (length states))))
+                       (run-body construct body states captured)))
+                   (chosen batched all)))
+  (define batches (batch-function function (chosen batched all) size))
+  (values (map (lambda (batch x) (or batch x)) batches
+               (function-outputs function))
+          (map ->bool batches)))
+
+(define (batched-fully construct body states captured batched size)
+  (let-values (((outputs own)
+                (batched-body construct body states captured batched size)))
+    (ensure-all-batched outputs own size)))
+
+(define (batched-states construct own given)
+  "Return which states vary with the example, if OWN seeds and GIVEN captures do."
+  (let* ((function (body-function (car (construct-bodies construct))))
+         (next (map (lambda (seed output) (and (or seed output) #t))
+                    own
+                    (propagate (const #t) function (append own given)
+                               #:captures (construct-captures construct)))))
+    (if (equal? next own) own (batched-states construct next given))))
+
+(define (harmless? body)
+  "Return true if BODY can neither fail nor go on for ever."
+  (and (null? (body-checks body))
+       (every (lambda (entry)
+                (let ((node (entry-node entry)))
+                  (case (kind-of node)
+                    ((map) (not (op-fallible? (params-of node) (dtype-of node))))
+                    ((constant iota view reshape reduce assemble fold contract
+                      random scan sort custom result)
+                     #t)
+                    (else #f))))
+              (function-steps (body-function body)))))
+
+(define (example-by-example operands batched size params construct)
+  (define counter (make-dynamic-size 0 (1- (cdr (size-range size)))))
+  (define (results-for operands)
+    (control-like operands params construct))
+  (make-loop 'for counter (list 0 size)
+             (map (lambda (type)
+                    (zeros (car type) (batch-shape size (cdr type))))
+                  (control-types params))
+             (lambda (stacks)
+               (map (lambda (stack result) (with-row stack counter result))
+                    stacks
+                    (results-for (map (lambda (x batched?)
+                                        (if batched? (row x counter) x))
+                                      operands batched))))))
+
+(define (where-rows mask a b)
+  (where (restore-axes mask (iota (1- (rank-of a)) 1)) a b))
+
+(define (control-batch operands batched size params construct)
+  (define-values (firsts captured) (split-operands operands construct))
+  (define-values (own given) (split-at batched (length firsts)))
+  (define bodies (construct-bodies construct))
+  (define varying (if (loop? params) (batched-states construct own given) own))
+  (define (seeds flags)
+    (map (lambda (x batched? wanted?)
+           (if wanted? (ensure-batched x batched? size) x))
+         firsts own flags))
+  (define (whole body states)
+    (batched-fully construct body states captured
+                   (append (map ->bool states) given) size))
+  (define (together)
+    (like-loop params construct (seeds varying)
+               (lambda (states)
+                 (let-values (((outputs found)
+                               (batched-body construct (car bodies) states
+                                             captured (append varying given)
+                                             size)))
+                   (map (lambda (x batched? wanted?)
+                          (if wanted? (ensure-batched x batched? size) x))
+                        outputs found varying)))))
+  (define (while-any)
+    (define (with-test states)
+      (cons (make-reduce 'max (car states) '(0)) states))
+    (cdr (like-loop params construct (with-test (seeds (map ->bool firsts)))
+                    (match-lambda
+                      ((_ . states)
+                       (with-test (map (lambda (new old)
+                                         (where-rows (car states) new old))
+                                       (whole (car bodies) states) states)))))))
+  (cond ((or (memq (control-form params) '(for reverse))
+             (and (loop? params) (not (car varying))))
+         (ensure-all-batched (together) varying size))
+        ((not (any identity varying))
+         (with-bodies params construct firsts (lambda (body) (whole body '()))))
+        ((or (eq? (control-form params) 'scope) (eqv? size 0)
+             (not (every harmless? bodies)))
+         (example-by-example operands batched size params construct))
+        ((loop? params) (while-any))
+        (else (map (lambda (a b) (where-rows (car firsts) a b))
+                   (whole (first bodies) '()) (whole (second bodies) '())))))
+
+(add-rules! control-primitive #:jvp control-jvp #:batch control-batch)
