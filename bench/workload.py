@@ -36,8 +36,10 @@ GROUPS = {
     "programs": Group(),
     "sweep": Group(0.6, batches=1),  # It has hundreds of rows.
     "science": Group(0.7, 1.5, against="numpy", alone=True),
+    "science-loops": Group(0.35, against="numpy", alone=True),
     "reading": Group(0.7, 1.5, against="numpy", alone=True),
     "models": Group(0.7, alone=True, seconds=0.5),
+    "models-loops": Group(alone=True, seconds=0.5),
     "models-no-jit": Group(1.15, alone=True, seconds=0.5),
 }
 

@@ -340,3 +340,4 @@ model(
     plain_target=3.0,
     plain_megabytes=200,
 )
+variant("lstm-grad", "fold-map", target=1.0, group="models-loops")

@@ -178,24 +178,36 @@
                  (optimizer-step (adam 1e-3) state params grads)))
     (list value params state)))
 
-(define (lstm-loss params xs targets)
-  "XS is by time, example and feature."
-  (define p (getter params))
-  (define hh (morph-transpose (p 'hh)))
-  (define zeros (morph-zeros (list (extent xs 1) 128) #:dtype 'f32))
-  (let loop ((inputs (morph-unstack (linear p xs 'ih)))
-             (h zeros) (c zeros) (hs '()))
+(define (lstm-cell input h c hh)
+  "Return the next H and C."
+  (match-let* (((i f g o) (morph-split (morph+ input (morph-matmul h hh)) 4 1))
+               (c (morph+ (morph* (morph-sigmoid f) c)
+                          (morph* (morph-sigmoid i) (morph-tanh g)))))
+    (list (morph* (morph-sigmoid o) (morph-tanh c)) c)))
+
+(define (unrolled inputs zeros hh)
+  (let loop ((inputs (morph-unstack inputs)) (h zeros) (c zeros) (hs '()))
     (if (null? inputs)
-        (morph-mean (morph-square
-                     (morph- (linear p (morph-stack (reverse hs)) 'out)
-                             targets)))
-        (match-let* (((i f g o)
-                      (morph-split (morph+ (car inputs) (morph-matmul h hh))
-                                   4 1))
-                     (c (morph+ (morph* (morph-sigmoid f) c)
-                                (morph* (morph-sigmoid i) (morph-tanh g))))
-                     (h (morph* (morph-sigmoid o) (morph-tanh c))))
-          (loop (cdr inputs) h c (cons h hs))))))
+        (morph-stack (reverse hs))
+        (match (lstm-cell (car inputs) h c hh)
+          ((h c) (loop (cdr inputs) h c (cons h hs)))))))
+
+(define (folded inputs zeros hh)
+  (define (step input state)
+    (let ((state (lstm-cell input (first state) (second state) hh)))
+      (values state (first state))))
+  (let-values (((state hs) (morph-fold-map step (list zeros zeros) inputs)))
+    hs))
+
+(define (lstm-gradient recur)
+  (morph-grad
+   (lambda (params xs targets)
+     "XS is by time, example and feature."
+     (define p (getter params))
+     (let ((hs (recur (linear p xs 'ih)
+                      (morph-zeros (list (extent xs 1) 128) #:dtype 'f32)
+                      (morph-transpose (p 'hh)))))
+       (morph-mean (morph-square (morph- (linear p hs 'out) targets)))))))
 
 ;;; The rows.  Each of these takes morph-jit or identity, and then the inputs,
 ;;; and returns the thunk to time.
@@ -242,4 +254,7 @@
   ("depthwise-block" "depthwise-block+no-jit" (forward depthwise-block))
   ("llama-token" "llama-token+no-jit" decoder)
   ("transformer-step" "transformer-step+no-jit" trainer)
-  ("lstm-grad" "lstm-grad+no-jit" (on-arguments (morph-grad lstm-loss))))
+  ("lstm-grad" "lstm-grad+no-jit" (on-arguments (lstm-gradient unrolled))))
+
+(define-prepared-rows ("lstm-grad+fold-map") inputs
+  (apply (on-arguments (lstm-gradient folded)) morph-jit inputs))

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from workload import Array, Call, Function, HostArray, Library, Peer, workload
+from workload import Array, Call, Function, HostArray, Library, Peer, variant, workload
 
 MID = slice(1, -1)
 
@@ -418,3 +418,18 @@ kernel(
     numba=compute,
     jax=lambda jax, a, b: jax.numpy.clip(a, 2, 10) * 4 + b * 3 + 9,
 )
+
+for looping in (
+    jacobi_1d,
+    jacobi_2d,
+    heat_3d,
+    seidel_2d,
+    vadv,
+    nbody,
+    mandelbrot,
+    spmv,
+    trisolv,
+    cholesky,
+    go_fast,
+):
+    variant(looping.__name__, "for", target=1.2, group="science-loops")

@@ -6,7 +6,9 @@
   #:use-module (ice-9 match)
   #:use-module (morph)
   #:use-module (srfi srfi-1)
-  #:use-module (timing row))
+  #:use-module (timing row)
+  #:export (mid lo hi head tail
+            smooth-1d smooth-2d diffuse gravity nbody-step mandelbrot-step))
 
 (define mid (slice 1 -1))
 (define lo (slice #f -2))

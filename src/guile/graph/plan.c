@@ -1,12 +1,14 @@
 /* Plans, from the lists that (morph plan plan) writes, and their runs.
 
      device       (pointer . scratch-size), the host first
-     buffer       (kind device cold? dtype count place), with the device's
-   number step         #f for the host, or (device name inputs outputs operands
-   integers reals scalars program) operand      (buffer dtype shape strides
-   offset ((slot . coefficient) ...)) scalar       (slot . dtype) program #f, or
-   (shape reduced serial (instruction ...)) instruction  (code dtype detail
-   argument ...)
+     buffer       (kind device cold? dtype count place)
+     step         #f for the host, or
+                  (device name inputs outputs operands integers reals scalars
+                   program control)
+     operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
+     scalar       (slot . dtype)
+     program      #f, or (shape reduced serial (instruction ...))
+     instruction  (code dtype detail argument ...)
 
    A size that is known only at run time is (slot . present-value).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
