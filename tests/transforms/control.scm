@@ -11,8 +11,8 @@
 (test "morph-for threads its seeds, and counts from its first bound"
   (assert-equal '(45) (all-lists (morph-for 0 10 morph+ 0)))
   (assert-equal '(55 89)
-                (all-lists (morph-for 0 10 (lambda (i a b) (values b (morph+ a b)))
-                                      0 1)))
+                (all-lists
+                 (morph-for 0 10 (lambda (i a b) (values b (morph+ a b))) 0 1)))
   (assert-equal '(-5) (all-lists (morph-for -3 2 morph+ 0)))
   (assert-equal '((1. 2.)) (all-lists (morph-for 5 2 morph+ #f64(1 2))))
   (assert-equal '(6) (all-lists (morph-for (morph 1) (morph 4) morph+ 0))))
@@ -28,10 +28,12 @@
 
 (test "a number takes the dtype that the body gives it, and the counter is weak"
   (let ((x (morph '(1 2 3) #:dtype 'f32)))
-    (let ((sum (morph-for 0 3 (lambda (i sum) (morph+ sum (morph-index x i))) 0)))
+    (let ((sum (morph-for 0 3 (lambda (i sum) (morph+ sum (morph-index x i)))
+                          0)))
       (assert-equal '(f32 6.) (list (morph-dtype sum) (morph->scalar sum))))
     (let ((y (morph-for 0 3 morph+ x)))
-      (assert-equal '(f32 (4. 5. 6.)) (list (morph-dtype y) (morph->list y))))))
+      (assert-equal '(f32 (4. 5. 6.))
+                    (list (morph-dtype y) (morph->list y))))))
 
 (test "equal, swapped, constant and empty states"
   (assert-equal '((8.) (8.) (2.) (1.) 7. ())
@@ -97,8 +99,8 @@
                                           (morph-index #s64(1 2 3) (morph- i))))
                             0)))
   (assert-equal '(10)
-                (all-lists (morph-for 0 5 (lambda (i n) (morph-for 0 i morph+ n))
-                                      0))))
+                (all-lists
+                 (morph-for 0 5 (lambda (i n) (morph-for 0 i morph+ n)) 0))))
 
 (define (collatz-steps n)
   (let-values (((n steps)
@@ -122,16 +124,18 @@
   (define (safely i)
     (morph-if (morph< i 3) (morph-index #f64(4 5 6) i) -1))
   (assert-equal '(5. -1.) (lists (safely (morph 1)) (safely (morph 7))))
-  (assert-equal '(4. -1. 6.) (morph->list ((morph-vmap safely) (morph '(0 9 2)))))
+  (assert-equal '(4. -1. 6.)
+                (morph->list ((morph-vmap safely) (morph '(0 9 2)))))
   (assert-equal '(13.)
-                (all-lists (morph-for 0 5 (lambda (i sum) (morph+ sum (safely i)))
-                                      0))))
+                (all-lists
+                 (morph-for 0 5 (lambda (i sum) (morph+ sum (safely i))) 0))))
 
 (test "morph-fold-map stacks its outputs in the order of its inputs"
   (define (step x sum) (values (morph+ sum x) (list sum (morph* x 2))))
   (let-values (((sum outputs) (morph-fold-map step 0 #f64(1 2 3))))
     (assert-equal '(6. (0. 1. 3.) (2. 4. 6.)) (apply lists sum outputs)))
-  (let-values (((sum outputs) (morph-fold-map step 0 #f64(1 2 3) #:reverse? #t)))
+  (let-values (((sum outputs)
+                (morph-fold-map step 0 #f64(1 2 3) #:reverse? #t)))
     (assert-equal '(6. (5. 3. 0.) (2. 4. 6.)) (apply lists sum outputs)))
   (let-values (((sum outputs) (morph-fold-map step 1 #f64())))
     (assert-equal '(1. () ()) (apply lists sum outputs))))
@@ -139,8 +143,9 @@
 (test "each turn draws its own random numbers, which the seed decides"
   (define (draws)
     (morph-seed! 3)
-    (morph->list (morph-for 0 5 (lambda (i x) (morph-set x (morph-uniform '()) i))
-                            (morph-zeros '(5)))))
+    (morph->list
+     (morph-for 0 5 (lambda (i x) (morph-set x (morph-uniform '()) i))
+                (morph-zeros '(5)))))
   (assert-equal 5 (length (delete-duplicates (draws))))
   (assert-equal (draws) (draws)))
 
@@ -150,7 +155,8 @@
                                       #f64(2 3))))
   (assert-error 'value 'morph-check
                 (realize (morph-for 0 9 (lambda (i x)
-                                          (morph-check (morph* x 2) (morph< x 8)
+                                          (morph-check (morph* x 2)
+                                                       (morph< x 8)
                                                        "too large"))
                                     1.))
                 "at turn 3, too large"))
@@ -176,7 +182,8 @@
                (lambda (x) (morph* 0.5 (morph+ x (morph/ a x))))
                a))
 
-(define (slope f) (lambda (x) (let-values (((y dy) (morph-jvp f (list x) '(1.)))) dy)))
+(define (slope f)
+  (lambda (x) (let-values (((y dy) (morph-jvp f (list x) '(1.)))) dy)))
 
 (test "derivatives of any order and mode go through loops"
   (for-each
@@ -197,11 +204,8 @@
   (define (f x) (morph-if (morph> x 0) (morph* x x) (morph-sin x)))
   (assert-close (list 6 (cos -1)) (morph->list ((morph-vmap (morph-grad f))
                                                 #f64(3 -1))))
-  (assert-equal '(1. 1. 3. 0.)
-                (morph->list ((morph-grad (lambda (x)
-                                            (morph-dot (row-sums (morph '(0 2 2 3)) x)
-                                                       #f64(1 2 3))))
-                              #f64(5 6 7 8)))))
+  (define (g x) (morph-dot (row-sums (morph '(0 2 2 3)) x) #f64(1 2 3)))
+  (assert-equal '(1. 1. 3. 0.) (morph->list ((morph-grad g) #f64(5 6 7 8)))))
 
 (test "a gradient runs its loop forward once, and a checkpoint once more"
   (define (products wrap)
@@ -222,13 +226,12 @@
   (assert-equal '(150 200) (map products (list identity morph-checkpoint))))
 
 (test "morph-explain shows the body, which sets its element in place"
+  (define (next i x)
+    (morph-set x (morph-exp (morph-index x (morph- i 1))) i))
   (let ((text (call-with-output-string
                 (lambda (port)
                   (morph-explain
-                   (morph-for 1 100 (lambda (i x)
-                                      (morph-set x (morph-exp (morph-index x (morph- i 1)))
-                                                 i))
-                              (realize (morph-zeros '(100))))
+                   (morph-for 1 100 next (realize (morph-zeros '(100))))
                    port)))))
     (assert-true (string-contains text "body\n     1. map f64 (), on cpu"))
     (assert-false (string-contains text "2."))))
@@ -248,16 +251,18 @@
   (assert-error 'shape 'morph-fold-map (morph-fold-map morph+ 0 #f64(1))
                 "two values")
   (assert-error 'shape 'morph-fold-map
-                (morph-fold-map values 0 (list #f64(1) #f64(1 2))) "one length"))
+                (morph-fold-map values 0 (list #f64(1) #f64(1 2)))
+                "one length"))
 
 (test "so are branches that disagree, and a test that is no bool of rank 0"
-  (assert-error 'shape 'morph-if (morph-if #t (list 1 #f64(1)) (list 2 #f64(1 2)))
+  (assert-error 'shape 'morph-if
+                (morph-if #t (list 1 #f64(1)) (list 2 #f64(1 2)))
                 "value 0, at (1), is (1) in one branch, and (2) in the other")
   (assert-error 'dtype 'morph-if (morph-if #t (morph 1) (morph 1.)) "s64")
   (assert-error 'shape 'morph-if (morph-if #t (list 1) 2) "one branch gives")
   (assert-error 'dtype 'morph-if (morph-if (morph 1) 1 2) "bool")
-  (assert-error 'shape 'morph-while (morph-while morph-isfinite identity #f64(1))
-                "rank 0")
+  (assert-error 'shape 'morph-while
+                (morph-while morph-isfinite identity #f64(1)) "rank 0")
   (assert-error 'dtype 'morph-for (morph-for 0 2. morph+ 0) "bound"))
 
 (test "and reading a traced value, inside the body or after it"
@@ -268,7 +273,8 @@
                 (morph-for 0 2 (lambda (i x) (morph->scalar x)) 0) "traced")
   (assert-error 'value 'morph-size
                 (morph-for 0 3 (lambda (i n)
-                                 (morph-size (morph-index #f64(1 2) (slice 0 i))))
+                                 (morph-size
+                                  (morph-index #f64(1 2) (slice 0 i))))
                            0)
                 "run time")
   (morph-for 0 2 (lambda (i x) (set! escaped i) x) 0)
@@ -276,29 +282,23 @@
 
 (test "an index out of range names its call and its turn, and spares the seeds"
   (let ((x (morph '(1. 2. 3.))))
-    (assert-error 'index 'morph-set
-                  (realize (morph-for 0 5 (lambda (i x) (morph-set x 0 i)) x))
+    (define (run . arguments) (realize (apply morph-for arguments)))
+    (define (head i) (morph-index x (slice 0 i)))
+    (define (inner i sum)
+      (morph-for 0 3 (lambda (j sum) (morph+ sum (morph-index x (morph+ i j))))
+                 sum))
+    (assert-error 'index 'morph-set (run 0 5 (lambda (i x) (morph-set x 0 i)) x)
                   "at turn 3, the index 3 is out of range for axis 0 of (3)")
+    (assert-error 'index 'morph-index (run 0 2 inner 0) "at turn 2 of turn 1")
     (assert-error 'index 'morph-index
-                  (realize (morph-for 0 2 (lambda (i sum)
-                                            (morph-for 0 3 (lambda (j sum)
-                                                             (morph+ sum (morph-index x (morph+ i j))))
-                                                       sum))
-                                      0))
-                  "at turn 2 of turn 1")
-    (assert-error 'index 'morph-index
-                  (realize (morph-for 0 2 (lambda (i y)
-                                            (morph-index x (morph-index #s64(1 8) i)))
-                                      0))
+                  (run 0 2 (lambda (i y)
+                             (morph-index x (morph-index #s64(1 8) i)))
+                       0)
                   "at turn 1")
     (assert-error 'shape 'morph+
-                  (realize (morph-for 2 4 (lambda (i y)
-                                            (morph+ y (morph-index x (slice 0 i))))
-                                      #f64(0 0)))
+                  (run 2 4 (lambda (i y) (morph+ y (head i))) #f64(0 0))
                   "at turn 3, lengths that must agree")
     (assert-error 'shape 'morph-max
-                  (realize (morph-for 0 2 (lambda (i y)
-                                            (morph-max (morph-index x (slice 0 i))))
-                                      0))
+                  (run 0 2 (lambda (i y) (morph-max (head i))) 0)
                   "at turn 0, an empty axis")
     (assert-equal '(1. 2. 3.) (morph->list x))))

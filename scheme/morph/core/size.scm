@@ -6,10 +6,11 @@
 ;;; procedure, the question is noted as a guard, and those runs check it first.
 ;;; This is how PyTorch 2 treats dynamic shapes (Ansel et al., ASPLOS 2024).
 ;;;
-;;; A loop is traced only once, so its counter, and any integer that is read from
-;;; an array at run time, is DYNAMIC: its range answers what it can.  Beyond that
-;;; it is taken not to be 0 or 1, which only shortcuts ask, and whatever else is
-;;; assumed of it becomes a check.  Plans have guards on it like on any other.
+;;; A loop is traced only once, so its counter, and any integer that is read
+;;; from an array at run time, is DYNAMIC: its range answers what it can.
+;;; Beyond that it is taken not to be 0 or 1, which only shortcuts ask, and
+;;; whatever else is assumed of it becomes a check.  Plans have guards on it
+;;; like on any other.
 ;;;
 ;;; Guile's arithmetic fails on a size; (morph core size-arithmetic) does not.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
@@ -344,7 +345,8 @@ the present run alone."
            (cons 0 (quotient (max 0 (cdr (size-range (first parts))))
                              (max 1 (car (size-range (second parts)))))))
           (else (fold (lambda (term sum)
-                        (combine + sum (reduce product #f (map size-range term))))
+                        (combine + sum
+                                 (reduce product #f (map size-range term))))
                       '(0 . 0) parts))))
       (cons size size)))
 

@@ -1,8 +1,8 @@
 ;;; Blocks: the bodies of loops and branches, as far as their values go.
 ;;;
-;;; A block is a graph written out as data, with no array and no run-time integer
-;;; of the trace that it comes from.  Equal blocks are the same one, so a body
-;;; that is traced again finds the plans that it had.
+;;; A block is a graph written out as data, with no array and no run-time
+;;; integer of the trace that it comes from.  Equal blocks are the same one, so
+;;; a body that is traced again finds the plans that it had.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph graph block)
@@ -54,11 +54,9 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
          (not (quantized? x))))
   (define (step? x)
     (and (not (concrete? x)) (not (memq x inputs)) (or (inside? x) (free? x))))
-  (partition step?
-             (remove (lambda (x) (memq x inputs))
-                     (reverse (graph-nodes outputs
-                                           (lambda (x)
-                                             (if (step? x) (operands-of x) '())))))))
+  (define (below x) (if (step? x) (operands-of x) '()))
+  (partition step? (remove (lambda (x) (memq x inputs))
+                           (reverse (graph-nodes outputs below)))))
 
 ;; Every block has these for its run-time integers, in order.
 (define standard-variables '())
@@ -82,8 +80,8 @@ values for the list VARIABLES, of which it makes the list CHECKS."
   (define own (first-variables (length variables)))
   (define (closed datum) (substitute-sizes datum (map cons variables own)))
   (define (step x)
-    (list (primitive-of x) (seed-of x) (origin-of x) (map number (operands-of x))
-          (params-of x)
+    (list (primitive-of x) (seed-of x) (origin-of x)
+          (map number (operands-of x)) (params-of x)
           ;; That of a loop is for transforms.
           (and (not (eq? (kind-of x) 'control)) (argument-of x))
           (dtype-of x) (shape-of x)))

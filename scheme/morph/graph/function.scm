@@ -236,10 +236,9 @@ needed, and any other is its own."
               (cond ((hashq-ref known x))
                     ((hashq-ref entries x)
                      => (lambda (entry)
-                          (hashq-set! known x
-                                      (reapply entry
-                                               (map-in-order
-                                                image (entry-operands entry))))))
+                          (let ((images (map-in-order image
+                                                      (entry-operands entry))))
+                            (hashq-set! known x (reapply entry images)))))
                     (else (results-or-node x))))))
     image))
 

@@ -224,15 +224,13 @@ counts line up with the last axes, and any beyond the rank add axes in front."
             (else (raise-morph-error
                    'shape "the shifts ~a do not match the axes ~a"
                    (brief shifts) (brief axes)))))
-    (pad-from-self (fold (lambda (shift axis x)
-                           (let ((axis (->axis axis (rank-of x))))
-                             (cond ((morphism? shift) (roll-by-array x shift axis))
-                                   (else (vector-set! totals axis
-                                                      (+ shift
-                                                         (vector-ref totals axis)))
-                                         x))))
-                         x (stretch shifts) (stretch axes))
-                   (shape-of x) (vector->list totals) 'wrap)))
+    (define (shifted shift axis x)
+      (let ((axis (->axis axis (rank-of x))))
+        (cond ((morphism? shift) (roll-by-array x shift axis))
+              (else (vector-set! totals axis (+ shift (vector-ref totals axis)))
+                    x))))
+    (let ((x (fold shifted x (stretch shifts) (stretch axes))))
+      (pad-from-self x (shape-of x) (vector->list totals) 'wrap))))
 
 (define-pure-operation (morph-roll x shift #:key axis)
   "Return @var{x} with its elements moved @var{shift} positions up @var{axis},

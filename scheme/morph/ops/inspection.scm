@@ -78,7 +78,8 @@ that it needs beside its results."
 
 (define (explain-steps plan margin port)
   (let ((names (buffer-names plan)))
-    (for-each (lambda (step number) (explain-step step number names margin port))
+    (for-each (lambda (step number)
+                (explain-step step number names margin port))
               (plan-steps plan) (iota (length (plan-steps plan)) 1))))
 
 (define (explain-step step number names margin port)

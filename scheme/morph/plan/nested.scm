@@ -37,8 +37,8 @@
   (blocks control-blocks))
 
 ;; A block's plans on one device, and the procedures that C calls, each with the
-;; list of the turns of the loops that are running.  VARIANTS is a vector of their
-;; list, which only grows, since C may be running any.
+;; list of the turns of the loops that are running.  VARIANTS is a vector of
+;; their list, which only grows, since C may be running any.
 (define-record-type <nested>
   (make-nested variants more host fail report)
   nested?
@@ -152,7 +152,8 @@
   (define (host turns variant frame step)
     (at-turns turns
               (lambda ()
-                ((plan-host (variant-plan variant)) frame step through-copies))))
+                ((plan-host (variant-plan variant)) frame step
+                 through-copies))))
   (define (fail turns variant frame failure)
     (at-turns turns
               (lambda ()

@@ -123,7 +123,7 @@ of PROCEDURE follow."
       (apply values (make-body function nodes checks) others))))
 
 (define* (apply-body body inputs #:optional (captures '()) (images '()))
-  "Return BODY's outputs, built again on INPUTS, and on IMAGES for its CAPTURES."
+  "Return BODY's outputs, built again on INPUTS, with IMAGES for CAPTURES."
   (let ((function (body-function body)))
     (require-all! (body-checks body))
     (map-in-order (rebuilder (function-steps function)
@@ -232,14 +232,14 @@ and else that of ALTERNATIVE."
 ;;; Integers that are read from arrays
 
 (define (make-scope variables sources thunk)
-  "Return the list that THUNK returns while the dynamic VARIABLES have the values
-of SOURCES, which are s64."
+  "Return the list that THUNK returns while the dynamic VARIABLES have the
+values of SOURCES, which are s64."
   (control 'scope variables '() sources
            (list (trace-body 'scope variables '() (lambda (_) (thunk))))))
 
 (define* (read-integer source #:optional variable)
-  "Return a dynamic VARIABLE that has the value of the s64 SOURCE, which is known
-only at run time."
+  "Return a dynamic VARIABLE that has the value of the s64 SOURCE, which is
+known only at run time."
   (define trace
     (or (enclosing-trace (lambda (trace)
                            (not (or (trace-values? trace)

@@ -41,7 +41,8 @@
     (define (filled value)
       (broadcast (make-constant value (if position? 's64 (dtype-of x))) shape))
     (cond ((eq? (car params) 'prod) (filled 1))
-          ((memq (car params) dividing-reducers) (plain-quotient operands params))
+          ((memq (car params) dividing-reducers)
+           (plain-quotient operands params))
           ((or (memq (car params) '(sum deviation)) (zero? (shape-size shape)))
            (filled 0))
           ;; These stand for `all' and `any'.

@@ -65,7 +65,8 @@ FIRSTS, with (PROC body) for each body."
   (match (construct-bodies construct)
     ((body) (make-scope (construct-variables construct) firsts
                         (lambda () (proc body))))
-    ((a b) (make-branch (car firsts) (lambda () (proc a)) (lambda () (proc b))))))
+    ((a b) (make-branch (car firsts)
+                        (lambda () (proc a)) (lambda () (proc b))))))
 
 (define* (like-loop params construct seeds procedure
                     #:optional (form (control-form params))
@@ -123,8 +124,8 @@ in VARYING is true."
 ;;; Reverse mode
 
 (define (pull function cotangents bases)
-  "Return the cotangents of FUNCTION's inputs, added to BASES, given those of its
-inexact outputs."
+  "Return the cotangents of FUNCTION's inputs, added to BASES, given those of
+its inexact outputs."
   (map or-zeros
        ((make-pullback function)
         (unchosen (map inexact-array? (function-outputs function)) cotangents)
@@ -132,10 +133,12 @@ inexact outputs."
        (function-inputs function)))
 
 (define (residuals body count counter)
-  "Return the nodes that a turn forward should store for the way back.  The first
-COUNT of BODY's inputs and outputs are the states, and the rest cotangents."
+  "Return the nodes that a turn forward should store for the way back.  The
+first COUNT of BODY's inputs and outputs are the states, and the rest
+cotangents."
   (define function (body-function body))
-  (define-values (states cotangents) (split-at (function-inputs function) count))
+  (define-values (states cotangents)
+    (split-at (function-inputs function) count))
   (define entries (make-hash-table))
   ;; From each node that depends on an input to forward or back.
   (define ways (make-hash-table))
@@ -148,7 +151,8 @@ COUNT of BODY's inputs and outputs are the states, and the rest cotangents."
                       (any (lambda (operand)
                              ;; A broadcast, or a view of all of it.
                              (and (memq (kind-of x) '(view reshape))
-                                  (>= (present-bytes x) (present-bytes operand))))
+                                  (>= (present-bytes x)
+                                      (present-bytes operand))))
                            (entry-operands (hashq-ref entries x))))))))
   (for-each (lambda (x) (hashq-set! ways x 'forward)) states)
   (for-each (lambda (x) (hashq-set! ways x 'back)) cotangents)
@@ -180,7 +184,8 @@ GIVEN, for a loop of FORM over BOUNDS."
     (trace-body 'loop (list counter) (append seeds cotangents sums)
                 (lambda (inputs)
                   (let*-values (((states others) (split-at inputs count))
-                                ((own sums) (split-at others (length cotangents)))
+                                ((own sums)
+                                 (split-at others (length cotangents)))
                                 ((function)
                                  (derivative construct
                                              (car (construct-bodies construct))
@@ -241,9 +246,11 @@ GIVEN, for a loop of FORM over BOUNDS."
   (unchosen
    (append (if (loop? params) moving (map not firsts)) given)
    (case (control-form params)
-     ((for reverse) (back (control-form params) (control-bounds params) results))
-     ((while) (with-integers (list (count-turns params construct firsts captured))
-                             (lambda (count) (back 'for (list 0 count) #f))))
+     ((for reverse)
+      (back (control-form params) (control-bounds params) results))
+     ((while)
+      (with-integers (list (count-turns params construct firsts captured))
+                     (lambda (count) (back 'for (list 0 count) #f))))
      (else (with-bodies params construct firsts
                         (lambda (body)
                           (pull (derivative construct body '() captured given)
@@ -284,7 +291,8 @@ axis of SIZE whose entry in BATCHED is true; and for each, whether it does."
     (ensure-all-batched outputs own size)))
 
 (define (batched-states construct own given)
-  "Return which states vary with the example, if OWN seeds and GIVEN captures do."
+  "Return which states vary with the example, if OWN seeds and GIVEN captures
+do."
   (let* ((function (body-function (car (construct-bodies construct))))
          (next (map (lambda (seed output) (and (or seed output) #t))
                     own
@@ -298,7 +306,8 @@ axis of SIZE whose entry in BATCHED is true; and for each, whether it does."
        (every (lambda (entry)
                 (let ((node (entry-node entry)))
                   (case (kind-of node)
-                    ((map) (not (op-fallible? (params-of node) (dtype-of node))))
+                    ((map)
+                     (not (op-fallible? (params-of node) (dtype-of node))))
                     ((constant iota view reshape reduce assemble fold contract
                       random scan sort custom result)
                      #t)

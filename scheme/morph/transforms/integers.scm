@@ -32,7 +32,8 @@
     ((floor-quotient) (divided a (car others)))
     ((modulo remainder)
      (and=> (divided a (car others))
-            (lambda (count) (add-sizes a (multiply-sizes count (car others)) -1))))
+            (lambda (count)
+              (add-sizes a (multiply-sizes count (car others)) -1))))
     (else #f)))
 
 (define (as-size x otherwise)

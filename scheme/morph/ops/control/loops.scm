@@ -35,7 +35,7 @@
   "Return the list of the values of a user's PROCEDURE on the list of trees that
 has STRUCTURE and LEAVES."
   (call-with-rebuilt structure leaves
-                     (lambda (arguments) (call-for-values procedure arguments))))
+                     (lambda (trees) (call-for-values procedure trees))))
 
 (define (counter-array size)
   (weaken (make-constant size 's64)))
@@ -70,7 +70,8 @@ price of another trace."
     (define arrays (map leaf->state leaves))
     (define (settled leaf input next)
       (cond ((not (open-number? leaf)) leaf)
-            ((not (open-number? next)) (typed leaf (dtype-of (leaf->state next))))
+            ((not (open-number? next))
+             (typed leaf (dtype-of (leaf->state next))))
             (else (typed leaf (result-dtype (list leaf next))))))
     (define (typed leaf dtype)
       (if (eq? (promote-weak dtype (promoted-as leaf)) dtype)
@@ -83,7 +84,9 @@ price of another trace."
       (define-values (trees more . others) (turn structure given))
       (define-values (next own) (flatten-state trees))
       (define better
-        (if (same-structure? own structure) (map settled leaves given next) leaves))
+        (if (same-structure? own structure)
+            (map settled leaves given next)
+            leaves))
       (if (any (lambda (leaf x new)
                  (and (open-number? leaf)
                       (or (not (eq? (dtype-of new) (dtype-of x)))
@@ -96,24 +99,23 @@ price of another trace."
                   (trace-body 'loop (list counter) arrays attempt)))
       (if better (retry better) (apply values arrays structure body others)))))
 
+(define (new-keys body)
+  (map-in-order draw-key (function-draws (body-function body))))
+
 (define (run-turns form counter bounds seeds body)
   "Like loop-over, but give each turn its own random keys."
   (define count (length seeds))
-  (match (function-draws (body-function body))
+  (define (split key) (make-random 'keys key 'u32 #(2 2)))
+  (define (turn states)
+    (let ((pairs (map split (drop states count))))
+      (define (rows position)
+        (map (lambda (pair) (row pair position)) pairs))
+      (append (apply-body body (append (take states count) (rows 1)))
+              (rows 0))))
+  (match (new-keys body)
     (() (loop-over form counter bounds seeds body))
-    (draws
-     (take (make-loop form counter bounds
-                      (append seeds (map-in-order draw-key draws))
-                      (lambda (states)
-                        (let ((pairs (map (lambda (key)
-                                            (make-random 'keys key 'u32 #(2 2)))
-                                          (drop states count))))
-                          (define (rows position)
-                            (map (lambda (pair) (row pair position)) pairs))
-                          (append (apply-body body
-                                              (append (take states count) (rows 1)))
-                                  (rows 0)))))
-           count))))
+    (keys (take (make-loop form counter bounds (append seeds keys) turn)
+                count))))
 
 ;;; Loops
 
@@ -128,8 +130,8 @@ price of another trace."
          (let ((size (integer->size (check-usable object))))
            (if (size? size) size (->bound size))))
         (else (raise-morph-error
-               'dtype "a bound must be an exact integer, or an integer array of \
-rank 0, not ~a" (brief object)))))
+               'dtype "a bound must be an exact integer, or an integer array \
+of rank 0, not ~a" (brief object)))))
 
 (define (counter-between from to)
   (let ((least (car (size-range from))))
@@ -167,9 +169,7 @@ rank 0, not ~a" (brief object)))))
   (define (with-test states)
     (cons (going? states) states))
   (define (turn states)
-    (apply-body body (append states
-                             (map-in-order draw-key
-                                           (function-draws (body-function body))))))
+    (apply-body body (append states (new-keys body))))
   (rebuild-tree
    structure
    (if (on-mesh? body arrays)
@@ -189,8 +189,8 @@ rank 0, not ~a" (brief object)))))
                          #:hint "a list is a tree of arrays, until `morph' \
 makes it one"))
     (unless (and (every identity lengths) (apply = lengths))
-      (raise-morph-error 'shape "the arrays must have first axes of one length, \
-not the shapes ~a" (map (compose vector->list shape-of) xs)
+      (raise-morph-error 'shape "the arrays must have first axes of one \
+length, not the shapes ~a" (map (compose vector->list shape-of) xs)
                          #:hint "a list is a tree of arrays, until `morph' \
 makes it one"))
     (car lengths)))
@@ -202,17 +202,14 @@ makes it one"))
   (define counter (counter-between 0 length*))
   (define meshes? (any mesh-of xs))
   (define (turn position structure states)
-    (match (call-on (lambda (state)
-                      (procedure (rebuild-tree layout
-                                               (map (lambda (x) (row x position))
-                                                    xs))
-                                 state))
-                    structure states)
+    (define entry
+      (rebuild-tree layout (map (lambda (x) (row x position)) xs)))
+    (match (call-on (lambda (state) (procedure entry state)) structure states)
       ((state output)
        (let-values (((outputs shape) (flatten-tree output number-or-array?)))
          (values (list state) (map leaf->state outputs) shape)))
-      (all (raise-morph-error 'shape "the procedure must return two values, the \
-state and an output, not ~a" (length all)))))
+      (all (raise-morph-error 'shape "the procedure must return two values, \
+the state and an output, not ~a" (length all)))))
   (define (number-or-array? object) (or (number? object) (true-array? object)))
   (define-values (arrays structure body shape)
     (trace-turn counter (list seed)
@@ -233,14 +230,11 @@ state and an output, not ~a" (length all)))))
               (stacked position states
                        (append (conformed-states trees structure arrays)
                                outputs))))
-          seeds ((if reverse? reverse identity) (iota (size->integer length*)))))
+          seeds
+          ((if reverse? reverse identity) (iota (size->integer length*)))))
   (define (turn-with-stacks states)
     (stacked counter states
-             (apply-body body
-                         (append (take states count)
-                                 (map-in-order
-                                  draw-key
-                                  (function-draws (body-function body)))))))
+             (apply-body body (append (take states count) (new-keys body)))))
   (when (memq counter (datum-variables (map shape-of outputs)))
     (raise-morph-error 'shape "an output's length differs from turn to turn"))
   (let ((all (if (on-mesh? body (append xs arrays))
@@ -290,5 +284,6 @@ state and an output, not ~a" (length all)))))
      (cond ((not (any (lambda (body) (on-mesh? body (list choice)))
                       (list first-body second-body)))
             (make-branch choice a b))
-           ((without-value? choice) (map (lambda (a b) (where choice a b)) (a) (b)))
+           ((without-value? choice)
+            (map (lambda (a b) (where choice a b)) (a) (b)))
            (else (let ((a (a)) (b (b))) (if (morph->scalar choice) a b)))))))

@@ -67,8 +67,8 @@ each."
   (lambda (b) (eq? a b)))
 
 (define (conform leaves models structure noun text)
-  "Return a user's LEAVES as morphisms like MODELS, those of STRUCTURE.  TEXT has
-places for a leaf's name, which begins with NOUN, and for the two types."
+  "Return a user's LEAVES as morphisms like MODELS, those of STRUCTURE.  TEXT
+has places for a leaf's name, which begins with NOUN, and for the two types."
   (define (conformed leaf model position)
     (define (refuse kind wanted found hint)
       (raise-morph-error kind text (leaf-name structure position noun)
@@ -87,7 +87,8 @@ places for a leaf's name, which begins with NOUN, and for the two types."
   (map conformed leaves models (iota (length leaves))))
 
 (define (->test object)
-  (let ((test (and (or (boolean? object) (morphism? object)) (->truths object))))
+  (let ((test (and (or (boolean? object) (morphism? object))
+                   (->truths object))))
     (unless (and test (eq? (dtype-of test) 'bool))
       (raise-morph-error 'dtype "a test must be a bool, not ~a"
                          (if test (dtype-of test) (brief object))

@@ -44,8 +44,8 @@
       objects))
 
 (define (with-sizes x specs)
-  "Return the SPECS for X, with sizes for the ends of slices, and for the indices
-that follow from loops' counters."
+  "Return the SPECS for X, with sizes for the ends of slices, and for the
+indices that follow from loops' counters."
   (define (sized spec)
     (cond ((slice-spec? spec) (->sizes spec))
           ((and (integer-array? spec) (not (mesh-of x)))
@@ -56,14 +56,15 @@ that follow from loops' counters."
 
 (define (from-front position extent)
   "Return POSITION, which counts from the end if it is negative."
-  (cond ((dynamic? position) (+ position (* extent (min 1 (max 0 (- position))))))
+  (cond ((dynamic? position)
+         (+ position (* extent (min 1 (max 0 (- position))))))
         ((< position 0) (+ position extent))
         (else position)))
 
 (define (refuse-bound bound)
   (raise-morph-error
-   'index "a slice's bound must be an exact integer, an integer array of rank 0 \
-or #f, not ~a"
+   'index "a slice's bound must be an exact integer, an integer array of \
+rank 0 or #f, not ~a"
    (brief bound)))
 
 (define (refuse-step step)
