@@ -107,37 +107,44 @@ bind (struct morph_binding *binding, const struct plan *plan,
 
   const struct plan_buffer *buffer
       = operand->buffer < 0 ? NULL : &plan->buffers[operand->buffer];
-  int64_t place = buffer ? plan_value (buffer->place, frame) : 0;
-  if (!buffer)
-    *binding = (struct morph_binding){ 0 };
-  else if (buffer->kind == BUFFER_SCRATCH)
-    *binding = (struct morph_binding){
-      .memory = arenas[buffer->device],
-      .size = dtype_bytes (buffer->dtype, plan_value (buffer->count, frame))
-    };
-  else if (frame->storages)
-    *binding = frame->storages[place];
-  else
-    *binding = frame->storage (frame, place, plan->devices[buffer->device]);
-  overflow |= __builtin_add_overflow (offset, binding->offset, &offset);
-  binding->offset = offset;
-
-  if (!buffer || operand->high == 0)
-    return !overflow;
-  if (overflow || offset < 0 || offset + operand->low < 0
-      || __builtin_add_overflow (offset, operand->high, &end)
-      || end > INT64_MAX / 16 || dtype_bytes (dtype, end) > binding->size)
-    return false;
-
-  /* Only the host's handles can be added to.  */
-  if (buffer->kind == BUFFER_SCRATCH && buffer->device == 0)
-    binding->memory = (char *)binding->memory + place;
-  else if (buffer->kind == BUFFER_SCRATCH)
+  int64_t place = buffer ? plan_value (buffer->place, frame) : 0, size = 0;
+  char *memory = NULL;
+  if (buffer && buffer->kind == BUFFER_SCRATCH)
     {
-      binding->offset += dtype_capacity (dtype, place);
-      binding->size += place;
+      memory = arenas[buffer->device];
+      size = dtype_bytes (buffer->dtype, plan_value (buffer->count, frame));
     }
-  return true;
+  else if (buffer)
+    {
+      struct morph_binding given;
+      const struct morph_binding *storage
+          = frame->storages ? &frame->storages[place] : &given;
+      if (!frame->storages)
+        given = frame->storage (frame, place, plan->devices[buffer->device]);
+      memory = storage->memory;
+      size = storage->size;
+      overflow |= __builtin_add_overflow (offset, storage->offset, &offset);
+    }
+
+  if (buffer && operand->high != 0)
+    {
+      if (overflow || offset < 0 || offset + operand->low < 0
+          || __builtin_add_overflow (offset, operand->high, &end)
+          || end > INT64_MAX / 16 || dtype_bytes (dtype, end) > size)
+        return false;
+      /* Only the host's handles can be added to.  */
+      if (buffer->kind == BUFFER_SCRATCH && buffer->device == 0)
+        memory += place;
+      else if (buffer->kind == BUFFER_SCRATCH)
+        {
+          offset += dtype_capacity (dtype, place);
+          size += place;
+        }
+    }
+  binding->memory = memory;
+  binding->offset = offset;
+  binding->size = size;
+  return !overflow;
 }
 
 static enum morph_answer

@@ -278,6 +278,33 @@ run_segments (const struct cpu_call *call, int64_t tiles_each)
   return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
 }
 
+/* A program that is one tile, as a loop's small steps are, needs no tasks.  */
+static enum morph_answer
+run_tile (const struct cpu_call *call)
+{
+  const struct fused *fused = call->program;
+  const struct geometry *geometry = &fused->geometry;
+  struct machine *machine = machines_make (call, 1);
+
+  if (!machine)
+    return MORPH_REFUSED;
+  for (int axis = 0; axis < geometry->rank; axis++)
+    machine->extent[axis] = geometry->shape[axis];
+  machine->rows = geometry->rows.size;
+  machine->column_tile = 0;
+  for (int section = 0; section < 2 * fused->passes + 2; section++)
+    {
+      if (section == 2)
+        machine->columns = geometry->columns.size;
+      machine->seen = 0;
+      if (fused->sections[section] < fused->sections[section + 1])
+        machine_perform (machine, section);
+    }
+  if (fused->streams)
+    tile_stream_fence ();
+  return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
+}
+
 static enum morph_answer
 run_fused (const struct cpu_call *call)
 {
@@ -287,6 +314,9 @@ run_fused (const struct cpu_call *call)
 
   if (!undo_log_program (call))
     return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
+  if (geometry->rows.tiles == 1 && columns->tiles == 1
+      && geometry->serial.size == 1)
+    return run_tile (call);
   if ((fused->passes == 1 || geometry->swept) && columns->tiles > 1)
     {
       int64_t together = geometry->swept ? 1 : geometry->rows.tiles;

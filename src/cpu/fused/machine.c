@@ -226,7 +226,7 @@ spread (const struct machine *machine, const struct action *action,
       return;
     }
   if (machine->rows == 1)
-    repeat (block, rows->data, action, LOOP_PADDING);
+    make_uniform (block, rows->data, action);
   else if (machine->fused->geometry.across)
     action->copy (block, machine->rows, 1, rows->data, 0, 1, machine->columns,
                   machine->rows);
@@ -270,8 +270,7 @@ perform_rare (struct machine *machine, const struct action *action,
   switch (action->code)
     {
     case ACTION_CONSTANT:
-      repeat (block, &machine->call->scalars[action->operand], action,
-              LOOP_PADDING);
+      make_uniform (block, &machine->call->scalars[action->operand], action);
       set_value (value, block, true);
       break;
     case ACTION_INDEX:

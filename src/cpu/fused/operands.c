@@ -113,6 +113,14 @@ load_strided (const struct machine *machine, const struct action *action,
   char *block = machine->workspace + action->block;
   struct walk walk;
 
+  /* One element, as a number that a loop captures.  */
+  if (box->end == box->first + 1 && action->strides[box->first] == 0)
+    {
+      if (value->source != from)
+        make_uniform (block, from, action);
+      *value = (struct value){ .data = block, .uniform = true, .source = from };
+      return;
+    }
   find_walk (&walk, machine, action, box);
   if (is_line (&walk, 1))
     {
@@ -131,7 +139,7 @@ load_strided (const struct machine *machine, const struct action *action,
     return;
 
   if (uniform)
-    repeat (block, from, action, LOOP_PADDING);
+    make_uniform (block, from, action);
   else
     gather (block, from, &walk, action, box->count);
   *value = (struct value){ block, uniform, from, box->count, line, width };

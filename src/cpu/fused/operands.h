@@ -7,6 +7,8 @@
 #include "core/pool.h"
 #include "cpu/fused/fused.h"
 
+#include <string.h>
+
 enum
 {
   LEAST_PAGE = 4096
@@ -42,6 +44,31 @@ repeat (char *block, const void *element, const struct action *action,
         int64_t count)
 {
   action->copy (block, 0, 1, element, 0, 0, 1, count);
+}
+
+/* Like repeat, for the elements that a uniform value has.  */
+static inline void
+make_uniform (char *block, const void *element, const struct action *action)
+{
+  uint32_t half;
+  uint64_t word;
+
+  if (action->size == sizeof word)
+    {
+      memcpy (&word, element, sizeof word);
+#pragma GCC unroll 64
+      for (size_t i = 0; i < LOOP_PADDING; i++)
+        memcpy (block + i * sizeof word, &word, sizeof word);
+    }
+  else if (action->size == sizeof half)
+    {
+      memcpy (&half, element, sizeof half);
+#pragma GCC unroll 64
+      for (size_t i = 0; i < LOOP_PADDING; i++)
+        memcpy (block + i * sizeof half, &half, sizeof half);
+    }
+  else
+    repeat (block, element, action, LOOP_PADDING);
 }
 
 static inline void
