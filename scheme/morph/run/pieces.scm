@@ -17,8 +17,7 @@
   #:use-module (morph graph node)
   #:use-module (srfi srfi-1)
   #:export (modest-bytes
-            pieces-of
-            with-values-to-keep))
+            values-to-realize))
 
 ;; Realizing a node this small is never the wrong thing to do.  A larger one may
 ;; be a broadcast that fusion never stores.
@@ -72,18 +71,9 @@
     (vector-set! savings index (cons hash saved))
     (>= saved (* operations planning-time))))
 
-(define (pieces-of roots unasked?)
-  "Return the list of the nodes to realize in turn, with ROOTS among them; or #f
-if ROOTS should have one plan."
-  (define-values (hash operations made held arrays largest plain?)
-    (%survey-graph roots cpu-device))
-  (and plain? (> operations few)
-       (not (any without-value? roots))
-       (not (worth-a-plan? hash operations made))
-       (%values-to-store roots (storable-test cpu-device modest-bytes)
-                         (1+ cheap)
-                         (if unasked? (recent-depth roots) most-positive-fixnum)
-                         longest)))
+(define (pieces roots recent)
+  (%values-to-store roots (storable-test cpu-device modest-bytes) (1+ cheap)
+                    recent longest))
 
 ;;; Whole plans
 
@@ -92,13 +82,11 @@ if ROOTS should have one plan."
 (define costly 16)
 (define least-budget (* 64 1024 1024))
 
-(define (with-values-to-keep roots)
+(define (with-values-to-keep roots held largest)
   "Return ROOTS, and the nodes below them that are costly and have other
 readers.  None is larger than both the modest size and the arrays that the graph
 has anyway.  A reader may be garbage, so together they keep to a budget: fewer
 are then kept, with more work between them."
-  (define-values (hash operations made held arrays largest plain?)
-    (%survey-graph roots cpu-device))
   (define sizes (map present-bytes roots))
   (define storable?
     (storable-test (device-of (car roots))
@@ -110,3 +98,17 @@ are then kept, with more work between them."
               (apply + (max least-budget held) sizes))
           kept
           (next (* 2 least))))))
+
+(define (values-to-realize roots unasked?)
+  "Return the list of the nodes to realize, with ROOTS among them; and true if
+that is one by one, and not with one plan."
+  (define-values (hash operations made held arrays largest plain?)
+    (%survey-graph roots cpu-device))
+  (cond ((and plain? (> operations few) (not (any without-value? roots))
+              (not (worth-a-plan? hash operations made)))
+         (values (pieces roots (if unasked?
+                                   (recent-depth roots)
+                                   most-positive-fixnum))
+                 #t))
+        (unasked? (values (with-values-to-keep roots held largest) #f))
+        (else (values roots #f))))

@@ -130,9 +130,11 @@ X is about to be computed at those."
   (cond ((on-meshes? roots)
          => (lambda (sharding) (mesh-realize! sharding roots)))
         ((and (not unasked?) (realize-quickly! roots #t)))
-        ((pieces-of roots unasked?) => realize-in-turn!)
-        (else (realize-on-devices!
-               (if unasked? (with-values-to-keep roots) roots)))))
+        (else (call-with-values (lambda () (values-to-realize roots unasked?))
+                (lambda (nodes in-turn?)
+                  (if in-turn?
+                      (realize-in-turn! nodes)
+                      (realize-on-devices! nodes)))))))
 
 (define (pending morphisms)
   "Return those of MORPHISMS, or of a quantized one's parts, without storage."

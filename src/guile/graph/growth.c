@@ -80,7 +80,7 @@ is_overgrown (SCM node)
   /* A weight counts shared terms many times over, but a graph cannot have
      gained more than has been allocated since it was last looked at.  */
   if (depth > 2 * limits.depth
-      || (depth > limits.depth && birth >= 0 && birth < limits.doubt)
+      || (depth > limits.depth + DEEP && birth >= 0 && birth < limits.doubt)
       || (fixnum_value (field (node, WEIGHT)) > limits.weight
           && (birth < 0
                   ? depth % 4 == 0

@@ -22,8 +22,8 @@ enum
   FIRST_BUDGET = 32 << 20,
   USUAL_BUDGET = 256 << 20,
   /* Fresh pages are slow, and a short script should not need many.  So the
-     budget starts with room for this many of an array, and each collection
-     earns it room for this many more, and for twice what is alive.  */
+     budget starts with room for this many average arrays, and each collection
+     earns it room for this many more, and for what is alive.  */
   ARRAYS_AT_FIRST = 16,
   ARRAYS_EARNED = 64,
   /* At most this many for each byte of a large heap.  */
@@ -36,7 +36,8 @@ static const double fill_rate = 40e9;
 
 static _Atomic size_t earned = FIRST_BUDGET;
 
-static _Atomic size_t lent; /* Bytes since the last collection.  */
+static _Atomic size_t lent;   /* Bytes since the last collection.  */
+static _Atomic int64_t loans; /* Their number.  */
 static _Atomic size_t budget;
 static SCM vector_types[MORPH_DTYPE_COUNT];
 static SCM model_vectors[MORPH_DTYPE_COUNT];
@@ -46,6 +47,7 @@ count_survivors (size_t survived)
 {
   /* The newest vectors often survive only through a stale word on a stack.  */
   lent = survived < budget / 3 ? survived : budget / 3;
+  loans = 0;
 }
 
 /* A small container has no room for the usual budget.  */
@@ -84,14 +86,16 @@ collect (void)
 static void
 keep_to_budget (size_t size)
 {
-  int64_t array = min64 ((int64_t)size, USUAL_BUDGET);
-
-  earn (ARRAYS_AT_FIRST * array);
   if (lent == 0 || lent + size <= budget)
+    return;
+
+  int64_t array = min64 ((int64_t)(lent + size) / (loans + 1), USUAL_BUDGET);
+  earn (ARRAYS_AT_FIRST * array);
+  if (lent + size <= budget)
     return;
   collect ();
   earn (max64 ((int64_t)earned + ARRAYS_EARNED * array,
-               2 * (int64_t)pool_stats ().live));
+               (int64_t)pool_stats ().live));
 }
 
 static void *
@@ -128,6 +132,7 @@ lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
   SCM pointer = collector_lend (loan, memory, size, release);
 
   lent += size;
+  loans++;
   graph_clock += (int64_t)size;
   return pointer;
 }
