@@ -373,10 +373,9 @@ the present run alone."
   (when (size? size)
     (let ((guard (cons size relation))
           (plan (fluid-ref %plan)))
-      (if plan
-          (set-car! plan (cons guard (car plan)))
-          (for-each (lambda (trace) (add-guard! trace guard))
-                    (size-traces size))))))
+      (when plan
+        (set-car! plan (cons guard (car plan))))
+      (for-each (lambda (trace) (add-guard! trace guard)) (size-traces size)))))
 
 (define (require! size relation kind text . arguments)
   "Have each run check that SIZE, which is dynamic, keeps RELATION.  If not, it
@@ -392,7 +391,7 @@ ARGUMENTS."
                     (cons* (current-origin) kind text arguments))))))
 
 (define (traced-once? a b)
-  (and (or (dynamic? a) (dynamic? b)) (not (fluid-ref %plan))))
+  (or (dynamic? a) (dynamic? b)))
 
 (define (size=? a b)
   (cond ((eq? a b) #t)

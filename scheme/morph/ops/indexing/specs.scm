@@ -48,7 +48,7 @@
 indices that follow from loops' counters."
   (define (sized spec)
     (cond ((slice-spec? spec) (->sizes spec))
-          ((and (integer-array? spec) (not (mesh-of x)))
+          ((and (integer-array? spec) (traced? spec) (not (mesh-of x)))
            (note-values-read!)
            (or (and (without-value? spec) (symbolic-size spec)) spec))
           (else spec)))
