@@ -188,3 +188,61 @@
          (f (morph-jit (lambda (k) (morph* k head)))))
     (assert-equal (iota 19 0. 2.) (morph->list (f 2.)))
     (assert-equal (iota 19 0. 3.) (morph->list (f 3.)))))
+
+(test "a slice of such a slice has its own length, even if that was once equal"
+  (define m (realize (morph-ones '(20 20))))
+  (define (part k j) (morph-index (morph-index m (slice 0 k)) 0 (slice 0 j)))
+  (for-each (lambda (k) (part k k)) (append (iota 16 2) (iota 16 2)))
+  (assert-equal '(#(15) #(15)) (map (lambda (k) (morph-shape (part k 15)))
+                                    '(9 19))))
+
+(define (varying-slices x count)
+  (map (lambda (k) (morph-index x (slice 0 k))) (iota count 2)))
+
+(test "such slices can be joined, bounded and differentiated"
+  (let ((slices (varying-slices (realize (morph-ones '(1003))) 1000))
+        (n (make-extent 'n #:capacity 20)))
+    (assert-equal 501500. (morph->scalar (morph-sum (morph-concat slices))))
+    (assert-equal 5150. (morph->scalar
+                         (morph-sum (reduce (lambda (a b) (morph-concat (list b a)))
+                                            #f (take slices 100)))))
+    (assert-equal '(1. 1.) (with-extents ((n 2))
+                             (morph->list (morph-bound (list-ref slices 18) 0 n))))
+    (assert-true (morph-check-grad (lambda (x) (morph-sum (morph* x x)))
+                                   (list-ref slices 18)))))
+
+(test "a broadcast of them that was needed twice is not stored when it is huge"
+  (define x (realize (morph-ones '(3001))))
+  (define (gaps p) (morph- (morph-index p #t 'new) p))
+  (for-each (lambda (p)
+              (let ((d (gaps p)))
+                (realize (morph-sum d))
+                (realize (morph-max d))))
+            (varying-slices x 20))
+  (let ((d (gaps (morph-index x (slice 0 3000)))))
+    (assert-equal 0. (morph->scalar (morph-sum d)))
+    (assert-true (abstract-morphism? d))))
+
+(test "pending sums of each version, and lists of its elements, need no copies"
+  (need-pool)
+  (assert-true
+   (< (bytes-made
+       (lambda ()
+         (let next ((i 0) (x (realize (morph-zeros '(100000)))) (sum 0) (seen '()))
+           (if (< i 200)
+               (let ((x (morph-set x 1 i)))
+                 (next (1+ i) x (morph+ sum (morph-sum (morph* x x)))
+                       (cons (morph-index x (1+ i)) seen)))
+               (assert-equal '(20100. 0.)
+                             (map morph->scalar
+                                  (list sum (morph-sum (morph-stack seen)))))))))
+      (* 5 800000))))
+
+(test "many updates of a donation are in place"
+  (need-pool)
+  (let ((x (realize (morph-zeros '(100000)))))
+    (assert-true
+     (< (bytes-made (lambda ()
+                      (realize (fold (lambda (i x) (morph-set x 1 i))
+                                     (morph-donate x) (iota 12)))))
+        800000))))

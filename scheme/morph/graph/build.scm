@@ -28,7 +28,7 @@
             snapshot-current?
             operand-snapshot
             present-view
-            planning planning?
+            planning planning? %planning?
             set-realizer!))
 
 ;; The engine lies above this module.  This realizes a list of morphisms.

@@ -5,7 +5,9 @@
 (define-module (morph ops assembly)
   #:use-module (morph core errors)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module ((morph graph build) #:select (with-fixed-shape))
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
@@ -46,6 +48,16 @@
            (dtype (result-dtype operands)))
       (map (lambda (operand) (cast operand dtype)) operands))))
 
+(define (with-few-lengths pieces)
+  "Return PIECES, with fixed shapes if the lengths of more than two slices vary
+among them.  Their sum would be an ever longer expression."
+  (define (of-slice? size) (not (or (variable-name size) (dynamic? size))))
+  (define (varying x) (filter of-slice? (datum-variables (shape-of x))))
+  (if (> (length (append-map varying pieces)) 2)
+      (map (lambda (x) (if (dynamic? (size-of x)) x (with-fixed-shape x)))
+           pieces)
+      pieces))
+
 (define (check-pieces pieces fits? requirement)
   (let ((position (list-index (negate fits?) pieces)))
     (when position
@@ -56,7 +68,7 @@
 (define-pure-operation (morph-concat arrays #:optional along #:key axis)
   "Return the list @var{arrays} joined end to end along an axis, by default 0.
 Their other extents must agree, and their dtypes are promoted."
-  (let* ((pieces (->pieces arrays))
+  (let* ((pieces (with-few-lengths (->pieces arrays)))
          (model (car pieces))
          (rank (rank-of model)))
     (when (zero? rank)

@@ -6,6 +6,7 @@
   #:use-module (morph core extents)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
+  #:use-module ((morph core size-arithmetic) #:select (=))
   #:use-module (morph core trace)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -43,7 +44,7 @@ this is an s64 array of rank 0, which has the value of each call."
          (axis (->axis axis (rank-of x)))
          (extent (variable-name size))
          (own (extent-of x axis)))
-    (unless (eqv? own (extent-capacity extent))
+    (unless (and (not (variable-name own)) (= own (extent-capacity extent)))
       (raise-morph-error
        'shape "axis ~a has the extent ~a, but the capacity of ~a is ~a"
        axis (or (variable-name own) own) (extent-name extent)

@@ -60,7 +60,11 @@ whose length has varied from call to call, so that all of them share a plan."
   (define (length-along extent walk)
     (if (or (null? walk) (size? extent) (eqv? extent (extent-of x (caar walk))))
         extent
-        (%slice-length (shape-of x) (caar walk) extent)))
+        (let ((length (%slice-length (shape-of x) (caar walk) extent)))
+          ;; A recipe would take it for an operand's length that is now equal.
+          (when (size? length)
+            (note-values-read!))
+          length)))
   (if (and (users-call?) (on-host? x) (not (quantized? x)))
       (list->vector (map length-along (vector->list shape) walks))
       shape))

@@ -354,6 +354,7 @@ f64."
   (define-values (prepared scratch-bytes)
     (prepare steps controls buffers buffer-number frame
              (if seeds (const #t) (target-test overwrites))))
+  (define dropped (if bindings '() (omissions graph results)))
   (define-values (template present)
     (make-template frame (drop (graph-keys graph) (length inputs)) (guards)
                    #:constants? bindings))
@@ -384,7 +385,7 @@ f64."
           (else
            (values (new-plan template dependencies (vector-length present) slots
                              steps buffers scratch-bytes results
-                             (if bindings '() (omissions graph results))
+                             dropped
                              overwrites prepared
                              (host-procedure steps slots controls) inputs
                              controls)

@@ -68,13 +68,15 @@
 (define (keepable-test graph)
   "Return the test of whether a value of GRAPH is small enough to keep unasked."
   (define (size value) (present-value (value-size value)))
-  (define limit
-    (fold (lambda (value limit)
-            (if (memq (value-kind value) '(leaf call result assemble fold))
-                (max limit (size value))
-                limit))
-          small-enough (graph-values graph)))
-  (lambda (value) (<= (size value) limit)))
+  (define largest
+    (fold (lambda (value largest)
+            (if (and (memq (value-kind value) '(leaf call result assemble fold))
+                     (> (size value) (present-value largest)))
+                (value-size value)
+                largest))
+          0 (graph-values graph)))
+  (lambda (value)
+    (or (<= (value-size value) small-enough) (<= (value-size value) largest))))
 
 (define (loop-states graph)
   "Return the values that an earlier plan computed and dropped, and that GRAPH

@@ -9,7 +9,8 @@
   #:use-module (morph graph node)
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
-  #:export (watch-node!
+  #:export (if-harmless
+            watch-node!
             lingering-at-cut))
 
 ;; From each node that is watched to a pair of its serial number and the bytes
@@ -42,11 +43,14 @@
        (on-host? node)
        (or (not (computed-before? node)) (zero? (rank-of node)))))
 
-(define (harmless? nodes)
+(define (if-harmless nodes)
+  "Return the list NODES if realizing them can do no harm, and else none."
   (define-values (hash operations made held arrays largest plain?)
     (%survey-graph nodes cpu-device))
   ;; A broadcast may take any time to go through.
-  (and plain? (<= made (* operations (max modest-bytes largest)))))
+  (if (and plain? (<= made (* operations (max modest-bytes largest))))
+      nodes
+      '()))
 
 (define (take-nodes! old?)
   "Return the nodes to realize among those that satisfy (OLD? node birth), the
@@ -60,7 +64,7 @@ oldest first, and stop watching them."
         (let* ((all (map cdr (sort! old (lambda (a b) (< (car a) (car b))))))
                (nodes (filter wanted? all)))
           (for-each (lambda (node) (hashq-remove! births node)) all)
-          (if (and (pair? nodes) (harmless? nodes)) nodes '()))
+          (if (pair? nodes) (if-harmless nodes) '()))
         '())))
 
 (define (watch-node! node now)

@@ -212,8 +212,9 @@ Scheme to read.  Its shape has only integers."
         (realize-each! others)))))
 
 (define (watch! node now)
-  (unless (or (planning?) (without-value? node))
-    (realize-each! (watch-node! node now))))
+  "Watch NODE; or if NOW is #f, realize it."
+  (unless (without-value? node)
+    (realize-each! (if now (watch-node! node now) (if-harmless (list node))))))
 
 (set-realizer! realize-all!)
-(%set-limits! depth-limit weight-limit tend! watch!)
+(%set-limits! depth-limit weight-limit tend! watch! %planning?)

@@ -182,6 +182,7 @@ extern struct graph_limits
   _Atomic int64_t doubt;
   /* The procedures that are shown a node that is overgrown, or lingers.  */
   SCM tend, watch;
+  SCM planning; /* The fluid that is true while nothing may be computed.  */
 } limits;
 
 /* Have the engine look at the new, abstract NODE, if that is worth while.  */

@@ -16,7 +16,9 @@ enum
   /* After this many with no new storage, they only hold what others do.  */
   MOST_IDLE = 32,
   /* Neither goes for a deeper one, which a cut may leave holding more.  */
-  DEEP = 16
+  DEEP = 16,
+  /* A reader of this much of a revision is computed before that is replaced. */
+  MUCH_OF_REVISION = 32 << 10
 };
 
 struct graph_limits limits = { .depth = INT64_MAX, .weight = INT64_MAX };
@@ -37,10 +39,11 @@ end_waiting (void *hook_data, void *function_data, void *data)
   return NULL;
 }
 
-PRIMITIVE ("%set-limits!", 4, set_limits,
-           (SCM depth, SCM weight, SCM tend, SCM watch))
+PRIMITIVE ("%set-limits!", 5, set_limits,
+           (SCM depth, SCM weight, SCM tend, SCM watch, SCM planning))
 {
   scm_c_hook_add (&scm_after_gc_c_hook, end_waiting, NULL, 0);
+  limits.planning = planning;
   limits.tend = tend;
   limits.watch = watch;
   limits.depth = scm_to_int64 (depth);
@@ -97,12 +100,34 @@ static inline bool
 shrinks (SCM node)
 {
   int64_t weight = fixnum_value (field (node, WEIGHT));
-  SCM cost = field (field (node, OPERATION), PRIMITIVE_COST);
+  SCM operands = field (node, OPERANDS),
+      cost = field (field (node, OPERATION), PRIMITIVE_COST);
 
-  return weight >= LEAST_HELD && is_fixnum (cost) && fixnum_value (cost) > 0
+  return weight >= LEAST_HELD && scm_is_pair (operands) && is_fixnum (cost)
+         && (fixnum_value (cost) > 0
+             || (SCM_SIMPLE_VECTOR_LENGTH (field (node, SHAPE)) == 0
+                 && SCM_SIMPLE_VECTOR_LENGTH (field (SCM_CAR (operands), SHAPE))
+                        > 0))
          && scm_is_symbol (field (node, DTYPE))
          && layout_bytes (field (node, DTYPE), field (node, SHAPE))
                 <= weight / LEAST_SHRINKAGE;
+}
+
+/* Whether NODE reads much of a revision, within a number of LEVELS.  */
+static bool
+reads_revision (SCM node, int levels)
+{
+  SCM buffer = field (node, BUFFER);
+
+  if (fixnum_value (field (node, WEIGHT)) < MUCH_OF_REVISION)
+    return false;
+  if (scm_is_true (buffer))
+    return is_record (field (buffer, BUFFER_STORAGE), REVISION_RECORD);
+  for (SCM rest = field (node, OPERANDS); levels > 0 && scm_is_pair (rest);
+       rest = SCM_CDR (rest))
+    if (reads_revision (SCM_CAR (rest), levels - 1))
+      return true;
+  return false;
 }
 
 /* Put NODE, or null, in PLACE, and have what was there watched.  */
@@ -121,14 +146,22 @@ consider_node (SCM node)
 {
   if (is_overgrown (node))
     scm_call_1 (limits.tend, node);
-  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.watch)
+  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.watch
+      || scm_is_true (scm_fluid_ref (limits.planning)))
     return;
+  if (fixnum_value (field (node, DEPTH)) <= DEEP && reads_revision (node, 3))
+    {
+      scm_call_2 (limits.watch, node, SCM_BOOL_F);
+      return;
+    }
   idle = scm_is_eq (last_clock, clock_now ()) ? idle + 1 : 0;
   last_clock = clock_now ();
   bool deep = fixnum_value (field (node, DEPTH)) > DEEP;
   if (idle > MOST_IDLE && !deep)
     return;
-  if (deep || fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
+  /* Later, nothing would tell that a traced one has no value.  */
+  if (deep || is_traced (node)
+      || fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
     scm_call_2 (limits.watch, node, clock_now ());
   else
     displace (&waiting[turn++ % WAITING], node);

@@ -103,7 +103,9 @@ with_regretted (SCM roots, SCM dropped, SCM *frame)
     {
       SCM omission = SCM_CAR (dropped),
           regret = field (omission, OMISSION_REGRET);
-      if (!is_fixnum (regret) || fixnum_value (regret) <= 0)
+      if (!is_fixnum (regret) || fixnum_value (regret) <= 0
+          || scm_is_symbol (
+              field (*slot_in (frame, field (omission, OMISSION_SLOT)), REUSE)))
         continue;
       set_field (omission, OMISSION_REGRET,
                  make_fixnum (fixnum_value (regret) - 1));

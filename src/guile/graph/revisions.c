@@ -42,12 +42,27 @@ change_state (SCM revision, int64_t from, int64_t to)
                                       __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-/* Pin and return the first revision from REVISION on that has its elements.
-   Set *RECORDS to the list of the undo records on the way, the latest first. */
-static SCM
-pin_successor (SCM revision, SCM *records)
+/* The way from a revision to one that has its elements.  */
+struct way
 {
-  for (*records = SCM_EOL;;)
+  int64_t low, high; /* Only the elements between these are wanted.  */
+  SCM records;       /* Those that reach them, the latest first.  */
+  int64_t length;
+};
+
+/* A record is a window, followed by the elements that it had.  */
+static inline const struct window *
+record_window (SCM record)
+{
+  return (const void *)SCM_BYTEVECTOR_CONTENTS (record);
+}
+
+/* Pin and return the first revision from REVISION on that has its elements, and
+   fill in the rest of WAY.  */
+static SCM
+pin_successor (SCM revision, struct way *way)
+{
+  for (way->records = SCM_EOL;;)
     {
       SCM undo = field (revision, REVISION_UNDO);
       int64_t state = number_at (revision, REVISION_STATE);
@@ -58,7 +73,11 @@ pin_successor (SCM revision, SCM *records)
         sched_yield ();
       if (state == REPLACED && scm_is_pair (undo))
         {
-          *records = scm_cons (SCM_CAR (undo), *records);
+          int64_t first, end;
+          window_span (record_window (SCM_CAR (undo)), &first, &end);
+          if (first < way->high && end > way->low)
+            way->records = scm_cons (SCM_CAR (undo), way->records);
+          way->length++;
           revision = SCM_CDR (undo);
         }
     }
@@ -74,24 +93,33 @@ unpin (SCM revision)
   while (!change_state (revision, state, state - 1));
 }
 
-/* Undo those of RECORDS in MEMORY that reach between LOW and HIGH.  A record is
-   a window, followed by the elements that it had.  */
+/* Undo WAY's records in MEMORY, which has only the elements that it wants.  */
 static void
-undo (void *memory, SCM records, size_t size, int64_t low, int64_t high)
+undo (char *memory, const struct way *way, size_t size)
 {
-  for (; scm_is_pair (records); records = SCM_CDR (records))
+  for (SCM rest = way->records; scm_is_pair (rest); rest = SCM_CDR (rest))
     {
-      const char *record = (char *)SCM_BYTEVECTOR_CONTENTS (SCM_CAR (records));
-      const struct window *window = (const void *)record;
+      const struct window *window = record_window (SCM_CAR (rest));
+      const char *saved = (const char *)window + window_size (window);
       struct window packed;
-      int64_t first, end;
+      int64_t first, end, count = window_span (window, &first, &end);
 
-      window_span (window, &first, &end);
-      if (first >= high || end <= low)
-        continue;
       window_pack (&packed, window);
-      window_copy (memory, window, record + window_size (window), &packed,
-                   size);
+      if (first >= way->low && end <= way->high)
+        {
+          window_copy (memory, window, saved, &packed, size);
+          continue;
+        }
+      for (int64_t i = 0; i < count; i++)
+        {
+          int64_t position = window->offset;
+          for (int axis = 0; axis < window->rank; axis++)
+            position += i / packed.axes[axis].stride % packed.axes[axis].extent
+                        * window->axes[axis].stride;
+          if (position >= way->low && position < way->high)
+            memcpy (memory + position * (int64_t)size,
+                    saved + i * (int64_t)size, size);
+        }
     }
 }
 
@@ -99,7 +127,8 @@ undo (void *memory, SCM records, size_t size, int64_t low, int64_t high)
  */
 PRIMITIVE ("%settle-revision!", 1, settle, (SCM revision))
 {
-  SCM records, successor = pin_successor (revision, &records);
+  struct way way = { .high = INT64_MAX };
+  SCM successor = pin_successor (revision, &way);
   SCM storage = field (successor, REVISION_STORAGE);
 
   if (scm_is_eq (successor, revision))
@@ -111,7 +140,7 @@ PRIMITIVE ("%settle-revision!", 1, settle, (SCM revision))
   memcpy (SCM_BYTEVECTOR_CONTENTS (copy), SCM_BYTEVECTOR_CONTENTS (storage),
           bytes);
   unpin (successor);
-  undo (SCM_BYTEVECTOR_CONTENTS (copy), records, size, 0, INT64_MAX);
+  undo ((char *)SCM_BYTEVECTOR_CONTENTS (copy), &way, size);
   /* Of two threads that have come this far, the second takes the first's.  */
   if (!change_state (revision, REPLACED, UPDATING))
     return settle (revision);
@@ -135,24 +164,24 @@ void
 reading_begin (struct reading *reading, SCM storage,
                const struct window *window, struct morph_run *run)
 {
-  SCM revision = storage, records;
+  SCM revision = storage;
 
   if (!is_record (revision, REVISION_RECORD))
     {
       read_directly (reading, storage, SCM_BOOL_F);
       return;
     }
-  SCM successor = pin_successor (revision, &records);
+  struct way way = { 0 };
+  int64_t count = window_span (window, &way.low, &way.high);
+  SCM successor = pin_successor (revision, &way);
   read_directly (reading, field (successor, REVISION_STORAGE), successor);
   if (scm_is_eq (successor, revision))
     return;
 
   /* Once its parts have cost as much as a copy would, it gets one.  */
   size_t size = dtype_size (scm_to_dtype (field (revision, REVISION_DTYPE)));
-  int64_t low, high;
-  int64_t spent = number_at (revision, REVISION_SPENT)
-                  + window_span (window, &low, &high) * (int64_t)size
-                  + scm_ilength (records) * OVERHEAD;
+  int64_t spent = number_at (revision, REVISION_SPENT) + count * (int64_t)size
+                  + way.length * OVERHEAD / 2;
   set_field (revision, REVISION_SPENT, make_fixnum (spent));
   if (spent >= reading->binding.size)
     {
@@ -161,15 +190,16 @@ reading_begin (struct reading *reading, SCM storage,
       return;
     }
 
-  /* Only the pages that the window and the records reach are touched.  */
-  void *copy = morph_run_allocate (run, (size_t)reading->binding.size);
+  char *copy = morph_run_allocate (run, (size_t)(way.high - way.low) * size);
   if (copy)
     {
+      copy -= way.low * (int64_t)size;
       window_copy (copy, window, reading->binding.memory, window, size);
-      undo (copy, records, size, low, high);
+      undo (copy, &way, size);
     }
   unpin (successor);
   reading->binding.memory = copy;
+  reading->binding.size = way.high * (int64_t)size;
   reading->pinned = SCM_BOOL_F;
 }
 
@@ -180,11 +210,9 @@ reading_end (const struct reading *reading)
     unpin (reading->pinned);
 }
 
-/* Copy the elements in SOURCE of STORAGE, a bytevector or a revision, to TARGET
-   of the memory at TO.  */
-static void
-copy_out (void *to, const struct window *target, SCM storage,
-          const struct window *source, size_t size)
+void
+storage_copy_out (void *to, const struct window *target, SCM storage,
+                  const struct window *source, size_t size)
 {
   struct reading reading;
   struct morph_run run;
@@ -208,7 +236,7 @@ PRIMITIVE ("%revision-ref", 2, revision_ref, (SCM revision, SCM position))
   source.rank = 0;
   source.offset = scm_to_int64 (position);
   window_pack (&target, &source);
-  copy_out (&element, &target, revision, &source, dtype_size (dtype));
+  storage_copy_out (&element, &target, revision, &source, dtype_size (dtype));
   return element_to_scm (&element, dtype);
 }
 
@@ -236,8 +264,8 @@ PRIMITIVE ("%join!", 3, join, (SCM whole, SCM along, SCM pieces))
         }
       target.axes[axis].extent = source.axes[axis].extent;
       window_check (&target, storage, size);
-      copy_out (SCM_BYTEVECTOR_CONTENTS (storage), &target,
-                field (buffer, BUFFER_STORAGE), &source, size);
+      storage_copy_out (SCM_BYTEVECTOR_CONTENTS (storage), &target,
+                        field (buffer, BUFFER_STORAGE), &source, size);
       target.offset += target.axes[axis].extent * target.axes[axis].stride;
     }
   return whole;
@@ -285,7 +313,8 @@ revise (SCM x, const struct window *part, SCM value)
         fresh = (char *)SCM_BYTEVECTOR_CONTENTS (spare
                                                  = storage_make (dtype, count));
       window_pack (&packed, &source);
-      copy_out (fresh, &packed, field (given, BUFFER_STORAGE), &source, size);
+      storage_copy_out (fresh, &packed, field (given, BUFFER_STORAGE), &source,
+                        size);
     }
   else
     element_from_scm (fresh, dtype, value);
@@ -316,6 +345,9 @@ revise (SCM x, const struct window *part, SCM value)
   set_field (old, REVISION_STORAGE, SCM_BOOL_F);
   set_field (old, REVISION_STATE, make_fixnum (REPLACED));
   scm_remember_upto_here_1 (spare);
+  /* A pending reader may yet need a copy.  */
+  if (fixnum_value (field (x, READERS)) > 0)
+    graph_clock += (int64_t)SCM_BYTEVECTOR_LENGTH (storage);
 
   buffer = make_record (BUFFER_RECORD, fields_of (buffer), BUFFER_FIELDS);
   set_field (buffer, BUFFER_STORAGE, new);

@@ -21,6 +21,11 @@ struct reading
 void reading_begin (struct reading *reading, SCM storage,
                     const struct window *window, struct morph_run *run);
 
+/* Copy the elements in SOURCE of STORAGE, a bytevector or a revision, to TARGET
+   of the memory at TO.  */
+void storage_copy_out (void *to, const struct window *target, SCM storage,
+                       const struct window *source, size_t size);
+
 /* Without this, the next update of a revision must copy it.  */
 void reading_end (const struct reading *reading);
 

@@ -2,10 +2,10 @@
    new at each step, so no recipe serves them.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "guile/graph/windows.h"
-
+#include "core/dtype.h"
 #include "core/layout.h"
 #include "cpu/tiles/tiles.h"
+#include "guile/graph/revisions.h"
 
 #include <string.h>
 
@@ -149,6 +149,11 @@ PRIMITIVE ("%slice-length", 3, slice_length_of,
 
 /* Indexing.  */
 
+enum
+{
+  LARGE_BYTES = 4096
+};
+
 static inline bool
 read_bound (SCM bound, int64_t extent, int64_t *position)
 {
@@ -229,6 +234,25 @@ window_select (struct window *window, SCM x, SCM specs, SCM host, int *axes)
   return part && !scm_is_pair (specs);
 }
 
+/* Return the element of X at WINDOW, in storage of its own.  */
+static SCM
+element_copy (SCM x, SCM storage, const struct window *window)
+{
+  enum morph_dtype dtype = scm_to_dtype (field (x, DTYPE));
+  SCM copy = storage_make (dtype, 1), none = vector_of (NULL, 0);
+  SCM fields[BUFFER_FIELDS]
+      = { [BUFFER_STORAGE] = copy,       [BUFFER_OFFSET] = SCM_INUM0,
+          [BUFFER_STRIDES] = none,       [BUFFER_BASE] = SCM_BOOL_F,
+          [BUFFER_ACCESS] = symbols.own, [BUFFER_LIVE] = SCM_BOOL_F };
+  struct window first;
+
+  window_pack (&first, window);
+  storage_copy_out (SCM_BYTEVECTOR_CONTENTS (copy), &first, storage, window,
+                    dtype_size (dtype));
+  return make_concrete (field (x, DTYPE), none, field (x, PLACEMENT),
+                        make_record (BUFFER_RECORD, fields, BUFFER_FIELDS));
+}
+
 /* Return the view that morph-index gives, or #f where window_select fails.  */
 PRIMITIVE ("%index", 3, index_plainly, (SCM x, SCM specs, SCM host))
 {
@@ -255,10 +279,17 @@ PRIMITIVE ("%index", 3, index_plainly, (SCM x, SCM specs, SCM host))
   if (scm_is_false (buffer))
     return SCM_BOOL_F;
 
+  /* A list of elements should not hold the arrays that they come from.  */
+  SCM storage = field (buffer, BUFFER_STORAGE);
+  if (window.rank == 0 && !dtype_is_narrow (scm_to_dtype (field (x, DTYPE)))
+      && (!SCM_BYTEVECTOR_P (storage)
+          || SCM_BYTEVECTOR_LENGTH (storage) >= LARGE_BYTES))
+    return element_copy (x, storage, &window);
+
   if (scm_is_eq (field (buffer, BUFFER_ACCESS), symbols.private))
     set_field (buffer, BUFFER_ACCESS, symbols.own);
   SCM view[BUFFER_FIELDS]
-      = { [BUFFER_STORAGE] = field (buffer, BUFFER_STORAGE),
+      = { [BUFFER_STORAGE] = storage,
           [BUFFER_OFFSET] = make_fixnum (window.offset),
           [BUFFER_STRIDES] = vector_of (strides, window.rank),
           [BUFFER_BASE] = base_of (x),

@@ -61,13 +61,13 @@ anything needs a closer look."
         (else #f)))
 
 (define (in-long-run? x)
-  "Return true if X comes of many updates in a row."
+  "Return true if X comes of many updates in a row, and not of a donation."
   (let next ((x x) (count 0))
-    (or (= count long-run)
-        (and (eq? (kind-of x) 'assemble) (second (params-of x))
-             (let ((operands (operands-of x)))
-               (and (pair? operands) (small-part? (last operands) x)
-                    (next (car operands) (1+ count))))))))
+    (let ((operands (operands-of x)))
+      (cond ((and (pair? operands) (eq? (kind-of x) 'assemble)
+                  (second (params-of x)) (small-part? (last operands) x))
+             (next (car operands) (1+ count)))
+            (else (and (>= count long-run) (not (donation? x))))))))
 
 (define (revisable-copy x piece walks starts)
   (let* ((copy (realized (make-assemble (shape-of x) x

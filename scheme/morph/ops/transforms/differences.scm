@@ -7,6 +7,7 @@
   #:use-module ((morph core extension) #:select (%make-storage))
   #:use-module (morph graph function)
   #:use-module (morph graph node)
+  #:use-module ((morph ops queries) #:select (morph-size))
   #:use-module (morph ops conversion)
   #:use-module (morph ops elementwise)
   #:use-module (morph ops reductions)
@@ -23,7 +24,7 @@
 (define (noise x state)
   "Return normal random numbers, of X's shape and dtype."
   (define (reals)
-    (let ((elements (%make-storage 'f64 (size-of x))))
+    (let ((elements (%make-storage 'f64 (morph-size x))))
       (random:normal-vector! elements state)
       (make-concrete 'f64 (shape-of x) elements)))
   (morph-cast (if (dtype-complex? (dtype-of x))
