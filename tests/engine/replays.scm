@@ -36,11 +36,13 @@
 (test "what a loop realizes unasked is no part of a jitted procedure"
   (define n (make-extent 'n #:capacity 4096))
   (define table (realize (morph-ones '(4096))))
-  (define f (morph-jit (lambda (x) (morph+ x (morph-sum (morph-bound table 0 n))))))
+  (define f
+    (morph-jit (lambda (x) (morph+ x (morph-sum (morph-bound table 0 n))))))
   (define (call k x) (with-extents ((n k)) (morph->list (f x))))
   (assert-equal '(1000.) (call 1000 (morph '(0.))))
   (let next ((i 0) (u (morph-index table (slice 0 1000))) (losses '()))
     (when (< i 600)
       (next (1+ i) (morph* u 0.999)
-            (cons (morph-sum (morph* u (realize (morph-ones '(1000))))) losses))))
+            (cons (morph-sum (morph* u (realize (morph-ones '(1000)))))
+                  losses))))
   (assert-equal '(1.) (call 1 (morph '(0.)))))

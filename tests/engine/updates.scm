@@ -204,10 +204,12 @@
         (n (make-extent 'n #:capacity 20)))
     (assert-equal 501500. (morph->scalar (morph-sum (morph-concat slices))))
     (assert-equal 5150. (morph->scalar
-                         (morph-sum (reduce (lambda (a b) (morph-concat (list b a)))
+                         (morph-sum (reduce (lambda (a b)
+                                              (morph-concat (list b a)))
                                             #f (take slices 100)))))
     (assert-equal '(1. 1.) (with-extents ((n 2))
-                             (morph->list (morph-bound (list-ref slices 18) 0 n))))
+                             (morph->list
+                              (morph-bound (list-ref slices 18) 0 n))))
     (assert-true (morph-check-grad (lambda (x) (morph-sum (morph* x x)))
                                    (list-ref slices 18)))))
 
@@ -228,14 +230,16 @@
   (assert-true
    (< (bytes-made
        (lambda ()
-         (let next ((i 0) (x (realize (morph-zeros '(100000)))) (sum 0) (seen '()))
+         (let next ((i 0) (x (realize (morph-zeros '(100000))))
+                    (sum 0) (seen '()))
            (if (< i 200)
                (let ((x (morph-set x 1 i)))
                  (next (1+ i) x (morph+ sum (morph-sum (morph* x x)))
                        (cons (morph-index x (1+ i)) seen)))
                (assert-equal '(20100. 0.)
                              (map morph->scalar
-                                  (list sum (morph-sum (morph-stack seen)))))))))
+                                  (list sum
+                                        (morph-sum (morph-stack seen)))))))))
       (* 5 800000))))
 
 (test "many updates of a donation are in place"
@@ -246,3 +250,18 @@
                       (realize (fold (lambda (i x) (morph-set x 1 i))
                                      (morph-donate x) (iota 12)))))
         800000))))
+
+(test "so are those at a few indices, or at one that is an array"
+  (need-pool)
+  (assert-true
+   (< (bytes-made
+       (lambda ()
+         (let* ((old (realize (morph-zeros '(1000 100))))
+                (x (fold (lambda (i x)
+                           (morph-set (morph-set x (list 1 2 i) (list i -1 i) 0)
+                                      5 (morph+ (morph i) 200) (slice 1 #f)))
+                         old (iota 100))))
+           (assert-equal (list (+ 4950. 2 (* 100 5 99)) 0.)
+                         (map (compose morph->scalar morph-sum) (list x old)))
+           (assert-error 'index 'morph-set (morph-set x 1 '(0 1000) 0)))))
+      (* 5 800000))))

@@ -96,6 +96,21 @@ whose length has varied from call to call, so that all of them share a plan."
   (and (pair? specs)
        (or (array-spec? (car specs)) (any-array-spec? (cdr specs)))))
 
+(define (known-index spec)
+  (if (and (integer-array? spec) (on-host? spec) (not (traced? spec)))
+      (car (->sizes (list spec)))
+      spec))
+
+(define (set-by-specs x value specs)
+  (let* ((plain (window-specs specs))
+         (window (index-window x plain)))
+    (define (whole) (set-window x (set-by-arrays window value specs) plain))
+    (or (and (users-call?) (updatable? x)
+             (call-with-values (lambda () (chosen-places window value specs))
+               (lambda (places elements)
+                 (and places (update-elements x places elements whole)))))
+        (whole))))
+
 (define (morph-index x . specs)
   "Return the part of @var{x} that @var{specs} select, as in NumPy.  A spec is
 an integer, @code{#t} for a whole axis, a @code{slice}, @code{'new} for a new
@@ -117,10 +132,9 @@ dtype of @var{x}, and broadcast to that part."
   (or (and (revisable? x) (outermost?) (revise-plainly x specs value))
       (by-recipe morph-set #f (x value specs)
         (let* ((x (->morphism x))
-               (specs (with-sizes x specs)))
+               (specs (with-sizes x (if (and (users-call?) (updatable? x))
+                                        (map known-index specs)
+                                        specs))))
           (if (any-array-spec? specs)
-              (let* ((specs (read-specs specs))
-                     (plain (window-specs specs)))
-                (set-window x (set-by-arrays (index-window x plain) value specs)
-                            plain))
+              (set-by-specs x value (read-specs specs))
               (set-window x value specs))))))

@@ -135,8 +135,8 @@
   (with-origin (or (origin-of (vector-ref frame slot)) (current-origin))
     body ...))
 
-;; (morph plan nested), which loads with the first loop, gives the procedure from
-;; a loop's or a branch's step to what C needs in order to run it.
+;; (morph plan nested), which loads with the first loop, gives the procedure
+;; from a loop's or a branch's step to what C needs in order to run it.
 (define nested-planner (make-variable #f))
 
 (define (set-nested-planner! procedure)

@@ -3,6 +3,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops indexing array-specs)
+  #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -11,6 +13,8 @@
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops indexing indices)
   #:use-module (morph ops indexing specs)
+  #:use-module (morph primitives arithmetic)
+  #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -18,6 +22,7 @@
   #:export (read-specs
             window-specs
             index-by-arrays
+            chosen-places
             set-by-arrays))
 
 (define (mask? spec)
@@ -101,6 +106,38 @@ selection that the arrays among SPECS make from that."
 them selects."
   (let-values (((table selection) (select window specs)))
     (gather-selection table selection 'error)))
+
+(define (chosen-places window value specs)
+  "Return where the elements that SPECS select from the concrete WINDOW are in
+its storage, and a user's VALUE for each; or #f twice, if there is a mask."
+  (define (exact? spec)
+    (or (not (morphism? spec))
+        (and (dtype-integer? (dtype-of spec))
+             (not (eq? (dtype-of spec) 'u64)))))
+  (define (stride axis) (vector-ref (buffer-strides (buffer-of window)) axis))
+  (if (and (concrete? window) (every exact? specs) (positive? (size-of window)))
+      (match (let-values (((table selection) (select window specs))) selection)
+        ((indices shape along axes)
+         (define (indexed index axis)
+           (let* ((extent (extent-of window axis))
+                  (index (cast index 's64))
+                  (position (where (less index 0) (add index extent) index)))
+             ;; One that is out of range gives a negative place.
+             (where (elementwise 'and (less -1 position) (less position extent))
+                    (multiply position (stride axis)) (- (expt 2 57)))))
+         (define (walked axis own)
+           (and axis
+                (multiply (restore-axes (make-iota (vector-ref shape own))
+                                        (delv own (iota (length along))))
+                          (stride axis))))
+         (values (broadcast
+                  (fold add (cast (buffer-offset (buffer-of window)) 's64)
+                        (append (map indexed indices axes)
+                                (filter-map walked along
+                                            (iota (length along)))))
+                  shape)
+                 (->fill value (dtype-of window) shape))))
+      (values #f #f)))
 
 (define (fill-under-mask window value specs)
   "Return WINDOW with the rank-0 VALUE under the only array among SPECS."

@@ -20,6 +20,8 @@
   #:use-module (srfi srfi-1)
   #:export (revisable?
             revise-plainly
+            updatable?
+            update-elements
             update-at-once))
 
 ;; A larger share of the array is cheaper to write into a copy.
@@ -69,17 +71,50 @@ anything needs a closer look."
              (next (car operands) (1+ count)))
             (else (and (>= count long-run) (not (donation? x))))))))
 
-(define (revisable-copy x piece walks starts)
-  (let* ((copy (realized (make-assemble (shape-of x) x
-                                        (list (list piece walks starts)))))
-         (buffer (buffer-of copy))
+(define (as-revision x)
+  "Return the value of X, a pending array that nothing else has seen."
+  (let* ((buffer (buffer-of (realized (lazy-copy x))))
          (result (make-concrete (dtype-of x) (shape-of x)
                                 (first-revision (dtype-of x)
                                                 (peek-storage buffer))
-                                0 (buffer-strides buffer) (placement-of copy))))
+                                0 (buffer-strides buffer) (placement-of x))))
     ;; Neither a user nor a donation may write to it: earlier revisions read it.
     (share-buffer! (buffer-of result))
     result))
+
+;; Updating an element takes as long as copying this many bytes.
+(define element-bytes 2048)
+
+(define (updatable? x)
+  "Return true if X is a stored array that is worth updating in place."
+  (and (concrete? x) (ordinary? x) (not (exposed? x)) (not (donation? x))
+       (not (planning?)) (not (dtype-narrow? (dtype-of x)))
+       (>= (present-bytes x) element-bytes)))
+
+(define (revise-each x places elements)
+  (define storage (peek-storage (buffer-of places)))
+  (define (element array position)
+    (make-concrete-view array #() position #()))
+  (fold (lambda (position x)
+          (let ((place (%element-ref storage 's64 position)))
+            (and x (>= place 0)
+                 (%revise x (element x place) (element elements position)))))
+        x (iota (present-size (shape-of places)))))
+
+(define (update-elements x places elements whole)
+  "Return the updatable X with ELEMENTS at PLACES in its storage, one after
+another; or #f if they are many.  (WHOLE) is the same, pending."
+  (define count (present-size (shape-of places)))
+  (and (<= element-bytes (* count element-bytes) (present-bytes x))
+       (ordinary? places) (ordinary? elements)
+       (begin
+         (note-values-read!)
+         (or (and (revisable? x)
+                  (or (placement-of x)
+                      (not (or (placement-of places) (placement-of elements))))
+                  (revise-each x (realized (lazy-copy places))
+                               (realized (lazy-copy elements))))
+             (as-revision (whole))))))
 
 (define (update-at-once x piece walks starts)
   "Return X with PIECE in the window of WALKS and STARTS, realized; or #f if
@@ -94,4 +129,6 @@ that is better left to a plan."
                        (or (placement-of x) (not (placement-of piece)))
                        (%revise x (make-view x (shape-of piece) walks starts)
                                 (realized (snapshot piece))))
-                  (revisable-copy x piece walks starts)))))
+                  (as-revision
+                   (make-assemble (shape-of x) x
+                                  (list (list piece walks starts))))))))
