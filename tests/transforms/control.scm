@@ -43,6 +43,14 @@
                                     (values twice twice d c 7 f)))
                             #f64(1) #f64(0) #f64(1) #f64(2) 0. #f64()))))
 
+(test "an update in place spares a state that is also returned"
+  (assert-equal '((1. 2. 3.) (1. 2. 0.) (2. 4. 0.))
+                (all-lists
+                 (morph-for 0 3 (lambda (i a b c)
+                                  (let ((cleared (morph-put a '(2) 0)))
+                                    (values a cleared (morph* cleared 2))))
+                            #f64(1 2 3) #f64(0 0 0) #f64(0 0 0)))))
+
 (test "slices may end at the counter, so a triangular solve is as in NumPy"
   (let ((l (morph '((2. 0. 0.) (1. 4. 0.) (3. 2. 1.))))
         (b (morph '(2. 9. 10.))))

@@ -43,7 +43,7 @@
             ((= axis rank) shape)
             (else (let ((extent (vector-ref shape axis)))
                     (loop (1+ axis)
-                          (if (zero? extent) size (* size extent)))))))))
+                          (if (known-zero? extent) size (* size extent)))))))))
 
 (define (->shape object)
   "Return a user's shape, a list or vector of extents or a single one, checked
@@ -139,7 +139,9 @@ morph-unsqueeze adds an axis of extent 1"))))
             (else (vector-set! strides axis stride)
                   (let ((extent (vector-ref shape axis)))
                     (loop (1- axis)
-                          (if (zero? extent) stride (* stride extent)))))))))
+                          (if (known-zero? extent)
+                              stride
+                              (* stride extent)))))))))
 
 (define (contiguous-layout? shape strides)
   "Return true if STRIDES lay SHAPE's elements out in row-major order."

@@ -3,7 +3,9 @@
 ;;;
 ;;; Each comparison notes a guard, and a jitted procedure is traced again where
 ;;; one fails.  So a test that only looks for a shortcut uses eqv?, which is
-;;; false of every size but that very one, and notes nothing.
+;;; false of every size but that very one, and notes nothing.  In a loop a guard
+;;; that fails is an error, so there a test for a shortcut uses known=, known<=
+;;; or known-zero?, and one that matters uses (morph primitives empty).
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core size-arithmetic)
@@ -18,7 +20,9 @@
              = < > <= >= zero? positive? negative?
              quotient remainder modulo floor-quotient ceiling-quotient
              even? odd? exact-integer? integer?)
-  #:export (may-exceed-1?
+  #:re-export (known= known<=)
+  #:export (known-zero?
+            may-exceed-1?
             same-length?
             same-sizes?))
 
@@ -108,6 +112,7 @@ Beside another number, a size stands for its value."
 (define-inline (1+ x) (+ x 1))
 (define-inline (1- x) (- x 1))
 (define-inline (zero? x) (= x 0))
+(define-inline (known-zero? x) (if (struct? x) (known= x 0) (guile:= x 0)))
 (define-inline (positive? x) (> x 0))
 (define-inline (negative? x) (< x 0))
 (define (abs x) (if (size? x) (if (< x 0) (- x) x) (guile:abs x)))

@@ -8,9 +8,7 @@
 ;;;
 ;;; A loop is traced only once, so its counter, and any integer that is read
 ;;; from an array at run time, is DYNAMIC: its range answers what it can.
-;;; Beyond that it is taken not to be 0 or 1, which only shortcuts ask, and
-;;; whatever else is assumed of it becomes a check.  Plans have guards on it
-;;; like on any other.
+;;; Beyond that, a question gets its likely answer, which each turn checks.
 ;;;
 ;;; Guile's arithmetic fails on a size; (morph core size-arithmetic) does not.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
@@ -38,7 +36,7 @@
             has-sizes?
 
             add-sizes multiply-sizes divide-exactly divide-sizes
-            size=? size<=? traced-once?
+            size=? size<=? known= known<= traced-once?
             size->integer
             fix-sizes
             call-with-guards
@@ -299,6 +297,9 @@ the present run alone."
 (define (divide-sizes a b)
   "Return A over B, which is positive, rounded down."
   (cond ((divide-exactly a b))
+        ((and (dynamic? a) (not (size? b)) (not (known<= 0 a)))
+         (let ((count (ceiling-quotient (- (car (size-range a))) b)))
+           (add-sizes (divide-sizes (add-sizes a (* count b)) b) count -1)))
         ((not (size<=? 0 a))
          (add-sizes 0 (divide-sizes (add-sizes (add-sizes b -1) a -1) b) -1))
         ((and (not (size? a)) (not (size<=? b a))) 0)
@@ -393,18 +394,39 @@ ARGUMENTS."
 (define (traced-once? a b)
   (or (dynamic? a) (dynamic? b)))
 
+(define (gap-range a b)
+  (size-range (add-sizes b a -1)))
+
+(define (known= a b)
+  "Like size=?, but false where the turns of a loop may differ.  This is the test
+for a shortcut."
+  (if (traced-once? a b) (equal? (gap-range a b) '(0 . 0)) (size=? a b)))
+
+(define (known<= a b)
+  (if (traced-once? a b) (>= (car (gap-range a b)) 0) (size<=? a b)))
+
+(define (refuse-length! size relation length)
+  "Check that SIZE keeps RELATION, which is to say that LENGTH is not special."
+  (require! size relation 'unsupported
+            "this operation cannot take a run-time length of ~a" length)
+  #f)
+
+(define (dynamic=? a b)
+  (define gap (add-sizes a b -1))
+  (define range (size-range gap))
+  (define (special? number size)
+    (and (memv number '(0 1)) (>= (car (size-range size)) 0)))
+  (cond ((equal? range '(0 . 0)) #t)
+        ((or (positive? (car range)) (negative? (cdr range))) #f)
+        ((special? a b) (refuse-length! gap 'nonzero a))
+        ((special? b a) (refuse-length! gap 'nonzero b))
+        (else (require! gap 'zero 'shape "lengths that must agree are ~a and ~a"
+                        a b)
+              #t)))
+
 (define (size=? a b)
   (cond ((eq? a b) #t)
-        ((traced-once? a b)
-         (let* ((gap (add-sizes a b -1))
-                (range (size-range gap)))
-           (cond ((equal? range '(0 . 0)) #t)
-                 ((or (positive? (car range)) (negative? (cdr range))
-                      (memv a '(0 1)) (memv b '(0 1)))
-                  #f)
-                 (else (require! gap 'zero 'shape
-                                 "lengths that must agree are ~a and ~a" a b)
-                       #t))))
+        ((traced-once? a b) (dynamic=? a b))
         (else (let ((equal? (= (present-value a) (present-value b))))
                 (when (or (guarded? a) (guarded? b))
                   (guard! (add-sizes a b -1) (if equal? 'zero 'nonzero)))
@@ -413,19 +435,12 @@ ARGUMENTS."
 (define (dynamic<=? a b)
   (define gap (add-sizes b a -1))
   (define range (size-range gap))
-  (define (assume! gap text)
-    (require! gap 'nonnegative 'shape text a b))
-  (define (length? size) (>= (car (size-range size)) 0))
   (cond ((>= (car range) 0) #t)
         ((negative? (cdr range)) #f)
-        ((and (memv a '(1 2)) (length? b)) #t)
-        ((and (memv b '(0 1)) (length? a)) #f)
-        ((<= (present-value a) (present-value b))
-         (assume! gap "of run-time lengths, ~a should be at most ~a")
-         #t)
-        (else (assume! (add-sizes -1 gap -1)
-                       "of run-time lengths, ~a should be more than ~a")
-              #f)))
+        ((memv b '(0 1)) (refuse-length! (add-sizes -1 gap -1) 'nonnegative a))
+        (else (require! gap 'nonnegative 'shape
+                        "of run-time lengths, ~a should be at most ~a" a b)
+              #t)))
 
 (define (size<=? a b)
   (if (traced-once? a b)

@@ -15,8 +15,6 @@
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops assembly joining)
   #:use-module (morph ops assembly padding)
-  #:use-module ((morph ops indexing indices)
-                #:select (gather-selection select-axes))
   #:use-module ((morph ops indexing specs) #:select (integer-array?))
   #:use-module ((morph ops views) #:select (morph-diagonal))
   #:use-module (morph primitives arithmetic)
@@ -180,7 +178,8 @@ negative width crops.  The @var{mode} is @code{constant}, which fills with
     (case mode
       ((constant) (pad-constant x shape lows interiors fill))
       ((edge reflect wrap)
-       (when (any (lambda (extent padded) (and (zero? extent) (> padded 0)))
+       (when (any (lambda (extent padded)
+                    (and (known-zero? extent) (> padded 0)))
                   (shape-list x) (vector->list shape))
          (raise-morph-error
           'shape "the mode ~a cannot extend an empty axis of ~a"
@@ -206,10 +205,10 @@ counts line up with the last axes, and any beyond the rank add axes in front."
                   (append (make-list (- rank (length entries)) 1) entries)))
          (extents (widen (shape-list x)))
          (shape (->shape (map * (widen counts) extents))))
-    (if (zero? (shape-size shape))
+    (if (known-zero? (shape-size shape))
         (empty-view x shape)
         ;; Each axis is preceded by one that broadcasts it, and the two merge.
-        (let ((axes (remove (lambda (axis) (= (car axis) 1))
+        (let ((axes (remove (lambda (axis) (known= (car axis) 1))
                             (append-map (lambda (count extent axis)
                                           `((,count) (,extent (,axis . 1))))
                                         (widen counts) extents
@@ -217,15 +216,6 @@ counts line up with the last axes, and any beyond the rank add axes in front."
           (reshape (make-view x (list->vector (map car axes)) (map cdr axes)
                               (make-list (rank-of x) 0))
                    shape)))))
-
-(define (roll-by-array x shift axis)
-  (if (zero? (size-of x))
-      x
-      (gather-selection
-       x (select-axes x (list (subtract (make-iota (extent-of x axis))
-                                        (cast shift 's64)))
-                      (list axis) axis)
-       'wrap)))
 
 (define (roll x shifts axes)
   (let ((totals (make-vector (rank-of x) 0))
@@ -238,7 +228,8 @@ counts line up with the last axes, and any beyond the rank add axes in front."
                    (brief shifts) (brief axes)))))
     (define (shifted shift axis x)
       (let ((axis (->axis axis (rank-of x))))
-        (cond ((morphism? shift) (roll-by-array x shift axis))
+        (cond ((morphism? shift)
+               (gather-continued x axis (extent-of x axis) shift 'wrap))
               (else (vector-set! totals axis (+ shift (vector-ref totals axis)))
                     x))))
     (let ((x (fold shifted x (stretch shifts) (stretch axes))))

@@ -52,7 +52,8 @@
 
 (define (common-batch a b)
   "Return the list of extents that the batch axes of A and B broadcast to."
-  (unless (every (lambda (m n) (or (= m n) (= m 1) (= n 1)))
+  (unless (every (lambda (m n)
+                   (or (eqv? m 1) (eqv? n 1) (= m n) (= m 1) (= n 1)))
                  (reverse (vector->list (batch-of a)))
                  (reverse (vector->list (batch-of b))))
     (raise-morph-error

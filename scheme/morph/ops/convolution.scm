@@ -11,6 +11,7 @@
   #:use-module (morph ops arguments axes)
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module (morph primitives assemble)
+  #:use-module (morph primitives empty)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
@@ -179,7 +180,7 @@ in ~a group~a take ~a"
 
 (define (convolve images w groups slides)
   (let ((dtype (widened-dtype (result-dtype (list images w)))))
-    (if (or (zero? (size-of images)) (zero? (size-of w)))
+    (if-zero (* (size-of images) (size-of w))
         (filled-beside images 0 dtype (convolution-shape images w slides))
         (cast (make-convolution (cast images (compute-dtype dtype))
                                 (cast w (compute-dtype dtype)) groups slides)

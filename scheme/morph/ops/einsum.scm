@@ -12,6 +12,7 @@
   #:use-module ((morph ops arguments axes) #:select (shape-list))
   #:use-module ((morph ops elementwise) #:select (morph-where))
   #:use-module (morph primitives contract)
+  #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
@@ -77,9 +78,13 @@ except against the same label of the same operand."
 (define (zeroed-if-unused operands extents)
   "Return OPERANDS, or zeros like them if an extent is 0, so that there is no
 product.  An empty sum that is taken early would make NaN of an infinity."
-  (if (any (lambda (entry) (zero? (cdr entry))) extents)
-      (map (lambda (x) (morph-where #f x (cast 0 (dtype-of x)))) operands)
-      operands))
+  (let ((count (apply * (map cdr extents))))
+    (if (known<= 1 count)
+        operands
+        (map (lambda (x)
+               (morph-where (cast (make-constant count 's64) 'bool) x
+                            (cast 0 (dtype-of x))))
+             operands))))
 
 (define (among labels others)
   (filter (lambda (label) (memq label others)) labels))

@@ -49,8 +49,8 @@
 (define (resize x axis extent)
   "Return X cut, or continued with zeros, to EXTENT along AXIS."
   (let ((missing (- extent (extent-of x axis))))
-    (cond ((zero? missing) x)
-          ((negative? missing) (narrow x axis 0 extent))
+    (cond ((known-zero? missing) x)
+          ((known<= missing 0) (narrow x axis 0 extent))
           (else (morph-pad x (map (lambda (high) (list 0 high))
                                   (start-at (rank-of x) axis missing)))))))
 

@@ -211,7 +211,7 @@ at @var{starts}, which are as in @code{morph-dynamic-slice}."
                 (with-entry (shape-of x) axis (* count (extent-of x axis))))))
     (define (insert entry entries)
       `(,@(take entries (1+ axis)) ,entry ,@(drop entries (1+ axis))))
-    (if (zero? (shape-size shape))
+    (if (known-zero? (shape-size shape))
         (empty-view x shape)
         (reshape (make-view x (list->vector (insert count (shape-list x)))
                             (insert '() (identity-walks (iota (rank-of x))))

@@ -64,7 +64,7 @@ finite where the softmax itself underflows to zero."
     parameter))
 
 (define (standardize x axes eps centre?)
-  (cond ((zero? (size-of x)) x)
+  (cond ((known-zero? (size-of x)) x)
         ((null? axes)
          (reshape (standardize (reshape x (vector (size-of x) 1)) '(1) eps
                                centre?)

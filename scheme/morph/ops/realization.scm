@@ -119,7 +119,7 @@ return true if so."
       (raise-morph-error 'value "the message is not a string: ~a"
                          (brief message)))
     (make-check (->morphism x)
-                (if (zero? (size-of condition))
+                (if (known-zero? (size-of condition))
                     (make-constant #t 'bool)
                     (make-reduce 'min condition (iota (rank-of condition))))
                 'value (string-copy message))))

@@ -67,7 +67,8 @@ extent may be -1, and is then inferred."
 without every axis of extent 1."
   (let* ((x (->morphism x))
          (unit? (lambda (axis) (= 1 (extent-of x axis))))
-         (axes (->axes (given-axis axes axis (filter unit? (iota (rank-of x))))
+         (axes (->axes (or (given-axis axes axis #f)
+                           (filter unit? (iota (rank-of x))))
                        (rank-of x))))
     (for-each (lambda (axis)
                 (unless (unit? axis)
@@ -194,7 +195,7 @@ diagonal is the last axis."
                  (append (identity-walks others)
                          `(((,rows . 1) (,columns . 1))))
                  (start-at rank (if (negative? offset) rows columns)
-                           (if (zero? count) 0 (abs offset)))))))
+                           (if (known-zero? count) 0 (abs offset)))))))
 
 ;; An axis of a broadcast or pending array may be longer than any list can be.
 (define max-parts (expt 2 24))

@@ -68,7 +68,7 @@ windows, and a new last one runs through each.  All three may be lists."
                  (window-walks counts axes steps) (make-list (rank-of x) 0)))))
 
 (define (check-reach count size step extent)
-  (let ((reach (if (zero? count) 0 (+ (* (1- count) step) size))))
+  (let ((reach (* (min count 1) (+ (* (1- count) step) size))))
     (when (> reach extent)
       (raise-morph-error
        'shape "~a windows of ~a at a step of ~a need a length of ~a, not ~a"
@@ -95,7 +95,7 @@ All three may be lists."
            (shape (check-shape (with-entries counts axes lengths))))
       (for-each check-reach (vector->list (shape-select counts axes))
                 (drop (shape-list windows) rank) steps lengths)
-      (if (zero? (size-of windows))
+      (if (known-zero? (size-of windows))
           (filled-beside windows 0 dtype shape)
           (cast (make-fold (cast windows (compute-dtype dtype)) shape
                            (window-walks counts axes steps) (make-list rank 0))

@@ -76,7 +76,8 @@
   (define (value size) (evaluate-size size values))
   (for-each (match-lambda
               (((size . relation) origin kind text . arguments)
-               (unless ((if (eq? relation 'zero) = >=) (value size) 0)
+               (unless ((case relation ((zero) =) ((nonzero) (negate =)) (else >=))
+                        (value size) 0)
                  (with-origin origin
                    (apply raise-morph-error kind text
                           (map-sizes value arguments))))))

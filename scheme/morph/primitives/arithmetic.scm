@@ -94,7 +94,7 @@
   "Return the inexact X summed over the list AXES, which may be empty."
   (let ((dtype (dtype-of x)))
     (cond ((null? axes) x)
-          ((zero? (size-of x))
+          ((known-zero? (size-of x))
            (zeros dtype (shape-select (shape-of x)
                                       (other-axes axes (rank-of x)))))
           (else (cast (make-reduce 'sum (cast x (compute-dtype dtype)) axes)

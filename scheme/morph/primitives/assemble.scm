@@ -42,7 +42,7 @@
                        (drop starts (vector-length shape)))))))))
 
 (define (empty? piece)
-  (zero? (size-of (first piece))))
+  (known-zero? (size-of (first piece))))
 
 (define (apply-to-pieces primitive shape base pieces)
   (apply-primitive primitive
@@ -150,7 +150,7 @@ is empty, each of its axes moves."
                          (may-exceed-1? (extent-of cotangent axis)))
                        (iota (rank-of cotangent))))
          (moving (filter (lambda (axis) (pair? (list-ref walks axis))) long)))
-    (if (zero? (size-of cotangent))
+    (if (known-zero? (size-of cotangent))
         (list cotangent walks starts)
         (list (reshape (sum-along cotangent (lset-difference = long moving))
                        (shape-select (shape-of cotangent) moving))

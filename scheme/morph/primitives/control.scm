@@ -274,13 +274,19 @@ the results of a scope."
   (define steps
     (if (null? integers) '() (filter enter! (reverse (trace-entries trace)))))
   (define-values (later first) (partition (compose inside? cdr) integers))
-  (define leaving (delete-duplicates (filter inside? outputs) eq?))
+  (define checks
+    (filter (lambda (check) (reads-integers? check trace))
+            (reverse (trace-checks trace))))
+  (define leaving
+    (match (delete-duplicates (filter inside? outputs) eq?)
+      ;; The outputs may still rest on what is checked.
+      (() (if (null? checks) '() (filter identity outputs)))
+      (some some)))
   (define (scoped)
     (define image (rebuilder steps '() '()))
     (for-each (lambda (pair) (read-integer (image (cdr pair)) (car pair)))
               later)
-    (require-all! (filter (lambda (check) (reads-integers? check trace))
-                          (reverse (trace-checks trace))))
+    (require-all! checks)
     (map-in-order image leaving))
   (when (reads-integers? (map shape-of leaving) trace)
     (raise-morph-error

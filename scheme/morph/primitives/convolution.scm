@@ -191,7 +191,7 @@
     (let ((part (phase-cotangent cotangent w groups phases)))
       (list part
             (spatial-walks (map (lambda (slide count)
-                                  (if (> count 1) (slide-stride slide) 1))
+                                  (if (known<= count 1) 1 (slide-stride slide)))
                                 slides (spatial-extents part)))
             (cons* 0 0 (map phase-start phases)))))
   (let* ((pieces (map piece

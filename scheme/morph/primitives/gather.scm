@@ -65,7 +65,7 @@
 (define (check-reachable table shape axes mode)
   "Refuse slices of SHAPE that need an element from an empty axis of TABLE."
   (when (and (not (eq? mode 'skip))
-             (any (lambda (axis) (zero? (extent-of table axis))) axes)
+             (any (lambda (axis) (known-zero? (extent-of table axis))) axes)
              (positive? (shape-size shape)))
     (raise-morph-error
      'index "every index is out of range for an axis of extent 0, in ~a"
@@ -86,7 +86,9 @@
   #:type (lambda (operands params)
            (values (dtype-of (car operands)) (car params)))
   #:lower (match-lambda*
-            (((table . _) (_ along axes mode))
+            (((table . _) (shape along axes mode))
+             ;; A loop's turn may have emptied it.
+             (check-reachable table shape axes mode)
              (and (or (not (dtype-packed? (dtype-of table)))
                       (eq? (lowering-device) cpu-device))
                   (kernel-call
@@ -112,7 +114,8 @@ device that cannot sum adds instead."
          (apply-primitive scatter-primitive
                           (cons* (convert table) (convert slices) indices)
                           params))
-       (cond ((eq? (car params) 'sum)
+       (cond ((zero? (size-of slices)) table)
+             ((eq? (car params) 'sum)
               (apply-primitive scatter-primitive operands
                                (cons 'add (cdr params))))
              ((not (dtype-narrow? dtype))
@@ -126,8 +129,10 @@ device that cannot sum adds instead."
 (define-primitive (scatter-primitive scatter)
   #:type first-operand-type
   #:lower (match-lambda*
-            (((_ slices . _) (combine along axes mode))
+            (((table slices . _) (combine along axes mode))
+             (check-reachable table (shape-of slices) axes mode)
              (and (not (dtype-narrow? (dtype-of slices)))
+                  (positive? (size-of slices))
                   (kernel-call
                    'scatter
                    #:integers (kernel-integers along axes mode combine)
@@ -142,7 +147,7 @@ would read them.  COMBINE is one of combiners; or sum, which adds f32, f64 or
 complex numbers and carries the rounding errors.  Updates of one element apply
 in the row-major order of the axes whose entry in ALONG is #f."
   (check-reachable table (shape-of slices) axes mode)
-  (if (zero? (size-of slices))
+  (if (known-zero? (size-of slices))
       table
       (apply-primitive scatter-primitive
                        (cons* table slices (map widened indices))
@@ -164,9 +169,10 @@ in the row-major order of the axes whose entry in ALONG is #f."
       (cast (make-scatter combine (cast table wide) (cast slices wide) indices
                           along axes mode)
             dtype))
-    (cond ((and (memq wide '(f32 c32)) (> meeting most-single-updates))
+    (cond ((and (memq wide '(f32 c32))
+                (not (known<= meeting most-single-updates)))
            (scatter 'sum wide))
-          ((and (dtype-half? dtype) (> meeting most-half-updates))
+          ((and (dtype-half? dtype) (not (known<= meeting most-half-updates)))
            (scatter 'add wide))
           (else (scatter 'add dtype)))))
 

@@ -28,7 +28,7 @@
 (define* (line-part x axis start count #:optional (step 1))
   "Return COUNT elements of each line of X along AXIS, from START by STEP."
   (apply make-view x (with-extent x axis count)
-         (line-window x axis (if (zero? count) 0 start) step)))
+         (line-window x axis (if (known-zero? count) 0 start) step)))
 
 (define (reverse-lines x axis)
   (line-part x axis (1- (extent-of x axis)) (extent-of x axis) -1))

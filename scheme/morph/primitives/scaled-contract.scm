@@ -21,7 +21,8 @@
   "Like make-contract, with each block of A and B first multiplied, in DTYPE, by
 its entry of a scale that is not #f."
   (let ((operands (filter identity (list a b a-scale b-scale))))
-    (cond ((or (null? (cddr operands)) (zero? (size-of a)) (zero? (size-of b)))
+    (cond ((or (null? (cddr operands)) (known-zero? (size-of a))
+               (known-zero? (size-of b)))
            (make-contract a b dtype contracting batch))
           ;; Only the plain contraction reads quantized blocks, and blocks of a
           ;; run-time length would change with its value.

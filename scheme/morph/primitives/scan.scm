@@ -3,6 +3,7 @@
 
 (define-module (morph primitives scan)
   #:use-module (ice-9 match)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
@@ -53,21 +54,31 @@ TERMS[0].  Each round halves the length, so the work is linear."
     (define (advance before start count)
       (add (times (part factors start count) before)
            (part terms start count)))
-    (if (<= n 1)
-        terms
-        (let* ((odd (recur (times (part factors 1 pairs)
-                                  (part factors 0 pairs))
-                           (advance (part terms 0 pairs) 1 pairs)
-                           axis))
-               (even (advance (line-part odd axis 0 rest) 2 rest)))
-          (write-lines axis n #f (list (part terms 0 1) 0 1) (list odd 1 2)
-                       (list even 2 2))))))
+    (cond ((known<= n 1) terms)
+          ((dynamic? n) (recur-by-doubling factors terms axis))
+          (else
+           (let* ((odd (recur (times (part factors 1 pairs)
+                                     (part factors 0 pairs))
+                              (advance (part terms 0 pairs) 1 pairs)
+                              axis))
+                  (even (advance (line-part odd axis 0 rest) 2 rest)))
+             (write-lines axis n #f (list (part terms 0 1) 0 1) (list odd 1 2)
+                          (list even 2 2)))))))
 
-(define (delay-lines x axis first)
-  "Return X moved one step along AXIS, after the number FIRST."
-  (let ((n (extent-of x axis)))
+(define (recur-by-doubling factors terms axis)
+  "Like recur, with the same steps for every length, as Hillis and Steele scan."
+  (let next ((gap 1) (factors factors) (terms terms))
+    (if (known<= (extent-of terms axis) gap)
+        terms
+        (next (* 2 gap) (times factors (delay-lines factors axis 1 gap))
+              (add terms (times factors (delay-lines terms axis 0 gap)))))))
+
+(define* (delay-lines x axis first #:optional (gap 1))
+  "Return X moved GAP steps along AXIS, after the number FIRST."
+  (let* ((n (extent-of x axis))
+         (gap (min gap n)))
     (write-lines axis n (make-constant first (dtype-of x))
-                 (list (line-part x axis 0 (1- n)) 1 1))))
+                 (list (line-part x axis 0 (max 0 (- n gap))) gap 1))))
 
 (define (running-extreme-tangent x tangent totals axis)
   ;; The elements that tie for the extreme share it equally.
@@ -117,7 +128,7 @@ TERMS[0].  Each round halves the length, so the work is linear."
             (tangent (or-zeros (car tangents) x)))
        (define (turn x)
          (if reverse? (reverse-lines x axis) x))
-       (cond ((zero? (size-of x)) #f)
+       (cond ((known-zero? (size-of x)) #f)
              ((eq? op 'sum)
               (make-scan op tangent axis #:carry (carry-of tangents)
                          #:reverse? reverse? #:exclusive? exclusive?))

@@ -60,7 +60,7 @@ its leading axes, those that count the windows, and those within a window."
          (axes (iota (length slides) leading)))
     (define (walk axis step count)
       ;; A step that is never taken may be too large for a kernel.
-      (list (cons axis (if (> count 1) step 1))))
+      (list (cons axis (if (known<= count 1) 1 step))))
     (append (identity-walks (iota leading))
             (map walk axes (map slide-stride slides)
                  (map slide-count slides (last-extents shape slides) sizes))
@@ -68,7 +68,7 @@ its leading axes, those that count the windows, and those within a window."
 
 (define (pad x slides fill)
   (let ((shape (padded-shape (shape-of x) slides)))
-    (if (shape=? shape (shape-of x))
+    (if (every known= (vector->list shape) (vector->list (shape-of x)))
         x
         (make-assemble shape (cast fill (dtype-of x))
                        `((,x ,(identity-walks (iota (rank-of x)))

@@ -4,6 +4,7 @@
 (define-module (morph transforms jacobian)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph function)
   #:use-module (morph graph node)
@@ -42,7 +43,7 @@ as matrices with a row for each element; or #f for zeros."
 
 (define (forward? inputs outputs)
   (define (complex? x) (dtype-complex? (dtype-of x)))
-  (define (size all) (apply + (map size-of all)))
+  (define (size all) (apply + (map (compose present-size shape-of) all)))
   (cond ((and (any complex? inputs) (any complex? outputs))
          (raise-morph-error
           'dtype "both the argument and the value are complex"

@@ -77,7 +77,7 @@
   "Return the view of COUNT positions of X along AXIS, from START."
   (make-view x (with-entry (shape-of x) axis count)
              (identity-walks (iota (rank-of x)))
-             (start-at (rank-of x) axis (if (zero? count) 0 start))))
+             (start-at (rank-of x) axis (if (known-zero? count) 0 start))))
 
 (define (empty-view x shape)
   "Return a view of X in SHAPE, which has no elements."

@@ -4,14 +4,20 @@
 (define-module (morph ops assembly padding)
   #:use-module (morph core records)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module (morph ops arguments axes)
+  #:use-module (morph ops indexing indices)
+  #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
+  #:use-module (morph primitives leaves)
+  #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (pad-constant
+            gather-continued
             pad-from-self))
 
 ;; A run fills part of one axis of the result.  It copies COUNT positions, which
@@ -35,8 +41,8 @@
   "Return (extent walk-in-source walk-in-result) for each axis that RUN, along
 AXIS, gives a piece.  Extents of 1 are left out, to stay within the rank limit."
   (define (walk step)
-    (if (zero? step) '() (list (cons axis step))))
-  (remove (lambda (entry) (= (first entry) 1))
+    (if (known-zero? step) '() (list (cons axis step))))
+  (remove (lambda (entry) (known= (first entry) 1))
           `((,(run-repeats run) () ,(walk (run-period run)))
             (,(run-count run) ,(walk (run-step run))
              ,(walk (run-spacing run))))))
@@ -66,9 +72,9 @@ gaps of INTERIORS between its elements, and the rank-0 FILL elsewhere."
   (let* ((runs (map surviving-run (shape-list x) lows interiors
                     (vector->list shape)))
          (counts (list->vector (map run-count runs))))
-    (cond ((zero? (shape-size shape)) (empty-view x shape))
-          ((zero? (shape-size counts)) (beside x (broadcast fill shape)))
-          ((shape=? counts shape)
+    (cond ((known-zero? (shape-size shape)) (empty-view x shape))
+          ((known-zero? (shape-size counts)) (beside x (broadcast fill shape)))
+          ((every known= (vector->list counts) (vector->list shape))
            (make-view x shape (identity-walks (iota (rank-of x)))
                       (map run-source runs)))
           (else (make-assemble shape fill (list (runs->piece x runs)))))))
@@ -122,9 +128,33 @@ every other lap goes backwards, from the position LENGTH."
 ;; axes take another pass.
 (define max-pieces 32)
 
+(define (gather-continued x axis extent low mode)
+  "Like pad-from-self along one AXIS, to EXTENT, where X's length or LOW, a size
+or an array, is known only at run time."
+  (define (array n) (if (morphism? n) (cast n 's64) (make-constant n 's64)))
+  (define positions (subtract (make-iota extent) (array low)))
+  (define (reflected)
+    (let* ((period (array (max 1 (* 2 (1- (extent-of x axis))))))
+           (within (elementwise 'modulo positions period)))
+      (elementwise 'minimum within (subtract period within))))
+  (gather-selection x (select-axes x (list (if (eq? mode 'reflect)
+                                               (reflected)
+                                               positions))
+                                   (list axis) axis)
+                    (if (eq? mode 'wrap) 'wrap 'clamp)))
+
 (define (pad-from-self x shape lows mode)
   "Return the array of SHAPE that holds X, shifted by the list LOWS and
 continued by MODE: edge, reflect or wrap.  X has elements if SHAPE has."
+  (if (dynamic? (size-of x))
+      (fold (lambda (axis extent low x)
+              (if (and (known-zero? low) (known= extent (extent-of x axis)))
+                  x
+                  (gather-continued x axis extent low mode)))
+            x (iota (rank-of x)) (vector->list shape) lows)
+      (pad-by-runs x shape lows mode)))
+
+(define (pad-by-runs x shape lows mode)
   (define (whole extent)
     (list (single-run 0 0 1 extent)))
   (if (zero? (shape-size shape))

@@ -155,7 +155,8 @@ its storage, and a user's VALUE for each; or #f twice, if there is a mask."
   (let ((value (->values value (dtype-of window)))
         (arrays (filter morphism? specs)))
     ;; This common case needs no count of the mask, and so stays lazy.
-    (if (and (= (size-of value) 1) (null? (cdr arrays)) (mask? (car arrays)))
+    (if (and (known= (size-of value) 1) (null? (cdr arrays))
+             (mask? (car arrays)))
         (fill-under-mask window (reshape value #()) specs)
         (let-values (((table selection) (select window specs)))
           (reshape (scatter-selection 'set table selection value 'error)

@@ -90,7 +90,7 @@ same line of TABLE.  Their other axes broadcast."
                (every (lambda (other)
                         (let ((m (extent-of table other))
                               (n (extent-of indices other)))
-                          (or (= m n) (= m 1) (= n 1))))
+                          (or (eqv? m 1) (eqv? n 1) (= m n) (= m 1) (= n 1))))
                       (other-axes (list axis) (rank-of table))))
     (raise-morph-error
      'shape "indices of shape ~a do not fit ~a: they need its rank, and \
@@ -99,7 +99,8 @@ extents that broadcast with its own apart from axis ~a"
   (let ((lines (with-entry (shape-of table) axis 1)))
     (list (list indices)
           (broadcast-shapes (shape-of indices) lines)
-          (map (lambda (other) (and (not (= (vector-ref lines other) 1)) other))
+          (map (lambda (other)
+                 (and (not (known= (vector-ref lines other) 1)) other))
                (iota (rank-of table)))
           (list axis))))
 
@@ -110,7 +111,7 @@ extents that broadcast with its own apart from axis ~a"
 (define (scatter-selection combine table selection updates mode)
   "Return TABLE with a user's UPDATES combined into SELECTION."
   (let ((updates (->fill updates (dtype-of table) (second selection))))
-    (cond ((zero? (size-of updates))
+    (cond ((known-zero? (size-of updates))
            (fold beside table (cons updates (first selection))))
           ((eq? combine 'add)
            (make-scatter-add table updates (first selection) (third selection)

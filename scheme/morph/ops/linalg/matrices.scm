@@ -13,6 +13,7 @@
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops constructors)
   #:use-module (morph ops elementwise)
+  #:use-module (morph primitives empty)
   #:use-module (morph primitives map)
   #:use-module ((morph primitives place) #:select (beside))
   #:use-module (morph primitives view)
@@ -100,8 +101,10 @@ precision.  Complex numbers have no half precision."
 (define (call-lapack operands . params)
   "Like make-lapack, for matrices that may be empty.  Params that are #f are
 left out."
-  ((if (zero? (size-of (first operands))) results-for-empty make-lapack)
-   operands (filter identity params)))
+  (let ((params (filter identity params)))
+    (if-zero (size-of (first operands))
+        (results-for-empty operands params)
+        (make-lapack operands params))))
 
 (define (call-lapack-on a . params)
   "Like call-lapack, for one operand A of any dtype."

@@ -15,6 +15,7 @@
   #:use-module (morph ops reductions)
   #:use-module (morph ops reductions common)
   #:use-module ((morph primitives alias) #:select (stop-gradient))
+  #:use-module (morph primitives empty)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:export (morph-norm))
@@ -35,7 +36,7 @@
       ;; A root has no slope at 0.
       (if (positive? ord) (morph-where (morph= total 0) 0 root) root)))
   ;; Small powers stay in range.  Others are taken of ratios up to 1.
-  (if (or (<= -1/2 ord 1) (zero? (size-of sizes)))
+  (if-zero (if (<= -1/2 ord 1) 0 (size-of sizes))
       (plain sizes)
       (let* ((unit (stop-gradient (extreme sizes axis ord)))
              (unit (morph-where (morph-or (morph= unit 0) (morph-isinf unit))

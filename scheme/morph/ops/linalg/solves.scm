@@ -73,7 +73,8 @@ vector."
     ;; One matrix is factored once for a whole batch of right-hand sides.
     (round-like (like-sides (if (and (= (rank-of a) 2)
                                      (> (rank-of columns) 2)
-                                     (< 0 (size-of columns) (expt 2 31)))
+                                     (known<= 1 (size-of columns))
+                                     (known<= (size-of columns) #x7fffffff))
                                 (solve-side-by-side a columns)
                                 (solve a columns))
                             b)

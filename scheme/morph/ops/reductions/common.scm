@@ -6,12 +6,14 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module ((morph primitives arithmetic)
                 #:select (add divide elementwise multiply restore-axes subtract
                               where))
+  #:use-module (morph primitives empty)
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives view)
@@ -54,15 +56,21 @@
 (define (reduce-from identity reducer x axes)
   "Like make-reduce, for any AXES, and a REDUCER that leaves a lone element as
 it is.  The reduction of no elements is IDENTITY."
-  (cond ((null? axes) x)
-        ((zero? (reduced-count x axes))
-         (filled-beside x identity (dtype-of x) (reduced-shape x axes)))
-        (else (make-reduce reducer x axes))))
+  (let ((count (reduced-count x axes)))
+    (cond ((null? axes) x)
+          ;; The planner knows these identities.
+          ((and (dynamic? count)
+                (or (memq reducer '(sum prod)) (eq? (dtype-of x) 'bool)))
+           (make-reduce reducer x axes))
+          (else (if-zero count
+                    (filled-beside x identity (dtype-of x)
+                                   (reduced-shape x axes))
+                    (make-reduce reducer x axes))))))
 
 (define (reduce-elements reducer x axes)
   "Like make-reduce, for a REDUCER that picks an element: an empty axis is the
 user's error."
-  (let ((empty (find (lambda (axis) (zero? (extent-of x axis))) axes)))
+  (let ((empty (find (lambda (axis) (known-zero? (extent-of x axis))) axes)))
     (when empty
       (raise-morph-error
        'shape "cannot take the ~a of no elements: axis ~a of ~a is empty"
@@ -76,7 +84,7 @@ user's error."
                       (reshape x (list->vector
                                   (cons 1 (vector->list (shape-of x)))))
                       '(0) divisor))
-        ((zero? (reduced-count x axes))
+        ((known-zero? (reduced-count x axes))
          (divide (reduce-from 0 'sum x axes) (cast divisor (dtype-of x))))
         (else (make-reduce reducer x axes divisor))))
 

@@ -4,12 +4,14 @@
 (define-module (morph primitives derivatives reductions)
   #:use-module (ice-9 match)
   #:use-module (morph core shapes)
+  #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module ((morph graph primitive) #:select (add-rules!))
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives moments)
   #:use-module (morph primitives reduce)
+  #:use-module (morph primitives scan)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-11))
 
@@ -40,6 +42,12 @@ T.  Halves are multiplied, since dividing the product would fail at a zero."
                (loop x t 1 (cdr spare))))
             (else t)))))
 
+(define (product-tangent-by-scans x t)
+  "Like product-tangent, with the same steps for every length."
+  (define (others reverse?)
+    (make-scan 'prod x 1 #:reverse? reverse? #:exclusive? #t))
+  (sum-along (times t (times (others #f) (others #t))) '(1)))
+
 (define (as-rows x axes)
   "Return X as a matrix with a row for each result of a reduction over AXES."
   (let ((kept (other-axes axes (rank-of x))))
@@ -59,7 +67,10 @@ T.  Halves are multiplied, since dividing the product would fail at a zero."
       (make-reduce 'mean (times t slopes) axes (divide (divisor) factor)))
     (case (car params)
       ((sum) (sum-along t axes))
-      ((prod) (reshape (product-tangent (as-rows x axes) (as-rows t axes))
+      ((prod) (reshape ((if (dynamic? (count-along x axes))
+                            product-tangent-by-scans
+                            product-tangent)
+                        (as-rows x axes) (as-rows t axes))
                        (shape-of result)))
       ((max min)
        ;; Ties share evenly.
