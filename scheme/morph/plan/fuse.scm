@@ -109,25 +109,32 @@ that the arrays that they read can be freed."
 (define (term-number term)
   (group-number (term-group term)))
 
+(define (update? value)
+  (and (memq (value-kind value) '(assemble fold))
+       (second (value-params value))))
+
 (define (cut-updates! graph cuts)
   "Add to CUTS the small pieces that are computed from the array that they are
-written over, so that this can be updated in place."
-  (for-each
-   (lambda (value)
-     (when (and (memq (value-kind value) '(assemble fold))
-                (second (value-params value)))
-       (for-each (lambda (piece)
-                   (let ((size (value-size piece)))
-                     (when (and (not (eqv? size 1))
-                                (or (size? size)
-                                    (<= (* 2 size)
-                                        (present-value (value-size value))))
-                                (logtest (value-sources piece)
-                                         (value-sources
-                                          (car (value-operands value)))))
-                       (hashq-set! cuts piece #t))))
-                 (cdr (value-operands value)))))
-   (graph-values graph)))
+written over, or from an earlier version, so that it can be updated in place."
+  (define (versions base)
+    (logior (value-sources base)
+            (if (update? base) (versions (car (value-operands base))) 0)))
+  (define (cut? piece value)
+    (let ((size (value-size piece))
+          (base (car (value-operands value))))
+      (and (or (size? size) (<= (* 2 size) (present-value (value-size value))))
+           (logtest (value-sources piece)
+                    ;; One element is written after all that it reads.
+                    (cond ((not (eqv? size 1)) (versions base))
+                          ((update? base)
+                           (versions (car (value-operands base))))
+                          (else 0))))))
+  (for-each (lambda (value)
+              (for-each (lambda (piece)
+                          (when (cut? piece value)
+                            (hashq-set! cuts piece #t)))
+                        (cdr (value-operands value))))
+            (filter update? (graph-values graph))))
 
 (define (fuse! graph in-place?)
   "Return the groups that compute those of GRAPH's values that have a buffer, in

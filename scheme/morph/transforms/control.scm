@@ -178,7 +178,8 @@ GIVEN, for a loop of FORM over BOUNDS."
   (define counter (car (construct-variables construct)))
   (define count (length seeds))
   (define moving (map inexact-array? seeds))
-  (define sums (map zeros-like (chosen given captured)))
+  (define sums
+    (map (lambda (x) (or-zeros (take-base! x) x)) (chosen given captured)))
   ;; One turn, there and back.
   (define turn
     (trace-body 'loop (list counter) (append seeds cotangents sums)
@@ -251,10 +252,12 @@ GIVEN, for a loop of FORM over BOUNDS."
      ((while)
       (with-integers (list (count-turns params construct firsts captured))
                      (lambda (count) (back 'for (list 0 count) #f))))
-     (else (with-bodies params construct firsts
-                        (lambda (body)
-                          (pull (derivative construct body '() captured given)
-                                known '())))))))
+     (else
+      (let ((bases (map take-base! (chosen given captured))))
+        (with-bodies params construct firsts
+                     (lambda (body)
+                       (pull (derivative construct body '() captured given)
+                             known bases))))))))
 
 (define (control-jvp operands tangents results params construct)
   (if (only-to-transpose?)

@@ -17,7 +17,7 @@
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph core trace)
-  #:use-module ((morph graph build) #:select (has-tangent?))
+  #:use-module ((morph graph build) #:select (has-tangent? node-like))
   #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
@@ -26,11 +26,13 @@
   #:use-module (morph graph stand-in)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives assemble)
+  #:use-module ((morph primitives gather) #:select (scatter-primitive))
   #:use-module ((morph primitives place) #:select (make-place))
   #:use-module ((morph primitives view) #:select (view-primitive))
   #:use-module (morph transforms jvp)
   #:use-module (srfi srfi-1)
-  #:export (make-pullback))
+  #:export (make-pullback
+            take-base!))
 
 (define (at-linear linear items)
   "Return ITEMS, at the places where the list LINEAR is true, and #f elsewhere."
@@ -103,12 +105,33 @@ no data.  Each device then computes only its part of it."
   (pieces waiting-pieces set-waiting-pieces!)
   (count sum-count set-sum-count!))
 
+(define (zeros? x)
+  (case (kind-of x)
+    ((view) (any zeros? (operands-of x)))
+    ((constant) (eqv? (argument-of x) 0.))
+    (else #f)))
+
+(define (scattered-operands cotangent)
+  "Return the operands but the table, if COTANGENT adds slices to zeros."
+  (let ((operands (if (morphism? cotangent) (operands-of cotangent) '())))
+    (and (pair? operands) (eq? (primitive-of cotangent) scatter-primitive)
+         (memq (car (params-of cotangent)) '(add sum))
+         (not (mesh-of cotangent)) (zeros? (car operands))
+         (cdr operands))))
+
 (define (add-whole! sum x cotangent)
   (let ((whole (sum-whole sum))
-        (cotangent (spread cotangent x)))
-    (set-sum-whole! sum (cond ((not whole) cotangent)
-                              ((list? whole) (map add-tangents whole cotangent))
-                              (else (add whole cotangent))))))
+        (slices (and (sum-joined sum) (scattered-operands cotangent))))
+    (if slices
+        ;; A loop then adds to its sum in place.
+        (set-sum-joined! sum (node-like cotangent (cons (sum-joined sum) slices)
+                                        #f))
+        (let ((cotangent (spread cotangent x)))
+          (set-sum-whole! sum
+                          (cond ((not whole) cotangent)
+                                ((list? whole)
+                                 (map add-tangents whole cotangent))
+                                (else (add whole cotangent))))))))
 
 (define (join-pieces! sum x)
   (when (pair? (waiting-pieces sum))
@@ -131,8 +154,28 @@ no data.  Each device then computes only its part of it."
 
 (define (sum-total! sum x)
   "Return the cotangent of X that SUM stands for, or #f for zero."
+  ;; A few small pieces are added in place.
+  (when (and (morphism? (sum-whole sum)) (not (sum-joined sum))
+             (not (mesh-of x)) (pair? (waiting-pieces sum))
+             (or (< (* 2 (sum-count sum)) (present-value (size-of x)))
+                 (any (lambda (piece) (dynamic? (size-of (car piece))))
+                      (waiting-pieces sum))))
+    (set-sum-joined! sum (sum-whole sum))
+    (set-sum-whole! sum #f))
   (join-pieces! sum x)
   (add-tangents (sum-whole sum) (sum-joined sum)))
+
+;; While a cotangent goes back through a step, the table of the sums so far.
+(define %sums (make-fluid #f))
+
+(define (take-base! x)
+  "Return the part of X's cotangent so far that is built up in place, or #f.
+The rule that calls this must add it to the cotangent that it gives X."
+  (let* ((sum (and=> (fluid-ref %sums) (lambda (sums) (hashq-ref sums x))))
+         (base (and sum (sum-joined sum))))
+    (when base
+      (set-sum-joined! sum #f))
+    base))
 
 (define (pieces-below! sum entry)
   "Return what the view of ENTRY, whose cotangent is SUM, adds to its array's."
@@ -189,7 +232,9 @@ they are pieces."
   (for-each (lambda (x base) (set-sum-joined! (sum-of x) base))
             (take inputs (length bases)) bases)
   (for-each accumulate! (function-outputs function) cotangents)
-  (for-each pass-back! steps)
+  (if (eq? through step-cotangents)
+      (with-fluids ((%sums table)) (for-each pass-back! steps))
+      (for-each pass-back! steps))
   (map (lambda (x) (sum-total! (sum-of x) x)) inputs))
 
 (define (plain-array? x)
@@ -212,8 +257,9 @@ their placements, their precision, or whether they are zero."
 of its inputs, added to any bases.  In both, #f stands for zero."
   (define (pullback function through)
     (lambda* (cotangents #:optional (bases '()))
-      (with-redistribution
-       (transpose-function function cotangents through bases))))
+      (with-fluids ((%sums #f))
+        (with-redistribution
+         (transpose-function function cotangents through bases)))))
   (if (stepwise? function)
       (pullback function step-cotangents)
       (pullback (trace-function

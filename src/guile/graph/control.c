@@ -150,13 +150,13 @@ list_of (const SCM *items, int count)
 static SCM
 ask (const struct execution *execution, int index, SCM arguments)
 {
-  SCM turns = SCM_EOL;
+  SCM procedure = field (execution->nested, index), turns = SCM_EOL;
 
+  guard_run (execution->run);
   for (const struct execution *each = execution; each; each = each->outer)
     if (is_loop (each))
       turns = scm_cons (each->values[0], turns);
-  guard_run (execution->run);
-  SCM answer = scm_apply_1 (field (execution->nested, index), turns, arguments);
+  SCM answer = scm_apply_1 (procedure, turns, arguments);
   scm_dynwind_end ();
   return answer;
 }

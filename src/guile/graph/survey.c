@@ -227,7 +227,7 @@ PRIMITIVE ("%survey-graph", 2, survey_graph, (SCM roots, SCM host))
                    make_fixnum (arrays),
                    make_fixnum (largest),
                    scm_from_bool (plain) };
-  return scm_c_values (values, sizeof values / sizeof *values);
+  return scm_c_values (values, sizeof values / sizeof (scm_t_bits));
 }
 
 static bool

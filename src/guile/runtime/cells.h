@@ -27,12 +27,20 @@ make_fixnum (int64_t integer)
   return SCM_I_MAKINUM (integer);
 }
 
+static inline bool
+fits_fixnum (int64_t integer)
+{
+  const int64_t limit = (int64_t)1 << (SCM_I_FIXNUM_BIT - 1);
+
+  return integer >= -limit && integer < limit;
+}
+
 /* As scm_sum and scm_product, and quicker on small integers.  */
 static inline SCM
 add_integers (SCM a, SCM b)
 {
   return is_fixnum (a) && is_fixnum (b)
-                 && SCM_FIXABLE (fixnum_value (a) + fixnum_value (b))
+                 && fits_fixnum (fixnum_value (a) + fixnum_value (b))
              ? make_fixnum (fixnum_value (a) + fixnum_value (b))
              : scm_sum (a, b);
 }
@@ -45,7 +53,7 @@ multiply_integers (SCM a, SCM b)
   return is_fixnum (a) && is_fixnum (b)
                  && !__builtin_mul_overflow (fixnum_value (a), fixnum_value (b),
                                              &product)
-                 && SCM_FIXABLE (product)
+                 && fits_fixnum (product)
              ? make_fixnum (product)
              : scm_product (a, b);
 }
