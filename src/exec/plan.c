@@ -13,7 +13,9 @@
 enum
 {
   /* Single tasks take no more than about 100 us, and do not poll.  */
-  STEPS_BETWEEN_POLLS = 64
+  STEPS_BETWEEN_POLLS = 64,
+  /* A step that spans more elements is followed by a poll at once.  */
+  LARGE_OPERAND = 4096
 };
 
 struct plan_part
@@ -238,11 +240,11 @@ fit_step (const struct plan_step *step, struct plan_frame *frame,
 }
 
 static inline void
-count_step (struct morph_run *run)
+count_step (struct morph_run *run, bool large)
 {
   static _Thread_local unsigned steps;
 
-  if (++steps % STEPS_BETWEEN_POLLS == 0)
+  if (large || ++steps % STEPS_BETWEEN_POLLS == 0)
     morph_run_poll (run);
 }
 
@@ -288,11 +290,12 @@ run_steps (const struct plan *plan, struct plan_frame *frame,
         return MORPH_REFUSED;
       if (run->transients != transients)
         *kept = mark;
+      bool large = !step->on_host && step->operands[0].high > LARGE_OPERAND;
       run_release_to (run, mark);
       if (frame->seconds)
         frame->seconds[i] += seconds_now () - start;
       if (nested || plan->step_count >= STEPS_BETWEEN_POLLS)
-        count_step (run);
+        count_step (run, large);
     }
   return MORPH_DONE;
 }
@@ -302,7 +305,7 @@ plan_run_nested (const struct plan *plan, struct plan_frame *frame,
                  struct morph_run *run, struct run_mark *mark, int *index)
 {
   if (plan->step_count == 0)
-    count_step (run);
+    count_step (run, false);
   return run_steps (plan, frame, run, true, mark, index);
 }
 

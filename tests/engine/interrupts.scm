@@ -31,6 +31,30 @@
          (assert-equal 5e6 (sum-of-ones)))))
    '(1 2)))
 
+(define (stop-with-alarm thunk)
+  (catch 'stop
+    (lambda () (call-with-alarm (lambda () (throw 'stop)) thunk))
+    (const 'stopped)))
+
+(define (for-ever proc . seeds)
+  (apply morph-for 0 (expt 2 50) proc seeds))
+
+(test "it can end any loop, whose seeds are then as they were"
+  (define seed (realize (morph-ones 1000)))
+  (for-each
+   (lambda (x)
+     (assert-equal 'stopped (stop-with-alarm (lambda () (realize x))))
+     (assert-true (abstract-morphism? x))
+     (assert-equal 1000. (morph->scalar (morph-sum seed))))
+   (list (for-ever (lambda (i x) x) seed)
+         (for-ever (lambda (i x) (morph-set x 0 (morph-modulo i 1000))) seed)
+         (for-ever (lambda (i x) (morph-for 0 0 morph+ x)) seed)
+         (for-ever (lambda (i x) (morph-if (morph< i 0) (morph- x) x)) seed)
+         (for-ever (lambda (i x) (morph-map - x)) seed)
+         (for-ever (lambda (i x) (morph-sin x)) (morph-ones 1000000))
+         (morph-while (const #t) identity seed)
+         (morph-while (lambda (x) (morph-all (morph< x 2))) morph-sin seed))))
+
 (test "a handler can compute while a kernel is suspended, as a nested REPL does"
   (let ((x (endless)))
     (assert-equal 5e6
