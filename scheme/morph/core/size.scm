@@ -84,7 +84,7 @@
   "Return the trace that takes the dynamic VARIABLE, and those of the loops and
 branches inside it: an index may be out of range where they do not run."
   (let next ((traces (enclosing-traces)) (inside '()))
-    (cond ((null? traces) '())
+    (cond ((null? traces) (or (and=> (trace-with-integer variable) list) '()))
           ((assq variable (trace-integers (car traces)))
            (reverse (cons (car traces) inside)))
           (else (next (cdr traces) (if (control-trace? (car traces))
@@ -386,7 +386,7 @@ ARGUMENTS."
     (let* ((owners (append (sizes-traces (cons size arguments))
                            (filter control-trace? (enclosing-traces))))
            (trace (find (lambda (trace) (memq trace owners))
-                        (enclosing-traces))))
+                        (append (enclosing-traces) owners))))
       (when trace
         (add-check! trace (cons size relation)
                     (cons* (current-origin) kind text arguments))))))

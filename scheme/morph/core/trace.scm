@@ -7,6 +7,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph core trace)
+  #:use-module (ice-9 threads)
   #:use-module (morph core extension)
   #:use-module (morph core records)
   #:export (make-entry entry-node entry-operands entry-argument
@@ -18,7 +19,7 @@
             trace-variables add-variable!
             trace-guards add-guard!
             trace-snapshots add-snapshot!
-            trace-integers add-integer!
+            trace-integers add-integer! trace-with-integer
             trace-checks add-check!
             control-trace?
             enclosing-traces
@@ -70,8 +71,23 @@
 
 ;; An integer that it takes at run time, and #f or the morphism that it is read
 ;; from; and a guard on such integers, with what to say if it fails.
-(define-list 5 trace-integers (add-integer! variable source))
+(define-list 5 trace-integers (push-integer! variable source))
 (define-list 6 trace-checks (add-check! guard complaint))
+
+;; The open traces that take integers, the latest first, for a thread that did
+;; not inherit them.
+(define traces-with-integers '())
+(define integers-mutex (make-recursive-mutex))
+
+(define (add-integer! trace variable source)
+  (push-integer! trace variable source)
+  (with-mutex integers-mutex
+    (set! traces-with-integers
+          (cons trace (filter trace-open? (delq trace traces-with-integers))))))
+
+(define (trace-with-integer variable)
+  (or-map (lambda (trace) (and (assq variable (trace-integers trace)) trace))
+          traces-with-integers))
 
 (define (make-trace kind)
   (new-trace kind (current-trace) #t #f (make-vector 7 '())))
