@@ -44,16 +44,7 @@
    '(assert-equal '(2.0 2.0) (morph->list (morph+ (column 2) 1)))))
 
 (define (assert-passes-with-limits . body)
-  (define source
-    (canonicalize-path (source-file "tests/programs/limited-driver.c")))
-  (gpu-device)
-  (when (getenv "LD_PRELOAD")
-    (skip "another library is preloaded"))
-  (in-scratch-folder
-    (program-output "cc" "-D_GNU_SOURCE" "-shared" "-fPIC" source
-                    "-o" "limited.so" "-Wl,--no-as-needed" "-lOpenCL" "-ldl")
-    (apply assert-passes `(("LD_PRELOAD" . ,(canonicalize-path "limited.so")))
-           body)))
+  (apply assert-passes-with-driver "limited-driver.c" body))
 
 (test "an array may be as large as the largest block"
   (assert-passes-with-limits

@@ -9,13 +9,15 @@
   #:use-module (srfi srfi-1)
   #:use-module (support files)
   #:use-module (support harness)
+  #:use-module ((support python) #:select (program-output))
   #:export (gpu-device
             pocl?
             on-device
             from-device
             noise
             assert-agrees
-            assert-passes))
+            assert-passes
+            assert-passes-with-driver))
 
 (define* (gpu-device #:optional (kind (string->symbol
                                        (or (getenv "TEST_DEVICE") "opencl"))))
@@ -98,3 +100,16 @@ within TOLERANCE of each one's greatest finite magnitude."
                     (list status
                           (or (and (string-contains output "PASS inner") #t)
                               output))))))
+
+(define (assert-passes-with-driver name . body)
+  "Like assert-passes, with tests/programs/NAME put before the OpenCL driver."
+  (define source
+    (canonicalize-path (source-file (in-vicinity "tests/programs" name))))
+  (gpu-device 'opencl)
+  (when (getenv "LD_PRELOAD")
+    (skip "another library is preloaded"))
+  (in-scratch-folder
+    (program-output "cc" "-D_GNU_SOURCE" "-shared" "-fPIC" source
+                    "-o" "driver.so" "-Wl,--no-as-needed" "-lOpenCL" "-ldl")
+    (apply assert-passes `(("LD_PRELOAD" . ,(canonicalize-path "driver.so")))
+           body)))

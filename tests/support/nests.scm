@@ -111,7 +111,7 @@
 
 ;;; What it means
 
-(define table #s64(2 -2 9 0 -7))
+(define table '(2 -2 9 0 -7))
 
 (define (mix a b) (morph-sin (morph+ a (morph* 0.7 b))))
 
@@ -128,7 +128,7 @@
     (('back i) (morph- -1 (whole i)))
     (('plus i k) (morph+ (whole i) k))
     (('wrap i k) (morph-modulo (morph+ (whole i) k) n))
-    (('table i) (morph-index table (whole i)))
+    (('table i) (morph-index (morph table) (whole i)))
     (('count) (morph-sum (morph> (first state) 0.1)))
     (('slice from to step) (slice (whole from) (whole to) step))
     (('number i) (morph-cast (morph (whole i)) 'f64))
@@ -163,7 +163,8 @@
     (('swap) (cons* (second state) (first state) (drop state 2)))
     (('transpose) (replaced state 2 (morph-transpose (third state))))
     (('element k i x) (set k (value x) (whole i)))
-    (('part k range x) (set k (morph-index (value x) (spec range)) (spec range)))
+    (('part k range x)
+     (set k (morph-index (value x) (spec range)) (spec range)))
     (('fill k range x) (set k (value x) (spec range)))
     (('shift k i from)
      (let ((window (lambda (start) (spec `(,start (plus ,i ,start) 1)))))
@@ -206,18 +207,22 @@
     ((statement . rest)
      (run rest counters (perform statement counters state old) old))))
 
-(define* (check-nest nest transform #:key (tolerance 0) (place identity))
+(define* (check-nest nest transform #:key (tolerance 0)
+                     (placement (morph-device 'cpu)))
   "Assert that TRANSFORM of NEST gives the same in both ways, and
-leaves its arguments as they were.  PLACE moves those."
+leaves its arguments as they were.  The library's way runs on PLACEMENT."
+  (define (ramp shape)
+    (morph-reshape (morph+ (morph-iota (apply * shape)) 1.) shape))
   (define (arguments)
-    (realize (map (lambda (shape k) (morph-normal shape #:key (morph-key k)))
-                  `((,n) (,n) (,n ,n) ()) (iota 4))))
-  (define (outcome place)
-    (let* ((state (realize (map place (arguments))))
+    (realize (map (lambda (shape k) (morph-sin (morph* k (ramp shape))))
+                  `((,n) (,n) (,n ,n) ()) '(1.3 2.9 0.7 4.1))))
+  (define (outcome)
+    (let* ((state (arguments))
            (results ((transform (lambda (state) (run nest '(2) state state)))
                      state)))
       (map morph->list (append (realize results) state))))
   (assert-close (cons nest (parameterize ((step-by-step? #t))
-                             (outcome identity)))
-                (cons nest (outcome place))
+                             (outcome)))
+                (cons nest (parameterize ((morph-default-placement placement))
+                             (outcome)))
                 #:rtol tolerance #:atol tolerance))

@@ -27,12 +27,14 @@
 ;; TEXT is a list of the inputs' types, the steps and the outputs' numbers.  A
 ;; step is (primitive seed origin links params argument dtype shape), and is
 ;; numbered after the inputs.  PLANS is an alist by device, for the planner.
+;; PLACES is #f, unless the steps need each input on a placement of its own.
 (define-record-type <block>
-  (new-block number hash text variables checks plans)
+  (new-block number hash text places variables checks plans)
   block?
   (number block-number)
   (hash block-hash)
   (text block-text)
+  (places block-places)
   (variables block-variables)
   (checks block-checks)
   (plans block-plans set-block-plans!))
@@ -72,7 +74,7 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
 ;; Threads may lose an update, which costs a plan.
 (define blocks (make-vector 509 #f))
 
-(define (make-block inputs steps outputs variables checks)
+(define (make-block inputs places steps outputs variables checks)
   "Return the block that takes the list INPUTS through STEPS to OUTPUTS, given
 values for the list VARIABLES, of which it makes the list CHECKS."
   (define numbers (make-hash-table))
@@ -96,15 +98,17 @@ values for the list VARIABLES, of which it makes the list CHECKS."
          (known (vector-ref blocks index)))
     (if (and known (equal? (block-variables known) own)
              (equal? (block-text known) text)
+             (equal? (block-places known) places)
              (equal? (block-checks known) checks))
         known
-        (let ((block (new-block (%next-serial) hash text own checks '())))
+        (let ((block (new-block (%next-serial) hash text places own checks
+                                '())))
           (vector-set! blocks index block)
           block))))
 
-(define (block-graph block device)
+(define (block-graph block device place)
   "Return the lists of the inputs and of the outputs of a new graph for BLOCK,
-whose inputs are on DEVICE."
+whose inputs are on DEVICE.  (PLACE x placement) moves one."
   (match (block-text block)
     ((types steps outputs)
      (define nodes (make-vector (+ (length types) (length steps))))
@@ -118,5 +122,8 @@ whose inputs are on DEVICE."
                       (make-node primitive params (map node links) argument
                                  dtype shape seed))
                     number)))
-           (fold add! 0 inputs) steps)
+           (fold add! 0 (if (block-places block)
+                            (map place inputs (block-places block))
+                            inputs))
+           steps)
      (values inputs (map node outputs)))))

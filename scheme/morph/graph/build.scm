@@ -65,9 +65,17 @@
   (sharding? (placement-of x)))
 
 (define (reconcile-placements! node operands)
+  (define (larger a b) (if (> (present-bytes a) (present-bytes b)) a b))
   (let ((x (find sharded? operands)))
-    (set-placement! node (or (and x (mesh-node-placement (placement-of x) node))
-                             (refuse-placements operands)))))
+    (set-placement! node
+                    (or (and x (mesh-node-placement (placement-of x) node))
+                        ;; A body may use several devices.
+                        (and (not x)
+                             (memq (kind-of node) '(control opaque-tangent))
+                             (placement-of (reduce larger #f
+                                                   (filter placement-of
+                                                           operands))))
+                        (refuse-placements operands)))))
 
 ;;; Traces
 

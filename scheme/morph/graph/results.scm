@@ -47,6 +47,7 @@ are computed together, once, whichever is realized first."
 whose first results are the same values."
   (let ((operands (operands-of (car others))))
     (when (and (pair? operands) (not (any concrete? results))
+               (not (any (lambda (x) (eq? (kind-of x) 'place)) others))
                (eq? (placement-of (car results)) (placement-of (car others))))
       (for-each (lambda (result) (compute-from! result operands)) results)
       (set-results! (car operands)

@@ -23,6 +23,7 @@
   #:use-module (morph plan plan)
   #:use-module (morph plan results)
   #:use-module (morph plan steps)
+  #:use-module ((morph primitives blas backend) #:select (blas-settings))
   #:use-module (morph primitives place)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
@@ -86,7 +87,7 @@
 (define (plan-variant block device seeds values)
   (define plan
     (planning
-      (let-values (((inputs outputs) (block-graph block device)))
+      (let-values (((inputs outputs) (block-graph block device make-place)))
         (make-plan (map (lambda (x) (lazy-copy (make-place x device))) outputs)
                    #:bindings (map cons inputs inputs) #:values values
                    #:seeds seeds #:checks (map car (block-checks block))))))
@@ -166,17 +167,11 @@
   nested)
 
 (define (nested-for block device seeds)
-  (define key (cons (device-pointer device) seeds))
-  (define (current? nested)
-    (every (compose plan-valid? variant-plan) (variants-of nested)))
-  (match (assoc-ref (block-plans block) key)
-    ((? (lambda (nested) (and nested (current? nested))) nested) nested)
-    (_ (let ((nested (new-nested block device seeds)))
-         (set-block-plans! block (acons key nested (block-plans block)))
-         nested))))
-
-(define (variants-of nested)
-  (vector-ref (nested-variants nested) 0))
+  (define key (cons* (device-pointer device) seeds (blas-settings)))
+  (or (assoc-ref (block-plans block) key)
+      (let ((nested (new-nested block device seeds)))
+        (set-block-plans! block (acons key nested (block-plans block)))
+        nested)))
 
 (define (step-control step)
   "Return what C needs in order to run STEP, a loop or a branch."

@@ -14,6 +14,7 @@
 
 (define-module (morph primitives control)
   #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core hashes)
@@ -27,11 +28,15 @@
   #:use-module (morph graph primitive)
   #:use-module (morph graph results)
   #:use-module (morph graph stand-in)
+  #:use-module ((morph primitives blas backend) #:select (blas-settings))
   #:use-module (morph primitives gather)
+  #:use-module ((morph primitives map) #:select (cast widened))
+  #:use-module ((morph primitives place) #:select (make-place))
   #:use-module (srfi srfi-1)
   #:export (control-primitive
             control-form control-bounds control-types
             control-like
+            result-placements
             construct-variables construct-bodies construct-captures
             body-function body-checks body-nodes
             trace-body
@@ -71,6 +76,8 @@
 (define-primitive (control-primitive control)
   #:lower (match-lambda*
             ((operands (form blocks read seeds _ . integers))
+             ;; The blocks are planned later, under these same settings.
+             (blas-settings)
              (control-call (if (eq? form 'reverse) 'for form)
                            (list form blocks read seeds) integers
                            (filter (lambda (number)
@@ -87,7 +94,15 @@
 
 (define (control-like operands params construct)
   "Return the results of the node with these OPERANDS, PARAMS and CONSTRUCT."
-  (results-of (make-node control-primitive params operands construct
+  ;; A state is copied in whole bytes, and a view may start inside one.
+  (define (aligned x position)
+    (if (and (dtype-packed? (dtype-of x))
+             (memv (- position (third params)) (fourth params)))
+        (cast (widened x) (dtype-of x))
+        x))
+  (results-of (make-node control-primitive params
+                         (map aligned operands (iota (length operands)))
+                         construct
                          (control-types params) #()
                          (datum-hash (map block-hash (second params)) 0))))
 
@@ -165,6 +180,10 @@ that it updates."
                       (cons (and (not (memv seed seeds)) seed) seeds)))
                   '() (map (compose function-outputs body-function) bodies))))
 
+(define (result-placements bodies)
+  (apply map (lambda outputs (any placement-of outputs))
+         (map (compose function-outputs body-function) bodies)))
+
 (define (control form variables bounds firsts bodies)
   "Return the results of a node of FORM, whose first operands are FIRSTS."
   (define loop? (pair? bounds))
@@ -191,9 +210,25 @@ that it updates."
             (map (lambda (x) (list (shape-of x) (params-of x) (argument-of x)))
                  (append-map car outlines))))
      variables))
+  ;; The node is on one device, but its parts stay where they were traced.
+  (define spread?
+    (< 1 (length (delete-duplicates
+                  (filter-map placement-of
+                              (append firsts captures
+                                      (append-map car outlines)))
+                  eq?))))
+  (define (input-places)
+    (append (if loop?
+                (map (lambda (seed next) (or (placement-of seed) next))
+                     firsts (result-placements bodies))
+                '())
+            (map placement-of captures)))
+  (define (put-back results)
+    (if spread? (map make-place results (result-placements bodies)) results))
   (define blocks
     (map (lambda (body function outline)
            (make-block (append (function-inputs function) captures)
+                       (and spread? (input-places))
                        (car outline) (function-outputs function)
                        (append variables others) (body-checks body)))
          bodies functions outlines))
@@ -202,13 +237,15 @@ that it updates."
          (if loop? firsts (function-outputs (car functions)))))
   (if (null? types)
       '()
-      (control-like (append firsts captures)
-                    (cons* form blocks (if loop? 0 (length firsts))
-                           (if loop?
-                               (iota (length firsts))
-                               (choose-seeds bodies captures))
-                           types (append bounds others))
-                    (make-construct (%next-serial) variables bodies captures))))
+      (put-back
+       (control-like (append firsts captures)
+                     (cons* form blocks (if loop? 0 (length firsts))
+                            (if loop?
+                                (iota (length firsts))
+                                (choose-seeds bodies captures))
+                            types (append bounds others))
+                     (make-construct (%next-serial) variables bodies
+                                     captures)))))
 
 (define (loop-over form counter bounds seeds body)
   "Return the last states of a loop of BODY, which takes COUNTER."

@@ -20,6 +20,7 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives control)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (make-place))
   #:use-module (morph primitives reduce)
   #:use-module (morph primitives stacks)
   #:use-module (morph primitives view)
@@ -240,7 +241,13 @@ GIVEN, for a loop of FORM over BOUNDS."
   (define-values (firsts captured) (split-operands operands construct))
   (define given (drop tangents (length firsts)))
   (define moving (map inexact-array? results))
-  (define known (chosen moving (map or-zeros cotangents results)))
+  (define known
+    (chosen moving
+            (map (lambda (cotangent result placement)
+                   (let ((x (or-zeros cotangent result)))
+                     (if placement (make-place x placement) x)))
+                 cotangents results
+                 (result-placements (construct-bodies construct)))))
   (define (back form bounds results)
     (back-through-turns params construct form bounds firsts captured given
                         results known))

@@ -19,6 +19,7 @@
             *active-backend*
             *blas-size-threshold*
             *blas-enabled?*
+            blas-settings
             backend-in-use
             size-threshold))
 
@@ -59,6 +60,10 @@
 
 (define (setting name)
   (plan-depends-on (module-variable this-module name)))
+
+(define (blas-settings)
+  "Return the list of all the settings, on which the plan being made depends."
+  (map setting '(*blas-enabled?* *active-backend* *blas-size-threshold*)))
 
 (define (backend-in-use)
   "Return the active backend, or the fallback if there is none or BLAS is off.
