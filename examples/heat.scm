@@ -16,6 +16,7 @@
              (srfi srfi-1))
 
 (define steps 1000)
+(define steps-between-reports 50)
 
 ;; Diffusivity times the time step, over the grid's spacing squared.  Above 1/4
 ;; the steps are unstable.
@@ -31,23 +32,27 @@
         (else (morph-place (morph-read-csv (data-file)) placement))))
 
 ;; Move each temperature in U toward those of its four neighbours.
-(define step
+(define (step u)
+  (let ((padded (morph-pad u '((1 1) (1 1))))
+        (inside (slice 1 -1)))
+    (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
+                                   (morph-index padded (slice 2 #f) inside)
+                                   (morph-index padded inside (slice #f -2))
+                                   (morph-index padded inside (slice 2 #f))
+                                   (morph* -4 u))))))
+
+;; These steps run inside one plan, with no call of Scheme between them.
+(define some-steps
   (morph-jit
-   (lambda (u)
-     (let ((padded (morph-pad u '((1 1) (1 1))))
-           (inside (slice 1 -1)))
-       (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
-                                      (morph-index padded (slice 2 #f) inside)
-                                      (morph-index padded inside (slice #f -2))
-                                      (morph-index padded inside (slice 2 #f))
-                                      (morph* -4 u))))))))
+   (lambda (u) (morph-for 0 steps-between-reports (lambda (i u) (step u)) u))))
 
 (define (main placement speaking?)
-  (let* ((u (call-with-progress steps
+  (let* ((reports (/ steps steps-between-reports))
+         (u (call-with-progress reports
               (lambda (advance)
-                (fold (lambda (_ u) (advance) (step u))
+                (fold (lambda (_ u) (advance) (some-steps u))
                       (morph-cast (first-temperatures placement) 'f64)
-                      (iota steps)))))
+                      (iota reports)))))
          ;; All ranks take part in these two, even if one alone shows them.
          (highest (morph->scalar (morph-max u)))
          (picture (morph-place u (morph-device 'cpu))))
