@@ -182,7 +182,7 @@ those of ROOTS."
                      (partition-graph roots (map cons inputs locals)))))
   (define replay
     (make-replay (cons start (all-shards locals)) variables
-                 (cons token (map as-result (all-shards images)))))
+                 (cons token (planning (map as-result (all-shards images))))))
   (define body (and (together? roots) (graph-digests roots inputs)))
   (define joiners (map shard-joiner roots))
   (lambda (arrays sizes)
