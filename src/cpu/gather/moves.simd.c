@@ -364,6 +364,19 @@ move_rows (const struct move *given, int64_t size, element_function combine)
   {                                                                            \
     const struct move move = *given;                                           \
     struct lookahead ahead = look_ahead (&move, (parts) * sizeof (type));      \
+    if (move.length == 1 && !ahead.to_bytes && !ahead.from_bytes)              \
+      {                                                                        \
+        for (int64_t row = 0; row < move.count; row++)                         \
+          {                                                                    \
+            int64_t at = move.to_offsets[row] * (parts);                       \
+            const type *terms                                                  \
+                = (const type *)move.from + move.from_offsets[row] * (parts);  \
+            __builtin_prefetch (terms + move.count * (parts));                 \
+            name##_row ((type *)move.to + at, (type *)move.errors + at, 1,     \
+                        terms, 1, 1);                                          \
+          }                                                                    \
+        return;                                                                \
+      }                                                                        \
     for (int64_t row = 0; row < move.count; row++)                             \
       {                                                                        \
         type *sums = (type *)move.to + move.to_offsets[row] * (parts);         \

@@ -72,13 +72,11 @@ range, or #f if none is needed."
          (morph-where (huge? top) (expt 2. 600)
                       (morph-where (tiny? top) (expt 2. -600) 1.)))))
 
-(define (moment op x ids size counts ddof)
-  "Return the means, variances or deviations of the f64 X."
+(define (scaled-moment op x ids size counts ddof unit)
   (define (average x ddof)
     (morph/ (fold-groups 'sum 0 x ids size)
             (morph-maximum 0 (morph- (cast counts 'f64) ddof))))
-  (let* ((unit (units x ids size))
-         (x (if unit (morph/ x (morph-take unit ids)) x))
+  (let* ((x (if unit (morph/ x (morph-take unit ids)) x))
          (mean (average x 0)))
     (define (scale y)
       (if unit (morph* y unit) y))
@@ -88,6 +86,19 @@ range, or #f if none is needed."
       ((mean) (scale mean))
       ((var) (scale (scale (variance))))
       ((std) (scale (morph-sqrt (variance)))))))
+
+(define (moment op x ids size counts ddof)
+  "Return the means, variances or deviations of the f64 X.  Results of a usual
+size show that X needs no units, which spares a pass over it."
+  (let* ((in (lambda (unit) (scaled-moment op x ids size counts ddof unit)))
+         (plain (and (not (traced? x)) (realize (in #f)))))
+    (if (and plain
+             (morph-all? (morph-or (morph= counts 0)
+                                   (morph-and (morph< (morph-abs plain) 1e100)
+                                              (morph> (morph-abs plain)
+                                                      1e-100)))))
+        plain
+        (or (and=> (units x ids size) in) plain))))
 
 (define (starts counts)
   (morph- (morph-cumsum counts) counts))
