@@ -187,23 +187,35 @@
                     "a = np.loadtxt('a.csv', delimiter=',', skiprows=1)"
                     "print(a.tobytes() == np.load('a.npy').tobytes())")))))
 
+(define (assert-names-read-back names rows)
+  (let ((x (morph-ones (list rows (length names)))))
+    (receive (matrix read-names . _)
+        (morph-read-csv (open-input-string (written x #:names names)))
+      (assert-equal (list (morph-shape x) names)
+                    (list (morph-shape matrix) read-names)))))
+
 (test "names read back, and no spreadsheet takes one for a formula"
   (assert-equal "x,\"'=1+1\",\"'@a\"\n1,2,3\n"
                 (written '((1 2 3)) #:names '(x "=1+1" "@a")))
   (for-each (lambda (names)
-              (receive (matrix read-names . _)
-                  (morph-read-csv
-                   (open-input-string
-                    (written (morph-ones (list 2 (length names)))
-                             #:names names)))
-                (assert-equal (list 2 names)
-                              (list (vector-ref (morph-shape matrix) 0)
-                                    read-names))))
+              (assert-names-read-back names 0)
+              (assert-names-read-back names 2))
             '(("=A1" "'=A1" "'a" "-1" "# b") ("a,b" "c\"d" "e\nf" "\u03bc")
               ("2019" "2020") ("x" "1.5") ("NA" "nan") ("a;b") ("a b") ("7")
               ("# a" "b") ("" "b") (" a" "b " " c\n") ("a" "") ("") ("" "")
               (" " "'") ("1,5") ("x" "1,5") ("1,5" "2,5") ("" "1") (" 7 ")
-              ("5,\t") ("\u22121,5"))))
+              ("5,\t") ("\u22121,5") ("1 234") ("inf" "1") ("x" "a;b")
+              ("\x00" "x") ("x" "\x00"))))
+
+(test "a lone row in quotes, or of years, is read as earlier releases wrote it"
+  (for-each (lambda (text expected)
+              (receive (matrix names . _)
+                  (morph-read-csv (open-input-string text))
+                (assert-equal expected (list (morph->list matrix) names))))
+            '("\"1 234\"\n" "\"1.0D+00\",\"2\"\n" "\"1\",\"2\"\n"
+              "1990,1991,1992\n5,6,7\n")
+            '((() ("1 234")) (() ("1.0D+00" "2")) (((1.0 2.0)) #f)
+              (((1990.0 1991.0 1992.0) (5.0 6.0 7.0)) #f))))
 
 (test "a locale with a decimal comma changes nothing that is read or written"
   (in-scratch-folder

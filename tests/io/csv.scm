@@ -79,6 +79,10 @@
               "Probe 1\tProbe 2\n1.5\t\n3\t4\n"
               "May 2024\nProbe 1\tProbe 2\n1,5\t\n3\t4\n"))
 
+(test "a list inside a cell does not choose the delimiter"
+  (assert-equal '(((1.0 0.0) (2.0 1.0)) ("id" "l") (("l" "1;2;3" "4;5;6")))
+                (read-text "id,l\n1,1;2;3\n2,4;5;6\n" #:text 'encode)))
+
 (test "spaces part columns of text too, but not the words of a cell"
   (assert-equal '((0.41 0.22) (0.07 0.4))
                 (rows-of "p1  0.41  0.22  cp\np2  0.07  0.40  im\n"
@@ -210,7 +214,31 @@
   (assert-refused "k,x\na,1@1\nb,2\nc,2\n" "line 2" #:text 'skip)
   (assert-refused "1\n2\n" "empty" #:skip-footer 5))
 
+(test "a note that fills a last row is an error, and rows like it are data"
+  (for-each (lambda (notes)
+              (assert-refused (string-append "k,n\nann,2\nbob,4\n" notes)
+                              "#:skip-footer" #:text 'skip))
+            '("Copyright,2024" "\u00a9 Acme,2024" "\nAcme,2024" "Lines:,2"
+              "Last updated on,2024" "\nCopyright,2024\nPage,1"))
+  (assert-refused "k,c\nann,x\n\nSource:,us" "a note" #:text 'encode)
+  (assert-equal '((2.0) (2024.0)) (rows-of "k,n\na,2\nb,2024" #:text 'skip))
+  (assert-equal '((2009.0) (2011.0))
+                (rows-of "k,n\nUp,2009\n\nSource Code,2011" #:text 'skip)))
+
 ;;; Numbers
+
+(test "India's lakhs are numbers, and network addresses are not"
+  (assert-equal '((123456.0) (12345678.5) (12345.0))
+                (rows-of "k,v\na,\"1,23,456\"\nb,\"1,23,45,678.5\"
+c,\"12,345\"" #:text 'skip))
+  (assert-equal '((1.0 23.0 456.0)) (rows-of "1,23,456\n"))
+  (assert-equal '((1.234)) (rows-of "ip,v\n192.168.100.200,1.234" #:text 'skip))
+  (assert-equal '((1200100200.0 1.0)) (rows-of "1.200.100.200;1")))
+
+(test "bounds are text only beside words"
+  (assert-refused "n,v\n1,<5\n2,\u2265 0.5" "#:text-columns" #:text 'skip)
+  (assert-equal '(("v" "<5" "5-9" ">=10"))
+                (caddr (read-text "n,v\n1,<5\n2,5-9\n3,>=10" #:text 'encode))))
 
 (test "marks between thousands are read where they leave no doubt"
   (assert-equal '((1234.5 1234567.0)) (rows-of "\"1,234.5\",\"1,234,567\""))
@@ -286,6 +314,8 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
   (assert-refused "12a,3\n4,5\n" "line 1, column 1: \"12a\" is not a number")
   (assert-refused "1,x,y\n2,3,4\n" "line 1, column 2")
   (assert-refused "land,2019,2020\nFR,1,2\n" "#:header?" #:text 'skip)
+  (assert-refused "1990;1991;1992\n5;6;7\n" "#:header?")
+  (assert-refused "1990,1991,1992\n5,6,7\n8,,1\n" "#:header?")
   (assert-refused ",0,1\n0,5,6\n" "#:header?")
   (assert-refused ",0\n0,0.25\n1,0.5\n" "#:header?")
   (assert-refused "400,410,425,450\n0.5,0.1,0.2,0.3\n" "#:header?")

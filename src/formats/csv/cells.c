@@ -109,6 +109,31 @@ scan_amount (struct csv_text text, const char *start, struct csv_value *value)
   return true;
 }
 
+/* Whether TEXT, whose first digit is at START, is such as <5 or ~0.1.  */
+static bool
+is_bound (struct csv_text text, const char *start)
+{
+  while (start > text.start && (start[-1] == '.' || start[-1] == '-'))
+    start--;
+  return is_one_of (csv_trim (text.start, start), "< > <= >= ≤ ≥ ~ ≈ ± ")
+         && number_scan (start, text.end, &(struct number){ 0 });
+}
+
+/* Whether TEXT is such as 192.168.100.200, where points seldom part thousands.
+ */
+static bool
+is_address (const struct csv_dialect *dialect, struct csv_text text)
+{
+  int groups = 0;
+
+  if (dialect->decimal != '.' || dialect->syntax.delimiter == ';')
+    return false;
+  for (int64_t i = text.end - text.start - 4; i > 0 && text.start[i] == '.';
+       i -= 4)
+    groups += memcmp (text.start + i + 1, "256", 3) < 0 ? 1 : 4;
+  return groups == 3;
+}
+
 static int
 number_facts (const struct number *number)
 {
@@ -152,7 +177,8 @@ csv_scan (const struct csv_dialect *dialect, struct csv_text text,
     return facts;
   if (is_complex ? scan_complex (text, parts)
                  : number_scan (text.start, text.end, parts))
-    return parts->form == NUMBER_FINITE
+    return parts->grouped && is_address (dialect, text) ? FACT_WORD
+           : parts->form == NUMBER_FINITE
                ? FACT_NUMBER | number_facts (parts)
                      | (is_complex ? number_facts (parts + 1) : 0)
                : FACT_NAMED | (is_one_of (text, "nan NaN NAN ") ? FACT_NAN : 0);
@@ -163,6 +189,7 @@ csv_scan (const struct csv_dialect *dialect, struct csv_text text,
     return facts;
   if (digit < text.end)
     return scan_amount (text, digit, value) ? FACT_AMOUNT | number_facts (parts)
+           : is_bound (text, digit)         ? FACT_BOUND
                                             : FACT_WORD;
   /* Not "Na", which is sodium.  */
   return size <= 4

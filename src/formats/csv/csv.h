@@ -44,6 +44,7 @@ enum csv_fact
   FACT_NOT_DMY = 1 << 15, /* The order of a date's day, month and year.  */
   FACT_NOT_MDY = 1 << 16,
   FACT_NOT_YMD = 1 << 17,
+  FACT_BOUND = 1 << 18, /* As in <5, which is text only beside a word.  */
   FACTS_OF_KIND = FACT_MISSING - 1,
   FACTS_OF_ORDER = FACT_NOT_DMY | FACT_NOT_MDY | FACT_NOT_YMD
 };

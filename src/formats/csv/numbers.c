@@ -42,9 +42,20 @@ skip_digits (const char *at, const char *end)
   return at;
 }
 
+/* Whether AT, after the 1,23 of a number, has the rest of India's 1,23,456.  */
+static bool
+has_lakhs (const char *at, const char *end)
+{
+  for (int64_t digits = 2; at < end && *at == ',' && digits == 2;
+       at += digits + 1)
+    if ((digits = skip_digits (at + 1, end) - at - 1) == 3)
+      return at + 4 == end || at[4] == '.';
+  return false;
+}
+
 /* Scan what follows the 1,234 of a longer number.  Null if it is malformed.  */
 static const char *
-scan_groups (const char *at, const char *end, struct number *number)
+scan_groups (const char *at, const char *end, bool lakhs, struct number *number)
 {
   char separator = number->mark;
 
@@ -52,7 +63,7 @@ scan_groups (const char *at, const char *end, struct number *number)
     {
       const char *group = at + 1;
       at = skip_digits (group, end);
-      if (at - group != 3)
+      if (at - group != 3 && !lakhs)
         return NULL;
     }
   number->mark = separator == '.' ? ',' : '.';
@@ -165,8 +176,11 @@ number_scan (const char *at, const char *end, struct number *number)
       at += fraction;
       number->doubtful = !number->grouped && fraction == 3 && whole >= 1
                          && whole <= 3 && *number->start != '0';
-      if (number->doubtful && mark_at (at, end))
-        at = scan_groups (at, end, number);
+      bool lakhs = fraction == 2 && has_lakhs (at, end) && number->mark == ','
+                   && !number->grouped && whole >= 1 && whole <= 2
+                   && *number->start != '0';
+      if (lakhs || (number->doubtful && mark_at (at, end)))
+        at = scan_groups (at, end, lakhs, number);
     }
   return at && whole + fraction > 0
          && (at == end || scan_exponent (at, end, number));

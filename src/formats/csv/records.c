@@ -97,7 +97,9 @@ scan_cell (const char *at, const struct csv_window *window,
       && !(quoted && syntax->verbatim))
     {
       struct csv_text text = csv_trim (at, last);
-      at = text.start, last = text.end;
+      /* NULs alone in quotes may be a name.  */
+      if (text.start < text.end || !quoted || !memchr (at, 0, last - at))
+        at = text.start, last = text.end;
     }
   if (record->count < record->capacity)
     record->cells[record->count] = (struct csv_cell){ { at, last }, quoted };

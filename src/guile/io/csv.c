@@ -113,14 +113,15 @@ cell_letter (const struct csv_dialect *dialect, const struct csv_cell *cell)
   size_t size = (size_t)(cell->text.end - cell->text.start);
   int facts = csv_scan (dialect, cell->text, &value);
   /* A date that cannot be read is no sign of a delimiter, so it is a word.  */
-  int index = (facts & FACTS_OF_ORDER) == FACTS_OF_ORDER ? 5
-              : facts & FACT_NAN                         ? 6
-              : facts & FACT_NUMBER && facts & FACT_WHOLE
-                  ? 8
-                  : __builtin_ctz (facts);
+  int index
+      = (facts & FACTS_OF_ORDER) == FACTS_OF_ORDER || facts == FACT_BOUND ? 5
+        : facts & FACT_NAN                                                ? 6
+        : facts & FACT_NUMBER && facts & FACT_WHOLE                       ? 8
+                                                    : __builtin_ctz (facts);
   bool needless
       = cell->quoted
-        && (!(facts & FACT_NUMBER) || !memchr (cell->text.start, ',', size));
+        && (!(facts & FACT_NUMBER) || !memchr (cell->text.start, ',', size)
+            || value.parts->fortran);
 
   return size == 0 ? ' ' : (needless ? "NADTBWMNI" : "nadtbwmni")[index];
 }

@@ -58,7 +58,7 @@ where DTYPE needs one."
                        "this line may be a comment, or a row of data"))
     ((kind) (refuse "#:missing-marks lists texts that mean no value, and \
 #:date-format spells dates; for text, say #:text 'skip or 'encode, and list a \
-column that has values too in #:text-columns"
+column that has values or bounds in #:text-columns"
                     "~a is not a ~a" text
                     (let ((type (type-of column)))
                       (cond ((has? type amount) "number with a unit")

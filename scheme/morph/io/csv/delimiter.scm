@@ -23,6 +23,11 @@
 (define (constant? reading column)
   (apply string=? (map (cut row-text <> column) (cdr reading))))
 
+(define (quoted-cells? reading)
+  "Return true if READING is one row, with quotes that enclose whole cells."
+  (and (= (length reading) 2) (not (row-misquoted? (cadr reading)))
+       (row-has? (cadr reading) char-set:upper-case)))
+
 (define (better a b)
   (if (or (> (value-count a) (value-count b))
           (and (= (value-count a) (value-count b))
@@ -41,10 +46,17 @@
     (and (pair? (cdr reading)) (> (row-count (cadr reading)) 1)
          (or (positive? (value-count reading))
              (> (* 2 (row-total reading)) (row-total whole)))))
+  ;; A list inside a cell yields more values, but leaves the header out.
+  (define (covers? reading)
+    (and (= (row-total reading) (length (cdr whole)))
+         (positive? (value-count reading))
+         (not (row-has? (cadr reading) value-kinds))))
   (define marked
     (reduce better #f
-            (filter splits? (map reading (delv (dialect-ref dialect 'comment)
-                                               '(#\tab #\; #\, #\|))))))
+            (prefer covers?
+                    (filter splits?
+                            (map reading (delv (dialect-ref dialect 'comment)
+                                               '(#\tab #\; #\, #\|)))))))
   (define spaced (reading #\space))
   ;; Spaces must do more than cut texts into words and numbers.
   (define spaces?
@@ -61,6 +73,7 @@
         (comma? (eqv? (dialect-ref dialect 'decimal) #\,)))
     ;; A line may be one value: 12 kg, Jan 5, 2024, or with a decimal comma 1,5.
     (cond ((not best) (if comma? #\newline #\,))
+          ((and (= (length whole) 2) (quoted-cells? (reading #\,))) #\,)
           ((and (positive? (value-count whole)) (zero? (word-count whole))
                 (if (only-numbers? (last whole))
                     (and comma? (not spaces?))

@@ -23,6 +23,27 @@ keeps it")
     (() #f)
     (words (any (cut member <> total-words) (list (car words) (last words))))))
 
+(define note-words
+  '("source" "sources" "note" "notes" "rows" "records" "updated" "last updated"
+    "generated" "exported" "printed" "all rights reserved"))
+
+(define (note-label? row column)
+  (let* ((text (string-downcase (row-text row column)))
+         (words (string-tokenize text char-set:letter)))
+    (or (string-suffix? ":" text)
+        (any (cut string-prefix? <> text) '("copyright" "©" "(c)"))
+        (member (string-join (lset-difference equal? words '("on" "at")))
+                note-words))))
+
+(define (dated-apart? table row above)
+  "Return true if ROW is set apart, and has a year where none ABOVE has."
+  (and (not (adjacent? (car above) row)) (pair? (valued table row))
+       (every (lambda (column)
+                (and (year? (row-number row column))
+                     (not (any (lambda (row) (year? (row-number row column)))
+                               above))))
+              (valued table row))))
+
 (define (sums? table row above whole?)
   "Return true if most of ROW's numbers are the sums of those ABOVE, nearest
 first; or exceed them, unless those are the WHOLE table."
@@ -38,16 +59,27 @@ first; or exceed them, unless those are the WHOLE table."
     (and (>= (* 2 sums) (min 20 (length columns)))
          (>= (* sums (length above)) (if (row-class row 0) 6 3)))))
 
+(define (only-here? label? row column above)
+  (and (label? row column) (not (any (cut label? <> column) above))))
+
+(define (check-note table row above)
+  "Raise an error if ROW, under the rows ABOVE, may be a note that fills a row."
+  (when (and (pair? above) (word-at? row 0)
+             (or (only-here? note-label? row 0 above)
+                 (dated-apart? table row above)))
+    (refuse row 0 "this row may be data, or a note" #:hint hint)))
+
 (define (check-last-row table row above whole?)
   "Raise an error if ROW, under the rows ABOVE, may be a note or totals."
+  (check-note table (car above) (cdr above))
+  (check-note table row above)
   (let ((label (row-has? row word-kinds)))
     (cond ((and (lone? table row) label (pair? (value-columns table))
                 (not (adjacent? (car above) row)))
            (refuse row 0 "this row may be a note, or data with every number \
 missing" #:hint hint))
           ((and (pair? (valued table row))
-                (or (and label (total-label? row label)
-                         (not (any (cut total-label? <> label) above)))
+                (or (and label (only-here? total-label? row label above))
                     (and (or label (eqv? (row-kind row 0) #\space))
                          (sums? table row above whole?))))
            (refuse row (or label 0) "this row may be data, or totals"

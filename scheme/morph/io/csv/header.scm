@@ -14,9 +14,6 @@
 (define header-hint "say #:header? #t if the row has the columns' names, and \
 #:header? #f if it is data; #:skip-lines passes over titles")
 
-(define (year? number)
-  (and (exact-integer? number) (<= 1800 number 2100)))
-
 (define (data? table row)
   "Return true if ROW is no title, setting or row of words."
   (cond ((null? (value-columns table)) (complete? table row))
@@ -69,7 +66,14 @@ NEXT: `sure', `maybe' or #f."
                   (if (or (apply < numbers) (apply > numbers)) 'years 'year))
                  ((equal? numbers (iota (length numbers))) 'count)
                  (else (and (apply < numbers) 'rise))))))
-  (and next (or label? (and (decimals? next) (not (decimals? row))))
+  ;; A matrix of integers from morph-write-csv may begin with years.
+  (define (years-over-others?)
+    (and (> (row-count row) 2)
+         (eq? (pattern row (valued table row)) 'years)
+         (not (table-integers? table))))
+  (and next
+       (or label? (and (not (decimals? row))
+                       (or (decimals? next) (years-over-others?))))
        (let* ((columns (valued table row))
               (count (length columns))
               (own (pattern row columns))

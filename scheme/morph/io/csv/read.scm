@@ -71,7 +71,11 @@
          (source-error source 'format "this is a binary file, not CSV"
                        #:hint "export a workbook as CSV, or decompress the \
 file; morph-load reads .npy and .npz"))
-        ((string-index (source-prefix source 2) #\nul)
+        ;; The first name may begin with one, in quotes.
+        ((let ((start (source-prefix source 4)))
+           (and (string-index start #\nul 0 (min 2 (string-length start)))
+                (or (not (string-prefix? "\"" start))
+                    (string-suffix? "\x00" start))))
          (source-error source 'format "the text begins with zero bytes"
                        #:hint "name its encoding, as with #:encoding \
 \"UTF-16LE\""))))

@@ -13,7 +13,7 @@
             row-comment? row-misquoted? row-count row-filled
             row-kind row-class word-at? row-has? adjacent?
             value-kinds word-kinds number-kinds fraction-kinds other-kinds
-            row-texts row-text row-number quoted cell-error refuse
+            row-texts row-text row-number year? quoted cell-error refuse
             check-quotes))
 
 ;; A dialect is a vector of these, which C reads too.  END is an offset; SURE?
@@ -116,6 +116,9 @@
     (and (< (string-length text) 30)
          (string-every number-chars text)
          (string->number (string-append "#e" text)))))
+
+(define (year? number)
+  (and (exact-integer? number) (<= 1800 number 2100)))
 
 (define (quoted text)
   (object->string (if (> (string-length text) 40)

@@ -9,16 +9,19 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-26)
   #:export (usual-rows only-numbers? describe-table table-width table-count
-            table-class value-columns fits? complete? lone? valued odd))
+            table-class table-integers? value-columns fits? complete? lone?
+            valued odd))
 
 (define-record-type <table>
-  (make-table width count classes value-columns)
+  (make-table width count classes value-columns integers?)
   table?
   ;; A row has at least WIDTH cells, and any past the first COUNT are empty.
   (width table-width)
   (count table-count)
   (classes table-classes)
-  (value-columns value-columns))
+  (value-columns value-columns)
+  ;; Whether there is nothing but bare integers between commas.
+  (integers? table-integers?))
 
 (define (table-class table column)
   "Return the class of COLUMN's values, or #f if it is not a column of values."
@@ -55,6 +58,15 @@ value on, words are the majority."
       (#\w (loop (cdr rows) values (if (null? values) 0 (1- lead))))
       (class (loop (cdr rows) (cons class values) (1+ lead))))))
 
+(define (lone-names? row)
+  "Return true if ROW, the only one, is names in quotes.  Plain numbers are so
+only above one empty line, as morph-write-csv puts them."
+  (and (row-has? row char-set:upper-case)
+       (or (not (only-numbers? row))
+           (any (cut string-index <> (char-set #\space #\d #\D))
+                (map (cut row-text row <>) (iota (row-count row))))
+           (= (1+ (car (row-end row))) (dialect-ref (row-dialect row) 'end)))))
+
 (define (unquote-names! rows)
   "Make words of the first of ROWS with a value, if its quotes set it apart."
   (let* ((kinds (char-set-adjoin value-kinds #\m #\M))
@@ -68,8 +80,7 @@ value on, words are the majority."
       (filter (cut has? "IMNABDT" <> row) (iota (if row (row-count row) 0))))
     (when (and row (not (row-has? row (char-set #\i #\m #\n)))
                (if (null? (cdr tail))
-                   (and (row-has? row char-set:upper-case)
-                        (not (only-numbers? row)))
+                   (lone-names? row)
                    (and (not (any (cut below? "IMNABDT" <>) quoted))
                         (any (cut below? "imn" <>) quoted)))
                (eq? row (find (lambda (other)
@@ -92,7 +103,11 @@ numbers, if the row above it agrees, or else as most."
     (unquote-names! usual)
     (let ((classes (list->vector (map (cut column-class usual <>) columns))))
       (make-table (length columns) (row-count (car usual)) classes
-                  (filter (cut vector-ref classes <>) columns)))))
+                  (filter (cut vector-ref classes <>) columns)
+                  (and (eqv? (dialect-ref (row-dialect (car rows)) 'delimiter)
+                             #\,)
+                       (every (lambda (row) (string-every #\i (row-kinds row)))
+                              usual))))))
 
 (define (fits? table row)
   (and (>= (row-count row) (table-width table))

@@ -12,7 +12,7 @@
     "The set of the named facts.  They are in the order of enum csv_fact."
     (define names
       '(number amount date time truth word missing named nan whole fraction
-        point comma maybe-point maybe-comma not-dmy not-mdy not-ymd))
+        point comma maybe-point maybe-comma not-dmy not-mdy not-ymd bound))
     (apply + (map (lambda (name) (ash 1 (list-index (cut eq? name <>) names)))
                   (cdr (syntax->datum form))))))
 

@@ -13,6 +13,7 @@
   #:use-module (morph io sources)
   #:use-module (morph run realize)
   #:use-module (rnrs bytevectors)
+  #:use-module ((srfi srfi-1) #:select (any))
   #:use-module ((morph primitives map) #:select (widened))
   #:export (write-csv))
 
@@ -33,7 +34,7 @@
       (string-append
        "\"" (string-join (string-split (protect-name name) #\") "\"\"") "\"")))
 
-(define (header-line names)
+(define (header-line names alone?)
   ;; An empty first name, as over row labels, needs no protection.
   (let ((cells (map name->cell names)))
     (string-append (string-join (if (and (string-null? (car names))
@@ -41,7 +42,10 @@
                                     (cons "\"\"" (cdr cells))
                                     cells)
                                 ",")
-                   "\n")))
+                   ;; Without rows, this tells names from a row of numbers.
+                   (if (and alone? (not (any plain-name? names)))
+                       "\n\n"
+                       "\n"))))
 
 (define batch-elements (ash 1 16))
 
@@ -52,7 +56,7 @@
          (text (make-bytevector (* (min size batch-elements)
                                    (%csv-cell-size (dtype-of x))))))
     (when names
-      (let ((header (string->utf8 (header-line names))))
+      (let ((header (string->utf8 (header-line names (zero? size)))))
         (put header (bytevector-length header))))
     (do ((first 0 (+ first batch-elements))) ((>= first size))
       (put text (%csv-print (buffer-storage buffer) (dtype-of x)
