@@ -157,9 +157,8 @@ csv_scan (const struct csv_dialect *dialect, struct csv_text text,
   const char *digit = text.start, *format = dialect->date_format;
   int facts;
 
-  for (size_t i = 0; i < dialect->missing_count; i++)
-    if (dialect->missing[i].end - dialect->missing[i].start == (int64_t)size
-        && memcmp (dialect->missing[i].start, text.start, size) == 0)
+  for (const char *mark = dialect->missing; *mark; mark += strlen (mark) + 1)
+    if (strlen (mark) == size && memcmp (mark, text.start, size) == 0)
       return FACT_MISSING;
   if (size == 0)
     return FACT_MISSING;

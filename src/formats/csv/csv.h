@@ -16,9 +16,7 @@ struct csv_dialect
   bool sure;               /* Whether the other mark parts thousands.  */
   enum morph_dtype dtype;  /* Bool and complex ones have more spellings.  */
   const char *date_format; /* For strptime, or null.  */
-  /* The user's own texts for a missing value.  */
-  const struct csv_text *missing;
-  size_t missing_count;
+  const char *missing; /* The user's marks: C strings, up to an empty one.  */
 };
 
 /* Cells.  */

@@ -342,7 +342,7 @@ prepare_column (const struct csv_dialect *dialect, struct csv_column *column,
 {
   column->plain = column->type & column->facts & FACT_NUMBER
                   && (dialect->sure || column->facts & FACT_WHOLE)
-                  && !dialect->missing_count && !dialect->date_format
+                  && !*dialect->missing && !dialect->date_format
                   && dtype_table[column->dtype].kind != KIND_COMPLEX;
   /* No UTF-8 has the byte that stands for no mark.  */
   column->mark = dialect->sure && !(column->type & FACT_WHOLE)

@@ -42,35 +42,28 @@ skip_digits (const char *at, const char *end)
   return at;
 }
 
-/* Whether AT, after the 1,23 of a number, has the rest of India's 1,23,456.  */
-static bool
-has_lakhs (const char *at, const char *end)
-{
-  for (int64_t digits = 2; at < end && *at == ',' && digits == 2;
-       at += digits + 1)
-    if ((digits = skip_digits (at + 1, end) - at - 1) == 3)
-      return at + 4 == end || at[4] == '.';
-  return false;
-}
-
-/* Scan what follows the 1,234 of a longer number.  Null if it is malformed.  */
+/* Pass over the thousands after a number's first SIZE digits: groups of three
+   after one kind of mark, or as in India's 1,23,456.  */
 static const char *
-scan_groups (const char *at, const char *end, bool lakhs, struct number *number)
+skip_groups (const char *at, const char *end, int64_t size)
 {
-  char separator = number->mark;
+  /* A space may be no-break, narrow or thin.  */
+  static const char marks[][4]
+      = { ".", ",", " ", "'", "\u00a0", "\u202f", "\u2009", "\u2019" };
+  const char *after = at, *first = at;
 
-  while (at < end && *at == separator)
-    {
-      const char *group = at + 1;
-      at = skip_digits (group, end);
-      if (at - group != 3 && !lakhs)
-        return NULL;
-    }
-  number->mark = separator == '.' ? ',' : '.';
-  number->doubtful = false;
-  number->grouped = true;
-  number->integer = at == end;
-  return mark_at (at, end) ? skip_digits (at + 1, end) : at;
+  for (size_t i = 0; i < sizeof marks / sizeof *marks && at == first; i++)
+    while (skip_word (&at, end, marks[i]))
+      {
+        const char *group = at;
+        at = skip_digits (group, end);
+        if (at - group == 3)
+          after = at;
+        else if (at - group != 2 || size > 2 || *first != ',')
+          break;
+        size = at - group;
+      }
+  return after;
 }
 
 static bool
@@ -129,16 +122,6 @@ scan_name (const char *at, const char *end, struct number *number)
   return at == end;
 }
 
-/* Pass over a mark that can only stand between thousands: a space, be it
-   no-break, narrow or thin, or an apostrophe.  */
-static bool
-skip_group_space (const char **at, const char *end)
-{
-  return skip_word (at, end, "\302\240") || skip_word (at, end, "\342\200\257")
-         || skip_word (at, end, "\342\200\211") || skip_word (at, end, "'")
-         || skip_word (at, end, " ") || skip_word (at, end, "\342\200\231");
-}
-
 bool
 number_scan (const char *at, const char *end, struct number *number)
 {
@@ -157,33 +140,25 @@ number_scan (const char *at, const char *end, struct number *number)
 
   number->start = at;
   number->end = end;
-  at = skip_digits (at, end);
+  const char *first = at = skip_digits (at, end);
   int64_t whole = at - number->start, fraction = 0;
-  while (at < end && !mark_at (at, end) && whole >= 1 && whole <= 3
-         && skip_group_space (&at, end))
-    {
-      const char *group = at;
-      at = skip_digits (group, end);
-      if (at - group != 3)
-        return false;
-    }
-  number->grouped = at - number->start > whole;
+  if (at < end && whole >= 1 && whole <= 3 && *number->start != '0')
+    at = skip_groups (at, end, whole);
+  number->doubtful
+      = at - first == 4 && mark_at (first, end) && !mark_at (at, end);
+  if (number->doubtful)
+    at = first;
+  number->grouped = at > first;
   number->integer = at == end;
-  if (mark_at (at, end))
+  if (number->grouped && mark_at (first, end))
+    number->mark = *first == '.' ? ',' : '.';
+  if (mark_at (at, end) && (!number->mark || *at == number->mark))
     {
       number->mark = *at++;
       fraction = skip_digits (at, end) - at;
       at += fraction;
-      number->doubtful = !number->grouped && fraction == 3 && whole >= 1
-                         && whole <= 3 && *number->start != '0';
-      bool lakhs = fraction == 2 && has_lakhs (at, end) && number->mark == ','
-                   && !number->grouped && whole >= 1 && whole <= 2
-                   && *number->start != '0';
-      if (lakhs || (number->doubtful && mark_at (at, end)))
-        at = scan_groups (at, end, lakhs, number);
     }
-  return at && whole + fraction > 0
-         && (at == end || scan_exponent (at, end, number));
+  return whole + fraction > 0 && (at == end || scan_exponent (at, end, number));
 }
 
 /* The bits of elements.  */

@@ -55,17 +55,8 @@ char_or_zero (SCM object)
 static void
 begin_job (struct job *job, SCM dialect, SCM start, int threads)
 {
-  SCM marks = scm_c_vector_ref (dialect, 8);
-  size_t count = (size_t)scm_ilength (marks);
-
   run_init (&job->run, threads, poll_guile);
   guard_run (&job->run);
-  struct csv_text *missing = job_allocate (job, count, sizeof *missing);
-  for (size_t i = 0; i < count; i++, marks = scm_cdr (marks))
-    {
-      const char *mark = contents_or_null (scm_car (marks));
-      missing[i] = (struct csv_text){ mark, mark + strlen (mark) };
-    }
   job->object = dialect;
   job->pooled = pool_stats ().pooled;
   job->source = scm_to_source (scm_c_vector_ref (dialect, 0));
@@ -77,8 +68,7 @@ begin_job (struct job *job, SCM dialect, SCM start, int threads)
     .sure = scm_is_true (scm_c_vector_ref (dialect, 5)),
     .dtype = scm_to_dtype (scm_c_vector_ref (dialect, 6)),
     .date_format = contents_or_null (scm_c_vector_ref (dialect, 7)),
-    .missing = missing,
-    .missing_count = count,
+    .missing = contents_or_null (scm_c_vector_ref (dialect, 8)),
   };
   job->record = (struct csv_record){ 0 };
   job->reader

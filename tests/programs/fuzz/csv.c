@@ -78,8 +78,7 @@ fill (struct morph_run *run, const struct source *source,
 int
 LLVMFuzzerTestOneInput (const char *bytes, size_t size)
 {
-  static const char delimiters[] = ",;\t |\n", mark[] = "-999";
-  const struct csv_text missing = { mark, mark + strlen (mark) };
+  static const char delimiters[] = ",;\t |\n";
   struct morph_run run;
 
   if (size < 3)
@@ -93,8 +92,7 @@ LLVMFuzzerTestOneInput (const char *bytes, size_t size)
           .sure = options & SURE,
           .dtype = (uint8_t)bytes[1] % MORPH_DTYPE_COUNT,
           .date_format = options & DATE_FORMAT ? "%Y%m%d %S.%f%z" : NULL,
-          .missing = &missing,
-          .missing_count = (options & USERS_MARK) != 0 };
+          .missing = options & USERS_MARK ? "-999\0" : "" };
 
   if (dtype_is_narrow (dialect.dtype))
     return 0;

@@ -17,8 +17,8 @@
             check-quotes))
 
 ;; A dialect is a vector of these, which C reads too.  END is an offset; SURE?
-;; says that the mark other than DECIMAL parts thousands; and the last two are a
-;; C string or #f, and a list of them.
+;; says that the mark other than DECIMAL parts thousands; and the last two are
+;; as in struct csv_dialect.
 (define fields
   '(source end delimiter comment decimal sure? dtype date-format missing-marks))
 
