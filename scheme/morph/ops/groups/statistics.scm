@@ -38,6 +38,8 @@
   "Return the table that COMBINE, which is sum, min or max, makes of X from
 START.  Threads cannot share a table, so each part of a long X has its own."
   (define parts 8)
+  ;; Threads that write within a page of each other fight over cache lines.
+  (define padded (+ size 512))
   (define cut (* parts (quotient (morph-size x) parts)))
   (define (head x)
     (morph-reshape (morph-index x (slice 0 cut)) (list parts -1)))
@@ -50,7 +52,9 @@ START.  Threads cannot share a table, so each part of a long X has its own."
       (scatter combine
                ((case combine ((min) morph-min) ((max) morph-max)
                       (else morph-sum))
-                (scatter combine (table parts size) (head x) (head ids))
+                (morph-index (scatter combine (table parts padded)
+                                      (head x) (head ids))
+                             #t (slice 0 size))
                 #:axis 0)
                (tail x) (tail ids))))
 
