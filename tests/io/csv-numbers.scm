@@ -213,8 +213,9 @@
                   (morph-read-csv (open-input-string text))
                 (assert-equal expected (list (morph->list matrix) names))))
             '("\"1 234\"\n" "\"1.0D+00\",\"2\"\n" "\"1\",\"2\"\n"
-              "1990,1991,1992\n5,6,7\n")
+              "\"1 234\";\"2\"\n\n" "1990,1991,1992\n5,6,7\n")
             '((() ("1 234")) (() ("1.0D+00" "2")) (((1.0 2.0)) #f)
+              (((1234.0 2.0)) #f)
               (((1990.0 1991.0 1992.0) (5.0 6.0 7.0)) #f))))
 
 (test "a locale with a decimal comma changes nothing that is read or written"

@@ -81,7 +81,9 @@
 
 (test "a list inside a cell does not choose the delimiter"
   (assert-equal '(((1.0 0.0) (2.0 1.0)) ("id" "l") (("l" "1;2;3" "4;5;6")))
-                (read-text "id,l\n1,1;2;3\n2,4;5;6\n" #:text 'encode)))
+                (read-text "id,l\n1,1;2;3\n2,4;5;6\n" #:text 'encode))
+  (assert-equal '(((1.5 2.0) (2.5 3.0)) #f ())
+                (read-text "Weights, May\n1,5;2\n2,5;3\n" #:text 'encode)))
 
 (test "spaces part columns of text too, but not the words of a cell"
   (assert-equal '((0.41 0.22) (0.07 0.4))
@@ -359,6 +361,9 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
   (assert-equal '((1.0 -1.0 -1.0) (-1.0 +nan.0 -inf.0) (-1.0 -1.0 +inf.0))
                 (rows-of "1,,NA\n#N/A,NaN,-Infinity\n?,-999,+inf.0\n"
                          #:missing -1 #:missing-marks '("?" "-999")))
+  (assert-equal '((1.0 -1.0) (2.0 3.0))
+                (rows-of "1,no data\n2,3" #:missing -1
+                         #:missing-marks '("" "no" "no data")))
   (assert-equal '((1 0)) (rows-of "a,b\n1,\n" #:dtype 's8 #:missing 0))
   (assert-refused "a,b\n1,\n" "line 2, column 2 (\"b\"): a value is missing"
                   #:dtype 's8)

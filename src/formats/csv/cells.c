@@ -119,8 +119,7 @@ is_bound (struct csv_text text, const char *start)
          && number_scan (start, text.end, &(struct number){ 0 });
 }
 
-/* Whether TEXT is such as 192.168.100.200, where points seldom part thousands.
- */
+/* Whether TEXT is such as 192.168.100.200, in a file of decimal points.  */
 static bool
 is_address (const struct csv_dialect *dialect, struct csv_text text)
 {

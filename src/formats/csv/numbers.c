@@ -42,27 +42,34 @@ skip_digits (const char *at, const char *end)
   return at;
 }
 
-/* Pass over the thousands after a number's first SIZE digits: groups of three
-   after one kind of mark, or as in India's 1,23,456.  */
-static const char *
-skip_groups (const char *at, const char *end, int64_t size)
+/* Pass over a mark between thousands that goes with a number's FIRST: the same
+   point or comma; or else an apostrophe or a space, be it no-break or thin.  */
+static bool
+skip_separator (const char **at, const char *end, const char *first)
 {
-  /* A space may be no-break, narrow or thin.  */
-  static const char marks[][4]
-      = { ".", ",", " ", "'", "\u00a0", "\u202f", "\u2009", "\u2019" };
-  const char *after = at, *first = at;
+  if (mark_at (first, end))
+    return skip_word (at, end, *first == '.' ? "." : ",");
+  return skip_word (at, end, " ") || skip_word (at, end, "\u00a0")
+         || skip_word (at, end, "\u202f") || skip_word (at, end, "\u2009")
+         || skip_word (at, end, "'") || skip_word (at, end, "\u2019");
+}
 
-  for (size_t i = 0; i < sizeof marks / sizeof *marks && at == first; i++)
-    while (skip_word (&at, end, marks[i]))
-      {
-        const char *group = at;
-        at = skip_digits (group, end);
-        if (at - group == 3)
-          after = at;
-        else if (at - group != 2 || size > 2 || *first != ',')
-          break;
-        size = at - group;
-      }
+/* Pass over the thousands at FIRST, after SIZE digits: groups of three, or as
+   in India's 1,23,456.  */
+static const char *
+skip_groups (const char *first, const char *end, int64_t size)
+{
+  const char *after = first;
+
+  for (const char *at = first; skip_separator (&at, end, first); at += size)
+    {
+      bool lakhs = size <= 2 && *first == ',';
+      size = skip_digits (at, end) - at;
+      if (size == 3)
+        after = at + size;
+      else if (size != 2 || !lakhs)
+        break;
+    }
   return after;
 }
 
@@ -142,7 +149,8 @@ number_scan (const char *at, const char *end, struct number *number)
   number->end = end;
   const char *first = at = skip_digits (at, end);
   int64_t whole = at - number->start, fraction = 0;
-  if (at < end && whole >= 1 && whole <= 3 && *number->start != '0')
+  if (at < end && whole >= 1 && whole <= 3
+      && (*number->start != '0' || !mark_at (at, end)))
     at = skip_groups (at, end, whole);
   number->doubtful
       = at - first == 4 && mark_at (first, end) && !mark_at (at, end);

@@ -103,11 +103,10 @@ cell_letter (const struct csv_dialect *dialect, const struct csv_cell *cell)
   size_t size = (size_t)(cell->text.end - cell->text.start);
   int facts = csv_scan (dialect, cell->text, &value);
   /* A date that cannot be read is no sign of a delimiter, so it is a word.  */
-  int index
-      = (facts & FACTS_OF_ORDER) == FACTS_OF_ORDER || facts == FACT_BOUND ? 5
-        : facts & FACT_NAN                                                ? 6
-        : facts & FACT_NUMBER && facts & FACT_WHOLE                       ? 8
-                                                    : __builtin_ctz (facts);
+  if ((facts & FACTS_OF_ORDER) == FACTS_OF_ORDER || facts == FACT_BOUND)
+    facts = FACT_WORD;
+  bool integer = facts & FACT_NUMBER && facts & FACT_WHOLE;
+  int index = integer ? 8 : facts & FACT_NAN ? 6 : __builtin_ctz (facts);
   bool needless
       = cell->quoted
         && (!(facts & FACT_NUMBER) || !memchr (cell->text.start, ',', size)
@@ -134,8 +133,7 @@ describe_record (struct job *job)
 }
 
 /* The first rows from START on that are not blank, with the last of each run of
-   comments.  Each is the list (PLACE END KINDS COMMENT? MISQUOTED?).
- */
+   comments.  Each is the list (PLACE END KINDS COMMENT? MISQUOTED?).  */
 PRIMITIVE ("%csv-sample", 2, csv_sample, (SCM dialect, SCM start))
 {
   const int64_t few = 3;

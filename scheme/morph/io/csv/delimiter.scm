@@ -46,11 +46,15 @@
     (and (pair? (cdr reading)) (> (row-count (cadr reading)) 1)
          (or (positive? (value-count reading))
              (> (* 2 (row-total reading)) (row-total whole)))))
-  ;; A list inside a cell yields more values, but leaves the header out.
+  ;; A list inside a cell yields more values, but leaves the header out.  A
+  ;; title is told from that by the space after its comma.
   (define (covers? reading)
+    (define (tight? line)
+      (not (string-contains (row-text line 0) (string (car reading) #\space))))
     (and (= (row-total reading) (length (cdr whole)))
          (positive? (value-count reading))
-         (not (row-has? (cadr reading) value-kinds))))
+         (not (row-has? (cadr reading) value-kinds))
+         (eq? (tight? (cadr whole)) (tight? (last whole)))))
   (define marked
     (reduce better #f
             (prefer covers?

@@ -58,14 +58,19 @@ value on, words are the majority."
       (#\w (loop (cdr rows) values (if (null? values) 0 (1- lead))))
       (class (loop (cdr rows) (cons class values) (1+ lead))))))
 
+(define (commas? row)
+  (eqv? (dialect-ref (row-dialect row) 'delimiter) #\,))
+
 (define (lone-names? row)
-  "Return true if ROW, the only one, is names in quotes.  Plain numbers are so
-only above one empty line, as morph-write-csv puts them."
+  "Return true if ROW, the only one, is names in quotes.  Numbers are so only as
+morph-write-csv puts them: between commas, and if plain above one empty line."
   (and (row-has? row char-set:upper-case)
        (or (not (only-numbers? row))
-           (any (cut string-index <> (char-set #\space #\d #\D))
-                (map (cut row-text row <>) (iota (row-count row))))
-           (= (1+ (car (row-end row))) (dialect-ref (row-dialect row) 'end)))))
+           (and (commas? row)
+                (or (any (cut string-index <> (char-set #\space #\d #\D))
+                         (map (cut row-text row <>) (iota (row-count row))))
+                    (= (1+ (car (row-end row)))
+                       (dialect-ref (row-dialect row) 'end)))))))
 
 (define (unquote-names! rows)
   "Make words of the first of ROWS with a value, if its quotes set it apart."
@@ -104,8 +109,7 @@ numbers, if the row above it agrees, or else as most."
     (let ((classes (list->vector (map (cut column-class usual <>) columns))))
       (make-table (length columns) (row-count (car usual)) classes
                   (filter (cut vector-ref classes <>) columns)
-                  (and (eqv? (dialect-ref (row-dialect (car rows)) 'delimiter)
-                             #\,)
+                  (and (commas? (car rows))
                        (every (lambda (row) (string-every #\i (row-kinds row)))
                               usual))))))
 
