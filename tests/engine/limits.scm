@@ -95,6 +95,9 @@
  (value morph-threads "1024" (parameterize ((morph-threads 1025)) #t))
  (shape plot-lines "256" (plot-lines (vast 2 (expt 2 40))))
  (value plot-histogram "10000" (plot-histogram '(1) #:bins 10001))
+ (value plot "100" (plot (make-list 101 (panel))))
+ (value contour-mark "100" (contour-mark '((1 2) (3 4)) #:levels 101))
+ (value plot "10000" (plot #:size '(10001 600)))
  (value plot-lines "1e300" (plot-lines '(1 1e301))))
 
 ;;; Files

@@ -31,16 +31,31 @@
   "Return the first column of CHARACTER in each of ROWS that has one."
   (filter-map (lambda (row) (string-index row character)) rows))
 
-(define (svg-texts plot . arguments)
-  "Return the texts in a plot, which must be well-formed XML."
+(define (placed-texts plot . arguments)
+  "Return the list (TEXT X Y) for each text in a plot, which must be well-formed
+XML.  Y goes down."
   (apply plot (append arguments '(#:file "texts.svg")))
   (let walk ((tree (xml->sxml (contents "texts.svg")
                               #:namespaces
-                              '((svg . "http://www.w3.org/2000/svg")))))
+                              '((svg . "http://www.w3.org/2000/svg"))))
+             (place '(0 0)))
     (match tree
-      (('svg:text parts ...) (list (string-concatenate (filter string? parts))))
-      ((parts ...) (append-map walk parts))
+      (('svg:text parts ...)
+       (list (cons (string-concatenate (filter string? parts)) place)))
+      (('svg:g ('@ attributes ...) parts ...)
+       (walk parts
+             (match (assq 'transform attributes)
+               ((_ text) (map (compose string->number match:substring)
+                              (list-matches "[-0-9.]+" text)))
+               (#f place))))
+      ((parts ...) (append-map (lambda (part) (walk part place)) parts))
       (_ '()))))
+
+(define (svg-texts plot . arguments)
+  (map car (apply placed-texts plot arguments)))
+
+(define (x-of text texts) (second (assoc text texts)))
+(define (y-of text texts) (third (assoc text texts)))
 
 (define (each-plot xs proc)
   "Call PROC with each kind of plot, and the arguments that make it draw XS."
@@ -126,7 +141,213 @@
             '(() (0) (1e20 1e20) (+nan.0 -inf.0) (-1e300 1e300) (1e-320 2e-320)
               (1 1.0000000000000002) (#t #f))))
 
+;;; Several marks, and axes
+
+(define (cells-of character rows)
+  "Return the list (X Y), each from 0 to 1, of each CHARACTER in ROWS."
+  (append-map (lambda (row index)
+                (filter-map (lambda (column)
+                              (and (char=? (string-ref row column) character)
+                                   (list (/ (+ column 1.)
+                                            (1+ (string-length row)))
+                                         (- 1 (/ (+ index 1.)
+                                                 (1+ (length rows)))))))
+                            (iota (string-length row))))
+              rows (iota (length rows))))
+
+(define (assert-cells expected character rows)
+  (assert-close (concatenate expected) (concatenate (cells-of character rows))
+                #:atol 0.04))
+
+(define (assert-spans expected cells)
+  "Check the least and greatest x, and then y, of CELLS."
+  (assert-close expected
+                (append-map (lambda (xs) (list (apply min xs) (apply max xs)))
+                            (apply map list cells))
+                #:atol 0.04))
+
+(test "marks share their axes, and each has a symbol of its own"
+  (let ((rows (canvas plot (point-mark '(1) '(3)) (list (point-mark '(3) '(1)))
+                      #:x-limits '(0 4) #:y-limits '(0 4))))
+    (assert-cells '((0.25 0.75)) #\* rows)
+    (assert-cells '((0.75 0.25)) #\o rows)))
+
+(test "limits cut, may be open, and reverse an axis"
+  (assert-cells '((0.75 0.5)) #\*
+                (canvas plot-points '(1 9) '(1 1) #:x-limits '(4 0)))
+  (assert-cells '((0.5 0.9)) #\*
+                (canvas plot-points '(1 1) '(-9 9)
+                        #:y-limits (list (morph 0) 10)))
+  (assert-cells '((0.97 0.5)) #\*
+                (canvas plot-points '(1) '(1) #:x-limits '(-3 #f))))
+
+(test "a line whose ends are far outside the limits keeps its slope"
+  (let ((cells (cells-of #\* (canvas plot-lines '(0 2e15) '(0 1e15)
+                                     #:x-limits '(0 1) #:y-limits '(0 1)))))
+    (assert-true (> (length cells) 50))
+    (assert-close (map (lambda (cell) (/ (first cell) 2)) cells)
+                  (map second cells) #:atol 0.06)))
+
+(test "thinning looks only at what is within the limits"
+  (let ((y (morph-set (morph-zeros 1000000) 1 500025)))
+    (assert-spans '(0.25 0.25 0.5 0.5)
+                  (cells-of #\* (canvas plot-points (morph-iota 1000000) y
+                                        #:x-limits '(500000 500100)
+                                        #:y-limits '(0.5 1.5))))))
+
+(test "a log axis places by logarithms, and leaves out what has none"
+  (assert-cells '((0.75 0.75) (0.25 0.25)) #\*
+                (canvas plot-points '(10 1000 0 -5) '(1e-3 1e-1 0.01 0.01)
+                        #:x-log? #t #:y-log? #t
+                        #:x-limits '(1 1e4) #:y-limits '(1e-4 1))))
+
+(test-in-folder "ticks are round numbers, where their values lie"
+  (define (ticks limits log?)
+    (let ((texts (placed-texts plot #:x-limits limits #:x-log? log?
+                               #:y-limits '(-2 -1))))
+      (remove (lambda (text) (string-prefix? "-" (car text))) texts)))
+  (assert-equal '("0" "0.05" "0.1" "0.15" "0.2" "0.25" "0.3")
+                (map car (ticks '(0 0.3) #f)))
+  (assert-equal '("0" "5e-21" "1e-20" "1.5e-20" "2e-20")
+                (map car (ticks '(0 2e-20) #f)))
+  (assert-equal '("1" "2" "5" "10" "20") (map car (ticks '(1 30) #t)))
+  (let ((texts (ticks '(0.1 1000) #t)))
+    (assert-close (- (x-of "1" texts) (x-of "0.1" texts))
+                  (- (x-of "1000" texts) (x-of "100" texts)) #:atol 0.5)))
+
+(test "error bars reach below and above, and across"
+  (define (spans error . options)
+    (cells-of #\* (canvas plot (apply error-bar-mark '(5) '(5) error options)
+                          #:x-limits '(0 10) #:y-limits '(0 10))))
+  (assert-spans '(0.5 0.5 0.3 0.7) (spans 2))
+  (assert-spans '(0.2 0.8 0.4 0.9)
+                (spans (list (morph '(1)) (morph '(4))) #:x-error 3)))
+
+(test "bars go from 0, and those of two series stand side by side"
+  (let ((rows (canvas plot (bar-mark '("one") '((3 -1)))
+                      #:x-limits '(-1 1) #:y-limits '(-2 4))))
+    (assert-spans '(0.3 0.5 0.333 0.833) (cells-of #\* rows))
+    (assert-spans '(0.5 0.7 0.167 0.333) (cells-of #\# rows))))
+
+(test-in-folder "bars may have names, which are text"
+  (let ((names '("50% %s" "`touch made`" "&#x41;")))
+    (assert-equal names (lset-intersection
+                         string=? names
+                         (svg-texts plot (bar-mark names '(1 2 3)))))))
+
+(test "a density has the area 1, and a log axis has even bins"
+  (assert-spans '(0.1 0.9 0.05 0.5)
+                (cells-of #\* (canvas plot-histogram '(1 5 9) #:bins 1
+                                      #:density? #t #:x-limits '(0 10)
+                                      #:y-limits '(-0.0139 0.264))))
+  (assert-spans '(0.03 0.97 0.1 0.5)
+                (cells-of #\* (canvas plot-histogram '(1 5 20 100) #:bins 2
+                                      #:x-log? #t #:y-limits '(-0.5 4.5)))))
+
+(test "a paraboloid's contour is a circle, also when it is averaged"
+  (for-each
+   (lambda (count)
+     (let* ((x (morph-linspace -1 3 count))
+            (z (morph+ (morph* x x) (morph-unsqueeze (morph* x x) 1)))
+            (cells (cells-of #\* (canvas plot
+                                         (contour-mark z #:levels '(4)
+                                                       #:x-range '(-1 3)
+                                                       #:y-range '(-1 3))))))
+       (assert-true (> (length cells) 20))
+       (assert-close (map (const 2) cells)
+                     (map (match-lambda
+                            ((x y) (magnitude (make-rectangular (1- (* 4 x))
+                                                                (1- (* 4 y))))))
+                          cells)
+                     #:atol 0.15)))
+   '(15 700)))
+
+(test "an image follows limits and log axes"
+  (define (row . options)
+    (list-ref (apply canvas plot-image '((0 4 8)) options) 5))
+  (assert-true (string-every #\+ (row #:x-limits '(0.6 1.4))))
+  (assert-true (string-every #\@ (row #:color-limits '(-2 -1))))
+  ;; The second cell begins at 20, which is 0.43 of the way from 10 to 50.
+  (let ((text (row #:x-range '(10 50) #:x-log? #t #:x-limits '(10 50))))
+    (assert-close 0.43 (/ (string-index text #\+) (string-length text))
+                  #:atol 0.03)))
+
+(test "a picture's white depends on its dtype, and shows through alpha"
+  (for-each (match-lambda
+              ((pixel dtype shade)
+               (assert-equal shade
+                             (string-ref
+                              (fifth (canvas plot-image
+                                             (morph `((,pixel)) #:dtype dtype)))
+                              30))))
+            '(((0.5) f32 #\+) ((128 128 128) u8 #\+) ((32768) u16 #\+)
+              ((0 0) u8 #\@) ((0 0 0 255) u8 #\.))))
+
+;;; Figures
+
+(test-in-folder "the legend lies between the title and the axes"
+  (let ((texts (placed-texts plot-lines '(7 8) #:labels '(name) #:title 'title
+                             #:y-limits '(7 8))))
+    (assert-true (< (y-of "title" texts) (y-of "name" texts)
+                    (y-of "8" texts)))))
+
+(test-in-folder "a legend that is too long counts the rest"
+  (let* ((texts (svg-texts plot-lines (morph-ones '(2 100))
+                           #:labels (make-list 100 "name")))
+         (rest (any (lambda (text) (string-match "and ([0-9]+) more" text))
+                    texts)))
+    (assert-equal 100 (+ (count (lambda (text) (string-prefix? "name" text))
+                                texts)
+                         (string->number (match:substring rest 1))))))
+
+(test-in-folder "panels fill rows, line up, and take the figure's keywords"
+  (let ((texts (placed-texts plot (panel #:title 'a #:y-limits '(0 123456))
+                             (panel #:title 'b #:x-label 'own)
+                             (panel #:title 'c)
+                             #:columns 2 #:title 'all #:x-label 'shared)))
+    (assert-true (< (y-of "all" texts) (y-of "a" texts) (y-of "c" texts)))
+    (assert-equal (y-of "a" texts) (y-of "b" texts))
+    (assert-equal (x-of "a" texts) (x-of "c" texts))
+    (assert-true (< (x-of "a" texts) 400 (x-of "b" texts)))
+    (assert-equal '("shared" "own" "shared")
+                  (filter (lambda (text) (member text '("shared" "own")))
+                          (map car texts)))))
+
+(test "in text, panels follow each other"
+  (assert-true (string-match "^all\n.*one.*two"
+                             (shown plot (panel #:title 'one)
+                                    (panel #:title 'two) #:title 'all))))
+
+(test-in-folder "square axes give x and y one scale"
+  (let ((texts (placed-texts plot #:x-limits '(10 12) #:y-limits '(0 4)
+                             #:square? #t)))
+    (assert-close (* 2 (- (x-of "12" texts) (x-of "10" texts)))
+                  (- (y-of "0" texts) (y-of "4" texts)) #:atol 1)))
+
+(test-in-folder "every mark draws odd data, on every kind of axis"
+  (for-each
+   (lambda (xs)
+     (let* ((matrix (morph-stack (list (morph xs) (morph xs))))
+            (marks (list (line-mark xs xs) (point-mark xs xs #:color xs)
+                         (error-bar-mark xs xs 1 #:x-error 1) (bar-mark xs xs)
+                         (histogram-mark xs #:density? #t) (image-mark matrix)
+                         (if (null? xs) (panel) (contour-mark matrix)))))
+       (for-each (lambda (log?)
+                   (assert-true
+                    (pair? (svg-texts plot (panel) marks #:size '(100 100)
+                                      #:x-log? log? #:y-log? log?
+                                      #:color-log? log?))))
+                 '(#f #t))))
+   '(() (0. 0.) (+nan.0 -inf.0) (1e-299 1e299) (1 1.0000000000000002))))
+
 ;;; Where it goes
+
+(test-in-folder "a figure has the size asked for, also as a PDF"
+  (plot-lines '(1 2) #:size '(960 480) #:file "a.png")
+  (assert-equal '(960 480) (png-size "a.png"))
+  (plot-lines '(1 2) #:size '(960 480) #:file "a.pdf")
+  (assert-true (string-prefix? "%PDF" (call-with-input-file "a.pdf" get-line
+                                        #:binary #t))))
 
 (test-in-folder "each plot saves a PNG"
   (each-plot '(1 2.5 3)
@@ -227,4 +448,19 @@
   (assert-error 'value 'plot-histogram (plot-histogram '(1) #:bins '(2 1)))
   (assert-error 'shape 'plot-image (plot-image '(1 2)) "matrix")
   (assert-error 'value 'plot-image (plot-image '((1)) #:x-range 3)
-                "two finite"))
+                "two finite")
+  (assert-error 'value 'plot (plot '(1 2)) "line-mark")
+  (assert-error 'value 'panel (panel (panel)) "a mark")
+  (assert-error 'value 'panel (panel #:file "a.png") "no keyword")
+  (assert-error 'value 'plot-lines (plot-lines '(1) #:bins 2) "#:labels")
+  (assert-error 'value 'plot (plot #:x-limits '(1 1)) "equal")
+  (assert-error 'value 'plot (plot #:y-limits '(0 1) #:y-log? #t) "positive")
+  (assert-error 'value 'plot (plot #:palette 'jet) "grey")
+  (assert-error 'value 'plot (plot #:size 5) "#:size")
+  (assert-error 'value 'plot (plot (bar-mark '(a) 1) (bar-mark '(b) 1)) "names")
+  (assert-error 'value 'line-mark (line-mark '(1) #:color "#';pwd#") "rrggbb")
+  (assert-error 'value 'error-bar-mark (error-bar-mark 1 1 -1) "negative")
+  (assert-error 'shape 'error-bar-mark (error-bar-mark 1 1 '(1 2)) "1 points")
+  (assert-error 'shape 'image-mark (image-mark (morph-ones '(2 2 5)))
+                "channels")
+  (assert-error 'shape 'contour-mark (contour-mark '((1 2))) "2 by 2"))

@@ -11,6 +11,7 @@
   #:use-module (morph blas)
   #:use-module (morph dlpack)
   #:use-module (morph optim)
+  #:use-module (morph plot)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:use-module ((system foreign) #:select (%null-pointer))
@@ -198,6 +199,10 @@
     (morph-histogram (reals 4) #:range '(0 2))
     (morph-fftn (reals 2 2) #:shape '(2 2) #:axes '(0 1))
     (morph-norm (reals 2 2) #:ord 2)
+    (error-bar-mark (reals 2) (reals 2) 0.5)
+    (panel (line-mark (reals 2)) #:x-limits '(0 1))
+    (plot (panel (bar-mark (reals 2))) (image-mark (reals 2 2))
+          #:size '(200 200) #:y-limits '(1 2) #:file "out.svg")
     (plot-lines (reals 2) (reals 2) #:file "out.svg")))
 
 ;;; Arguments that do not

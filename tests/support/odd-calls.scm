@@ -239,7 +239,7 @@ to the file LOG each call before it is made, and then its outcome."
                      (seed->random-state (simple-format #f "~a ~a" seed name)))
                (try-procedure name procedure
                               ;; Each picture starts a program.
-                              (if (string-prefix? "plot-" (symbol->string name))
+                              (if (string-prefix? "plot" (symbol->string name))
                                   (quotient count 2)
                                   count)
                               report)))

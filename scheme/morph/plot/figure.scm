@@ -1,154 +1,189 @@
-;;; A figure: layers of data within axes, written out as gnuplot's commands.
+;;; A figure: panels in a grid, written out as gnuplot's commands.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plot figure)
+  #:use-module (ice-9 match)
   #:use-module (ice-9 string-fun)
-  #:use-module (morph core records)
   #:use-module (morph)
-  #:use-module (morph core errors)
   #:use-module (morph plot gnuplot)
+  #:use-module (morph plot layers)
+  #:use-module (morph plot layout)
   #:use-module (morph plot output)
-  #:use-module (morph plot ranges)
+  #:use-module (morph plot panel)
+  #:use-module (morph plot text)
   #:use-module (srfi srfi-1)
-  #:export (make-page
-            page-text?
-            make-layer
-            table-layer
-            draw-figure))
+  #:use-module (srfi srfi-26)
+  #:export (draw-figure))
 
-;;; Text
+(define (command template . arguments)
+  "Like simple-format, with fractions as floats: gnuplot's 1/2 is 0."
+  (apply simple-format #f template
+         (map (lambda (x)
+                (if (and (number? x) (not (integer? x))) (exact->inexact x) x))
+              arguments)))
 
-(define longest-text 400)
+(define (text-constant text medium)
+  (quoted (drawable text medium)))
 
-(define (drawable-text object medium)
-  "Return a user's label as the text that makes gnuplot draw it on MEDIUM."
-  (let* ((text (cond ((string? object) object)
-                     ((symbol? object) (symbol->string object))
-                     ((number? object) (number->string object))
-                     (else (raise-morph-error
-                            'value "a title or label is a string, not ~a"
-                            (brief object)))))
-         (text (string-map (lambda (c)
-                             (if (and (or (char-set-contains?
-                                           char-set:iso-control c)
-                                          (char<=? #\xfffe c #\xffff))
-                                      (not (char=? c #\newline)))
-                                 #\space
-                                 c))
-                           (if (> (string-length text) longest-text)
-                               (string-append (string-take text longest-text)
-                                              "...")
-                               text))))
-    ;; Gnuplot lets XML's character references through, and escapes no `>'.
-    (if (eq? medium 'svg)
-        (string-replace-substring
-         (string-replace-substring text "&#x" "&#x26;#x") "]]>" "]]&#x3e;")
-        text)))
+;;; What all media share
 
-;; What all kinds of plot are told.  SETTINGS are the commands for its texts.
-(define-record-type <page>
-  (%make-page file medium settings)
-  page?
-  (file page-file)
-  (medium page-medium)
-  (settings page-settings))
+(define (tick-entry tick medium)
+  (define (as-format text)
+    ;; A text with a % is a format, whose result is cut at 49 bytes.
+    (let ((format (string-replace-substring text "%" "%%")))
+      (if (and (string-index text #\%) (> (string-utf8-length format) 49))
+          (as-format (string-drop-right text 1))
+          format)))
+  (match tick
+    ((position . #f) (command "'' ~a 1" position))
+    ((position . text)
+     (command "~a ~a" (quoted (as-format (drawable text medium))) position))))
 
-(define (make-page file title x-label y-label)
-  (let ((medium (medium-for file)))
-    (%make-page file medium
-                (filter-map (lambda (name text)
-                              (and text
-                                   (string-append
-                                    "set " name " "
-                                    (quoted (drawable-text text medium)))))
-                            '("title" "xlabel" "ylabel")
-                            (list title x-label y-label)))))
+(define (axis-commands layout medium)
+  (append-map
+   (lambda (name axis ticks)
+     (if axis
+         (list (command "set ~arange [~a:~a]" name
+                        (car (axis-range axis)) (cdr (axis-range axis)))
+               (if (null? ticks)
+                   (command "unset ~atics" name)
+                   (command "set ~atics (~a)" name
+                            (string-join (map (cut tick-entry <> medium) ticks)
+                                         ", "))))
+         '()))
+   '("x" "y" "cb") (chart-axes (layout-chart layout)) (layout-ticks layout)))
 
-(define (page-text? page)
-  (eq? (page-medium page) 'text))
+(define (plot-commands layout medium)
+  "Return the commands that draw LAYOUT's axes and layers, and then their data."
+  (define layers (chart-layers (layout-chart layout)))
+  (define (clause layer label)
+    (string-append "'-' binary " (layer-clause layer)
+                   (if label
+                       (string-append " title " (text-constant label medium))
+                       " notitle")))
+  `("set clip two"
+    ,@(axis-commands layout medium)
+    ,(if (null? layers)
+         "plot NaN notitle"
+         (string-append "plot "
+                        (string-join (map clause layers (layout-legend layout))
+                                     ", ")))
+    ,@(map (lambda (layer) (morph->srfi-4 (layer-data layer) #:frozen? #t))
+           layers)))
 
-;;; Layers
+(define (run medium size commands)
+  (run-gnuplot `("set encoding utf8" ,(terminal-command medium size)
+                 ,@commands)))
 
-;; CLAUSE says how to read and draw DATA, an array of f64.  LABEL may be #f.
-(define-record-type <layer>
-  (make-layer data clause label)
-  layer?
-  (data layer-data)
-  (clause layer-clause)
-  (label layer-label))
+;;; In text, where gnuplot finds room for the parts
 
-(define* (table-layer columns style #:optional label)
-  "Return the layer that draws the list of vectors COLUMNS in gnuplot's STYLE."
-  (make-layer (morph-stack columns 1)
-              (simple-format #f
-                             "record=(~a) format='%~afloat64' \
-using ~a with ~a"
-                             (morph-size (car columns)) (length columns)
-                             (string-join (map number->string
-                                               (iota (length columns) 1))
-                                          ":")
-                             style)
-              label))
+(define (draw-in-text panel)
+  (let* ((chart (panel->chart panel #t '(800 600)))
+         (layout (measure-chart chart
+                                (list (* (terminal-columns) character-width)
+                                      400)
+                                #t)))
+    (run 'text #f
+         `("set tics out nomirror scale 0"
+           "set key below Left reverse samplen 2 width 2"
+           "unset colorbox"
+           ,@(filter-map (lambda (name text)
+                           (and text (command "set ~a ~a" name (quoted text))))
+                         '("title" "xlabel" "ylabel")
+                         (cons (chart-title chart)
+                               (map axis-label (take (chart-axes chart) 2))))
+           ,@(plot-commands layout 'text)))))
 
-(define (layer-command layer medium)
-  (define (one-line label)
-    ;; The legend has no room for a second.
-    (string-replace-substring (drawable-text label medium) "\n" " "))
-  (string-append "'-' binary " (layer-clause layer)
-                 (if (layer-label layer)
-                     (string-append " title "
-                                    (quoted (one-line (layer-label layer))))
-                     " notitle")))
+;;; In pixels
 
-;;; Figures
+(define (screen-place size x y)
+  (command "screen ~a,~a" (/ x (first size)) (- 1 (/ y (second size)))))
 
-(define (axis-commands name range)
-  ;; Enough digits to tell neighbouring ticks apart, as among timestamps.
-  (let ((digits (+ 3 (inexact->exact
-                      (ceiling (log10 (/ (range-magnitude range)
-                                         (abs (range-span range)))))))))
-    (list (simple-format #f "set ~arange [~a:~a]" name
-                         (exact->inexact (car range))
-                         (exact->inexact (cdr range)))
-          (simple-format #f "set format ~a '%.~ag'" name (max 7 digits)))))
+(define* (label-commands medium size text x y #:optional (options ""))
+  "Return the commands that centre the first line of TEXT, if any, at X and Y."
+  (if text
+      (list (command "set label ~a at ~a center front ~a"
+                     (text-constant text medium) (screen-place size x y)
+                     options))
+      '()))
 
-(define (style-commands page)
-  (cons* "set tics out nomirror"
-         "set key Left reverse samplen 2 width 2"
-         (if (page-text? page)
-             '("set key below" "unset colorbox" "set tics scale 0")
-             '("set key above"
-               "set border linecolor '#555555'"
-               "set grid back linetype 1 linecolor '#e4e4e4'"
-               ;; From dark to light, so that it reads in grey too.
-               "set palette defined (0 '#1c1646', 1 '#2f5f98', 2 '#25a08a', \
-3 '#9ccc4c', 4 '#fbe35a')"))))
+(define (box-commands layout box medium size)
+  "Return the commands that put LAYOUT's axes in BOX, and its texts around it."
+  (match-let* (((left width top height) box)
+               ((page-width page-height) size)
+               (chart (layout-chart layout))
+               ((x y shades) (chart-axes chart))
+               ((_ y-ticks shade-ticks) (layout-ticks layout))
+               (right (+ left width))
+               (bottom (+ top height))
+               (centre (+ left (/ width 2)))
+               (middle (+ top (/ height 2)))
+               (half-line (/ line-height 2))
+               (legend-top (- top 4 (* line-height (legend-rows layout))))
+               (label (cut label-commands medium size <...>)))
+    `(,@(map (cut command "set ~amargin at screen ~a" <> <>) '("l" "r" "t" "b")
+             (list (/ left page-width) (/ right page-width)
+                   (- 1 (/ top page-height)) (- 1 (/ bottom page-height))))
+      ,(command "set key at ~a center bottom vertical maxrows ~a Left reverse \
+samplen 2 width 2"
+                (screen-place size centre (- top 4))
+                (max 1 (legend-rows layout)))
+      ,@(if (layout-slanted? layout) '("set xtics rotate by 45 right") '())
+      ,@(label (axis-label x) centre (+ bottom (ticks-height layout) half-line))
+      ,@(label (axis-label y)
+               (- left (ticks-width y-ticks) (text-height (axis-label y))
+                  (- half-line))
+               middle "rotate by 90")
+      ,@(if shades
+            (cons (command "set colorbox user origin ~a size screen ~a,~a"
+                           (screen-place size (+ right scale-gap) bottom)
+                           (/ scale-width page-width) (/ height page-height))
+                  (label (axis-label shades)
+                         (+ right scale-gap scale-width
+                            (ticks-width shade-ticks) half-line)
+                         middle "rotate by 90"))
+            '("unset colorbox"))
+      ,@(label (chart-title chart) centre
+               (- legend-top (text-height (chart-title chart)) -6)))))
 
-(define* (draw-figure page layers x-range y-range #:key color-range)
-  "Draw LAYERS on PAGE, and save or show the picture."
-  (let* ((medium (page-medium page))
-         (layers (remove (lambda (layer)
-                           (zero? (morph-size (layer-data layer))))
-                         layers))
-         (commands
-          `("set encoding utf8"
-            ,(terminal-command medium)
-            ,@(style-commands page)
-            ,@(page-settings page)
-            ,@(axis-commands "x" x-range)
-            ,@(axis-commands "y" y-range)
-            ,@(if color-range (axis-commands "cb" color-range) '())
-            ,(if (null? layers)
-                 "plot NaN notitle"
-                 (string-append
-                  "plot "
-                  (string-join (map (lambda (layer)
-                                      (layer-command layer medium))
-                                    layers)
-                               ", "))))))
-    (deliver (run-gnuplot commands
-                          (map (lambda (layer)
-                                 (morph->srfi-4 (layer-data layer)
-                                                #:frozen? #t))
-                               layers))
-             medium (page-file page))))
+(define (style-commands chart)
+  (list "reset"
+        "set tics out nomirror"
+        "set border linecolor '#555555'"
+        "set grid back linetype 1 linecolor '#e4e4e4'"
+        (command "set palette defined (~a)"
+                 (string-join (map (cut command "~a '~a'" <> <>)
+                                   (iota (length (chart-palette chart)))
+                                   (chart-palette chart))
+                              ", "))))
+
+(define (draw-in-pixels panels medium title columns size)
+  (let* ((top (if title (min (+ (text-height title) 12) (/ (second size) 2)) 0))
+         (cell (list (quotient (first size) columns)
+                     (floor-quotient (- (second size) top)
+                                     (ceiling-quotient (length panels)
+                                                       columns))))
+         (detail (map (lambda (pixels) (max 100 (min 2000 pixels))) cell))
+         (layouts (map (lambda (panel)
+                         (measure-chart (panel->chart panel #f detail) cell #f))
+                       panels)))
+    (run medium size
+         `("set multiplot"
+           ,@(append-map
+              (lambda (layout box)
+                (append (style-commands (layout-chart layout))
+                        (box-commands layout box medium size)
+                        (if (eq? layout (last layouts))
+                            (label-commands medium size title (/ (first size) 2)
+                                            line-height)
+                            '())
+                        (plot-commands layout medium)))
+              layouts (arrange layouts columns cell top))
+           "unset multiplot"))))
+
+(define (draw-figure panels title columns size file)
+  "Draw PANELS under TITLE, which may be #f, in rows of COLUMNS, on SIZE, a list
+of pixels.  Save the picture as FILE, or show it if that is #f."
+  (match (medium-for file)
+    ('text (show-text title (map draw-in-text panels)))
+    (medium (deliver (draw-in-pixels panels medium title columns size) file))))

@@ -70,9 +70,9 @@ they would continue the escape before them."
         output
         (refuse-run status complaints))))
 
-(define (run-gnuplot commands data)
-  "Return the bytes that gnuplot draws for the list of COMMANDS, the last of
-which reads the list of bytevectors DATA."
+(define (run-gnuplot commands)
+  "Return the bytes that gnuplot draws for the list of COMMANDS, each a string
+or a bytevector of the data that the string before it reads."
   (let ((program (find-gnuplot)))
     ;; Files, unlike pipes, cannot deadlock, or kill us if gnuplot ends early.
     (call-with-io-errors
@@ -80,8 +80,11 @@ which reads the list of bytevectors DATA."
      (lambda ()
        (call-with-scratch-file
         (lambda (script)
-          (put-string script (string-join commands "\n" 'suffix))
-          (for-each (lambda (bytes) (put-bytevector script bytes)) data)
+          (for-each (lambda (command)
+                      (if (string? command)
+                          (put-string script (string-append command "\n"))
+                          (put-bytevector script command)))
+                    commands)
           (force-output script)
           (seek script 0 SEEK_SET)
           (call-with-scratch-file

@@ -1,150 +1,296 @@
-;;; The layers that draw lines, points, bars and pixels.
+;;; Marks: what a panel holds.  Here are those of series and of counts.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plot marks)
+  #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module (morph core dtypes)
+  #:use-module (morph core errors)
+  #:use-module (morph core records)
+  #:use-module (morph graph coerce)
   #:use-module (morph ops arguments axes)
-  #:use-module (morph plot figure)
-  #:use-module (morph plot gnuplot)
+  #:use-module (morph plot layers)
   #:use-module (morph plot ranges)
-  #:use-module (morph plot thinning)
+  #:use-module (morph plot series)
+  #:use-module (morph plot text)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
-  #:export (most-distinct
-            rows-where
-            line-layers
-            point-layer
-            shaded-layers
-            bar-layer
-            image-layers))
+  #:use-module (srfi srfi-26)
+  #:export (make-mark
+            mark?
+            mark-place
+            mark-color
+            mark-labels
+            mark-trait?
+            mark-names
+            line-mark
+            point-mark
+            error-bar-mark
+            bar-mark
+            histogram-mark))
 
-;; Okabe and Ito's colours, which suit colour-blind readers, and three more.
-(define colors
-  #("#0072b2" "#e69f00" "#009e73" "#d55e00" "#cc79a7" "#56b4e9" "#000000"
-    "#8c6d31" "#7a4fc0" "#999999"))
-(define most-distinct (vector-length colors))
+(define-record-type <mark>
+  (%make-mark place color labels traits names)
+  mark?
+  (place mark-place)
+  (color mark-color)
+  (labels mark-labels)
+  (traits mark-traits)
+  (names mark-names))
 
-;; In text, what stands for those colours, and for shades from low to high.
-(define symbols "*o+x#@%&$=")
-(define shades ".:-=+*%#@")
+(set-record-type-printer! <mark> (lambda (mark port) (display "#<mark>" port)))
 
-(define (color-of number)
-  (vector-ref colors (modulo number most-distinct)))
+(define* (make-mark place #:key color (labels '()) (traits '()) names)
+  "Return a mark.  (PLACE x-log? y-log? color-log?) returns, for each of those
+three axes, a list of arrays of the positions that it must hold; and
+(DRAW frame pens), which returns the layers.  It gets a pen for each of LABELS,
+in COLOR if that is not #f.  NAMES are the ticks of x.  The TRAITS are:
+  grounded  y begins at 0             tight   the axes need no margins
+  downward  y rises downwards         square  x and y have one scale
+  image     it covers the background"
+  (%make-mark place color labels traits names))
 
-(define (color-option number)
-  (simple-format #f " linecolor '~a'" (color-of number)))
+(define (mark-trait? mark trait)
+  (memq trait (mark-traits mark)))
 
-(define (character-style character)
-  (string-append "points pointtype " (quoted (string character))))
+;;; Lines and points
 
-(define dot-style "points pointtype 7 pointsize 0.7")
+(define (placed-series columns x-log? y-log?)
+  (pair-up (positions (first columns) x-log?)
+           (positions (second columns) y-log?)))
 
-(define (point-style page number)
-  (if (page-text? page)
-      (character-style (string-ref symbols (modulo number most-distinct)))
-      (string-append dot-style (color-option number))))
+(define (series-mark series label color layers-for)
+  (make-mark (lambda (x-log? y-log? color-log?)
+               (let ((series (map (cut placed-series <> x-log? y-log?) series)))
+                 (values (map first series) (map second series) '()
+                         (lambda (frame pens)
+                           (append-map (cut layers-for frame <> <>)
+                                       series pens)))))
+             #:labels (->labels label (length series))
+             #:color (->color color)))
 
-(define (rows-where mask columns)
-  (let ((positions (car (morph-nonzero mask))))
-    (map (lambda (column) (morph-take column positions)) columns)))
+(define-operation (line-mark x #:optional y #:key label color dashed?)
+  "Return the mark of lines through @var{y} against @var{x}, or through a lone
+argument against its positions.  Each column of a matrix, or each morphism in a
+list, is a series.  @var{label} is a name for the legend, or a list of them."
+  (series-mark (if y (->series x y) (->series #f x)) label color
+               (cut line-layers <> <> <> dashed?)))
 
-(define (point-layer page columns number label x-range y-range)
-  "Return the layer for the points of series NUMBER, whose x and y are COLUMNS."
-  (table-layer (thin-points (rows-where (morph-isfinite (car columns)) columns)
-                            x-range y-range)
-               (point-style page number) label))
+(define (dots series label color)
+  (series-mark series label color (compose list point-layer)))
 
-(define (line-layer page columns number label)
-  (cond
-   ((page-text? page)
-    (table-layer columns (simple-format #f "lines linetype ~a" (1+ number))
-                 label))
-   ((<= (morph-size (car columns)) 10000)
-    (table-layer columns
-                 (string-append "lines linewidth 1.5" (color-option number))
-                 label))
-   ;; A stroke takes time for each crossing of itself.  Giving each segment a
-   ;; colour makes it a stroke of its own.
-   (else
-    (let ((rgb (string->number (string-drop (color-of number) 1) 16)))
-      (table-layer (append columns (list (morph-full-like (car columns) rgb)))
-                   "lines linewidth 1.5 linecolor rgb variable"
-                   label)))))
+(define (classes-of color)
+  "Return the list of the values in COLOR if they are a few integers, else #f."
+  (and (not (dtype-inexact? (morph-dtype color)))
+       (let-values (((classes _) (morph-unique color)))
+         (and (<= (morph-size classes) most-distinct) (morph->list classes)))))
 
-(define (line-layers page columns number label x-range y-range)
-  "Like point-layer, for a line, and a dot where a point has no neighbour."
-  (let* ((gaps (morph-pad (morph-isnan (car columns)) '((1 1)) 'constant #t))
-         (alone (morph-and (morph-index gaps (slice #f -2))
-                           (morph-index gaps (slice 2 #f)))))
-    (list (line-layer page (thin-line (first columns) (second columns) x-range)
-                      number label)
-          (point-layer page (rows-where alone columns) number #f
-                       x-range y-range))))
+(define (lone-series series what)
+  (match series
+    ((columns) columns)
+    (_ (raise-morph-error 'shape "~a is for one series, not ~a"
+                          what (length series)))))
 
-(define (character-layers x y value range)
-  "Return layers that draw each point as the character for its VALUE in RANGE."
-  (define (shorten end)
-    (let ((unit (expt 10 (- (inexact->exact (floor (log10 (range-span range))))
-                            2))))
-      (exact->inexact (* unit (round (/ (inexact->exact end) unit))))))
-  (let* ((count (string-length shades))
-         (level (morph-minimum (1- count)
-                               (morph-floor (morph* (morph- value (car range))
-                                                    (/ count
-                                                       (range-span range)))))))
-    (list-tabulate count
-                   (lambda (i)
-                     (table-layer (rows-where (morph= level i) (list x y))
-                                  (character-style (string-ref shades i))
-                                  (cond ((= i 0) (shorten (car range)))
-                                        ((= i (1- count)) (shorten (cdr range)))
-                                        (else #f)))))))
+(define (check-each-point object what columns)
+  (unless (equal? (shape-list object) (shape-list (car columns)))
+    (raise-morph-error 'shape "~a has the shape ~a, for ~a points"
+                       what (shape-list object) (morph-size (car columns)))))
 
-(define (shaded-layers page columns x-range y-range color-range)
-  "Return the layers for points whose x, y and shade are COLUMNS."
-  (let ((columns (thin-points (rows-where (apply morph-and
-                                                 (map morph-isfinite columns))
-                                          columns)
-                              x-range y-range)))
-    (if (page-text? page)
-        (apply character-layers (append columns (list color-range)))
-        (list (table-layer columns (string-append dot-style " palette"))))))
+(define (shaded-dots columns shades)
+  (make-mark (lambda (x-log? y-log? color-log?)
+               (match (placed-series columns x-log? y-log?)
+                 ((x y)
+                  (let ((shades (positions shades color-log?)))
+                    (values (list x) (list y) (list shades)
+                            (lambda (frame pens)
+                              (shaded-layers frame (list x y shades))))))))))
 
-(define (bar-layer page counts edges)
-  (let ((left (morph-index edges (slice #f -1)))
-        (right (morph-index edges (slice 1 #f))))
-    (table-layer (list (morph/ (morph+ left right) 2) (morph-cast counts 'f64)
-                       (morph- right left))
-                 (if (page-text? page)
-                     "boxes"
-                     (string-append "boxes" (color-option 0)
-                                    " fillstyle solid 0.6 border")))))
+(define (colored-dots columns color label)
+  (check-each-point color "#:color" columns)
+  (cond ((classes-of color)
+         => (lambda (classes)
+              (dots (map (lambda (class)
+                           (rows-where (morph= color class) columns))
+                         classes)
+                    (or label (map object->string classes))
+                    #f)))
+        (label
+         (raise-morph-error 'value "labels need a #:color of at most ~a \
+different integers"
+                            most-distinct
+                            #:hint "morph-cast makes integers of floats"))
+        (else (shaded-dots columns (->reals color "#:color")))))
 
-(define (image-layers page matrix corner steps color-range)
-  "Return the layers for MATRIX, whose first element has its lower left CORNER
-at a list (x y), and whose elements have the positive width and height STEPS."
-  ;; Repeating keeps viewers from blurring few pixels, and in text gives each
-  ;; character at least one.
-  (let*-values (((tall row-share)
-                 (apply fit-pixels matrix
-                        (if (page-text? page) '(24 48) '(300 600))))
-                ((wide column-share)
-                 (apply fit-pixels (morph-transpose tall)
-                        (if (page-text? page) '(160 320) '(400 800)))))
-    (let* ((counts (shape-list wide))
-           (steps (map (compose exact->inexact *) steps
-                       (list column-share row-share)))
-           (origin (map (lambda (edge step) (+ edge (/ step 2))) corner steps))
-           (pixels (morph-transpose wide)))
-      (define (centres count first step)
-        (morph+ first (morph* step (morph-iota count))))
-      (if (page-text? page)
-          (let ((grid (apply morph-meshgrid (map centres counts origin steps))))
-            (apply character-layers
-                   (append (map morph-flatten (append grid (list pixels)))
-                           (list color-range))))
-          (list (make-layer pixels
-                            (apply simple-format #f "array=(~a,~a) dx=~a dy=~a \
-origin=(~a,~a) format='%float64' with image"
-                                   (append counts steps origin))
-                            #f))))))
+(define-operation (point-mark x y #:key label color)
+  "Like @code{line-mark}, with a dot for each point.  @var{color} may have a
+value for each: up to ten different integers are classes, each with its colour
+and its label, and other values are shades on a scale."
+  (let ((series (->series x y)))
+    (if (or (not color) (string? color) (symbol? color))
+        (dots series label color)
+        (colored-dots (lone-series series "#:color") (->fixed color) label))))
+
+;;; Error bars
+
+(define (bar-ends centres error what)
+  "Return the list of the low and high ends that a user's ERROR gives CENTRES."
+  (define (reach object)
+    (let ((x (->reals object what)))
+      (unless (zero? (morph-rank x))
+        (check-each-point x what (list centres)))
+      (when (morph-any? (morph< x 0))
+        (raise-morph-error 'value "~a must not be negative" what))
+      (morph-where (morph-isnan x) 0 x)))
+  (match (match error
+           (((? array-morphism?) (? array-morphism?))
+            (if (several-series? error) error (list error error)))
+           (_ (list error error)))
+    ((below above)
+     (list (morph- centres (reach below)) (morph+ centres (reach above))))))
+
+(define-operation (error-bar-mark x y error #:key x-error label color)
+  "Return the mark of a dot for each point, with a bar that reaches @var{error}
+below and above it.  That is a number, a vector, or a list of two morphisms, for
+below and above.  @var{x-error} is the same for a bar across."
+  (let* ((columns (lone-series (->series x y) "an error bar"))
+         (x-ends (if x-error
+                     (bar-ends (first columns) x-error "#:x-error")
+                     '()))
+         (y-ends (bar-ends (second columns) error "the error")))
+    (make-mark
+     (lambda (x-log? y-log? color-log?)
+       (let ((columns (placed-series columns x-log? y-log?))
+             (x-ends (map (cut end-positions <> x-log?) x-ends))
+             (y-ends (map (cut end-positions <> y-log?) y-ends)))
+         (values (cons (first columns) x-ends) (cons (second columns) y-ends)
+                 '()
+                 (lambda (frame pens)
+                   (list (error-bar-layer
+                          frame (append columns x-ends y-ends) (car pens)
+                          (if x-error "xyerrorbars" "yerrorbars")))))))
+     #:labels (->labels label 1) #:color (->color color))))
+
+;;; Bars
+
+(define most-bars 10000)
+
+(define (check-bar-count count what)
+  (when (> count most-bars)
+    (raise-morph-error 'value "cannot draw ~a ~a: the limit is ~a"
+                       count what most-bars))
+  count)
+
+(define (bars bars-for labels color names)
+  "Return a mark of bars.  (BARS-FOR x-log?) lists, for each series, the
+positions of their left and right sides, and their heights."
+  (make-mark
+   (lambda (x-log? y-log? color-log?)
+     (let ((series
+            (map (match-lambda
+                   ((left right height)
+                    (cons* left right
+                           (map (cut end-positions <> y-log?)
+                                (list (morph-zeros-like height) height)))))
+                 (bars-for x-log?))))
+       (values (append-map (cut take <> 2) series)
+               (append-map (cut drop <> 2) series)
+               '()
+               (lambda (frame pens)
+                 (map (cut bar-layer frame <> <>) series pens)))))
+   #:labels labels #:color (->color color) #:names names #:traits '(grounded)))
+
+(define (least-spacing arrays)
+  "Return the least distance between different values of ARRAYS, or else 1."
+  (let ((steps (morph-diff (morph-sort (morph-concat arrays)))))
+    (match (finite-ends (morph-where (morph> steps 0) steps +nan.0))
+      ((least _) least)
+      (() 1))))
+
+(define (side-by-side series x-log?)
+  (let* ((xs (map (lambda (columns) (positions (first columns) x-log?)) series))
+         (count (length series))
+         (width (if (null? xs) 0 (/ (* 0.8 (least-spacing xs)) count))))
+    (map (lambda (x columns number)
+           (let ((left (morph+ x (* width (- number (/ count 2))))))
+             (list left (morph+ left width) (second columns))))
+         xs series (iota count))))
+
+(define-operation (bar-mark x #:optional y #:key label color)
+  "Like @code{line-mark}, with a bar from 0 to each of @var{y}.  The bars of
+several series stand side by side.  @var{x} may be a list of names."
+  (let* ((entries (if (and y (or (list? x) (vector? x))) (->entries x) '()))
+         (names (and (any (lambda (x) (or (string? x) (symbol? x))) entries)
+                     (map (lambda (name) (shortened (or (->line name) "") 24))
+                          entries)))
+         (series (cond (names (->series (morph-iota (length names)) y))
+                       (y (->series x y))
+                       (else (->series #f x)))))
+    (check-bar-count (apply + (map (compose morph-size car) series)) "bars")
+    (bars (lambda (x-log?)
+            (when (and names x-log?)
+              (raise-morph-error 'value "names cannot be on a log axis"))
+            (side-by-side series x-log?))
+          (->labels label (length series)) color names)))
+
+;;; Histograms
+
+(define (even-edges range count)
+  (morph-linspace (car range) (cdr range) (1+ count)))
+
+(define (integer-edges x)
+  "Return the edges of a bin for each integer that X spans, or #f if too many."
+  (match (finite-ends x)
+    ((low high) (and (< (- high low) 100) (< (abs low) 1e12)
+                     (even-edges (cons (- low 0.5) (+ high 0.5))
+                                 (inexact->exact (1+ (- high low))))))
+    (() #f)))
+
+(define (usual-bin-count x)
+  ;; Rice's rule, with an odd count so that a constant lies inside a bin.
+  (min 99 (1+ (* 2 (inexact->exact (round (expt (morph-size x) 1/3)))))))
+
+(define (->bins bins)
+  "Return a user's BINS as #f, their number, or their edges."
+  (cond ((not bins) #f)
+        ((number? bins)
+         (check-bar-count (check-integer bins "#:bins" 1) "bins"))
+        (else
+         (let ((edges (->reals bins "#:bins")))
+           (check-bar-count (1- (morph-size edges)) "bins")
+           (realize (morph-check edges (morph-isfinite edges)
+                                 "the edges must be finite"))))))
+
+(define (binned x bins integers? log?)
+  "Return the list of the counts of X, and of the positions of their edges."
+  (if (array-morphism? bins)
+      (let-values (((counts edges) (morph-histogram x #:bins bins)))
+        (list counts (end-positions edges log?)))
+      (let ((x (positions x log?)))
+        (call-with-values
+            (lambda ()
+              (morph-histogram
+               x #:bins (or (and integers? (not bins) (not log?)
+                                 (integer-edges x))
+                            (even-edges (data-range (list x))
+                                        (or bins (usual-bin-count x))))))
+          list))))
+
+(define-operation (histogram-mark x #:key bins density? label color)
+  "Return the mark of how many of the finite elements of @var{x} fall in each of
+@var{bins}, their number or their edges, which by default suit the data.  With
+@var{density?}, the bars have an area of 1."
+  (let* ((given (->fixed x))
+         (x (morph-flatten (->reals given "x")))
+         (bins (->bins bins)))
+    (bars (lambda (log?)
+            (match (binned x bins (not (dtype-inexact? (morph-dtype given)))
+                           log?)
+              ((counts edges)
+               (let ((counts (morph-cast counts 'f64)))
+                 (list (list (morph-index edges (slice #f -1))
+                             (morph-index edges (slice 1 #f))
+                             (if density?
+                                 (morph/ counts (morph-sum counts)
+                                         (morph-diff (values-at edges log?)))
+                                 counts)))))))
+          (->labels label 1) color #f)))

@@ -7,8 +7,11 @@
   #:use-module (morph core errors)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (srfi srfi-1)
   #:export (medium-for
+            terminal-columns
             terminal-command
+            show-text
             deliver))
 
 (define (in-geiser?)
@@ -16,14 +19,16 @@
          module-public-interface))
 
 (define (medium-for file)
-  "Return png, svg or text: the kind of picture for a user's FILE, or for #f."
+  "Return png, svg, pdf or text: the medium for a user's FILE, or for #f."
   (when file
     (check-file-name file))
   (cond ((not file) (if (in-geiser?) 'png 'text))
         ((string-suffix-ci? ".png" file) 'png)
         ((string-suffix-ci? ".svg" file) 'svg)
+        ((string-suffix-ci? ".pdf" file) 'pdf)
         (else (raise-morph-error 'value "cannot tell the format of ~s" file
-                                 #:hint "end the name with .png or .svg"))))
+                                 #:hint
+                                 "end the name with .png, .svg or .pdf"))))
 
 (define (terminal-columns)
   (let* ((text (or (getenv "COLUMNS") ""))
@@ -31,13 +36,18 @@
                        (string->number text))))
     (1- (max 40 (min 160 (or columns 80))))))
 
-(define (terminal-command medium)
+(define (terminal-command medium size)
   ;; Enhanced text would give a meaning to _ ^ @ & ~ and braces.
   (string-append
    "set terminal "
    (case medium
-     ((png) "pngcairo size 800,600 font 'sans,11'")
-     ((svg) "svg size 800,600 font 'sans-serif,14' background 'white'")
+     ((png) (apply simple-format #f "pngcairo size ~a,~a font 'sans,11'" size))
+     ((svg) (apply simple-format #f "svg size ~a,~a font 'sans-serif,14' \
+background 'white'"
+                   size))
+     ((pdf) (apply simple-format #f "pdfcairo size ~ain,~ain font 'sans,11' \
+fontscale 0.75 linewidth 1.5 pointscale 0.75"
+                   (map (lambda (pixels) (/ pixels 96.0)) size)))
      ((text) (simple-format #f "dumb nofeed size ~a,24" (terminal-columns))))
    " noenhanced"))
 
@@ -61,15 +71,22 @@
 (define (save bytes file)
   (call-with-replacement file (lambda (port) (put-bytevector port bytes))))
 
-(define (deliver bytes medium file)
-  "Save the picture BYTES as FILE, or show it if that is #f."
-  (cond (file (save bytes file))
-        ((eq? medium 'text)
-         (for-each (lambda (line) (display (string-trim-right line)) (newline))
-                   (string-split
-                    (string-trim-right
-                     (bytevector->string bytes "UTF-8" 'substitute))
-                    #\newline)))
-        (else (let ((file (new-image-file)))
-                (save bytes file)
-                (simple-format #t "#<Image: ~a>~%" file)))))
+(define (show-text title pictures)
+  "Show PICTURES, a list of the bytes of texts, under TITLE if that is not #f."
+  (when title
+    (simple-format #t "~a~%" title))
+  (for-each (lambda (line) (display (string-trim-right line)) (newline))
+            (append-map (lambda (bytes)
+                          (string-split
+                           (string-trim-right
+                            (bytevector->string bytes "UTF-8" 'substitute))
+                           #\newline))
+                        pictures)))
+
+(define (deliver bytes file)
+  "Save the picture BYTES as FILE, or show it in Geiser if that is #f."
+  (if file
+      (save bytes file)
+      (let ((file (new-image-file)))
+        (save bytes file)
+        (simple-format #t "#<Image: ~a>~%" file))))

@@ -7,11 +7,14 @@
   #:use-module (morph core errors)
   #:use-module (morph graph coerce)
   #:use-module (morph ops arguments axes)
+  #:use-module (morph plot text)
   #:use-module (srfi srfi-1)
   #:export (->reals
             ->series
             ->labels
-            finite-or-nan))
+            ->ends
+            several-series?
+            pair-up))
 
 (define most-series 256)
 
@@ -24,8 +27,10 @@
                          #:hint "take morph-abs or morph-real first"))
     (morph-cast (realize x) 'f64)))
 
-(define (finite-or-nan x)
-  (morph-where (morph-isfinite x) x +nan.0))
+(define (several-series? object)
+  (and (list? object)
+       (any (lambda (x) (and (array-morphism? x) (> (morph-rank x) 0)))
+            object)))
 
 (define (check-series-count count what)
   (when (> count most-series)
@@ -45,15 +50,14 @@ morph-transpose")))
         (else (raise-morph-error
                'shape "~a must be a vector or a matrix, not of shape ~a"
                what (shape-list x))))))
-  (if (and (list? object)
-           (any (lambda (x) (and (array-morphism? x) (> (morph-rank x) 0)))
-                object))
+  (if (several-series? object)
       (let ((vectors (append-map columns object)))
         (check-series-count (length vectors) what)
         vectors)
       (columns object)))
 
 (define (pair-up x y)
+  "Return the list of X and Y, with NaN in both where either is not finite."
   (unless (= (morph-size x) (morph-size y))
     (raise-morph-error 'shape "x has ~a values, but y has ~a"
                        (morph-size x) (morph-size y)
@@ -81,4 +85,22 @@ Y.  A point that cannot be drawn is NaN in both."
     (unless (= (length labels) count)
       (raise-morph-error 'shape "there are ~a labels for ~a series"
                          (length labels) count))
-    labels))
+    (map ->line labels)))
+
+(define (->ends object what open?)
+  "Return a user's two finite numbers, named WHAT, as a list of floats.  If
+OPEN?, either may be #f."
+  (define (entries x)
+    (if (array-morphism? x)
+        (if (<= (morph-size x) 2) (morph->list x) (list x))
+        x))
+  (let ((ends (map entries (->entries (entries object)))))
+    (unless (and (= (length ends) 2)
+                 (every (lambda (end)
+                          (if (real? end)
+                              (finite? (exact->inexact end))
+                              (and open? (not end))))
+                        ends))
+      (raise-morph-error 'value "~a must be two finite numbers~a, not ~a"
+                         what (if open? " or #f" "") (brief object)))
+    (map (lambda (end) (and end (exact->inexact end))) ends)))

@@ -9,15 +9,16 @@
   #:use-module (srfi srfi-4)
   #:export (thin-line
             thin-points
-            fit-pixels))
+            averaged-rows))
 
 (define most-unthinned 10000)
 
 (define (cells-along x range count)
-  "Return which of COUNT equal parts of RANGE holds each of X; 0 for NaN."
-  (morph-cast (morph-clip (morph* (morph- x (car range))
-                                  (/ count (range-span range)))
-                          0 (1- count))
+  "Return which of COUNT equal parts of RANGE, from 1, holds each of X.  All
+that lies before is in part 0, and all that lies after in one more."
+  (morph-cast (morph-clip (morph+ 1 (morph* (morph- x (car range))
+                                            (/ count (range-span range))))
+                          0 (1+ count))
               's32))
 
 (define (rows-at columns positions)
@@ -43,43 +44,44 @@ of equal STRIPS, in order."
                                           start))
                                    kept)))))))
 
-(define (thin-line x y x-range)
-  "Return a list of X and Y for a line that looks the same.  Y is NaN at gaps."
+(define (thin-line x y x-range width)
+  "Return a list of X and Y for a line that looks the same on WIDTH pixels.  Y
+is NaN at gaps."
   (if (<= (morph-size x) most-unthinned)
       (list x y)
       (rows-at (list x y)
                (turning-points
                 (morph->srfi-4 (morph-where (morph-isnan y) -1
-                                            (cells-along x x-range 1600)))
+                                            (cells-along x x-range
+                                                         (* 2 width))))
                 (morph->srfi-4 y #:frozen? #t)))))
 
-(define (thin-points columns x-range y-range)
-  "Return COLUMNS, a list of finite x, y and any more, with only the last of the
-points that nearly cover each other."
+(define (thin-points columns ranges size)
+  "Return COLUMNS, a list of x and y within RANGES and any more, with only the
+last of the points that nearly cover each other on SIZE, a list of pixels."
   (define count (morph-size (first columns)))
-  (define-values (across down) (values 320 240))
   (if (<= count most-unthinned)
       columns
-      (let* ((cells (morph+ (cells-along (first columns) x-range across)
-                            (morph* (cells-along (second columns) y-range down)
-                                    across)))
-             (latest (morph-put (morph-full (* across down) -1) cells
+      (let* ((counts (map (lambda (pixels) (quotient (* 2 pixels) 5)) size))
+             (cells (map cells-along columns ranges counts))
+             (across (+ 2 (first counts)))
+             (latest (morph-put (morph-full (* across (+ 2 (second counts))) -1)
+                                (morph+ (first cells)
+                                        (morph* (second cells) across))
                                 (morph-iota count) #:combine 'max))
              (kept (morph-sort (morph-index latest (morph>= latest 0)))))
         (map (lambda (column) (morph-take column kept)) columns))))
 
-(define (fit-pixels matrix least most)
-  "Return MATRIX with at most MOST rows, by averaging, and at least LEAST, by
-repeating; and how many of MATRIX's own rows each of them stands for."
-  (let* ((rows (car (shape-list matrix)))
-         (group (ceiling-quotient rows most))
-         (copies (ceiling-quotient least rows)))
-    (if (> group 1)
-        (let ((padded (morph-pad matrix `((0 ,(modulo (- rows) group)) (0 0))
-                                 'constant +nan.0)))
-          (values (morph-nanmean
-                   (morph-reshape padded
-                                  (list (ceiling-quotient rows group) group -1))
-                   #:axis 1)
-                  group))
-        (values (morph-repeat matrix copies #:axis 0) (/ copies)))))
+(define (averaged-rows x group)
+  "Return the mean of each GROUP rows of X, without NaN.  The last may be
+fewer."
+  (let* ((rows (car (shape-list x)))
+         (whole (* group (quotient rows group))))
+    (define (means start end group)
+      (morph-nanmean (morph-reshape (morph-index x (slice start end))
+                                    (cons* -1 group (cdr (shape-list x))))
+                     #:axis 1))
+    (cond ((= group 1) x)
+          ((or (= whole rows) (zero? whole)) (means 0 rows (min rows group)))
+          (else (morph-concat (list (means 0 whole group)
+                                    (means whole rows (- rows whole))))))))
