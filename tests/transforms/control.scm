@@ -208,6 +208,15 @@
       (list morph-grad slope morph-grad slope)))
    (list identity morph-jit)))
 
+(test "a loop keeps its value when its tangents or cotangents are batched"
+  (define (fourth-power x) (morph-for 0 2 (lambda (i x) (morph* x x)) x))
+  (define (forward tangent) (morph-jvp fourth-power '(2.) (list tangent)))
+  (define-values (value pullback) (morph-vjp fourth-power 2.))
+  (assert-equal '((16. 16.) (32. 96.))
+                (all-lists ((morph-vmap forward) #f64(1 3))))
+  (assert-equal '((32. 96.) 16.)
+                (lists (car ((morph-vmap pullback) #f64(1 3))) value)))
+
 (test "and through branches, and slices that are read from data"
   (define (f x) (morph-if (morph> x 0) (morph* x x) (morph-sin x)))
   (assert-close (list 6 (cos -1)) (morph->list ((morph-vmap (morph-grad f))

@@ -2,10 +2,11 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph graph results)
+  #:use-module ((morph core trace) #:select (trace-values?))
   #:use-module (morph graph build)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
-  #:use-module ((srfi srfi-1) #:select (any))
+  #:use-module ((srfi srfi-1) #:select (any every))
   #:export (result-primitive
             results-of
             results-or-node
@@ -45,8 +46,12 @@ are computed together, once, whichever is realized first."
 (define (supersede! results others)
   "Let the list RESULTS, those of one node, be computed by the node of OTHERS,
 whose first results are the same values."
+  ;; OTHERS may depend on stand-ins that RESULTS do not, as a batch of tangents.
+  (define (known? trace)
+    (or (trace-values? trace) (memq trace (traces-of (car results)))))
   (let ((operands (operands-of (car others))))
     (when (and (pair? operands) (not (any concrete? results))
+               (every known? (traces-of (car others)))
                (not (any (lambda (x) (eq? (kind-of x) 'place)) others))
                (eq? (placement-of (car results)) (placement-of (car others))))
       (for-each (lambda (result) (compute-from! result operands)) results)
