@@ -61,7 +61,8 @@ enum morph_answer driver_multiply (const struct gpu_device *device,
                                    const struct factor *b,
                                    const struct factor *c);
 
-/* Let what is queued begin; and wait until it has ended.  */
+/* Let what is queued begin, without letting the queue grow for ever; and wait
+   until it has ended.  */
 enum morph_answer driver_flush (const struct gpu_device *device,
                                 struct morph_run *run);
 enum morph_answer driver_finish (const struct gpu_device *device,

@@ -11,6 +11,7 @@
 enum
 {
   MOST_PLATFORMS = 16,
+  FLUSHES_A_MARKER = 64,
   /* What MORPH_OPENCL=baseline leaves of a device.  */
   BASELINE_GROUP = 64,
   BASELINE_LOCAL_SIZE = 16 << 10
@@ -144,11 +145,31 @@ driver_start (const struct gpu_device *device, struct morph_run *run)
   return opencl_check (device, status, "open a queue", run);
 }
 
+/* Queue a marker, and wait for the one before.  A queue may have no limit, and
+   a long loop would fill it with minutes of work that Ctrl-C cannot stop.  */
+static cl_int
+keep_pace (struct driver_device *own)
+{
+  cl_event marker;
+  cl_int status = clEnqueueMarkerWithWaitList (own->queue, 0, NULL, &marker);
+
+  if (status == CL_SUCCESS && (marker = atomic_exchange (&own->marker, marker)))
+    {
+      status = clWaitForEvents (1, &marker);
+      clReleaseEvent (marker);
+    }
+  return status;
+}
+
 enum morph_answer
 driver_flush (const struct gpu_device *device, struct morph_run *run)
 {
-  return opencl_check (device, clFlush (device->about.own->queue),
-                       "start a kernel", run);
+  struct driver_device *own = device->about.own;
+  cl_int status = clFlush (own->queue);
+
+  if (status == CL_SUCCESS && ++own->flushes % FLUSHES_A_MARKER == 0)
+    status = keep_pace (own);
+  return opencl_check (device, status, "start a kernel", run);
 }
 
 enum morph_answer

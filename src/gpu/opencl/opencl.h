@@ -16,6 +16,8 @@ struct driver_device
   bool rounds_quotients; /* It can round f32 quotients and roots correctly.  */
   cl_context context;
   cl_command_queue queue;
+  atomic_uint flushes;
+  _Atomic (cl_event) marker; /* The latest in the queue, or null.  */
   bool clblast_fails[MORPH_DTYPE_COUNT];
 };
 
