@@ -25,6 +25,8 @@ enum
   BLOCK_BYTES = 512 * 1024,
   /* The rows of a copied block of A.  */
   BLOCK_ROWS = 8 * GEMM_TILE_ROWS,
+  /* So few rows of A do not repay packing a B that fits the cache.  */
+  FEW_ROWS = 6 * GEMM_TILE_ROWS,
   /* An operand that spans no more than this is read in place.  */
   NEAR_BYTES = 32 * 1024,
   /* Inner products serve results this narrow, or half a vector wide.  B is
@@ -146,12 +148,17 @@ gemm_workspace (const struct gemm_kernels *kernels, int64_t m, int64_t n,
                * kernels->size;
 }
 
+static int64_t
+span (struct gemm_matrix matrix, int64_t rows, int64_t columns)
+{
+  return (rows - 1) * llabs (matrix.row)
+         + (columns - 1) * llabs (matrix.column);
+}
+
 static bool
 is_near (struct gemm_matrix matrix, int64_t rows, int64_t columns, int64_t size)
 {
-  int64_t span
-      = (rows - 1) * llabs (matrix.row) + (columns - 1) * llabs (matrix.column);
-  return span * size < NEAR_BYTES;
+  return span (matrix, rows, columns) * size < NEAR_BYTES;
 }
 
 /* Do BLOCK, whose B is packed, on copies of A's rows at BUFFER.  */
@@ -184,6 +191,9 @@ multiply_packing (const struct gemm_kernels *kernels,
   int64_t width = even_part (n, block_bytes / size / depth & -panel, panel);
   bool in_place = llabs (product->a.column) <= 1
                   || is_near (product->a, product->m, k, size);
+  /* The bits are the same either way.  */
+  bool packs = !in_place || product->m > FEW_ROWS || product->b.column != 1
+               || span (product->b, k, n) * size > 2 * block_bytes;
 
   for (int64_t j = 0; j < n; j += width)
     for (int64_t p = 0; p < k; p += depth)
@@ -191,10 +201,13 @@ multiply_packing (const struct gemm_kernels *kernels,
         struct gemm block
             = gemm_part (product, size, 0, product->m, j, min64 (width, n - j),
                          p, min64 (depth, k - p));
-        gemm_pack (kernels, workspace, block.b, block.k, block.n);
-        block.b = (struct gemm_matrix){ workspace, panel, 1 };
+        if (packs)
+          {
+            gemm_pack (kernels, workspace, block.b, block.k, block.n);
+            block.b = (struct gemm_matrix){ workspace, panel, 1 };
+          }
         if (in_place)
-          kernels->multiply (&block, block.k * panel);
+          kernels->multiply (&block, packs ? block.k * panel : panel);
         else
           multiply_copying (kernels, &block,
                             workspace + packed_bytes (kernels, n, k));
