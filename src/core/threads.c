@@ -181,6 +181,13 @@ start_workers (int count)
     }
 }
 
+bool
+parallel_is_awake (void)
+{
+  return !atomic_load (&pool.taken) && atomic_load (&pool.generation.value) > 0
+         && atomic_load (&pool.generation.sleepers) == 0;
+}
+
 static void
 run_slice (struct job *job)
 {

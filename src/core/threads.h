@@ -24,6 +24,9 @@ parallel_workers (const struct morph_run *run, int64_t count)
   return count < 1 ? 1 : count < run->threads ? (int)count : run->threads;
 }
 
+/* Whether the workers are spinning, and so would start a task at once.  */
+bool parallel_is_awake (void);
+
 /* Do tasks 0 to COUNT - 1, each on any worker, started in order, until one
    fails.  Between tasks this calls morph_run_poll, so it may never return, and
    a task should take from about 10 us to 20 ms.  A single task runs at once on

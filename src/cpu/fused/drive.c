@@ -11,6 +11,8 @@ enum
 {
   /* Less than twice this is not worth a second thread.  */
   LEAST_TASK = 200000,
+  /* Or twice this, while the others spin and need no waking.  */
+  LEAST_AWAKE_TASK = 60000,
   GREATEST_TASK = 2000000,
   TASKS_WANTED = 16,
   /* A segment has this many elements of each row at least, so that merging
@@ -127,6 +129,10 @@ run_rows (const struct cpu_call *call)
   double work = tile_work (call->program) * (double)geometry->columns.tiles;
   struct row_tasks tasks
       = { .tiles_each = units_a_task (geometry->rows.tiles, work) };
+  if (tasks.tiles_each == geometry->rows.tiles
+      && work * (double)geometry->rows.tiles >= 2 * LEAST_AWAKE_TASK
+      && parallel_is_awake ())
+    tasks.tiles_each = ceiling_quotient (geometry->rows.tiles, 2);
   int64_t count
       = tasks.tiles_each == geometry->rows.tiles
             ? 1
