@@ -1,13 +1,16 @@
 ;;; Updating a block's states in place.
 ;;;
 ;;; An update first copies the array that it changes.  If nothing needs that
-;;; array afterwards, the two can have the same memory, and the copy goes.
+;;; array afterwards, the two can have the same memory, and the copy goes.  So
+;;; does that of the new part, if it can be computed where it belongs.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plan states)
   #:use-module (ice-9 match)
+  #:use-module (morph core dtypes)
   #:use-module (morph core placement)
   #:use-module (morph core shapes)
+  #:use-module ((morph core size) #:select (has-sizes?))
   #:use-module (morph graph primitive)
   #:use-module (morph plan buffers)
   #:use-module (morph plan groups)
@@ -59,7 +62,8 @@ that the second begins as a copy of the first."
                    (match (filter access-written? (step-accesses step))
                      ((store) (and (every (lambda (stride) (eqv? stride 0))
                                           (vector->list (access-strides store)))
-                                   (zero? (program-serial (step-program step)))))
+                                   (zero? (program-serial
+                                           (step-program step)))))
                      (_ #f))))))
 
 (define (cut-list same?)
@@ -96,6 +100,51 @@ it cannot."
                 (next (cdr left) (cons (car left) early) late))
                ((reads? (car left) source) #f)
                (else (next (cdr left) early (cons (car left) late)))))))
+
+(define (fills-window? load store)
+  "Return true if LOAD is all of a scratch buffer, and STORE has it in order."
+  (let ((shape (access-shape load))
+        (source (buffer-of load)))
+    (and (eq? (buffer-kind source) 'scratch)
+         (not (eq? source (buffer-of store)))
+         (not (dtype-packed? (buffer-dtype source)))
+         (not (has-sizes? (list shape (access-strides load)
+                                (access-strides store))))
+         (eqv? (shape-size shape) (buffer-count source))
+         (contiguous-layout? shape (access-strides load))
+         (contiguous-layout? shape (access-strides store)))))
+
+(define (without-part-copy copy steps)
+  "Return STEPS without the step COPY, if what it reads can be computed where it
+writes; or else as they are."
+  (define (uses? buffer)
+    (lambda (step) (memq buffer (step-buffers step))))
+  (define (plain? step)
+    (and (eq? (step-device step) cpu-device) (not (step-on-host? step))
+         (not (and=> (step-call step) kernel-call-control))))
+  (match (step-accesses copy)
+    (((? access-buffer load) store)
+     (let* ((source (buffer-of load))
+            (others (negate (uses? source)))
+            (lifetime (drop-while others (reverse (drop-while others steps)))))
+       (define (moves? access)
+         (and (access-buffer access) (eq? (buffer-of access) source)))
+       (if (and (fills-window? load store)
+                (every plain? (remove others lifetime))
+                (not (any (uses? (buffer-of store)) (delq copy lifetime)))
+                (not (any (lambda (step) (writes? step source))
+                          (memq copy steps))))
+           (map (lambda (step)
+                  (if (others step) step (step-moved step moves? store)))
+                (delq copy steps))
+           steps)))
+    (_ steps)))
+
+(define (without-part-copies steps)
+  ;; A copy that an earlier one has moved is another step, and stays.
+  (fold (lambda (copy steps)
+          (if (memq copy steps) (without-part-copy copy steps) steps))
+        steps (filter copy? steps)))
 
 (define (update-in-place! steps inputs outputs)
   "Return STEPS without the copies that they can do without, and let the buffers
@@ -134,7 +183,8 @@ storage before and after; it may have none before."
                                (set-buffer-alias! source target))
                            steps)))
              steps)))))
-  (fold (lambda (accesses steps) (merged steps accesses))
-        steps
-        (filter (lambda (accesses) (every access-buffer accesses))
-                (append-map successions steps))))
+  (without-part-copies
+   (fold (lambda (accesses steps) (merged steps accesses))
+         steps
+         (filter (lambda (accesses) (every access-buffer accesses))
+                 (append-map successions steps)))))

@@ -27,7 +27,7 @@
               step-call step-device step-primitive step-blame step-argument-slot
               step-piece?
               step-inputs step-outputs step-program step-accesses step-on-host?
-              step-with-program
+              step-with-program step-moved
               group->step))
 
 ;; A strided part of BUFFER.  Its first element is at OFFSET, plus each slot's
@@ -86,6 +86,26 @@
   (make-step (step-call step) (step-device step) (step-primitive step)
              (step-blame step) (step-argument-slot step) (step-piece? step)
              (step-inputs step) (step-outputs step) program))
+
+(define (step-moved step moves? window)
+  "Return STEP, with the accesses that satisfy MOVES? taken to be in the
+contiguous access WINDOW instead of in their own buffer."
+  (define (moved access)
+    (match access
+      ((? moves? ($ <access> _ dtype shape strides offset terms written?))
+       (make-access (access-buffer window) dtype shape strides
+                    (+ offset (access-offset window))
+                    (append terms (access-terms window)) written?))
+      (_ access)))
+  (match step
+    (($ <step> call device primitive blame slot piece? inputs outputs program)
+     (make-step call device primitive blame slot piece? (map moved inputs)
+                (map moved outputs)
+                (match program
+                  (#f #f)
+                  (($ <program> shape reduced serial code accesses scalars)
+                   (make-program shape reduced serial code (map moved accesses)
+                                 scalars)))))))
 
 (define (step-accesses step)
   (append (step-inputs step) (step-outputs step)
