@@ -10,6 +10,8 @@
   #:use-module (srfi srfi-11)
   #:use-module (support harness)
   #:export (step-by-step?
+            for repeat-while fold-map choose
+            tangents cotangents batches replays
             random-nest
             check-nest))
 
@@ -93,21 +95,52 @@
         state)))
 
 (define (fold-map proc state xs reverse?)
+  (define count (vector-ref (get-morphism-shape xs) 0))
   (define order (if reverse? reverse identity))
   (if (step-by-step?)
-      (let next ((positions (order (iota n))) (state state) (outputs '()))
+      (let next ((positions (order (iota count))) (state state) (outputs '()))
         (match positions
           (() (values state (morph-stack (order (reverse outputs)))))
           ((i . rest)
            (let-values (((state output)
                          (proc (list i (morph-index xs i)) state)))
              (next rest state (cons output outputs))))))
-      (morph-fold-map proc state (list (morph-iota n) xs) #:reverse? reverse?)))
+      (morph-fold-map proc state (list (morph-iota count) xs)
+                      #:reverse? reverse?)))
 
 (define (choose test consequent alternative)
   (cond ((not (step-by-step?)) (morph-if test (consequent) (alternative)))
         ((morph->scalar test) (consequent))
         (else (alternative))))
+
+;;; Transforms of a procedure from one list of arrays to another
+
+(define (tangents f)
+  (lambda (state)
+    (call-with-values
+        (lambda () (morph-jvp f (list state) (list (map morph-cos state))))
+      append)))
+
+(define (cotangents f)
+  (lambda (state)
+    (call-with-values (lambda () (morph-vjp f state))
+      (lambda (value pullback)
+        (append value (car (pullback (map morph-cos value))))))))
+
+(define (examples state)
+  (list state (map morph-cos state) (map morph-reverse state)))
+
+(define (stacked trees)
+  (apply map (lambda parts (morph-stack parts)) trees))
+
+(define (batches f)
+  (lambda (state)
+    (if (step-by-step?)
+        (stacked (map f (examples state)))
+        ((morph-vmap f) (stacked (examples state))))))
+
+(define (replays f)
+  (if (step-by-step?) f (morph-jit f)))
 
 ;;; What it means
 

@@ -224,24 +224,6 @@
   (define (g x) (morph-dot (row-sums (morph '(0 2 2 3)) x) #f64(1 2 3)))
   (assert-equal '(1. 1. 3. 0.) (morph->list ((morph-grad g) #f64(5 6 7 8)))))
 
-(test "a gradient runs its loop forward once, and a checkpoint once more"
-  (define (products wrap)
-    (define w (realize (morph-eye 8)))
-    (define (loss w)
-      (define body (wrap (lambda (x) (morph-sin (morph-matmul x w)))))
-      (morph-sum (morph-square (morph-for 0 50 (lambda (i x) (body x)) w))))
-    (apply + (filter-map (lambda (row)
-                           (and (string-contains row "contract")
-                                (string->number (cadr (string-tokenize row)))))
-                         (string-split
-                          (call-with-output-string
-                            (lambda (port)
-                              (morph-profile (lambda ()
-                                               (realize ((morph-grad loss) w)))
-                                             port)))
-                          #\newline))))
-  (assert-equal '(150 200) (map products (list identity morph-checkpoint))))
-
 (test "morph-explain shows the body, which sets its element in place"
   (define (next i x)
     (morph-set x (morph-exp (morph-index x (morph- i 1))) i))

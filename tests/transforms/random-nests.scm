@@ -14,33 +14,6 @@
                 (check-nest (random-nest seed) transform #:tolerance tolerance))
               (iota (setting "TEST_GRAPHS" count) (setting "TEST_SEED" 1)))))
 
-(define (tangents f)
-  (lambda (state)
-    (call-with-values
-        (lambda () (morph-jvp f (list state) (list (map morph-cos state))))
-      append)))
-
-(define (cotangents f)
-  (lambda (state)
-    (call-with-values (lambda () (morph-vjp f state))
-      (lambda (value pullback)
-        (append value (car (pullback (map morph-cos value))))))))
-
-(define (examples state)
-  (list state (map morph-cos state) (map morph-reverse state)))
-
-(define (stacked trees)
-  (apply map (lambda parts (morph-stack parts)) trees))
-
-(define (batches f)
-  (lambda (state)
-    (if (step-by-step?)
-        (stacked (map f (examples state)))
-        ((morph-vmap f) (stacked (examples state))))))
-
-(define (replays f)
-  (if (step-by-step?) f (morph-jit f)))
-
 (test-nests "the bits" 150 identity 0)
 (test-nests "the replays" 40 replays 0)
 (test-nests "the jvps" 40 tangents 1e-9)

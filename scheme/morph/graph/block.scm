@@ -44,7 +44,7 @@
 lists: the steps, which satisfy INSIDE? or cost nothing; and what those capture
 beside the INPUTS.  Inexact constants are captured, since they often change."
   (define (free? x)
-    (and (memq (kind-of x) '(constant iota view reshape quantized))
+    (and (memq (kind-of x) '(constant iota blank view reshape quantized))
          (not (traced? x))
          (not (has-sizes? (list (shape-of x) (argument-of x))))
          (case (kind-of x)

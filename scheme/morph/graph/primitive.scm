@@ -113,7 +113,7 @@
   (%make-primitive name
                    (case kind
                      ((map) #f)
-                     ((constant iota view reshape place result check) 0)
+                     ((constant iota blank view reshape place result check) 0)
                      ((reduce fold assemble) 16)
                      (else 64))
                    kind effects? type lower composed jvp transpose batch rebuild

@@ -115,7 +115,8 @@ that the arrays that they read can be freed."
 
 (define (cut-updates! graph cuts)
   "Add to CUTS the small pieces that are computed from the array that they are
-written over, or from an earlier version, so that it can be updated in place."
+written over, or from an earlier version, so that it can be updated in place;
+and those that others read too, if a kernel can write them as its epilogue."
   (define (versions base)
     (logior (value-sources base)
             (if (update? base) (versions (car (value-operands base))) 0)))
@@ -129,12 +130,23 @@ written over, or from an earlier version, so that it can be updated in place."
                           ((update? base)
                            (versions (car (value-operands base))))
                           (else 0))))))
+  (define (epilogue? piece)
+    (and (eq? (value-kind piece) 'map) (> (value-uses piece) 1)
+         (any (lambda (x)
+                (and (eq? (value-kind x) 'call) (= (value-uses x) 1)
+                     (eq? (kernel-call-attach (value-call x)) 'epilogue)))
+              (value-operands piece))))
   (for-each (lambda (value)
               (for-each (lambda (piece)
-                          (when (cut? piece value)
+                          (when (or (cut? piece value) (epilogue? piece))
                             (hashq-set! cuts piece #t)))
                         (cdr (value-operands value))))
             (filter update? (graph-values graph))))
+
+(define (take-over-blank! seed buffer)
+  "Let a loop's SEED be the BUFFER of its result, if it holds nothing."
+  (when (and (eq? (value-kind seed) 'blank) (= (value-uses seed) 1))
+    (set-value-buffer! seed buffer)))
 
 (define (fuse! graph in-place?)
   "Return the groups that compute those of GRAPH's values that have a buffer, in
@@ -264,6 +276,8 @@ the order in which they run.  IN-PLACE? is true for a block."
     (let ((group (new-group! 'call value))
           (contiguous (kernel-call-contiguous (value-call value))))
       (set-group-outputs! group outputs)
+      (when (eq? (kernel-call-name (value-call value)) 'for)
+        (for-each take-over-blank! operands outputs))
       (set-group-inputs!
        group
        (map (lambda (operand index)
@@ -300,6 +314,7 @@ the order in which they run.  IN-PLACE? is true for a block."
        (load-all! value terms))
       ((map reduce) (place-computed! value terms))
       ((result) (place-result! value terms))
+      ((blank) (load-all! value terms))
       ((assemble fold call)
        (load-all! value terms)
        (let ((buffer (buffer! value)))

@@ -325,6 +325,7 @@ same in every run."
            (bucket (hashv-ref terms hash '()))
            (own-slot (if owner (- -1 owner) slot))
            (twin (and (or (not argument) (not (memq kind '(call check))))
+                      (not (eq? kind 'blank))
                       (find (lambda (value)
                               (same-term? value device node operands argument))
                             bucket)))

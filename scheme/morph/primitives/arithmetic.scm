@@ -20,7 +20,7 @@
             add subtract multiply divide negative over
             where same less
             conjugate real-of cast-cotangent
-            zeros zeros-like or-zeros add-tangents
+            inexact-array? zeros zeros-like or-zeros add-tangents
             sum-along restore-axes unbroadcast))
 
 (define (apply-op op operands)
@@ -71,6 +71,9 @@
   (cast (if (dtype-complex? dtype) cotangent (real-of cotangent)) dtype))
 
 ;;; Tangents, for which #f stands for zero
+
+(define (inexact-array? x)
+  (dtype-inexact? (dtype-of x)))
 
 (define (zeros dtype shape)
   (broadcast (make-constant 0 dtype) shape))

@@ -38,7 +38,7 @@
             control-like
             result-placements
             construct-variables construct-bodies construct-captures
-            body-function body-checks body-nodes
+            body-function body-checks body-entry body-operands body-varies?
             trace-body
             apply-body
             require-all!
@@ -50,7 +50,8 @@
             read-integer
             close-integers))
 
-;; NODES is a table of all that was traced, and CHECKS is as in a trace.
+;; NODES is a table from all that was traced to its entry, and CHECKS is as in a
+;; trace.
 (define-record-type <body>
   (make-body function nodes checks)
   body?
@@ -108,6 +109,16 @@
 
 ;;; Bodies
 
+(define (body-entry body x)
+  (hashq-ref (body-nodes body) x))
+
+(define (body-operands body x)
+  "Return what BODY makes X from, which is nothing for an input or a capture."
+  (or (and=> (body-entry body x) entry-operands) '()))
+
+(define (body-varies? body x)
+  (or (body-entry body x) (memq x (function-inputs (body-function body)))))
+
 (define (require-all! checks)
   (for-each (match-lambda
               (((size . relation) origin . complaint)
@@ -125,7 +136,7 @@ of PROCEDURE follow."
     (call-with-values (lambda () (procedure inputs))
       (lambda (outputs . others)
         (let ((outputs (close-integers trace outputs)))
-          (for-each (lambda (entry) (hashq-set! nodes (entry-node entry) #t))
+          (for-each (lambda (entry) (hashq-set! nodes (entry-node entry) entry))
                     (trace-entries trace))
           (set! checks (remove (lambda (check) (reads-integers? check trace))
                                (delete-duplicates
@@ -193,7 +204,7 @@ that it updates."
            (call-with-values
                (lambda ()
                  (outline (function-outputs function) (function-inputs function)
-                          (lambda (x) (hashq-ref (body-nodes body) x))))
+                          (lambda (x) (body-entry body x))))
              cons))
          bodies functions))
   ;; A derivative may need more than the value does.

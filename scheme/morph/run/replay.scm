@@ -55,7 +55,7 @@
           ((concrete? node) 0)
           ((or (memq #t below) (varies? node)) #t)
           (else (apply + (case (kind-of node)
-                           ((constant iota view reshape) 0)
+                           ((constant iota blank view reshape) 0)
                            ((map) (op-cost (params-of node)))
                            (else (1+ cheap)))
                        (map (lambda (cost) (min cost (1+ cheap))) below)))))

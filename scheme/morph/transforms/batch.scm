@@ -18,6 +18,7 @@
   ;; This adds rules to primitives.
   #:use-module ((morph primitives derivatives gather) #:select ())
   #:export (trace-example
+            entry-batch
             batch-function
             batch-call))
 
@@ -28,6 +29,7 @@
                                (filter identity batches) size)))
 
 (define (entry-batch entry batches size)
+  "Return ENTRY's step on those BATCHES of its operands that are not #f."
   (let* ((node (entry-node entry))
          (operands (entry-operands entry))
          (primitive (primitive-of node))

@@ -3,12 +3,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms checkpoint)
-  #:use-module (morph core dtypes)
   #:use-module (morph core trace)
   #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
   #:use-module (morph primitives alias)
+  #:use-module ((morph primitives arithmetic) #:select (inexact-array?))
   #:use-module (morph transforms custom)
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
@@ -28,7 +28,6 @@ more."
   (define (backward arguments results cotangents)
     (define (again x) (barrier x cotangents))
     (define copies (map again arguments))
-    (define (inexact-array? x) (dtype-inexact? (dtype-of x)))
     (define (replace copies variables)
       (cond ((null? copies) '())
             ((inexact-array? (car copies))

@@ -1,13 +1,9 @@
 ;;; How loops and branches are differentiated and batched.  Each rule builds
 ;;; other loops and branches, so the transforms compose.
-;;;
-;;; The way back through a loop is a second loop, from the last turn to the
-;;; first.  The first then also stacks what each turn of that one needs.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms control)
   #:use-module (ice-9 match)
-  #:use-module (morph core dtypes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
@@ -25,14 +21,13 @@
   #:use-module (morph primitives stacks)
   #:use-module (morph primitives view)
   #:use-module (morph transforms batch)
+  #:use-module (morph transforms control reverse)
   #:use-module (morph transforms custom)
   #:use-module (morph transforms integers)
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11))
-
-(define (inexact-array? x) (dtype-inexact? (dtype-of x)))
 
 (define (chosen flags items)
   "Return those of ITEMS whose entry in FLAGS is true."
@@ -69,10 +64,9 @@ FIRSTS, with (PROC body) for each body."
     ((a b) (make-branch (car firsts)
                         (lambda () (proc a)) (lambda () (proc b))))))
 
-(define* (like-loop params construct seeds procedure
-                    #:optional (form (control-form params))
-                    (bounds (control-bounds params)))
-  (make-loop form (car (construct-variables construct)) bounds seeds procedure))
+(define (like-loop params construct seeds procedure)
+  (make-loop (control-form params) (car (construct-variables construct))
+             (control-bounds params) seeds procedure))
 
 (define (derivative construct body states captured varying)
   "Return the function that BODY is of those of STATES and CAPTURED whose entry
@@ -133,101 +127,25 @@ its inexact outputs."
         bases)
        (function-inputs function)))
 
-(define (residuals body count counter)
-  "Return the nodes that a turn forward should store for the way back.  The
-first COUNT of BODY's inputs and outputs are the states, and the rest
-cotangents."
-  (define function (body-function body))
-  (define-values (states cotangents)
-    (split-at (function-inputs function) count))
-  (define entries (make-hash-table))
-  ;; From each node that depends on an input to forward or back.
-  (define ways (make-hash-table))
-  (define (way x) (hashq-ref ways x))
-  (define (stored? x)
-    (and (eq? (way x) 'forward)
-         (or (memq x states)
-             (not (or (several? x)
-                      (memq counter (datum-variables (shape-of x)))
-                      (any (lambda (operand)
-                             ;; A broadcast, or a view of all of it.
-                             (and (memq (kind-of x) '(view reshape))
-                                  (>= (present-bytes x)
-                                      (present-bytes operand))))
-                           (entry-operands (hashq-ref entries x))))))))
-  (for-each (lambda (x) (hashq-set! ways x 'forward)) states)
-  (for-each (lambda (x) (hashq-set! ways x 'back)) cotangents)
-  (for-each (lambda (entry)
-              (let ((below (filter-map way (entry-operands entry))))
-                (hashq-set! entries (entry-node entry) entry)
-                (when (pair? below)
-                  (hashq-set! ways (entry-node entry)
-                              (if (memq 'back below) 'back 'forward)))))
-            (function-steps function))
-  (filter stored?
-          (reverse (graph-nodes (drop (function-outputs function) count)
-                                (lambda (x)
-                                  (match (and (not (stored? x))
-                                              (hashq-ref entries x))
-                                    (#f '())
-                                    (entry (entry-operands entry))))))))
-
-(define (back-through-turns params construct form bounds seeds captured given
-                            results cotangents)
+(define (back-through-turns construct form bounds seeds captured given results
+                            cotangents)
   "Return the cotangents of the inexact SEEDS, and of those CAPTURED that are
 GIVEN, for a loop of FORM over BOUNDS."
   (define counter (car (construct-variables construct)))
-  (define count (length seeds))
-  (define moving (map inexact-array? seeds))
-  (define sums
-    (map (lambda (x) (or-zeros (take-base! x) x)) (chosen given captured)))
-  ;; One turn, there and back.
-  (define turn
-    (trace-body 'loop (list counter) (append seeds cotangents sums)
-                (lambda (inputs)
-                  (let*-values (((states others) (split-at inputs count))
-                                ((own sums)
-                                 (split-at others (length cotangents)))
-                                ((function)
-                                 (derivative construct
-                                             (car (construct-bodies construct))
-                                             states captured
-                                             (append moving given))))
-                    (append (function-outputs function)
-                            (pull function own (append (map not own) sums)))))))
-  (define function (body-function turn))
-  (define inputs (function-inputs function))
-  (define outputs (function-outputs function))
-  (define stored (residuals turn count counter))
-  (define position (- counter (first bounds)))
-  (define (part nodes images)
-    (require-all! (body-checks turn))
-    (rebuilder (function-steps function) nodes images))
-  (define there
-    (like-loop params construct
-               (append seeds
-                       (map (lambda (x)
-                              (empty-stack x (size-max 0 (- (second bounds)
-                                                            (first bounds)))))
-                            stored))
-               (lambda (states)
-                 (let ((image (part (take inputs count) (take states count))))
-                   (append (map-in-order image (take outputs count))
-                           (map (lambda (stack x)
-                                  (with-row stack position (image x)))
-                                (drop states count) stored))))
-               form bounds))
-  (when results
-    (supersede! results there))
-  (like-loop params construct (append cotangents sums)
-             (lambda (states)
-               (map-in-order (part (append (drop inputs count) stored)
-                                   (append states
-                                           (map (lambda (stack)
-                                                  (row stack position))
-                                                (drop there count))))
-                             (drop outputs count)))
-             (if (eq? form 'for) 'reverse 'for) bounds))
+  (define bases (map take-base! (chosen given captured)))
+  (define (there-and-back inputs)
+    (let*-values (((states others) (split-at inputs (length seeds)))
+                  ((own sums) (split-at others (length cotangents)))
+                  ((function)
+                   (derivative construct (car (construct-bodies construct))
+                               states captured
+                               (append (map inexact-array? seeds) given))))
+      (append (function-outputs function)
+              (pull function own (append (map not own) sums)))))
+  (define sums (map or-zeros bases (chosen given captured)))
+  (reverse-loop (trace-body 'loop (list counter) (append seeds cotangents sums)
+                            there-and-back)
+                form counter bounds seeds results cotangents bases))
 
 (define (count-turns params construct seeds captured)
   (last (like-loop params construct (append seeds (list (cast 0 's64)))
@@ -249,8 +167,8 @@ GIVEN, for a loop of FORM over BOUNDS."
                  cotangents results
                  (result-placements (construct-bodies construct)))))
   (define (back form bounds results)
-    (back-through-turns params construct form bounds firsts captured given
-                        results known))
+    (back-through-turns construct form bounds firsts captured given results
+                        known))
   (unchosen
    (append (if (loop? params) moving (map not firsts)) given)
    (case (control-form params)
@@ -318,8 +236,8 @@ do."
                   (case (kind-of node)
                     ((map)
                      (not (op-fallible? (params-of node) (dtype-of node))))
-                    ((constant iota view reshape reduce assemble fold contract
-                      random scan sort custom result)
+                    ((constant iota blank view reshape reduce assemble fold
+                      contract random scan sort custom result)
                      #t)
                     (else #f))))
               (function-steps (body-function body)))))

@@ -2,7 +2,6 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph transforms custom)
-  #:use-module (morph core dtypes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
@@ -20,9 +19,6 @@
 
 (define (types-of morphisms)
   (map (lambda (x) (cons (dtype-of x) (shape-of x))) morphisms))
-
-(define (inexact-array? x)
-  (dtype-inexact? (dtype-of x)))
 
 ;; Operands: tangents.  Params: the results' types.  Argument: the procedure
 ;; from the results' cotangents to the operands'.

@@ -24,6 +24,7 @@
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms conformance)
   #:use-module ((morph transforms control) #:select ())
+  #:use-module ((morph transforms control products) #:select (hoist-products))
   #:use-module (morph transforms integers)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -113,10 +114,16 @@ price of another trace."
         (map (lambda (pair) (row pair position)) pairs))
       (append (apply-body body (append (take states count) (rows 1)))
               (rows 0))))
+  (define (run seeds body)
+    (loop-over form counter bounds seeds
+               (if (eq? form 'while)
+                   body
+                   (hoist-products body counter bounds))))
   (match (new-keys body)
-    (() (loop-over form counter bounds seeds body))
-    (keys (take (make-loop form counter bounds (append seeds keys) turn)
-                count))))
+    (() (run seeds body))
+    (keys (let ((seeds (append seeds keys)))
+            (take (run seeds (trace-body 'loop (list counter) seeds turn))
+                  count)))))
 
 ;;; Loops
 
@@ -230,7 +237,7 @@ the state and an output, not ~a" (length all)))))
   (define count (length arrays))
   (define outputs (drop (function-outputs (body-function body)) count))
   (define seeds
-    (append arrays (map (lambda (x) (empty-stack x length*)) outputs)))
+    (append arrays (map (lambda (x) (blank-stack x length*)) outputs)))
   (define (stacked position states next)
     (append (take next count)
             (map (lambda (stack x) (with-row stack position x))
@@ -242,7 +249,7 @@ the state and an output, not ~a" (length all)))))
               (stacked position states
                        (append (conformed-states trees structure arrays)
                                outputs))))
-          seeds
+          (append arrays (map zeros-like (drop seeds count)))
           ((if reverse? reverse identity) (iota (size->integer length*)))))
   (define (turn-with-stacks states)
     (stacked counter states

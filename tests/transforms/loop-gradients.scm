@@ -1,0 +1,207 @@
+;;; What loops do out of turn agrees with the unrolled programs: sums that grow
+;;; in place, and products for all the turns at once.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(use-modules (morph) (morph core minimum-cut) (support harness) (support nests)
+             (ice-9 match) (srfi srfi-1) (srfi srfi-11))
+
+(define* (waves shapes #:optional (dtype 'f64))
+  (define (wave shape k)
+    (let ((steps (morph+ (morph-reshape (morph-iota (apply * shape)) shape)
+                         1.)))
+      (morph* 0.3 (if (eq? dtype 'c64)
+                      (morph-exp (morph* steps steps (make-rectangular 0 k)))
+                      (morph-sin (morph* steps steps k))))))
+  (realize (map (lambda (shape k) (morph-cast (wave shape k) dtype))
+                shapes (iota (length shapes) 1.3))))
+
+(define* (assert-as-unrolled f arguments #:optional (tolerance 1e-10))
+  (define (outcome) (map morph->list (realize (f arguments))))
+  (assert-close (parameterize ((step-by-step? #t)) (outcome)) (outcome)
+                #:rtol tolerance #:atol tolerance))
+
+(define-syntax-rule (test-unrolled name ((x extent ...) ...) body ...)
+  (test (string-append name ", as when unrolled")
+    (for-each (lambda (transform)
+                (assert-as-unrolled
+                 (transform (match-lambda ((x ...) (list (let () body ...)))))
+                 (waves '((extent ...) ...))))
+              (list cotangents (compose replays cotangents)
+                    (compose batches cotangents) (compose tangents cotangents)
+                    (compose cotangents cotangents)))))
+
+(define (mix . terms) (morph-sin (apply morph+ terms)))
+
+;;; Sums that grow in place
+
+(test-unrolled "nested loops add to a gradient between its other parts"
+    ((a 4 4) (s))
+  (mix (morph-index a 0 1)
+       (for 0 4
+            (lambda (i s)
+              (morph* (morph-index a i i)
+                      (for 0 i (lambda (j s) (mix s (morph-index a i j)))
+                           (mix s (morph-index a i 0)))
+                      (for 1 3 (lambda (j s) (mix s (morph-index a j i))) s)))
+            (mix s (morph-index a 2 3)))
+       (morph-index a 3 2) (morph-sum (morph* a a))))
+
+(test-unrolled "so do branches, whether or not the chosen one reads the array"
+    ((a 5) (s))
+  (for 0 5
+       (lambda (i s)
+         (define (below? limit) (morph< (morph i) limit))
+         (mix (morph-index a i)
+              (choose (below? 3)
+                      (lambda ()
+                        (choose (below? 1)
+                                (lambda () (morph* s (morph-sum a)))
+                                (lambda () (morph* s (morph-index a 4)))))
+                      (lambda () s))
+              (morph-index a (morph- 4 i))))
+       s))
+
+(test-unrolled "and gathers, and a morph-while, for an array under two names"
+    ((a 5) (s))
+  (let ((b (morph-reverse a)))
+    (for 0 3
+         (lambda (i s)
+           (mix (morph-sum (morph-take a (morph* i #s64(1 2 1))))
+                (repeat-while (lambda (j s) (morph< (morph j) i))
+                              (lambda (j s)
+                                (mix s (morph* (morph-index a j)
+                                               (morph-index b i))))
+                              s)
+                (morph-index a i)))
+         s)))
+
+;;; Products
+
+(define (states step seed xs reverse?)
+  (let-values (((last all)
+                (fold-map (match-lambda*
+                            (((i x) h) (let ((h (step x h))) (values h h))))
+                          seed xs reverse?)))
+    all))
+
+(test-unrolled "weights on either side of a state have their gradients"
+    ((xs 4 2 6) (h 2 6) (w 6 6) (v 6 6))
+  (states (lambda (x h)
+            (mix x (morph-matmul h w) (morph-matmul (morph-cos h) w)
+                 (morph-transpose (morph-matmul v (morph-transpose h)))
+                 (morph-index w 0)))
+          h xs #t))
+
+(test-unrolled "and those of vectors, and of batches of matrices"
+    ((xs 3 1 4) (h 2 1 4) (w 2 4 4) (v 4 4))
+  (states (lambda (x h)
+            (mix x (morph-matmul h w) (morph-matvec v (morph-index h 0 0))))
+          h xs #f))
+
+(test-unrolled "and where the count of turns is 0, or is known only at run time"
+    ((h 4) (w 4 4))
+  (define (layer i h) (mix (morph-matvec w h)))
+  (for 0 3
+       (lambda (i h)
+         (repeat-while (lambda (j h) (morph< (morph j) i)) layer
+                       (for 1 i layer (for 2 2 layer h))))
+       h))
+
+(define (input-products xs h w v)
+  (for 1 4
+       (lambda (i h)
+         (let ((x (morph-index xs i)))
+           (mix h (morph-matvec v (morph-tanh (morph-matmul (morph* x 2) w)))
+                (morph-matvec w (morph* x h)) (morph-matmul x v))))
+       h))
+
+(test-unrolled "products of rows and weights have their values and gradients"
+    ((xs 5 24) (h 24) (w 24 24) (v 24 24))
+  (input-products xs h w v))
+
+(test "so have complex and narrow ones"
+  (for-each (lambda (dtype tolerance)
+              (assert-as-unrolled
+               (cotangents (lambda (all) (list (apply input-products all))))
+               (waves '((4 48) (48) (48 48) (48 48)) dtype) tolerance))
+            '(c64 f32) '(1e-9 1e-4))
+  (match-let (((h w) (waves '((2 8) (8 8)))))
+    (define (loss w)
+      (morph-sum (for 0 3 (lambda (i h) (mix (morph-matmul h w)))
+                      (morph-cast h 'f32))))
+    (assert-as-unrolled (lambda (all) (map (morph-grad loss) all))
+                        (list (morph-cast w 'bf16)) 2e-2)))
+
+(test "a row that is out of range is still an error that names its turn"
+  (match-let (((xs h w) (waves '((3 24) (24) (24 24)))))
+    (assert-error 'index 'morph-index (realize (input-products xs h w w))
+                  "at turn 3")))
+
+(define (runs kernel thunk)
+  "Return how often morph-profile sees KERNEL run, for the value of THUNK."
+  (apply + (filter-map (lambda (row)
+                         (and (string-contains row kernel)
+                              (string->number (cadr (string-tokenize row)))))
+                       (string-split
+                        (call-with-output-string
+                          (lambda (port)
+                            (morph-profile (lambda () (realize (thunk))) port)))
+                        #\newline))))
+
+(test "only the products that need the state are done at each turn"
+  (match-let (((xs h . weights) (waves '((50 32) (32) (32 32) (32 32)))))
+    (define (products wrap)
+      (define (loss w v)
+        (define (step x h) (mix (morph-matmul x w) (morph-matmul h v)))
+        (morph-sum (morph-square (states (wrap step) h xs #f))))
+      (runs "contract"
+            (lambda () (apply (morph-grad loss #:argnums '(0 1)) weights))))
+    ;; One each way for a turn; the inputs', and one for each gradient.
+    (assert-equal 103 (products identity))
+    ;; A checkpoint stacks no factor: two forward, those again, and one back.
+    (assert-equal 250 (products morph-checkpoint))))
+
+;;; Residuals
+
+(test "a gradient stacks one array for many cheap maps of it"
+  (define (loss x)
+    (morph-sum (for 0 100 (lambda (i x)
+                            (fold (lambda (k y) (morph* y (morph+ x k))) x
+                                  '(1 2 3)))
+                    x)))
+  (assert-equal 1 (count (lambda (line) (string-contains line ": 100000 f64"))
+                         (string-split
+                          (call-with-output-string
+                            (lambda (port)
+                              (morph-explain
+                               ((morph-grad loss) (car (waves '((1000)))))
+                               port)))
+                          #\newline))))
+
+(test "a minimum cut costs no more than any other"
+  (define state (seed->random-state 1))
+  (define (cost edges inside?)
+    (apply + (filter-map (match-lambda
+                           ((from to capacity)
+                            (and (inside? from) (not (inside? to)) capacity)))
+                         edges)))
+  ;; Of seven vertices, 0 and 1 are the sources and 6 is the sink.
+  (for-each
+   (lambda (_)
+     (let ((vertices (list-tabulate 7 (lambda (_) (make-vertex))))
+           (edges (list-tabulate 16 (lambda (_)
+                                      (map (lambda (n) (random n state))
+                                           '(7 7 9))))))
+       (define (vertex k) (list-ref vertices k))
+       (for-each (match-lambda
+                   ((from to capacity)
+                    (connect! (vertex from) (vertex to) capacity)))
+                 edges)
+       (let ((inside? (minimum-cut! (take vertices 2) (vertex 6))))
+         (assert-equal '(#t #t #f) (map (compose inside? vertex) '(0 1 6)))
+         (assert-equal (apply min (map (lambda (bits)
+                                         (cost edges
+                                               (lambda (k) (logbit? k bits))))
+                                       (iota 16 3 4)))
+                       (cost edges (compose inside? vertex))))))
+   (iota 40)))
