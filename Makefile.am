@@ -51,7 +51,7 @@ libavx512_la_CFLAGS = $(VECTOR_CFLAGS) -DCPU_VARIANT=avx512 $(AVX512_CFLAGS)
 endif
 
 KERNEL_LIBS = $(BLAS_LIBS) $(LAPACKE_LIBS) $(FFTW_LIBS) $(ZIP_LIBS) \
-  $(JSON_LIBS) $(MVEC_LIBS) -lunistring -lstdc++ -lm
+  $(JSON_LIBS) $(PICTURES_LIBS) $(MVEC_LIBS) -lunistring -lstdc++ -lm
 
 guileextension_LTLIBRARIES = libguile-morph.la
 libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(LIBRARY_CXX_FILES) \
@@ -59,6 +59,13 @@ libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(LIBRARY_CXX_FILES) \
 libguile_morph_la_LDFLAGS = -module -avoid-version
 libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
   $(KERNEL_LIBS)
+
+if HAVE_PICTURES
+libguile_morph_la_SOURCES += $(PICTURES_C_FILES)
+else
+libguile_morph_la_SOURCES += src/formats/pictures/absent.c
+endif
+src/formats/pictures/%.lo: AM_CPPFLAGS += $(PICTURES_CFLAGS:-I%=-isystem %)
 
 pkginclude_HEADERS = $(PUBLIC_H_FILES) src/include/guile-morph/dtypes.def \
   src/include/guile-morph/ops.def

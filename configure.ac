@@ -43,6 +43,7 @@ AC_ARG_WITH([fftw],
 AS_IF([test "$with_fftw" != no],
   [MORPH_NEED_MODULE([FFTW], [fftw3 fftw3f], [libfftw3-dev])
    AC_DEFINE([HAVE_FFTW], [1], [Define if FFTW is used.])])
+MORPH_PICTURES
 MORPH_OPENCL
 MORPH_MPI
 MORPH_REPORT_MISSING

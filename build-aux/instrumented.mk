@@ -33,6 +33,7 @@ gpu_objects = $(libgpu_la_SOURCES:%.c=$(OUT)/%.o) $(OUT)/source-files.o
 mpi_objects = $(MPI_C_FILES:%.c=$(OUT)/%.o)
 
 $(OUT)/src/gpu/opencl/%.o: part_flags = $(OPENCL_CFLAGS)
+$(OUT)/src/formats/pictures/%.o: part_flags = $(PICTURES_CFLAGS)
 $(OUT)/src/mpi/%.o: part_flags = $(MPI_CFLAGS)
 
 $(OUT)/%.o: %.c

@@ -26,6 +26,7 @@
   #:use-module (morph ops einsum)
   #:use-module (morph ops attention)
   #:use-module (morph ops convolution)
+  #:use-module (morph ops resize)
   #:use-module (morph ops gather)
   #:use-module (morph ops routing)
   #:use-module (morph ops statistics)

@@ -6,13 +6,14 @@
 ;;;   @result{} DATUM   its value, by `equal?'; one for each of several values
 ;;;   @print{} LINE     its whole output, a line each
 ;;;   @error{} TEXT     a part of the error that it must raise
-;;; A block with the line `@c needs fftw' or `@c needs opencl', or both words,
-;;; is skipped without that.
+;;; A block with the line `@c needs' and any of the words fftw, opencl and
+;;; pictures is skipped without that.
 
 (use-modules (support files)
              (support harness)
              (support manual)
              (support gpu)
+             (support pictures)
              (ice-9 exceptions)
              (ice-9 regex)
              ((morph core extension) #:select (%have-fftw?))
@@ -120,6 +121,8 @@
          lines))
   (when (and (needs? "fftw") (not (%have-fftw?)))
     (skip "the library was built without FFTW"))
+  (when (needs? "pictures")
+    (skip-without-pictures))
   (when (needs? "opencl")
     (gpu-device 'opencl)))
 

@@ -3,8 +3,15 @@
 
 (define-module (support pictures)
   #:use-module (ice-9 binary-ports)
+  #:use-module (morph core extension)
   #:use-module (rnrs bytevectors)
-  #:export (png-size))
+  #:use-module (support harness)
+  #:export (png-size
+            skip-without-pictures))
+
+(define (skip-without-pictures)
+  (unless (%have-pictures?)
+    (skip "this build has no libpng and libjpeg")))
 
 (define (png-size file)
   "Return the list of FILE's width and height, or #f if it is no whole PNG."

@@ -20,13 +20,16 @@
             save-arrays))
 
 ;; In the order in which they are recognized.  The first of each sort serves a
-;; file whose name has no extension.  Those of weights load on first use.
+;; file whose name has no extension.  All but NumPy's load on first use.
 (define formats
   (delay
     (cons* npy-format npz-format
            (map (match-lambda
                   ((module name) (module-ref (resolve-interface module) name)))
                 '(((morph io gguf) gguf-format)
+                  ((morph io pictures) png-format)
+                  ((morph io pictures) jpg-format)
+                  ((morph io pictures) jpeg-format)
                   ((morph io safetensors) safetensors-index-format)
                   ((morph io safetensors) safetensors-format))))))
 

@@ -25,7 +25,7 @@
 
 (define-operation (morph-load file #:key names map? placement)
   "Return the contents of @var{file}, whatever its name: a morphism from a
-@file{.npy} file, or an alist with string keys from a @file{.npz},
+@file{.npy}, PNG or JPEG file, or an alist with string keys from a @file{.npz},
 @file{.safetensors} or @file{.gguf} file or an index of safetensors shards.
 @var{names} lists the members to load.  One that holds no numbers is left out,
 with a warning.  The arrays are read into memory, or with @var{map?} lie in the
@@ -41,9 +41,10 @@ holds none."
 
 (define-operation (morph-save file x #:key metadata)
   "Save @var{x} in the format that @var{file}'s extension names: an array as
-@file{.npy}, or an alist of names and arrays as @file{.npz},
-@file{.safetensors} or @file{.gguf}.  The last two hold the alist @var{metadata}
-too.  If saving fails or is interrupted, an older @var{file} stays whole."
+@file{.npy}, @file{.png} or @file{.jpg}, or an alist of names and arrays as
+@file{.npz}, @file{.safetensors} or @file{.gguf}.  The last two hold the alist
+@var{metadata} too.  If saving fails or is interrupted, an older @var{file}
+stays whole."
   (unless (and (any-shardings?) (save-on-ranks file x metadata))
     (save-arrays file x metadata)))
 

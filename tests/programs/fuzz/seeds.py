@@ -9,6 +9,7 @@ import json
 import struct
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 
@@ -141,16 +142,66 @@ EINSUM = [
     )
 ]
 
+EXIF = b"MM\0*" + struct.pack(">IHHHIHHI", 8, 1, 274, 3, 1, 6, 0, 0)
+
+
+def png(depth: int, color_type: int, laced: int, *extra: bytes) -> bytes:
+    """Return 3 by 3 pixels of zeros.  A chunk of EXTRA begins with its type."""
+    header = b"IHDR" + struct.pack(">IIBBBBB", 3, 3, depth, color_type, 0, 0, laced)
+    chunks = [header, *extra, b"IDAT" + zlib.compress(bytes(99)), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+def jpeg(components: int, frame: int) -> bytes:
+    """Return one flat block, in a FRAME that is sequential or progressive."""
+    numbers = range(1, components + 1)
+    one_code = b"\x01" + bytes(16)
+    segments = [
+        (0xE1, b"Exif\0\0" + EXIF),
+        (0xEE, b"Adobe" + bytes(7)),
+        (0xDB, b"\0" + b"\x01" * 64),
+        (
+            frame,
+            struct.pack(">BHHB", 8, 8, 8, components)
+            + b"".join(bytes([number, 0x11, 0]) for number in numbers),
+        ),
+        (0xC4, b"\x00" + one_code + b"\x10" + one_code),
+        (
+            0xDA,
+            bytes([components])
+            + b"".join(bytes([number, 0]) for number in numbers)
+            + bytes([0, 63 if frame == 0xC0 else 0, 0]),
+        ),
+    ]
+    body = b"".join(
+        struct.pack(">BBH", 0xFF, marker, len(segment) + 2) + segment
+        for marker, segment in segments
+    )
+    return b"\xff\xd8" + body + b"\0\xff\xd9"
+
+
+PICTURES = [
+    png(8, 2, 0, b"eXIf" + EXIF),
+    png(2, 3, 1, b"PLTE" + bytes(12), b"tRNS\0"),
+    png(16, 4, 1),
+    png(1, 0, 0, b"tRNS\0\0"),
+    *(jpeg(count, frame) for count in (1, 3, 4) for frame in (0xC0, 0xC2)),
+]
+
 SEEDS = {
     "npy": NPY,
     "npz": NPZ,
     "safetensors": [*SAFETENSORS, *HEADERS, INDEX],
     "gguf": GGUF,
     "csv": CSV,
+    "picture": PICTURES,
     "dlpack": DLPACK,
     "einsum": EINSUM,
     "read-csv": [bytes([bits]) + table for table in TABLES for bits in (0, 2, 3, 37)],
-    "load": [*NPY, *NPZ, *SAFETENSORS, INDEX, *GGUF],
+    "load": [*NPY, *NPZ, *SAFETENSORS, INDEX, *GGUF, *PICTURES],
 }
 
 for target, seeds in SEEDS.items():

@@ -37,6 +37,11 @@
         (reals 1 6 7))
    (row morph-pool (lambda (x) (morph-pool 'mean x 3 #:stride 2 #:padding 1))
         (reals 1 2 4 3))
+   (row morph-resize
+        (lambda (x)
+          (map (lambda (method) (morph-resize x '(2 5) #:method method))
+               '(nearest linear cubic)))
+        (reals 2 5 3))
    (row im2col-morph (lambda (x) (im2col-morph x '(2 3) '(1 2) 1))
         (reals 2 3 4))
    (row col2im-morph (lambda (x) (col2im-morph x '(2 1 3 3) 2 1 '(0 1)))
