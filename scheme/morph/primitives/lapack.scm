@@ -12,9 +12,11 @@
 ;;;   eigh              vectors               w; also v; from the lower triangle
 ;;;   eig               vectors               w; also v; both complex
 ;;;   determinant       log                   it; or with log its sign, log |it|
-;;;   solve                                   x
+;;;   solve             lenient               x
 ;;;   solve-triangular  upper unit-diagonal   x
 ;;;   least-squares     an rcond              x, rank; only f64 and c64
+;;;
+;;; A lenient solve never fails: a matrix that would be refused gives NaN.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph primitives lapack)
@@ -72,7 +74,8 @@
 (define (lower-lapack operands params)
   (kernel-call (first params)
                #:integers (map (lambda (option) (if (memq option params) 1 0))
-                               '(upper unit-diagonal full))
+                               '(upper unit-diagonal full lenient))
+               #:infallible? (and (memq 'lenient params) #t)
                #:reals (list (or (find real? params) -1.0))))
 
 ;; (morph primitives derivatives lapack) adds its rules for transforms.

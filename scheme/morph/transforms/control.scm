@@ -4,6 +4,7 @@
 
 (define-module (morph transforms control)
   #:use-module (ice-9 match)
+  #:use-module (morph core flags)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
@@ -28,21 +29,6 @@
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11))
-
-(define (chosen flags items)
-  "Return those of ITEMS whose entry in FLAGS is true."
-  (append-map (lambda (flag item) (if flag (list item) '())) flags items))
-
-(define (replaced flags items others)
-  "Return ITEMS, with the next of OTHERS where FLAGS has true."
-  (cond ((null? items) '())
-        ((car flags) (cons (car others)
-                           (replaced (cdr flags) (cdr items) (cdr others))))
-        (else (cons (car items) (replaced (cdr flags) (cdr items) others)))))
-
-(define (unchosen flags others)
-  "Return the next of OTHERS where FLAGS has true, and #f elsewhere."
-  (replaced flags (map (const #f) flags) others))
 
 (define (loop? params)
   (memq (control-form params) '(for reverse while)))
@@ -237,8 +223,13 @@ do."
                     ((map)
                      (not (op-fallible? (params-of node) (dtype-of node))))
                     ((constant iota blank view reshape reduce assemble fold
-                      contract random scan sort custom result)
+                      contract random scan sort custom result place)
                      #t)
+                    ((lapack) (memq 'lenient (params-of node)))
+                    ((control)
+                     (and (eq? (control-form (params-of node)) 'if)
+                          (every harmless?
+                                 (construct-bodies (entry-argument entry)))))
                     (else #f))))
               (function-steps (body-function body)))))
 

@@ -106,7 +106,9 @@ batch_describe (struct batch *batch, const struct routine *routine,
   const struct morph_layout *a = &kernel->layouts[0];
   int64_t elements = 0;
 
-  *batch = (struct batch){ .routine = routine, .rank = a->rank - 2 };
+  *batch = (struct batch){ .routine = routine,
+                           .rank = a->rank - 2,
+                           .lenient = kernel->integers[3] };
   batch->count = extents_product (a->shape, batch->rank);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++)
     {
@@ -296,6 +298,25 @@ batch_load (const struct cpu_call *call, int64_t index, const struct problem *p,
     return A_NOT_FINITE;
   if (p->k > 0 && !load_matrix (call, 1, index, p, polls))
     return B_NOT_FINITE;
+  return SOLVED;
+}
+
+enum outcome
+batch_excuse (const struct cpu_call *call, const struct problem *p,
+              enum outcome outcome)
+{
+  const struct batch *batch = call->state;
+
+  if (outcome == SOLVED || !batch->lenient)
+    return outcome;
+  for (int i = 0; i < p->result_count; i++)
+    {
+      const struct matrix *matrix
+          = &batch->matrices[call->kernel->input_count + i];
+      /* A float with all its bits set is a NaN.  */
+      memset (p->results[i], 0xff,
+              (size_t)(matrix->rows * matrix->columns * matrix->element_size));
+    }
   return SOLVED;
 }
 

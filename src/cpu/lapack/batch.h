@@ -24,6 +24,7 @@ struct batch
   struct problem model; /* Without memory.  */
   int rank;             /* The leading axes, which all operands share.  */
   int64_t count;
+  bool lenient; /* A problem that fails gives NaN, and no error.  */
   struct matrix matrices[2 + MAX_RESULTS]; /* For each operand.  */
   int64_t room;                            /* The bytes for one problem.  */
   double effort; /* For one problem: about 20 ps a unit.  */
@@ -43,5 +44,10 @@ enum outcome batch_load (const struct cpu_call *call, int64_t index,
                          const struct problem *p, bool polls);
 void batch_store (const struct cpu_call *call, int64_t index,
                   const struct problem *p, bool polls);
+
+/* Return OUTCOME; but if the batch is lenient, make the results of a P that has
+   failed NaN, and return SOLVED.  */
+enum outcome batch_excuse (const struct cpu_call *call, const struct problem *p,
+                           enum outcome outcome);
 
 #endif

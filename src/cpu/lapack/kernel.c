@@ -1,9 +1,9 @@
 /* The kernels of linear algebra, one for each routine.
 
    Inputs: A, which is not empty, and for a solve B, with the same batch axes.
-   Integers: upper, unit diagonal, full.  Real: rcond.  Short problems are tasks
-   of the thread pool.  Long ones are background calls, since LAPACK cannot
-   be interrupted.
+   Integers: upper, unit diagonal, full, lenient.  Real: rcond.  Short problems
+   are tasks of the thread pool.  Long ones are background calls, since LAPACK
+   cannot be interrupted.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "blas/bracket.h"
@@ -112,7 +112,7 @@ solve_some (void *data, int64_t task, int worker)
       enum outcome outcome = batch_load (call, index, &p, false);
       if (outcome == SOLVED)
         outcome = solve_quietly (batch->routine, &p);
-      if (outcome != SOLVED)
+      if (batch_excuse (call, &p, outcome) != SOLVED)
         {
           note_failure (sweep, index * OUTCOME_COUNT + outcome);
           break;
@@ -168,6 +168,8 @@ solve_lane (void *data, int64_t lane, int worker)
   const struct problem *p = &round->lanes[lane].problem;
 
   (void)worker;
+  if (round->lanes[lane].outcome != SOLVED)
+    return;
   if (p->pool_threads == 1)
     blas_enter (round->blas_threads);
   round->lanes[lane].outcome = solve_quietly (round->routine, p);
@@ -189,12 +191,15 @@ solve_round (struct background_call *call)
 static void
 do_round (const struct cpu_call *call, struct round *round, int64_t first)
 {
+  const struct batch *batch = call->state;
+
   do
     for (int i = 0; i < round->count; i++)
       {
         enum outcome outcome
             = batch_load (call, first + i, &round->lanes[i].problem, true);
-        if (outcome != SOLVED)
+        round->lanes[i].outcome = outcome;
+        if (outcome != SOLVED && !batch->lenient)
           {
             refuse_problem (call, first + i, outcome);
             return;
@@ -203,7 +208,8 @@ do_round (const struct cpu_call *call, struct round *round, int64_t first)
   while (!background_call (&round->call, call->run) && !run_failed (call->run));
 
   for (int i = 0; i < round->count && !run_failed (call->run); i++)
-    if (round->lanes[i].outcome == SOLVED)
+    if (batch_excuse (call, &round->lanes[i].problem, round->lanes[i].outcome)
+        == SOLVED)
       batch_store (call, first + i, &round->lanes[i].problem, true);
     else
       refuse_problem (call, first + i, round->lanes[i].outcome);

@@ -43,7 +43,7 @@
 (define (lapack-transpose cotangent operands linear params _)
   ;; Only the square solves are ever applied to a tangent, as their B.
   (let ((params (match params
-                  (('solve) params)
+                  (('solve . _) params)
                   (('solve-triangular . options)
                    (cons 'solve-triangular
                          (lset-xor eq? options '(upper)))))))
