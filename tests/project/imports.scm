@@ -13,7 +13,7 @@
 ;; scheme/morph.scm and the modules that lie directly in scheme/morph.
 (define scheme-layers
   '((config) (core) (graph) (primitives) (plan) (run) (transforms) (io) (mpi)
-    (sharding) (ops) (blas) (dlpack) (public plot)))
+    (sharding) (ops) (blas) (dlpack) (public plot solve)))
 
 (define c-layers
   '((include) (core) (exec) (blas) (cpu) (formats) (dlpack) (generate) (gpu)

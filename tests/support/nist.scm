@@ -7,7 +7,8 @@
   #:use-module (ice-9 textual-ports)
   #:use-module (morph)
   #:use-module (srfi srfi-1)
-  #:export (nist-digits))
+  #:export (nist-digits
+            read-nonlinear-set))
 
 (define header-lines 60)
 
@@ -15,6 +16,26 @@
   "Return the list of the words on each line of FILE."
   (map string-tokenize
        (string-split (call-with-input-file file get-string-all) #\newline)))
+
+(define (data-of body)
+  (morph (map (lambda (words) (map string->number words)) (remove null? body))
+         #:dtype 'f64))
+
+(define (read-nonlinear-set file)
+  "Return FILE's data, with y in the first column; a row for each start, for the
+certified parameters and for their deviations; and the sum of squares."
+  (define-values (header body) (split-at (read-words file) header-lines))
+  (values (data-of body)
+          (morph-transpose
+           (data-of (filter-map (match-lambda
+                                  ((_ "=" . (and numbers (_ _ _ _)))
+                                   (and (every string->number numbers) numbers))
+                                  (_ #f))
+                                header)))
+          (any (lambda (words)
+                 (and=> (member "Squares:" words)
+                        (compose string->number second)))
+               header)))
 
 (define (correct-digits value certified)
   "Return the digits of VALUE that agree with the text CERTIFIED, which has 15."
@@ -46,9 +67,7 @@ coefficient, and for a sample, those of its mean and its standard deviation."
             (and=> (string->number (string-drop name 1))
                    (lambda (number) (list number estimate)))))
       (_ #f)))
-  (let ((data (morph (map (lambda (words) (map string->number words))
-                          (remove null? body))
-                     #:dtype 'f64)))
+  (let ((data (data-of body)))
     (if (certified "ybar:")
         (map correct-digits
              (map morph->scalar (list (morph-mean data)

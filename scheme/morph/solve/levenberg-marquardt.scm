@@ -1,0 +1,154 @@
+;;; Nonlinear least squares by Levenberg and Marquardt's method, with Moré's
+;;; scaling and trust region (1978).
+;;;
+;;; The normal equations are formed and solved in f64.  Their rounding can slow
+;;; the descent, but does not move the solution.
+;;; SPDX-License-Identifier: LGPL-3.0-or-later
+
+(define-module (morph solve levenberg-marquardt)
+  #:use-module (ice-9 match)
+  #:use-module (morph)
+  #:use-module (morph solve iteration)
+  #:use-module (srfi srfi-11)
+  #:export (levenberg-marquardt
+            covariance))
+
+(define (linearize residuals x)
+  "Return the list of X, the sum of the squared RESIDUALS r there, J'r and J'J."
+  (define-values (r jacobian) (value-and-jacobians residuals x))
+  (let* ((n (morph-size x))
+         (rows (morph-cast (morph-concat (list (morph-transpose jacobian)
+                                               (morph-unsqueeze r 0)))
+                           'f64))
+         (products (morph-matmul rows (morph-transpose rows))))
+    (list x (morph-index products n n) (morph-index products n (slice 0 n))
+          (morph-index products (slice 0 n) (slice 0 n)))))
+
+(define (sound? point)
+  (match-let (((_ cost _ normal) point))
+    (morph-isfinite (morph+ cost (morph-trace normal)))))
+
+(define (bounded-step gradient normal weights radius damping)
+  "Return the best step whose length, with its squares times WEIGHTS, is at most
+RADIUS; that length; and its damping, by Newton's method from DAMPING."
+  (define diagonal? (morph-eye (morph-size gradient) #:dtype 'bool))
+  ;; The least damping serves unknowns that the data don't decide.
+  (define (damped damping)
+    (morph-where diagonal?
+                 (morph+ (morph* normal (+ 1 (* 4 (epsilon normal))))
+                         (morph* (morph+ damping 1e-100) weights))
+                 normal))
+  (define (attempt damping)
+    (let* ((inverse (inverse-or-nan (damped damping)))
+           (ascent (inner inverse gradient)))
+      (list damping inverse ascent
+            (morph-sqrt (inner (morph* weights ascent) ascent)))))
+  (define better-damping
+    (match-lambda
+      ((damping inverse ascent size)
+       (let* ((direction (morph/ (morph* weights ascent) size))
+              (better (morph+ damping
+                              (morph/ (morph- (morph/ size radius) 1)
+                                      (inner direction
+                                             (inner inverse direction))))))
+         (morph-where (morph> better 0) better 0)))))
+  (define (outcome damping ascent size)
+    (values (morph* ascent (morph- (morph-minimum (morph/ radius size) 1)))
+            (morph-where (morph< size radius) size radius)
+            damping))
+  (match-let (((and first (_ _ ascent size)) (attempt damping)))
+    (morph-if (morph-and (morph= damping 0) (morph<= size radius))
+              (outcome damping ascent size)
+              (match-let (((and third (_ _ ascent size))
+                           (attempt (better-damping
+                                     (attempt (better-damping first))))))
+                (outcome (better-damping third) ascent size)))))
+
+(define (levenberg-marquardt residuals start tolerance limit)
+  "Return the x near START for which the squares of RESIDUALS have the least
+sum, and the count of steps."
+  (define first-point (linearize residuals start))
+  (define precision (epsilon start))
+  (define count (morph-size (residuals start)))
+  (define (bounds x)
+    (morph* tolerance (morph+ (morph-abs x) (least-sizes start tolerance))))
+  (define (scaled-square x normal) (inner (morph-diagonal normal) (morph* x x)))
+  (define (going? point weights radius damping done? steps)
+    (morph-and (morph-not done?) (morph< steps limit)))
+  (define (turn point weights radius damping done? steps)
+    (define-values (x cost gradient normal) (apply values point))
+    (define-values (step size next-damping)
+      (bounded-step gradient normal weights radius damping))
+    (match-let* (((and trial (_ new-cost new-gradient new-normal))
+                  (linearize residuals
+                             (morph-cast (morph+ x step) (morph-dtype x))))
+                 (slope (morph* 2 (inner gradient step)))
+                 (expected (morph+ slope (inner step (inner normal step))))
+                 (change (refined-change cost new-cost slope
+                                         (morph* 2 (inner new-gradient step))
+                                         precision))
+                 (gain (morph-where (morph-and (morph< expected 0)
+                                               (sound? trial))
+                                    (morph/ change expected) 0))
+                 (taken? (morph> gain 1e-4)))
+      (values (choose taken? trial point)
+              (morph-where taken?
+                           (morph-maximum weights (morph-diagonal new-normal))
+                           weights)
+              (morph-where (morph> gain 0.75)
+                           (morph-maximum radius (morph* 2 size))
+                           (morph-where (morph> gain 0.25) radius
+                                        (morph* 0.5 size)))
+              next-damping
+              ;; The step is small beside the unknowns, or their deviations.
+              (morph-or (morph= cost 0)
+                        (morph-all (morph<= (morph-abs step) (bounds x)))
+                        (morph<= (morph-abs expected)
+                                 (morph+ (morph* tolerance tolerance (/ count)
+                                                 cost)
+                                         (morph* precision precision
+                                                 (scaled-square x normal)))))
+              (morph+ steps 1))))
+  (define-values (point weights radius damping done? steps)
+    (match-let* (((_ cost _ normal) first-point)
+                 (diagonal (morph-diagonal normal)))
+      (morph-while going? turn first-point
+                   (morph-where (morph> diagonal 0) diagonal 1)
+                   (morph-sqrt (morph-maximum (scaled-square start normal)
+                                              (morph* 0.01 cost)))
+                   (morph 0.) (morph-not (sound? first-point)) (morph 0))))
+  (match-let (((x cost gradient normal) point))
+    (checked (list x steps) "after ~a steps, the sum of squares is ~a"
+             (list steps cost)
+             (list (morph-not (sound? point))
+                   "a residual or its slope is infinite or NaN at the start"
+                   "leave out the data that are missing")
+             (out-of-steps (morph-not done?))
+             ;; At a minimum, the residuals are orthogonal to each column of J.
+             (list (morph-any
+                    (morph> (morph-square gradient)
+                            (morph* 100 (morph-diagonal normal)
+                                    (morph+ (morph* tolerance cost)
+                                            (scaled-square (bounds x)
+                                                           normal)))))
+                   "the step has shrunk to nothing"
+                   "a residual may have a kink there, or be NaN just beyond"))))
+
+(define (covariance residuals x)
+  "Return the covariance of the fitted X, with the variance of RESIDUALS taken
+from their size; or infinities, if they don't decide it."
+  (define-values (r jacobian) (value-and-jacobians residuals x))
+  (define n (morph-size x))
+  (define freedom (- (morph-size r) n))
+  (if (positive? freedom)
+      (let*-values (((q triangle) (morph-qr jacobian))
+                    ((root) (inverse-or-nan triangle))
+                    ((unscaled) (morph-matmul root (morph-transpose root))))
+        ;; A column that only rounding tells from the others decides nothing.
+        (morph-where (morph-all (morph> (morph-abs (morph-diagonal triangle))
+                                        (morph* 16 (epsilon x)
+                                                (morph-norm triangle
+                                                            #:axis 0))))
+                     (morph* unscaled (morph/ (inner r r) freedom))
+                     +inf.0))
+      (morph-full (list n n) +inf.0 #:dtype (morph-dtype x))))
