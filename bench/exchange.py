@@ -47,7 +47,7 @@ def expected_results(workload: Workload, *, wide: bool) -> list[HostArray]:
     return flat_arrays([thunk() for _ in range(workload.steps)][-1])
 
 
-def agrees(file: Path, expected: HostArray) -> bool:
+def agrees(file: Path, expected: HostArray, tolerance: float | None) -> bool:
     # A SRFI-4 vector holds f16 as f32.
     stored = np.dtype(np.float32) if expected.dtype == np.float16 else expected.dtype
     if not file.exists() or file.stat().st_size != expected.size * stored.itemsize:
@@ -56,7 +56,7 @@ def agrees(file: Path, expected: HostArray) -> bool:
     if expected.dtype.kind not in "fc":
         return bool(np.array_equal(actual, expected))
     # An element that cancels to nearly zero is judged by its neighbours' size.
-    tolerance = TOLERANCES[expected.real.itemsize]
+    tolerance = tolerance or TOLERANCES[expected.real.itemsize]
     typical = float(np.nanmean(np.abs(expected.astype(stored, copy=False))))
     atol = tolerance * typical
     return bool(np.allclose(actual, expected, tolerance, atol, equal_nan=True))
@@ -72,7 +72,10 @@ def wrong_sides(
 
     def all_agree(side: str, arrays: list[HostArray]) -> bool:
         stem = f"{row if side == 'ours' else base_of(row)}.{side}"
-        return all(agrees(folder / f"{stem}-{i}", x) for i, x in enumerate(arrays))
+        return all(
+            agrees(folder / f"{stem}-{i}", x, workload.tolerance)
+            for i, x in enumerate(arrays)
+        )
 
     plain = expected_results(workload, wide=False)
     wrong = [side for side in sides if not all_agree(side, plain)]

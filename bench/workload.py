@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-PEERS = ["numpy", "numexpr", "numba", "torch", "jax", "pandas"]
+PEERS = ["numpy", "numexpr", "numba", "torch", "jax", "scipy", "pandas"]
 GPU_PEERS = ["torch", "jax"]
 
 
@@ -168,6 +168,7 @@ class Workload:
     peers: Sequence[str]  # The first gives the inputs, and the results to expect.
     steps: int  # The calls that a row with state needs to reach its result.
     megabytes: float = math.inf  # The most memory that our process may hold.
+    tolerance: float | None = None  # Of its results, if rounding is not what sets it.
 
 
 Definition: TypeAlias = Callable[..., list[Call]]
@@ -183,6 +184,7 @@ def workload(
     against: str | None = None,
     peers: Sequence[str] = ("numpy", "numexpr", "torch", "jax"),
     steps: int = 1,
+    tolerance: float | None = None,
 ) -> Callable[[Definition], Definition]:
     """Define the row NAME by a function of a peer and PARAMETERS."""
 
@@ -194,6 +196,7 @@ def workload(
             against,
             peers,
             steps,
+            tolerance=tolerance,
         )
         return define
 
