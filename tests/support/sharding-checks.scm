@@ -227,6 +227,28 @@
       (assert-equal '(0.125 0.25 0.375 0.5 0.75) (morph->list (halved x)))
       (assert-equal (make-list 5 0.125)
                     (morph->list ((morph-grad (compose morph-sum halved)) x)))))
+  (test (string-append "on " title ", loops nest in loops and in branches")
+    (define (halved x)
+      (morph-while (lambda (x) (morph> (morph-sum x) 2))
+                   (lambda (x) (morph/ x 2)) x))
+    (define (nest x)
+      (morph-while
+       (lambda (k x) (morph< k 3))
+       (lambda (k x)
+         (values (morph+ k 1)
+                 (morph-for 0 k
+                            (lambda (i x)
+                              (morph+ (morph-if (morph> i 0) (halved x) x)
+                                      (morph-sum (morph-index x (slice 0 k)))))
+                            x)))
+       0 x))
+    ;; The turns give (2 3 4), (7 8 9), and a sixteenth of that plus 15.
+    (assert-equal '(15.4375 15.5 15.5625)
+                  (call-with-values (lambda () (nest (rows #f64(1 2 3))))
+                    (lambda (k x) (morph->list x))))
+    (assert-error 'unsupported 'morph-while
+                  ((morph-jit halved) (rows #f64(1 2 3))) "on a mesh"))
+
   (test (string-append "on " title ", a jitted loop may have many turns")
     (define (run x) (morph-for 0 600 (lambda (i x) (morph+ x 1)) x))
     (assert-equal '(601. 602. 603.)

@@ -28,6 +28,7 @@
   #:use-module (morph graph primitive)
   #:use-module (morph graph results)
   #:use-module (morph graph stand-in)
+  #:use-module ((morph primitives alias) #:select (alias))
   #:use-module ((morph primitives blas backend) #:select (blas-settings))
   #:use-module (morph primitives gather)
   #:use-module ((morph primitives map) #:select (cast widened))
@@ -128,7 +129,7 @@
 (define (trace-body kind variables seeds procedure)
   "Return the body that PROCEDURE is, from a list like SEEDS to that of its
 outputs, in a trace of KIND that takes the dynamic VARIABLES.  Any other values
-of PROCEDURE follow."
+of PROCEDURE follow.  The inputs are stand-ins, unless KIND has values."
   (define trace (make-trace kind))
   (define nodes (make-hash-table))
   (define checks '())
@@ -144,7 +145,11 @@ of PROCEDURE follow."
           (apply values outputs others)))))
   (for-each (lambda (variable) (add-integer! trace variable #f)) variables)
   (call-with-values
-      (lambda () (trace-function trace (map stand-in-for seeds) call))
+      (lambda ()
+        (trace-function trace
+                        (map (if (trace-values? trace) alias stand-in-for)
+                             seeds)
+                        call))
     (lambda (function . others)
       (apply values (make-body function nodes checks) others))))
 

@@ -5,7 +5,6 @@
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
-  #:use-module ((morph core placement) #:select (any-shardings?))
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph core trace)
@@ -15,6 +14,7 @@
   #:use-module (morph graph weak)
   #:use-module (morph ops arguments fill)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph ops control meshes)
   #:use-module (morph ops control states)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives control)
@@ -42,11 +42,6 @@ has STRUCTURE and LEAVES."
 (define (counter-array size)
   (weaken (make-constant size 's64)))
 
-(define (on-mesh? body seeds)
-  (let ((function (body-function body)))
-    (any mesh-of (append seeds (function-outputs function)
-                         (map entry-node (function-steps function))))))
-
 ;;; States
 
 (define (conformed-states trees structure models)
@@ -61,9 +56,9 @@ has STRUCTURE and LEAVES."
               (not (eq? (dtype-of (entry-node entry)) 'bool))))
        (trace-entries trace)))
 
-(define (trace-turn counter seeds turn)
+(define (trace-turn kind counters seeds turn)
   "Return the list of the arrays of the trees SEEDS, their structure, and the
-body of a loop over them; and then the other values of TURN.  That is called
+body of KIND over them; and then the other values of TURN.  That is called
 with the structure and the states, and returns the list of the next trees, and
 a list of further outputs.  A number takes the dtype that TURN gives it, at the
 price of another trace."
@@ -98,8 +93,22 @@ price of another trace."
           (apply values (append (conformed-states trees structure inputs) more)
                  #f others)))
     (let-values (((body better . others)
-                  (trace-body 'loop (list counter) arrays attempt)))
+                  (trace-body kind counters arrays attempt)))
       (if better (retry better) (apply values arrays structure body others)))))
+
+(define* (trace-loop counter first seeds turn #:optional (others '()))
+  "Like trace-turn, for a TURN that first takes COUNTER.  If a mesh needs values,
+it takes FIRST instead.  The loop goes through the list OTHERS too."
+  (define (trace kind counters i)
+    (trace-turn kind counters seeds
+                (lambda (structure states) (turn i structure states))))
+  (retrying-for-mesh (cons others seeds)
+                     (lambda ()
+                       (trace 'loop (list counter)
+                              (if (any mesh-of others) first counter)))
+                     (lambda () (trace 'checkpoint '() first))
+                     (lambda (arrays structure body . _)
+                       (on-mesh? body arrays))))
 
 (define (new-keys body)
   (map-in-order draw-key (function-draws (body-function body))))
@@ -151,36 +160,28 @@ of rank 0, not ~a" (brief object)))))
   (define (turn i structure states)
     (call-on (lambda states (apply procedure (counter-array i) states))
              structure states))
-  (define (trace-at i)
-    (trace-turn counter seeds
-                (lambda (structure states)
-                  (values (turn i structure states) '()))))
-  ;; A mesh refuses run-time lengths, but its turns will have plain ones.
-  (define (trace-for-mesh error)
-    (let-values (((arrays structure body) (trace-at (car bounds))))
-      (if (on-mesh? body arrays)
-          (values arrays structure body)
-          (raise-exception error))))
   (define-values (arrays structure body)
-    (if (any-shardings?)
-        (with-exception-handler trace-for-mesh (lambda () (trace-at counter))
-          #:unwind? #t #:unwind-for-type 'morph-error)
-        (trace-at counter)))
+    (trace-loop counter (car bounds) seeds
+                (lambda (i structure states)
+                  (values (turn i structure states) '()))))
   (rebuild-tree
    structure
-   (if (on-mesh? body arrays)
-       (match (fix-sizes bounds)
-         ((from to)
-          (fold (lambda (i states)
-                  (conformed-states (turn i structure states) structure arrays))
-                arrays (iota (max 0 (- to from)) from))))
-       (run-turns 'for counter bounds arrays body))))
+   (cond ((not (on-mesh? body arrays))
+          (run-turns 'for counter bounds arrays body))
+         ((any dynamic? bounds) (refuse-on-mesh "a loop's bounds"))
+         (else
+          (match (fix-sizes bounds)
+            ((from to)
+             (fold (lambda (i states)
+                     (conformed-states (turn i structure states) structure
+                                       arrays))
+                   arrays (iota (max 0 (- to from)) from))))))))
 
 (define (while-loop test procedure seeds)
   (define counter (make-dynamic-size 0 (expt 2 57)))
   (define-values (arrays structure body)
-    (trace-turn counter seeds
-                (lambda (structure states)
+    (trace-loop counter 0 seeds
+                (lambda (i structure states)
                   (values (call-on procedure structure states) '()))))
   (define (going? states)
     (->test (call-with-rebuilt structure states
@@ -188,17 +189,22 @@ of rank 0, not ~a" (brief object)))))
   (define (with-test states)
     (cons (going? states) states))
   (define (turn states)
-    (apply-body body (append states (new-keys body))))
-  (rebuild-tree
-   structure
-   (if (on-mesh? body arrays)
-       (let next ((states arrays))
-         (if (morph->scalar (going? states)) (next (turn states)) states))
-       (let ((seeds (with-test arrays)))
-         (cdr (run-turns 'while counter '(0 0) seeds
-                         (trace-body 'loop (list counter) seeds
-                                     (lambda (states)
-                                       (with-test (turn (cdr states)))))))))))
+    (with-test (apply-body body (append (cdr states) (new-keys body)))))
+  (define (step-by-step states)
+    (cond ((without-value? (car states)) (refuse-on-mesh "a loop's test"))
+          ((morph->scalar (car states))
+           (step-by-step
+            (with-test (conformed-states (call-on procedure structure
+                                                  (cdr states))
+                                         structure arrays))))
+          (else states)))
+  (let ((seeds (with-test arrays)))
+    (rebuild-tree structure
+                  (cdr (if (on-mesh? body seeds)
+                           (step-by-step seeds)
+                           (run-turns 'while counter '(0 0) seeds
+                                      (trace-body 'loop (list counter) seeds
+                                                  turn)))))))
 
 (define (common-length xs)
   (let ((lengths (map (lambda (x) (and (positive? (rank-of x)) (extent-of x 0)))
@@ -219,7 +225,6 @@ makes it one"))
   (define xs (map ->morphism leaves))
   (define length* (common-length xs))
   (define counter (counter-between 0 length*))
-  (define meshes? (any mesh-of xs))
   (define (turn position structure states)
     (define entry
       (rebuild-tree layout (map (lambda (x) (row x position)) xs)))
@@ -231,9 +236,7 @@ makes it one"))
 the state and an output, not ~a" (length all)))))
   (define (number-or-array? object) (or (number? object) (true-array? object)))
   (define-values (arrays structure body shape)
-    (trace-turn counter (list seed)
-                (lambda (structure states)
-                  (turn (if meshes? 0 counter) structure states))))
+    (trace-loop counter 0 (list seed) turn xs))
   (define count (length arrays))
   (define outputs (drop (function-outputs (body-function body)) count))
   (define seeds
@@ -269,6 +272,19 @@ the state and an output, not ~a" (length all)))))
 
 (define (branch test consequent alternative)
   (define choice (->test test))
+  (define (general) (traced-branch choice consequent alternative))
+  (define (only-chosen)
+    (let-values (((leaves structure)
+                  (flatten-state (call-for-values (if (morph->scalar choice)
+                                                      consequent
+                                                      alternative)
+                                                  '()))))
+      (rebuild-tree structure (map leaf->state leaves))))
+  (if (without-value? choice)
+      (general)
+      (retrying-for-mesh choice general only-chosen tree-on-mesh?)))
+
+(define (traced-branch choice consequent alternative)
   (define (traced thunk)
     (trace-body 'branch '() '()
                 (lambda (_)

@@ -5,6 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core shapes)
+  #:use-module ((morph core size) #:select (dynamic?))
   #:use-module (morph graph build)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -66,6 +67,10 @@ each."
 (define (cut-eq? a)
   (lambda (b) (eq? a b)))
 
+(define (lengths x)
+  (map (lambda (extent) (if (dynamic? extent) 'varying extent))
+       (vector->list (shape-of x))))
+
 (define (conform leaves models structure noun text)
   "Return a user's LEAVES as morphisms like MODELS, those of STRUCTURE.  TEXT
 has places for a leaf's name, which begins with NOUN, and for the two types."
@@ -81,8 +86,7 @@ has places for a leaf's name, which begins with NOUN, and for the two types."
       (unless (eq? (dtype-of x) dtype)
         (refuse 'dtype dtype (dtype-of x) "convert one with morph-cast"))
       (unless (shape=? (shape-of x) (shape-of model))
-        (refuse 'shape (vector->list (shape-of model))
-                (vector->list (shape-of x)) #f))
+        (refuse 'shape (lengths model) (lengths x) #f))
       (with-shape x (shape-of model))))
   (map conformed leaves models (iota (length leaves))))
 
