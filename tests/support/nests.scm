@@ -140,7 +140,7 @@
         ((morph-vmap f) (stacked (examples state))))))
 
 (define (replays f)
-  (if (step-by-step?) f (morph-jit f)))
+  (lambda (state) ((if (step-by-step?) f (morph-jit f)) state)))
 
 ;;; What it means
 

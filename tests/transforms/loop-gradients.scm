@@ -3,7 +3,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph) (morph core minimum-cut) (support harness) (support nests)
-             (ice-9 match) (srfi srfi-1) (srfi srfi-11))
+             (ice-9 match) (ice-9 regex) (srfi srfi-1) (srfi srfi-11))
 
 (define* (waves shapes #:optional (dtype 'f64))
   (define (wave shape k)
@@ -163,20 +163,43 @@
 
 ;;; Residuals
 
+(define (buffer-sizes x)
+  "Return the numbers of elements in the buffers that morph-explain shows for X."
+  (map (lambda (found) (string->number (match:substring found 1)))
+       (list-matches ": ([0-9]+) f64"
+                     (call-with-output-string
+                       (lambda (port) (morph-explain x port))))))
+
 (test "a gradient stacks one array for many cheap maps of it"
-  (define (loss x)
-    (morph-sum (for 0 100 (lambda (i x)
-                            (fold (lambda (k y) (morph* y (morph+ x k))) x
-                                  '(1 2 3)))
-                    x)))
-  (assert-equal 1 (count (lambda (line) (string-contains line ": 100000 f64"))
-                         (string-split
-                          (call-with-output-string
-                            (lambda (port)
-                              (morph-explain
-                               ((morph-grad loss) (car (waves '((1000)))))
-                               port)))
-                          #\newline))))
+  (define (turn i x)
+    (fold (lambda (k y) (morph* y (morph+ x k))) x '(1 2 3)))
+  (define (loss x) (morph-sum (for 0 100 turn x)))
+  (assert-equal '(100000)
+                (filter (lambda (size) (> size 1000))
+                        (buffer-sizes
+                         ((morph-grad loss) (car (waves '((1000)))))))))
+
+(define (partial-updates x)
+  (define (turn i x)
+    (define (at k) (morph-index x k))
+    (define x*
+      (choose (morph> (at i) 0)
+              (lambda () (morph-set x (mix (at (morph- i 1)) (at 0)) i))
+              (lambda () (morph-set x (morph* (at i) (at 1)) 0))))
+    (define end (morph+ (morph> (at i) 0.1) 1))
+    (morph-set x* (morph* (mix (morph-index x* i))
+                          (morph-sum (morph-index x (slice 0 end))))
+               -1))
+  (for 1 8 turn x))
+
+(test-unrolled "branches may read a little of a large state" ((x 40))
+  (partial-updates x))
+
+(test "and the state is then not stacked"
+  (assert-equal 1000
+                (apply max (buffer-sizes
+                            ((morph-grad (compose morph-sum partial-updates))
+                             (car (waves '((1000)))))))))
 
 (test "a minimum cut costs no more than any other"
   (define state (seed->random-state 1))

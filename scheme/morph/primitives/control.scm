@@ -41,8 +41,8 @@
             construct-variables construct-bodies construct-captures
             body-function body-checks body-entry body-operands body-varies?
             trace-body
+            body-images
             apply-body
-            require-all!
             loop-over
             make-loop
             branch-between
@@ -153,13 +153,17 @@ of PROCEDURE follow.  The inputs are stand-ins, unless KIND has values."
     (lambda (function . others)
       (apply values (make-body function nodes checks) others))))
 
+(define (body-images body nodes images)
+  "Return the procedure that builds a node of BODY again, with the list IMAGES
+for the list NODES."
+  (require-all! (body-checks body))
+  (rebuilder (function-steps (body-function body)) nodes images))
+
 (define* (apply-body body inputs #:optional (captures '()) (images '()))
   "Return BODY's outputs, built again on INPUTS, with IMAGES for CAPTURES."
   (let ((function (body-function body)))
-    (require-all! (body-checks body))
-    (map-in-order (rebuilder (function-steps function)
-                             (append (function-inputs function) captures)
-                             (append inputs images))
+    (map-in-order (body-images body (append (function-inputs function) captures)
+                               (append inputs images))
                   (function-outputs function))))
 
 (define (updated-array x)

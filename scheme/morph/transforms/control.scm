@@ -22,6 +22,7 @@
   #:use-module (morph primitives stacks)
   #:use-module (morph primitives view)
   #:use-module (morph transforms batch)
+  #:use-module (morph transforms control branches)
   #:use-module (morph transforms control reverse)
   #:use-module (morph transforms custom)
   #:use-module (morph transforms integers)
@@ -29,6 +30,9 @@
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11))
+
+;; A loop may as well stack a smaller state whole, for a branch that reads it.
+(define least-state-bytes 256)
 
 (define (loop? params)
   (memq (control-form params) '(for reverse while)))
@@ -133,6 +137,36 @@ GIVEN, for a loop of FORM over BOUNDS."
                             there-and-back)
                 form counter bounds seeds results cotangents bases))
 
+(define (large-state? x)
+  (and (>= (present-bytes x) least-state-bytes)
+       (any (lambda (trace) (eq? (trace-kind trace) 'loop)) (traces-of x))))
+
+(define (back-through-bodies params construct firsts captured given cotangents)
+  "Return the cotangents of those CAPTURED that are GIVEN, for a branch or a
+scope."
+  (define bases (map take-base! (chosen given captured)))
+  (define large (map large-state? captured))
+  (define states (chosen large captured))
+  (define inputs (append states cotangents (filter identity bases)))
+  (define variables (construct-variables construct))
+  (define (back body inputs)
+    (let*-values (((states others) (split-at inputs (length states)))
+                  ((cotangents own) (split-at others (length cotangents))))
+      (pull (derivative construct body '() (replaced large captured states)
+                        given)
+            cotangents (unchosen bases own))))
+  (define (traced body)
+    (cons body (trace-body (if (null? variables) 'branch 'scope) variables
+                           inputs (lambda (inputs) (back body inputs)))))
+  (if (null? states)
+      (with-bodies params construct firsts (lambda (body) (back body inputs)))
+      (let ((bodies (map-in-order traced (construct-bodies construct))))
+        (in-two-parts (map cdr bodies) variables inputs (length states)
+                      (lambda (proc)
+                        (with-bodies params construct firsts
+                                     (lambda (body)
+                                       (proc (assq-ref bodies body)))))))))
+
 (define (count-turns params construct seeds captured)
   (last (like-loop params construct (append seeds (list (cast 0 's64)))
                    (lambda (states)
@@ -163,12 +197,8 @@ GIVEN, for a loop of FORM over BOUNDS."
      ((while)
       (with-integers (list (count-turns params construct firsts captured))
                      (lambda (count) (back 'for (list 0 count) #f))))
-     (else
-      (let ((bases (map take-base! (chosen given captured))))
-        (with-bodies params construct firsts
-                     (lambda (body)
-                       (pull (derivative construct body '() captured given)
-                             known bases))))))))
+     (else (back-through-bodies params construct firsts captured given
+                                known)))))
 
 (define (control-jvp operands tangents results params construct)
   (if (only-to-transpose?)

@@ -8,12 +8,15 @@
 (define-module (morph transforms control residuals)
   #:use-module (morph core minimum-cut)
   #:use-module (morph core size)
+  #:use-module (morph core trace)
+  #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
   #:use-module (morph primitives control)
   #:use-module ((morph primitives map) #:select (op-cost))
   #:use-module (srfi srfi-1)
-  #:export (nodes-below
+  #:export (dependence-test
+            frontier
             residuals))
 
 ;; In the costs of ops.def: writing a byte and reading it later, and the step
@@ -27,9 +30,26 @@
 operands."
   (reverse (graph-nodes roots (lambda (x) (body-operands body x)))))
 
-(define (stacking-cost x counter)
+(define (dependence-test body inputs)
+  "Return the test of whether a node of BODY depends on the list INPUTS."
+  (let ((table (make-hash-table)))
+    (define (depends? x) (hashq-ref table x))
+    (for-each (lambda (x) (hashq-set! table x #t)) inputs)
+    (for-each (lambda (entry)
+                (when (any depends? (entry-operands entry))
+                  (hashq-set! table (entry-node entry) #t)))
+              (function-steps (body-function body)))
+    depends?))
+
+(define (frontier body roots back?)
+  "Return the nearest nodes below ROOTS that do not satisfy BACK?."
+  (define (below x) (if (back? x) (body-operands body x) '()))
+  (remove back? (graph-nodes roots below)))
+
+(define (stacking-cost x variables)
   (if (or (several? x) (quantized? x)
-          (memq counter (datum-variables (shape-of x))))
+          (pair? (lset-intersection eq? variables
+                                    (datum-variables (shape-of x)))))
       +inf.0
       (+ stack-cost (* byte-cost (present-bytes x)))))
 
@@ -40,9 +60,10 @@ operands."
       (* (or (primitive-cost primitive) (op-cost (params-of x)))
          (apply max (map (compose present-value size-of) (cons x operands))))))
 
-(define (residuals body counter states outputs wanted stacked)
+(define (residuals body variables states outputs wanted stacked)
   "Return the nodes to stack, so that the list WANTED can be had from them.  A
-turn of BODY takes STATES to OUTPUTS, and stacks the list STACKED anyway."
+turn of BODY gives values to VARIABLES, takes STATES to OUTPUTS, and stacks the
+list STACKED anyway."
   (define computed (make-hash-table))
   (define needs (make-hash-table))
   (define sink (make-vertex))
@@ -51,7 +72,7 @@ turn of BODY takes STATES to OUTPUTS, and stacks the list STACKED anyway."
     (let ((need (make-vertex))
           (making (make-vertex))
           (operands (body-operands body x)))
-      (connect! need making (stacking-cost x counter))
+      (connect! need making (stacking-cost x variables))
       ;; What only the way back needs is computed once, in either loop.
       (connect! making sink
                 (cond ((memq x states) +inf.0)

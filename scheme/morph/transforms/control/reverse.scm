@@ -10,7 +10,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core records)
   #:use-module (morph core size-arithmetic)
-  #:use-module (morph core trace)
+  #:use-module ((morph core trace) #:select (entry-argument))
   #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module (morph graph results)
@@ -54,22 +54,6 @@
                     operands))
         (append-map (lambda (operand) (summands body operand)) operands)
         (list x))))
-
-(define (dependence-test body inputs)
-  "Return the test of whether a node of BODY depends on the list INPUTS."
-  (let ((table (make-hash-table)))
-    (define (depends? x) (hashq-ref table x))
-    (for-each (lambda (x) (hashq-set! table x #t)) inputs)
-    (for-each (lambda (entry)
-                (when (any depends? (entry-operands entry))
-                  (hashq-set! table (entry-node entry) #t)))
-              (function-steps (body-function body)))
-    depends?))
-
-(define (frontier body roots back?)
-  "Return the nearest nodes below ROOTS that do not satisfy BACK?."
-  (define (below x) (if (back? x) (body-operands body x) '()))
-  (remove back? (graph-nodes roots below)))
 
 (define (below-reshapes body x)
   (if (and (eq? (primitive-of x) reshape-primitive) (body-entry body x))
@@ -116,21 +100,18 @@ at most MOST-BYTES.  Under a checkpoint, both factors satisfy BACK?."
                   (list output))
               (filter identity deferred)))
 
-(define (stacking-loop body form counter bounds seeds stacked turn)
+(define (stacking-loop form counter bounds seeds stacked turn)
   "Return the lists of the last states of a loop, and of the stacks of the nodes
-STACKED of BODY.  (TURN states build) returns the next states, and a procedure
-that it has from (BUILD nodes images), which gives the image of a node."
+STACKED.  (TURN states) returns the next states, and the procedure that
+gives the image of a node."
   (define count (length seeds))
-  (define (build nodes images)
-    (require-all! (body-checks body))
-    (rebuilder (function-steps (body-function body)) nodes images))
   (split-at
    (make-loop form counter bounds
               (append seeds
                       (map (lambda (x) (blank-stack x (count-between bounds)))
                            stacked))
               (lambda (states)
-                (let-values (((next image) (turn (take states count) build)))
+                (let-values (((next image) (turn (take states count))))
                   (append next
                           (map (lambda (stack x)
                                  (with-row stack (- counter (first bounds))
@@ -154,7 +135,8 @@ their cotangents, and the captures'."
   (define back? (dependence-test body (append own sums)))
   (define (rows-of x) (rows-read body x counter bounds))
   (define (residuals-for roots stacked)
-    (residuals body counter states outputs (frontier body roots back?) stacked))
+    (residuals body (list counter) states outputs (frontier body roots back?)
+               stacked))
   ;; Each row of a stack is written once, so its cotangent needs no clearing.
   (define state-carries
     (map (lambda (seed cotangent input output)
@@ -189,17 +171,18 @@ their cotangents, and the captures'."
   (define (start carry) (or-zeros (carry-seed carry) (carry-input carry)))
 
   (define-values (there stacks)
-    (stacking-loop body form counter bounds seeds stored
-                   (lambda (now build)
-                     (let ((image (build states now)))
+    (stacking-loop form counter bounds seeds stored
+                   (lambda (now)
+                     (let ((image (body-images body states now)))
                        (values (map-in-order image outputs) image)))))
-  (define (turn-back now build)
-    (let ((image (build (append (map carry-input (append changing constant))
-                                stored)
-                        (append now (map start constant)
-                                (map (lambda (stack)
-                                       (row stack (- counter (first bounds))))
-                                     stacks)))))
+  (define (turn-back now)
+    (let ((image (body-images
+                  body
+                  (append (map carry-input (append changing constant)) stored)
+                  (append now (map start constant)
+                          (map (lambda (stack)
+                                 (row stack (- counter (first bounds))))
+                               stacks)))))
       (values (map-in-order
                (lambda (carry)
                  (apply add-tangents (map-in-order image (carry-terms carry))))
@@ -208,7 +191,7 @@ their cotangents, and the captures'."
   (when results
     (supersede! results (append there stacks)))
   (let*-values (((finals late-stacks)
-                 (stacking-loop body (if (eq? form 'for) 'reverse 'for) counter
+                 (stacking-loop (if (eq? form 'for) 'reverse 'for) counter
                                 bounds (map start changing) late turn-back))
                 ((table) (map cons (append changing stored late)
                               (append finals stacks late-stacks))))
