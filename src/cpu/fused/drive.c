@@ -11,8 +11,10 @@ enum
 {
   /* Less than twice this is not worth a second thread.  */
   LEAST_TASK = 200000,
-  /* Or twice this, while the others spin and need no waking.  */
+  /* Or twice this, while the others spin and need no waking, if a point costs
+     enough to repay moving its operands to another core.  */
   LEAST_AWAKE_TASK = 60000,
+  LEAST_AWAKE_COST = 48,
   GREATEST_TASK = 2000000,
   TASKS_WANTED = 16,
   /* A segment has this many elements of each row at least, so that merging
@@ -130,6 +132,7 @@ run_rows (const struct cpu_call *call)
   struct row_tasks tasks
       = { .tiles_each = units_a_task (geometry->rows.tiles, work) };
   if (tasks.tiles_each == geometry->rows.tiles
+      && call->program->cost >= LEAST_AWAKE_COST
       && work * (double)geometry->rows.tiles >= 2 * LEAST_AWAKE_TASK
       && parallel_is_awake ())
     tasks.tiles_each = ceiling_quotient (geometry->rows.tiles, 2);
