@@ -19,7 +19,6 @@
   #:use-module (morph solve vectors)
   #:use-module ((morph transforms arguments)
                 #:select (true-array? within-trace?))
-  #:use-module ((morph transforms jacobian) #:select (jacobian-blocks))
   #:use-module ((morph transforms transpose) #:select (make-pullback))
   #:export (minimize
             least-squares
@@ -44,12 +43,16 @@
               (morph-dtype x)))
 
 (define (->limit given default)
-  (cond ((not given) default)
+  (cond ((not given) (->morphism default))
         ((scalar-of? '(signed unsigned) given) given)
-        ((and (exact-integer? given) (<= 0 given (expt 2 62))) given)
+        ((and (exact-integer? given) (<= 0 given (expt 2 62)))
+         (->morphism given))
         (else (raise-morph-error
                'value "#:max-steps must be an exact integer from 0 to 2^62, \
 not ~a" (brief given)))))
+
+(define (cg-limit b)
+  (+ 100 (* 10 (morph-size b))))
 
 ;;; Results
 
@@ -66,7 +69,8 @@ by the call itself."
 ;;; The linear systems of derivatives
 
 (define (adjoint-by-elimination function cotangent . _)
-  (morph-solve (morph-transpose (caar (jacobian-blocks function))) cotangent))
+  (by-way-of-host morph-solve (morph-transpose (car (jacobians function)))
+                  cotangent))
 
 (define (adjoint-by-products function cotangent . _)
   "Solve by the Hessian's products alone, since it may be too large to hold."
@@ -76,8 +80,8 @@ by the call itself."
   (define-values (x steps)
     (conjugate-gradients (close-over multiply cotangent)
                          (close-over identity cotangent) cotangent
-                         (expt (epsilon cotangent) 2/3)
-                         (+ 100 (* 10 (morph-size cotangent)))
+                         (->tolerance (expt (epsilon cotangent) 2/3) cotangent)
+                         (->limit #f (cg-limit cotangent))
                          "the Hessian, which the derivative needs,"))
   x)
 
@@ -176,7 +180,7 @@ positive definite, takes to @var{b}, by conjugate gradients; and an alist of the
   (define-values (x steps)
     (conjugate-gradients product (closure-of (or preconditioner identity)) side
                          (->tolerance tolerance side)
-                         (->limit max-steps (+ 100 (* 10 (morph-size side))))
+                         (->limit max-steps (cg-limit side))
                          "the matrix"))
   (solution x packing steps
             (morph-norm (morph- side ((closure-procedure product) x)))))

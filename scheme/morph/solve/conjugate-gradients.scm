@@ -33,7 +33,7 @@
     (let ((zeros (morph-zeros-like b))
           (one (morph-ones-like size)))
       (morph-while going? turn zeros start zeros one (morph-norm start) one
-                   (morph 0))))
+                   (counter))))
   (checked (list (morph* x size) steps)
            "after ~a steps, the residual is ~a of the right-hand side"
            (list steps left)
@@ -49,7 +49,7 @@ more steps or a preconditioner"))))
   "Return the x that the closure MULTIPLY takes to B, and the count of steps.
 PRECONDITION is a closure too.  Errors call the matrix NAME."
   (implicit-solution
-   (list multiply precondition b (morph tolerance) (morph limit))
+   (list multiply precondition b tolerance limit)
    (lambda givens (apply iterate (append givens (list name))))
    (lambda (x multiply precondition b . _) (morph- (multiply x) b))
    ;; The matrix is its own transpose.

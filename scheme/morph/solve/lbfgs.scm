@@ -8,6 +8,7 @@
 (define-module (morph solve lbfgs)
   #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module ((morph primitives leaves) #:select (make-iota))
   #:use-module (morph solve iteration)
   #:export (lbfgs))
 
@@ -20,14 +21,14 @@
 (define depth 10)
 
 (define (empty-memory x)
-  (define (zeros . shape) (morph-zeros shape #:dtype (morph-dtype x)))
+  (define (zeros . shape) (apply floating-zeros (morph-dtype x) shape))
   (let ((ring (zeros depth (morph-size x))))
-    (list ring ring (zeros depth depth) (zeros depth) (zeros) (morph 0))))
+    (list ring ring (zeros depth depth) (zeros depth) (zeros) (counter))))
 
 (define (remember memory wanted? move change product)
   "Return MEMORY, with MOVE and CHANGE in place of the oldest if WANTED?."
   (match-let* (((moves changes inverse products scale count) memory)
-               (slot (morph-and wanted? (morph= (morph-iota depth) count)))
+               (slot (morph-and wanted? (morph= (make-iota depth) count)))
                (row (morph-unsqueeze slot 1))
                ;; The oldest pair's column has nothing outside its row.
                (kept (morph-where row 0 inverse))
@@ -103,7 +104,7 @@
                          (morph- (morph-maximum (morph* 1e-3 (largest start))
                                                 1)))
                  (empty-memory start) (list first-value first-steepness)
-                 (morph 0) (morph 0)))
+                 (counter) (counter)))
   (match-let* (((x value _ steepness) point)
                (steep? (morph> steepness goal))
                ;; Rounding may keep the gradient of a large value from the goal.

@@ -8,8 +8,8 @@
 (define-module (morph solve levenberg-marquardt)
   #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module ((morph primitives lapack matrices) #:select (on-diagonal))
   #:use-module (morph solve iteration)
-  #:use-module (srfi srfi-11)
   #:export (levenberg-marquardt
             covariance))
 
@@ -31,7 +31,7 @@
 (define (bounded-step gradient normal weights radius damping)
   "Return the best step whose length, with its squares times WEIGHTS, is at most
 RADIUS; that length; and its damping, by Newton's method from DAMPING."
-  (define diagonal? (morph-eye (morph-size gradient) #:dtype 'bool))
+  (define diagonal? (on-diagonal normal))
   ;; The least damping serves unknowns that the data don't decide.
   (define (damped damping)
     (morph-where diagonal?
@@ -116,7 +116,8 @@ sum, and the count of steps."
                    (morph-where (morph> diagonal 0) diagonal 1)
                    (morph-sqrt (morph-maximum (scaled-square start normal)
                                               (morph* 0.01 cost)))
-                   (morph 0.) (morph-not (sound? first-point)) (morph 0))))
+                   (floating-zeros 'f64)
+                   (morph-not (sound? first-point)) (counter))))
   (match-let (((x cost gradient normal) point))
     (checked (list x steps) "after ~a steps, the sum of squares is ~a"
              (list steps cost)
@@ -134,6 +135,10 @@ sum, and the count of steps."
                    "the step has shrunk to nothing"
                    "a residual may have a kink there, or be NaN just beyond"))))
 
+(define (triangular-factor a)
+  (define-values (q r) (morph-qr a))
+  r)
+
 (define (covariance residuals x)
   "Return the covariance of the fitted X, with the variance of RESIDUALS taken
 from their size; or infinities, if they don't decide it."
@@ -141,9 +146,9 @@ from their size; or infinities, if they don't decide it."
   (define n (morph-size x))
   (define freedom (- (morph-size r) n))
   (if (positive? freedom)
-      (let*-values (((q triangle) (morph-qr jacobian))
-                    ((root) (inverse-or-nan triangle))
-                    ((unscaled) (morph-matmul root (morph-transpose root))))
+      (let* ((triangle (by-way-of-host triangular-factor jacobian))
+             (root (inverse-or-nan triangle))
+             (unscaled (morph-matmul root (morph-transpose root))))
         ;; A column that only rounding tells from the others decides nothing.
         (morph-where (morph-all (morph> (morph-abs (morph-diagonal triangle))
                                         (morph* 16 (epsilon x)
@@ -151,4 +156,5 @@ from their size; or infinities, if they don't decide it."
                                                             #:axis 0))))
                      (morph* unscaled (morph/ (inner r r) freedom))
                      +inf.0))
-      (morph-full (list n n) +inf.0 #:dtype (morph-dtype x))))
+      (morph-full (list n n) +inf.0 #:dtype (morph-dtype x)
+                  #:placement (morph-placement x))))

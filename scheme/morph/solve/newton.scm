@@ -72,7 +72,7 @@ whether that is Newton's, which it is unless the Jacobian is singular."
               (morph+ steps 1))))
   (define-values (point share steps)
     (morph-while going? turn (linearize f start)
-                 (morph 1 #:dtype (morph-dtype start)) (morph 0)))
+                 (morph-cast 1 (morph-dtype start)) (counter)))
   (match-let* (((x value _ correction regular?) point)
                (failed? (morph-not (converged? point share))))
     (checked (list (morph- x correction) steps)

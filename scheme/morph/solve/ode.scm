@@ -93,7 +93,7 @@ probes).  LIMIT counts the steps that end on none of TIMES."
                          (first-length first-time start (car slopes)
                                        (bounds (morph-abs start)))
                          0))
-           #f (morph 0))
+           #f (counter))
      times))
   (match-let ((((t . _) reach arrived? steps) state))
     (checked (list rows) "after ~a steps, the time is ~a and the step ~a"
@@ -113,4 +113,4 @@ probes).  LIMIT counts the steps that end on none of TIMES."
   "Return the states at TIMES, as rows, for the slope that CLOSURE gives."
   (with-probed-derivative (lambda arguments
                             (apply follow (append arguments (list stiff?))))
-                          start closure times relative absolute (morph limit)))
+                          start closure times relative absolute limit))

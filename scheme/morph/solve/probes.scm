@@ -14,7 +14,9 @@
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
   #:use-module (morph primitives alias)
-  #:use-module ((morph primitives arithmetic) #:select (or-zeros))
+  #:use-module ((morph primitives arithmetic) #:select (cast or-zeros))
+  #:use-module ((morph primitives leaves) #:select (make-iota))
+  #:use-module ((morph primitives view) #:select (reshape))
   #:use-module (morph solve closures)
   #:use-module ((morph transforms batch) #:select (batch-call))
   #:use-module (morph transforms jvp)
@@ -59,10 +61,11 @@ varied).  VARIED has a boolean for each of the others."
 
 (define (direction x number)
   "Return a tangent for X that no symmetry cancels, and that is not small."
-  (morph-cast (morph* (morph-maximum (morph-abs (stop-gradient x)) 1)
-                      (morph-uniform (shape-of x) #:low 0.5 #:high 1.5
-                                     #:key (morph-key number)))
-              (dtype-of x)))
+  (let ((places (cast (reshape (make-iota (size-of x)) (shape-of x)) 'f64)))
+    (cast (morph* (morph-maximum (morph-abs (stop-gradient x)) 1)
+                  (morph+ 1.5 (morph-sin (morph* (morph+ places (/ number 3.) 1)
+                                                 (morph+ places 2)))))
+          (dtype-of x))))
 
 (define (with-probed-derivative solve start closure . others)
   "Return (SOLVE probe vary start other ...).  PROBE lists START's tangent.

@@ -7,6 +7,7 @@
 (define-module (morph solve runge-kutta)
   #:use-module (ice-9 match)
   #:use-module (morph)
+  #:use-module ((morph primitives lapack matrices) #:select (identity-like))
   #:use-module (morph solve iteration)
   #:use-module (srfi srfi-1)
   #:export (dormand-prince
@@ -76,8 +77,7 @@ of order 3.  It has no use for SLOPE."
   ;; A short step gets past an infinite derivative, as of a root at 0.
   (define (finite x) (morph-cast (morph-where (morph-isfinite x) x 0) dtype))
   (define inverse
-    (inverse-or-nan (morph- (morph/ (morph-eye (morph-size y) #:dtype dtype)
-                                    diagonal)
+    (inverse-or-nan (morph- (morph/ (identity-like (finite by-state)) diagonal)
                             (morph* span (finite by-state)))))
   (define (stage value weight . others)
     (inner inverse
