@@ -19,6 +19,7 @@
   #:use-module (morph primitives view)
   #:use-module ((morph transforms batch) #:select (entry-batch))
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (count-between
             rows-read
             hoist-products
@@ -163,6 +164,15 @@ had with less work; or #f."
          (apply outweighs? product factors)
          (map (lambda (x) (below-views body x counter)) factors))))
 
+(define (transposition? body x)
+  (match (body-operands body x)
+    ((matrix)
+     (and (= (rank-of matrix) 2) (eq? (primitive-of x) view-primitive)
+          (equal? (params-of x)
+                  (cons (vector (extent-of matrix 1) (extent-of matrix 0))
+                        (identity-walks '(1 0))))))
+    (_ #f)))
+
 (define (sum-over-turns body term counter stack-of)
   "Return the sum of TERM over the turns, given (STACK-OF x) for each of its
 summed-factors."
@@ -172,11 +182,19 @@ summed-factors."
         (stack-of x)
         (let ((below (stacked (car (body-operands body x)))))
           (entry-batch (body-entry body x) (list below) (extent-of below 0)))))
-  (define (shifted axes) (map 1+ axes))
-  (match (cons (params-of product) (map stacked (body-operands body product)))
-    (((dtype terms batch routine _) a b)
-     ((rebuilder (function-steps (body-function body)) (list product)
-                 (list (make-contract a b dtype
-                                      (map cons '(0 0) (map shifted terms))
-                                      (map shifted batch) routine)))
-      term))))
+  ;; A stack of transposed matrices would be copied, to merge turns and terms.
+  (define (factor x terms batch)
+    (if (and (= (length terms) 1) (null? batch) (transposition? body x))
+        (values (stacked (car (body-operands body x)))
+                (list 0 (- 2 (car terms))))
+        (values (stacked x) (cons 0 (map 1+ terms)))))
+  (match (cons (params-of product) (body-operands body product))
+    (((dtype (a-terms b-terms) batch routine _) a b)
+     (let-values (((a a-terms) (factor a a-terms (first batch)))
+                  ((b b-terms) (factor b b-terms (second batch))))
+       ((rebuilder (function-steps (body-function body)) (list product)
+                   (list (make-contract a b dtype (list a-terms b-terms)
+                                        (map (lambda (axes) (map 1+ axes))
+                                             batch)
+                                        routine)))
+        term)))))
