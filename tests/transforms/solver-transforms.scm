@@ -169,6 +169,14 @@
                  1))
   (assert-close -0.18 (plain ((morph-grad level) 1.)) #:rtol 0.02))
 
+(test "nor does it through a matrix product, which would spread it"
+  (define (level k)
+    (morph-index (integrate-ode (lambda (t y) (* -2 (morph-matmul k (sqrt y))))
+                                #f64(1 1) '(0 0.99) #:tolerance 1e-2)
+                 1 0))
+  (assert-close '((-0.0198 -0.0198) (0 0))
+                (plain ((morph-grad level) (morph-eye 2))) #:atol 0.01))
+
 (test "a failure is raised under every transform, and names its example"
   (assert-error 'value 'find-root ((morph-jit square-root) -1.) "after")
   (assert-error 'value 'find-root (realize ((morph-grad square-root) -2.))

@@ -54,11 +54,12 @@ probes).  LIMIT counts the steps that end on none of TIMES."
                  (end (morph-where last? goal
                                    (morph+ t (morph-copysign reach left))))
                  (h (morph- end t)))
-      (define-values (results tangents)
+      (define (step h)
         (vary (lambda (f y slope)
                 ((if stiff? rodas dormand-prince) f t y slope h))
               (list y slope) probe))
-      (match-let* (((next next-slope error) results)
+      (define-values (results tangents) (step h))
+      (match-let* (((next _ error) results)
                    (worst (morph-where (all-finite next)
                                        (morph-maximum (excess error y next)
                                                       (probe-excess tangents))
@@ -67,9 +68,12 @@ probes).  LIMIT counts the steps that end on none of TIMES."
                    (arrived? (morph-and taken? last?))
                    (proposed (morph* (morph-abs h)
                                      (growth worst (if stiff? 4 5)))))
+        ;; A product would spread a refused trial's NaN to the derivative, so
+        ;; that goes through a second step, which is then empty.
+        (define-values (kept . _)
+          (if (null? probe) results (step (morph-where taken? h 0))))
         (values (choose taken?
-                        (cons* end next next-slope
-                               (take tangents (length probe)))
+                        `(,end ,@(take kept 2) ,@(take tangents (length probe)))
                         point)
                 (morph-stop-gradient
                  (morph-where arrived? (morph-maximum reach proposed) proposed))
