@@ -132,6 +132,15 @@
     (assert-as-unrolled (lambda (all) (map (morph-grad loss) all))
                         (list (morph-cast w 'bf16)) 2e-2)))
 
+(test "a body with such a product still draws numbers at each turn"
+  (match-let (((xs w) (waves '((3 24) (24 24)))))
+    (define (draws product)
+      (morph-seed! 5)
+      (states (lambda (x h) (morph+ (product x) (morph-uniform '(24))))
+              (morph-zeros 24) xs #f))
+    (assert-close (morph->list (morph+ (morph-matmul xs w) (draws (const 0))))
+                  (morph->list (draws (lambda (x) (morph-matmul x w)))))))
+
 (test "a row that is out of range is still an error that names its turn"
   (match-let (((xs h w) (waves '((3 24) (24) (24 24)))))
     (assert-error 'index 'morph-index (realize (input-products xs h w w))
@@ -164,7 +173,7 @@
 ;;; Residuals
 
 (define (buffer-sizes x)
-  "Return the numbers of elements in the buffers that morph-explain shows for X."
+  "Return the lengths of the buffers that morph-explain shows for X."
   (map (lambda (found) (string->number (match:substring found 1)))
        (list-matches ": ([0-9]+) f64"
                      (call-with-output-string

@@ -97,8 +97,8 @@ price of another trace."
       (if better (retry better) (apply values arrays structure body others)))))
 
 (define* (trace-loop counter first seeds turn #:optional (others '()))
-  "Like trace-turn, for a TURN that first takes COUNTER.  If a mesh needs values,
-it takes FIRST instead.  The loop goes through the list OTHERS too."
+  "Like trace-turn, for a TURN that first takes COUNTER; or FIRST, if a mesh
+needs values.  The loop goes through the list OTHERS too."
   (define (trace kind counters i)
     (trace-turn kind counters seeds
                 (lambda (structure states) (turn i structure states))))

@@ -44,7 +44,7 @@ on a mesh or they satisfy FOUND?."
   (if (any-shardings?) (catching thunk again) (thunk)))
 
 (define (refuse-on-mesh what)
-  (raise-morph-error 'unsupported "on a mesh, ~a cannot depend on the arguments \
-of morph-jit or morph-vmap" what
+  (raise-morph-error 'unsupported "on a mesh, ~a cannot depend on the \
+arguments of morph-jit or morph-vmap" what
                      #:hint "run the loop outside the transform; its body may \
 call a jitted procedure"))
