@@ -7,6 +7,7 @@
   #:use-module ((morph core dtypes) #:select (dtype-narrow?))
   #:use-module (morph core errors)
   #:use-module (morph core placement)
+  #:use-module ((morph core shapes) #:select (sized?))
   #:use-module (morph graph build)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
@@ -155,6 +156,8 @@ and else a morphism.  BINDINGS is an alist of nodes and the images to use."
     (cond ((and (not (split? x))
                 (or (not source) (eq? source mesh))
                 (stored-whole? x answers)
+                ;; Only a plain axis can be cut into boxes.
+                (not (any (compose sized? shape-of) (operands-of x)))
                 (not (every (lambda (position)
                               (equal? (box-of position)
                                       (whole-box (shape-of x))))

@@ -114,11 +114,11 @@ GRAPHS is as for in-step."
 (define (worth-keeping roots)
   "Return the nodes to realize beside ROOTS: the other results of a node that
 has several, and the state of a loop, which was computed before and dropped."
+  (define (count x) (present-size (shape-of x)))
   (define limit
-    (fold max small-enough
-          (map size-of (filter concrete? (graph-nodes roots)))))
+    (fold max small-enough (map count (filter concrete? (graph-nodes roots)))))
   (define (state? x)
-    (and (work? x) (computed-before? x) (<= (size-of x) limit)))
+    (and (work? x) (computed-before? x) (<= (count x) limit)))
   (define (below x)
     (if (and (placement-of x) (not (state? x))) (operands-of x) '()))
   (define (kept x)
