@@ -10,6 +10,7 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph ops bundles record)
+  #:use-module ((morph ops conversion) #:select (morph))
   #:use-module ((morph primitives quantized) #:select (from-parts))
   #:use-module (morph run realize)
   #:export (morph->dlpack
@@ -105,12 +106,15 @@ among @code{dtype}, @code{quant}, @code{extents}, @code{bundle} and
 ;;; In
 
 (define-operation (dlpack->morph pointer #:key (versioned? #t) sidecar
-                                 frozen?)
+                                 frozen? copy?)
   "Take over the managed tensor at @var{pointer}, and return a morphism that
 shares its memory.  With its @var{sidecar}, return the packed or quantized array
 or the bundle.  The deleter is called once: when nothing can reach that memory,
-or as the tensor is refused.  @var{frozen?} promises that nobody writes to it."
-  (define (->array fields) (fields->array fields frozen?))
+or as the tensor is refused.  @var{frozen?} promises that nobody writes to it.
+With @var{copy?}, the result has memory of its own."
+  (define (->array fields)
+    (let ((shared (fields->array fields frozen?)))
+      (if copy? (morph shared) shared)))
   (match (%import-dlpack pointer versioned? (sidecar->fields sidecar))
     (('plain array) (->array array))
     (('quant parts scheme block-size axis)

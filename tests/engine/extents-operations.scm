@@ -104,7 +104,7 @@
   '(attention-morphism morph-contract morph-conv morph-corrcoef morph-cov
     morph-cross morph-eigh morph-group-by morph-hessian morph-jacobian morph-lu
     make-mesh morph-matrix-rank morph-pinv morph-quantile morph-quantize
-    morph-resize morph-squeeze morph-svd morph-unstack))
+    morph-resize morph-squeeze morph-svd morph-unstack morph-convolve))
 
 (define (check-turns procedure arguments length choosy?)
   "Like check-length, for slices whose end a loop reads from an array."

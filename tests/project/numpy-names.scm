@@ -61,7 +61,7 @@
     tensordot tile trace tril triu trunc unique_all unique_counts unique_inverse
     unique_values unstack var vecdot vector_norm where zeros zeros_like))
 
-(test "each function of the array API standard is supplied or listed as missing"
+(test "each function of the array API standard is supplied"
   (let ((named (map (lambda (word)
                       (string->symbol (last (string-split word #\.))))
                     (code-words chapter))))

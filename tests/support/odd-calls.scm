@@ -15,7 +15,8 @@
   #:use-module (support manual)
   #:use-module (support odd-arguments)
   #:export (public-procedures
-            try-procedures))
+            try-procedures
+            calls-that-need-numbers))
 
 (define (pick items)
   (list-ref items (random (length items))))
@@ -152,8 +153,12 @@
 
 (define (outcome procedure call)
   "Make CALL, and return accepted, refused, stopped, or a fault's description."
-  ;; Work on a vast array may rightly take hours, but it must be stoppable.
-  (define vast? (mentions? 'vast call))
+  ;; Work on a vast array, or a loop, may rightly take hours, but it must be
+  ;; stoppable.
+  (define patience
+    (cond ((mentions? 'vast call) 0.02)
+          ((memq (car call) '(morph-for morph-while)) 0.5)
+          (else #f)))
   (define transform?
     (and (not (eq? (car call) 'morph-vjp))
          (memq 'f (parameters-of (car call)))))
@@ -165,12 +170,12 @@
         'accepted)))
   (define (judge exception)
     (cond ((morph-error? exception) 'refused)
-          ((and vast? (eq? (exception-kind exception) 'too-long)) 'stopped)
+          ((and patience (eq? (exception-kind exception) 'too-long)) 'stopped)
           (else (describe-exception exception))))
   (catch 'out-of-memory
     (lambda ()
       (with-exception-handler judge
-        (lambda () (with-time-limit (if vast? 0.02 5) run))
+        (lambda () (with-time-limit (or patience 5) run))
         #:unwind? #t))
     (const "Guile ran out of memory")))
 
@@ -195,6 +200,20 @@
   (and (eq? (car call) 'call-with-mpi)
        (procedure? (false-if-exception (evaluate (cadr call))))))
 
+(define (good-arguments name wanted draw accepted?)
+  "Return lists of arguments for NAME that are ACCEPTED?: its usual ones, or
+else up to WANTED from the thunk DRAW."
+  (define (search wanted tries)
+    (if (or (zero? wanted) (zero? tries))
+        '()
+        (let ((arguments (draw)))
+          (if (accepted? arguments)
+              (cons arguments (search (1- wanted) (1- tries)))
+              (search wanted (1- tries))))))
+  (match (filter (lambda (call) (eq? (car call) name)) usual-calls)
+    (() (search wanted 60))
+    (calls (filter accepted? (map cdr calls)))))
+
 (define (try-procedure name procedure count report)
   (define-values (positional keywords) (parameters-of name))
   (define (try arguments)
@@ -207,17 +226,7 @@
                (eq? result 'accepted))))))
   (define (draw . _)
     (usual-arguments procedure positional keywords))
-  (define (search wanted tries)
-    (if (or (zero? wanted) (zero? tries))
-        '()
-        (let ((arguments (draw)))
-          (if (try arguments)
-              (cons arguments (search (1- wanted) (1- tries)))
-              (search wanted (1- tries))))))
-  (define good
-    (match (filter (lambda (call) (eq? (car call) name)) usual-calls)
-      (() (search (+ 2 (quotient count 40)) 60))
-      (calls (filter try (map cdr calls)))))
+  (define good (good-arguments name (+ 2 (quotient count 40)) draw try))
   (do ((i 0 (1+ i)))
       ((or (= i count) (and (null? positional) (null? keywords))))
     (let ((once (spoil-arguments (if (null? good) (draw) (pick good))
@@ -244,3 +253,40 @@ to the file LOG each call before it is made, and then its outcome."
                                   count)
                               report)))
             (drop (public-procedures) first)))
+
+;;; Arrays of rank 0 for numbers
+
+(define (with-arrays expression)
+  (match expression
+    ((? number?) `(morph ,expression))
+    (('quote (items ..1))
+     `(list ,@(map (lambda (x) (with-arrays (if (number? x) x `',x))) items)))
+    (_ expression)))
+
+(define (calls-that-need-numbers name procedure)
+  "Return calls of NAME that fail only for having arrays of rank 0 for numbers."
+  (define-values (positional keywords) (parameters-of name))
+  (define (accepted? arguments)
+    (eq? 'accepted
+         (undisturbed (lambda () (outcome procedure (cons name arguments))))))
+  (define (with-each-keyword arguments)
+    (append-map (lambda (keyword)
+                  (let ((keyword (symbol->keyword keyword)))
+                    (map (lambda (value) `(,@arguments ,keyword ,value))
+                         (if (memq keyword arguments) '() '(1 0.5)))))
+                (remove (lambda (name)
+                          (string-suffix? "?" (symbol->string name)))
+                        keywords)))
+  (set! *random-state* (seed->random-state (symbol->string name)))
+  (let ((good (good-arguments name 3
+                              (lambda ()
+                                (usual-arguments procedure positional '()))
+                              accepted?)))
+    (filter-map (lambda (arguments)
+                  (let ((changed (map with-arrays arguments)))
+                    (and (not (equal? changed arguments))
+                         (not (accepted? changed))
+                         (accepted? arguments)
+                         (cons name changed))))
+                (if (null? good) '()
+                    (append good (with-each-keyword (car good)))))))

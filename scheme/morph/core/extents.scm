@@ -3,6 +3,7 @@
 
 (define-module (morph core extents)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph core trace)
@@ -37,6 +38,7 @@
 (define-operation (make-extent name #:key (min 0) capacity)
   "Return a new extent called @var{name}, a symbol or a string, whose value may
 be any integer from @var{min} to @var{capacity}."
+  (make-plain! min capacity)
   (unless (or (symbol? name) (string? name))
     (raise-morph-error 'value "an extent's name is a symbol or a string, not ~a"
                        (brief name)))
@@ -64,6 +66,7 @@ be any integer from @var{min} to @var{capacity}."
 
 (define (bind-extent extent value bindings)
   "Return BINDINGS, with VALUE for EXTENT."
+  (make-plain! value)
   (unless (and (%extent? extent) (exact-integer? value)
                (<= (extent-minimum extent) value (extent-capacity extent)))
     (with-origin 'with-extents

@@ -5,10 +5,12 @@
 (define-module (morph core shapes)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
+  #:use-module (morph core numbers)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (srfi srfi-1)
-  #:export (->shape
+  #:export (max-rank
+            ->shape
             check-shape
             shape-size
             present-size
@@ -48,15 +50,11 @@
 (define (->shape object)
   "Return a user's shape, a list or vector of extents or a single one, checked
 and as a new vector."
-  (let* ((given (cond ((or (exact-integer? object) (extent? object))
-                       (list object))
-                      ((vector? object) (vector->list object))
-                      (else object)))
-         (extents (and (list? given)
-                       (map (lambda (n) (if (extent? n) (extent-size n) n))
-                            given))))
-    (unless (and extents
-                 (every (lambda (n) (and (exact-integer? n) (>= n 0))) extents))
+  (let ((extents (map (lambda (n) (if (extent? n) (extent-size n) (plain n 0)))
+                      (cond ((list? object) object)
+                            ((vector? object) (vector->list object))
+                            (else (list object))))))
+    (unless (every (lambda (n) (and (exact-integer? n) (>= n 0))) extents)
       (raise-morph-error
        'shape "a shape is a list or vector of integers from 0 up, not ~a"
        (brief object)))
@@ -155,8 +153,10 @@ morph-unsqueeze adds an axis of extent 1"))))
 (define (->axis axis rank)
   "Return a user's AXIS among RANK, checked and counted from the front."
   (cond ((not (exact-integer? axis))
-         (raise-morph-error 'shape "an axis is an integer, not ~a"
-                            (brief axis)))
+         (if (exact-integer? (plain axis 0))
+             (->axis (plain axis 0) rank)
+             (raise-morph-error 'shape "an axis is an integer, not ~a"
+                                (brief axis))))
         ((<= 0 axis (1- rank)) axis)
         ((<= (- rank) axis -1) (+ axis rank))
         (else (raise-morph-error 'shape "there is no axis ~a at rank ~a"

@@ -4,6 +4,7 @@
 
 (define-module (morph ops assembly)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
@@ -169,6 +170,7 @@ or @code{(low high interior)}; or for all, a width or @code{(low high)}.  A
 negative width crops.  The @var{mode} is @code{constant}, which fills with
 @var{value}, or @code{edge}, @code{reflect} or @code{wrap}, which continue
 @var{x}."
+  (make-plain! padding)
   (let* ((x (->morphism x))
          (padding (->padding padding x))
          (shape (padded-shape x padding))

@@ -6,6 +6,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extents)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
@@ -13,7 +14,7 @@
   #:use-module (morph graph coerce)
   #:use-module ((morph graph data) #:select (own-dtype))
   #:use-module (morph graph node)
-  #:use-module ((morph ops arguments axes) #:select (flatten))
+  #:use-module ((morph ops arguments axes) #:select (check-integer flatten))
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops arguments placed)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
@@ -83,7 +84,7 @@ placement."
   (make-map-2 (scalar-op name) x (cast y (dtype-of x))))
 
 (define (->count object)
-  (define n (if (extent? object) (extent-size object) object))
+  (define n (if (extent? object) (extent-size object) (plain object)))
   (unless (and (exact-integer? n) (>= n 0))
     (raise-morph-error 'shape "a count is an integer from 0 up, not ~a"
                        (brief n)))
@@ -321,13 +322,15 @@ may wrap around, but their sums fit."
                   (iota (vector-length shape)))
              '(0)))
 
-(define-constructor (morph-eye n #:optional m #:key dtype placement)
+(define-constructor (morph-eye n #:optional m #:key (k 0) dtype placement)
   "Return the matrix of @var{n} rows and @var{m} columns, by default as many,
-with ones on its diagonal and zeros elsewhere.  The default @var{dtype} is f64."
+with ones on its diagonal, or on the one @var{k} places above, and zeros
+elsewhere.  The default @var{dtype} is f64."
   (let* ((m (->count (or m n)))
          (n (->count n))
+         (k (max (- (expt 2 57)) (min (check-integer k "#:k") (expt 2 57))))
          (shape (vector n m)))
-    (cast (map-2 'equal (along (make-iota n) 0 shape)
+    (cast (map-2 'equal (along (progression n k 1 's64) 0 shape)
                  (along (make-iota m) 1 shape))
           (check-dtype (or dtype 'f64)))))
 

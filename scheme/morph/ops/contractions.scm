@@ -18,7 +18,7 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:autoload (morph primitives scaled-contract) (make-scaled-contract)
+  #:autoload (morph primitives scaled-contract) (make-scaled-contract scaled)
   #:export (morph-matmul
             morph-matvec
             morph-dot
@@ -75,15 +75,20 @@
         (contract (widened a) (widened b) `((,(1+ rank)) (,rank))
                   (list (iota rank) (iota rank)) 'gemm))))
 
-(define-pure-operation (morph-matmul a b)
-  "Return the matrix product of @var{a} and @var{b}.  The last two axes of each
-hold its matrices, and the others broadcast.  A vector serves as a row on the
-left and as a column on the right, and that axis is dropped from the result."
-  (let ((a (->morphism a))
-        (b (->morphism b)))
-    (if (plain-matrices? a b)
-        (make-matrix-product a b)
-        (general-matmul a b))))
+(define morph-matmul
+  (case-lambda
+    "Return the matrix product of the operands, taken from the left.  The last
+two axes of each hold its matrices, and the others broadcast.  A vector serves
+as a row on the left and as a column on the right, and that axis is dropped from
+the result."
+    ((a b)
+     (by-recipe morph-matmul #f (a b)
+       (let ((a (->morphism a))
+             (b (->morphism b)))
+         (if (plain-matrices? a b)
+             (make-matrix-product a b)
+             (general-matmul a b)))))
+    ((a b . others) (apply morph-matmul (morph-matmul a b) others))))
 
 (define-pure-operation (morph-matvec a v)
   "Return the product of the matrix @var{a} and the vector @var{v}."
@@ -200,6 +205,24 @@ operand's"))))
        (shape-list init) (shape-list product)))
     (make-map-2 (scalar-op 'add) product init)))
 
+(define (accumulated a b accumulate dtype init a-scale b-scale multiply)
+  "Return the product of A and B with a user's keywords of morph-contract.
+MULTIPLY makes it, given the two scales and the dtype to work in."
+  (let* ((init (and init (->operand init)))
+         (a-scale (and a-scale (->operand a-scale)))
+         (b-scale (and b-scale (->operand b-scale)))
+         (natural (widened-dtype
+                   (result-dtype (filter identity
+                                         (list a b init a-scale b-scale)))))
+         (result (check-dtype (or dtype accumulate natural)))
+         (accumulator (choose-accumulator accumulate natural result))
+         (wide (accumulator-dtype accumulator))
+         (product (multiply (block-scale a-scale a #:a-scale wide)
+                            (block-scale b-scale b #:b-scale wide)
+                            wide)))
+    (cast (cast (if init (add-initial init product) product) accumulator)
+          result)))
+
 (define-pure-operation (morph-contract a b #:key (contracting '()) (batch '())
                                        accumulate dtype init a-scale b-scale)
   "Return the sums of products of @var{a} and @var{b} along the
@@ -211,23 +234,12 @@ are taken in the dtype @var{accumulate} and are returned in @var{dtype}.
   (let* ((a (->morphism a))
          (b (->morphism b))
          (contracting (paired-axes #:contracting contracting a b))
-         (batch (paired-axes #:batch batch a b))
-         (init (and init (->operand init)))
-         (a-scale (and a-scale (->operand a-scale)))
-         (b-scale (and b-scale (->operand b-scale)))
-         (natural (widened-dtype
-                   (result-dtype (filter identity
-                                         (list a b init a-scale b-scale)))))
-         (result (check-dtype (or dtype accumulate natural)))
-         (accumulator (choose-accumulator accumulate natural result))
-         (wide (accumulator-dtype accumulator)))
+         (batch (paired-axes #:batch batch a b)))
     (check-disjoint contracting batch)
-    (let ((product (make-scaled-contract
-                    a (block-scale a-scale a #:a-scale wide)
-                    b (block-scale b-scale b #:b-scale wide)
-                    wide contracting batch)))
-      (cast (cast (if init (add-initial init product) product) accumulator)
-            result))))
+    (accumulated a b accumulate dtype init a-scale b-scale
+                 (lambda (a-scale b-scale wide)
+                   (make-scaled-contract a a-scale b b-scale wide contracting
+                                         batch)))))
 
 (define (check-ragged x weights offsets along)
   (define (refuse expected)
@@ -250,17 +262,24 @@ are taken in the dtype @var{accumulate} and are returned in @var{dtype}.
     (raise-morph-error 'dtype "offsets must be integers, not ~a"
                        (dtype-of offsets))))
 
-(define-operation (morph-ragged-matmul x weights offsets #:key (along 'rows))
+(define-operation (morph-ragged-matmul x weights offsets #:key (along 'rows)
+                                       accumulate dtype init a-scale b-scale)
   "Multiply segments that the integer vector @var{offsets} bounds.  Along
 @code{rows}, segment @var{e} of the rows of the matrix @var{x} is multiplied by
 matrix @var{e} of @var{weights}, and rows in no segment give zeros.  Along
 @code{contracting}, each segment of the columns of @var{x} and the rows of the
-matrix @var{weights} gives one matrix of the result."
-  (let* ((x (->morphism x))
-         (weights (->morphism weights))
-         (offsets (->morphism offsets))
-         (dtype (promoted x weights)))
+matrix @var{weights} gives one matrix of the result.  The other keywords are
+those of @code{morph-contract}."
+  (let ((x (->morphism x))
+        (weights (->morphism weights))
+        (offsets (->morphism offsets)))
+    (define (with-scale factor scale wide)
+      (if (and scale (not (known-zero? (size-of factor))))
+          (scaled factor scale wide)
+          factor))
     (check-ragged x weights offsets along)
-    (cast (make-ragged-contract x weights (cast offsets 's64)
-                                (accumulator-dtype dtype) along)
-          dtype)))
+    (accumulated x weights accumulate dtype init a-scale b-scale
+                 (lambda (a-scale b-scale wide)
+                   (make-ragged-contract (with-scale x a-scale wide)
+                                         (with-scale weights b-scale wide)
+                                         (cast offsets 's64) wide along)))))

@@ -5,6 +5,7 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core numbers)
   #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
@@ -14,8 +15,9 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph data)
   #:use-module (morph graph node)
+  #:use-module ((morph graph recipes) #:select (note-values-read!))
   #:use-module (morph graph revision)
-  #:use-module ((morph ops arguments axes) #:select (flatten))
+  #:use-module ((morph ops arguments axes) #:select (flatten refuse-copy))
   #:use-module (morph ops arguments fill)
   #:use-module (morph ops arguments placed)
   #:use-module ((morph primitives assemble) #:select (make-concatenation))
@@ -45,14 +47,35 @@
                   (make-concatenation rows 0))
               shape))))
 
+(set-number-reader!
+ (lambda (object)
+   (cond ((and (morphism? object) (zero? (rank-of object))
+               (not (eq? (dtype-of object) 'bool)))
+          (note-values-read!)
+          (morph->scalar object))
+         (else object))))
+
 ;;; Into morphisms
 
-(define-constructor (morph data #:key dtype placement)
+(define (without-copy data dtype placement)
+  "Return a morphism that shares the memory of DATA, or raise an error."
+  (let ((x (cond ((morphism? data) (->morphism data))
+                 ((and (typed-numbers? data) (not (eq? (array-type data) 'b)))
+                  (array->morph data))
+                 (else #f))))
+    (unless (and x (memq dtype (list #f (dtype-of x)))
+                 (or (not placement) (not (placement-of x))
+                     (eq? placement (placement-of x))))
+      (refuse-copy "only an array that has that dtype and placement is shared"))
+    x))
+
+(define-constructor (morph data #:key dtype (copy? #t) placement)
   "Return a concrete copy of @var{data}: a number, a boolean, a nested list or
 vector, a SRFI-4 vector, a Guile array or a morphism.  Unless @var{dtype} is
 given, exact integers give s64, other reals f64 and complex numbers c64, and an
-array keeps its own."
-  (data->morphism data (and dtype (check-dtype dtype))))
+array keeps its own.  Without @var{copy?}, share the memory of @var{data}."
+  (let ((dtype (and dtype (check-dtype dtype))))
+    (if copy? (data->morphism data dtype) (without-copy data dtype placement))))
 
 (define-constructor (morph-from-list elements shape dtype #:key placement)
   "Return the array of @var{shape} and @var{dtype} whose elements, in row-major
@@ -85,6 +108,7 @@ most 2^56 in size, not ~a"
 element is at @var{offset}, and @var{strides}, by default row-major, gives the
 signed step along each axis.  Both count elements.  @var{frozen?} promises that
 nobody writes to @var{data} again."
+  (make-plain! strides offset)
   (let ((shape (fix-sizes (->shape shape)))
         (type (dtype-vector-type (check-dtype dtype))))
     (unless (bytevector? data)
@@ -242,7 +266,7 @@ gives them all"))
   (let loop ((rest indices) (axis 0))
     (if (null? rest)
         '()
-        (let ((index (car rest))
+        (let ((index (plain (car rest) 0))
               (extent (vector-ref shape axis)))
           (unless (exact-integer? index)
             (raise-morph-error 'index "an index is an exact integer, not ~a"

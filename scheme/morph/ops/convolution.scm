@@ -4,6 +4,7 @@
 (define-module (morph ops convolution)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -193,6 +194,7 @@ filters @var{w}, @code{(O C/groups K @dots{})}, along one to three spatial axes.
 The axis @code{N} may be absent.  @var{stride}, @var{padding} and @var{dilation}
 have one entry for all spatial axes, or one for each.  With @var{groups}, each
 group of filters sees only its own group of channels."
+  (make-plain! groups)
   (let ((x (->morphism x))
         (w (->morphism w)))
     (check-filters x w (check-integer groups "the number of groups" 1))
@@ -241,6 +243,7 @@ axes"))
 @var{size} in the images @var{x}.  Windows begin @var{stride} apart, by default
 @var{size}.  The @var{padding} never wins a maximum, and counts as zeros in a
 mean."
+  (make-plain! size)
   (unless (memq op '(max mean))
     (raise-morph-error 'value "~a is not a way to pool" (brief op)
                        #:hint "the ways are max and mean"))

@@ -11,6 +11,7 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
+  #:use-module ((morph ops arguments axes) #:select (check-integer))
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module (morph ops elementwise promotion)
   #:use-module (morph primitives map)
@@ -26,7 +27,7 @@
             morph-isinf morph-isfinite morph-and morph-or morph-xor morph-not
             morph-shift-left morph-shift-right morph-where morph-complex
             morph-real morph-imag morph-conj morph-angle morph-relu morph-gelu
-            morph-cast morph-bitcast morph-map))
+            morph-cast morph-bitcast morph-map morph-pi morph-e))
 
 (define (unless-kind kinds procedure)
   "Return PROCEDURE, except that an array of one of KINDS is its own result."
@@ -155,42 +156,87 @@ bound may be @code{#f}, for none."
   "Return @var{x} rounded toward zero, in its own dtype."
   (rounding 'truncate))
 
-(define-unary (morph-round x)
-  "Return @var{x} rounded to the nearest integer, and a tie to the even one."
-  (let ((nearest (rounding 'round)))
-    (lambda (x)
-      (if (dtype-complex? (dtype-of x))
-          (morph-complex (nearest (morph-real x)) (nearest (morph-imag x)))
-          (nearest x)))))
+(define nearest (rounding 'round))
+
+(define (round-floats x digits)
+  (let* ((wide (cast x (compute-dtype (dtype-of x))))
+         (scale (exact->inexact (expt 10 (abs digits)))))
+    (cast (if (negative? digits)
+              (let ((count (nearest (morph/ wide scale))))
+                (morph-where (morph= count 0) count
+                             (morph-where (morph-isinf wide) wide
+                                          (morph* count scale))))
+              ;; What overflows has no digit that far down.
+              (let ((scaled (morph* wide scale)))
+                (morph-where (morph-isfinite scaled)
+                             (morph/ (nearest scaled) scale) wide)))
+          (dtype-of x))))
+
+(define (round-integers x unit)
+  "Return the multiples of the even UNIT that are nearest X."
+  (let ((wide (cast x (if (eq? (dtype-of x) 'u64) 'u64 's64))))
+    (if (>= unit (expt 2 (if (eq? (dtype-of x) 'u64) 64 63)))
+        (filled-beside x 0 (dtype-of x) (shape-of x))
+        (let* ((count (morph-floor-quotient wide unit))
+               (up? (morph> (morph+ (morph-modulo wide unit)
+                                    (morph-and count 1))
+                            (/ unit 2))))
+          (cast (morph* (morph+ count up?) unit) (dtype-of x))))))
+
+(define-pure-operation (morph-round x #:key (digits 0))
+  "Return @var{x} rounded to @var{digits} decimal places, which may be negative.
+A tie goes to the even digit."
+  ;; Beyond these bounds the result no longer changes.
+  (let ((digits (max -400 (min 400 (check-integer digits "#:digits")))))
+    (let round ((x (widened (->morphism x))))
+      (cond ((dtype-complex? (dtype-of x))
+             (morph-complex (round (morph-real x)) (round (morph-imag x))))
+            ((zero? digits) (nearest x))
+            ((dtype-inexact? (dtype-of x)) (round-floats x digits))
+            ((positive? digits) x)
+            (else (round-integers x (expt 10 (- digits))))))))
 
 ;;; Comparisons and logic
+
+(define-syntax-rule (define-comparison name docstring procedure)
+  (define name
+    (let ((compare procedure))
+      (define name
+        (case-lambda
+          docstring
+          ((a b) (by-recipe name #f (a b 'any-reals) (compare a b)))
+          ((a b . others)
+           (with-origin (or (current-origin) 'name)
+             (let ((operands (map ->operand (cons* a b others))))
+               (apply morph-and (map name operands (cdr operands))))))))
+      name)))
 
 (define less (comparison 'less <))
 (define less-equal (comparison 'less-equal <=))
 
-(define-binary (morph= a b)
-  "Return the @code{bool} array of where @var{a} equals @var{b}."
+(define-comparison morph=
+  "Return the @code{bool} array of where each operand equals the next."
   (comparison 'equal =))
 
-(define-binary (morph!= a b)
-  "Return the @code{bool} array of where @var{a} does not equal @var{b}."
+(define-comparison morph!=
+  "Return the @code{bool} array of where each operand differs from the next."
   (comparison 'not-equal (negate =)))
 
-(define-binary (morph< a b)
-  "Return the @code{bool} array of where @var{a} is less than @var{b}."
+(define-comparison morph<
+  "Return the @code{bool} array of where each operand is less than the next."
   less)
 
-(define-binary (morph<= a b)
-  "Return the @code{bool} array of where @var{a} is at most @var{b}."
+(define-comparison morph<=
+  "Return the @code{bool} array of where each operand is at most the next."
   less-equal)
 
-(define-pure-operation (morph> a b)
-  "Return the @code{bool} array of where @var{a} is greater than @var{b}."
-  (less b a))
+(define-comparison morph>
+  "Return the @code{bool} array of where each operand is greater than the next."
+  (lambda (a b) (less b a)))
 
-(define-pure-operation (morph>= a b)
-  "Return the @code{bool} array of where @var{a} is at least @var{b}."
-  (less-equal b a))
+(define-comparison morph>=
+  "Return the @code{bool} array of where each operand is at least the next."
+  (lambda (a b) (less-equal b a)))
 
 (define (float-test name on-integers)
   (let ((test (unary name)))
@@ -279,6 +325,9 @@ integers."
 
 ;;; Maths functions
 
+(define morph-pi (acos -1))
+(define morph-e (exp 1))
+
 (define-syntax define-functions
   (lambda (form)
     "Define and export morph-NAME for each row of ops.def that has a docstring."
@@ -320,10 +369,7 @@ or with @var{approximate?}, the usual approximation by @code{tanh}."
 
 ;;; Conversions, and Scheme procedures
 
-(define-pure-operation (morph-cast x dtype)
-  "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
-truncating and saturating, with NaN as 0.  But s4 and u4, like the narrow
-floats, take the nearest value."
+(define (converted x dtype)
   (let ((x (cond ((eq? dtype 'bool) (->truths x))
                  ;; By way of s64 or f64, it would be rounded twice.
                  ((and (real? x) (dtype-inexact? dtype)) (cast x dtype))
@@ -333,6 +379,17 @@ floats, take the nearest value."
                 ;; From a float, the cast saturates.
                 (else (cast x 'f32)))
           (check-dtype dtype))))
+
+(define* (morph-cast x dtype #:key (copy? #t) #:allow-other-keys . keywords)
+  "Return the values of @var{x} in @var{dtype}.  A float becomes an integer by
+truncating and saturating, with NaN as 0.  But s4 and u4, like the narrow
+floats, take the nearest value.  Without @var{copy?}, an array that has that
+dtype is its own result."
+  (if (and (not copy?) (morphism? x) (eq? (dtype-of x) dtype))
+      (->morphism x)
+      (by-recipe morph-cast #f (x dtype keywords)
+        (check-keywords keywords '(#:copy?))
+        (converted x dtype))))
 
 (define-operation (morph-bitcast x dtype)
   "Return the bytes of @var{x}, read as @var{dtype}.  If that has another width,

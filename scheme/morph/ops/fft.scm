@@ -4,6 +4,7 @@
 (define-module (morph ops fft)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -18,6 +19,7 @@
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives fourier) (half-spectrum-length make-fourier)
   #:export (morph-fft morph-ifft morph-rfft morph-irfft
+            morph-hfft morph-ihfft
             morph-fftn morph-ifftn morph-rfftn morph-irfftn
             morph-fftshift morph-ifftshift
             morph-fftfreq morph-rfftfreq
@@ -91,6 +93,19 @@ from 0 up, of which the others are conjugates."
   "Return the real signal of length @var{n} whose @code{morph-rfft} is @var{x}.
 By default @var{n} is even: twice one less than the extent of @var{axis}."
   (transform 'to-real x n axis norm))
+
+;; A Hermitian signal's transform is a real one in the opposite direction.
+(define (opposite norm)
+  (case norm ((backward) 'forward) ((forward) 'backward) (else norm)))
+
+(define-operation (morph-hfft x #:key n (axis -1) (norm 'backward))
+  "Return the real spectrum, of length @var{n}, of the Hermitian signal whose
+first half is @var{x}.  By default @var{n} is as in @code{morph-irfft}."
+  (transform 'to-real (morph-conj x) n axis (opposite norm)))
+
+(define-operation (morph-ihfft x #:key n (axis -1) (norm 'backward))
+  "Return the inverse of @code{morph-hfft}."
+  (morph-conj (transform 'from-real x n axis (opposite norm))))
 
 ;;; Several axes
 
@@ -180,6 +195,7 @@ of @var{axes}, by default all."
                                    placement)
   "Return the frequency of each element of @code{morph-fft} of @var{n} samples
 that are @var{spacing} apart, in cycles per unit of @var{spacing}."
+  (make-plain! n spacing)
   (let ((i (morph-iota (check-length n))))
     (cycles->frequencies (morph-where (morph< i (ceiling-quotient n 2))
                                       i (morph- i n))
@@ -188,14 +204,14 @@ that are @var{spacing} apart, in cycles per unit of @var{spacing}."
 (define-constructor (morph-rfftfreq n #:optional (spacing 1) #:key dtype
                                     placement)
   "Like @code{morph-fftfreq}, for @code{morph-rfft}."
+  (make-plain! n spacing)
   (cycles->frequencies (morph-iota (half-spectrum-length (check-length n)))
                        n spacing dtype))
-
-(define pi (acos -1))
 
 (define-constructor (morph-hann n #:key periodic? dtype placement)
   "Return the Hann window of @var{n} points, which rises from 0 to 1 and falls
 back.  If @var{periodic?}, it is the window of one more point, less its last."
+  (make-plain! n)
   (let ((i (morph-iota (check-integer n "the length" 0)))
         (period (if periodic? n (1- n)))
         (dtype (->float-dtype dtype)))
@@ -203,5 +219,5 @@ back.  If @var{periodic?}, it is the window of one more point, less its last."
         (morph-ones (list n) #:dtype dtype)
         ;; Measuring from the nearer end makes the symmetry exact.
         (let ((distance (morph-minimum i (morph- period i))))
-          (cast (morph-square (morph-sin (morph* distance (/ pi period))))
+          (cast (morph-square (morph-sin (morph* distance (/ morph-pi period))))
                 dtype)))))

@@ -3,6 +3,7 @@
 
 (define-module (morph ops files)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core placement)
   #:use-module (morph graph coerce)
   #:use-module (morph ops arguments placed)
@@ -56,6 +57,7 @@ stays whole."
                           (missing-marks '()) (text usual-text)
                           (text-columns '()) date-format encoding)
     docstring
+    (make-plain! columns skip-lines skip-footer missing text-columns)
     (read-table file matrix? columns dtype delimiter decimal header? comment
                 skip-lines skip-footer missing missing-marks text text-columns
                 date-format encoding)))

@@ -5,6 +5,7 @@
 (define-module (morph ops gather)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -116,6 +117,9 @@ would read, in the order of @var{indices}.  @var{combine} is @code{set},
   "Return StableHLO's gather of slices of @var{x} that start at @var{indices}.
 A start is clamped so that its slice fits.  @var{index-vector-dim} is by default
 the last axis of @var{indices}."
+  (make-plain! offset-dims collapsed-slice-dims start-index-map
+               index-vector-dim slice-sizes operand-batching-dims
+               start-indices-batching-dims)
   (let ((x (->morphism x)))
     (gather-selection
      x
@@ -135,11 +139,15 @@ the last axis of @var{indices}."
                                  (scatter-dims-to-operand-dims '())
                                  index-vector-dim (input-batching-dims '())
                                  (scatter-indices-batching-dims '())
-                                 (combine 'add) unique?)
+                                 (combine 'add) unique? (out-of-range 'drop))
   "Return StableHLO's scatter of @var{updates} into @var{x}, in windows that
-start at @var{indices}.  An element that falls outside @var{x} is dropped.
+start at @var{indices}.  An element that falls outside @var{x} is dropped; or if
+@var{out-of-range} is @code{clamp}, its window is moved until it fits.
 @var{combine} is as in @code{morph-put}.  @var{unique?} promises that no updates
 meet; the result does not depend on it."
+  (make-plain! update-window-dims inserted-window-dims
+               scatter-dims-to-operand-dims index-vector-dim input-batching-dims
+               scatter-indices-batching-dims)
   (unless (boolean? unique?)
     (raise-morph-error 'value "#:unique? must be #t or #f, not ~a"
                        (brief unique?)))
@@ -155,7 +163,10 @@ meet; the result does not depend on it."
       index-vector-dim
       (cons #:input-batching-dims input-batching-dims)
       (cons #:scatter-indices-batching-dims scatter-indices-batching-dims))
-     updates 'skip)))
+     updates
+     (if (eq? (check-choice out-of-range #:out-of-range '(drop clamp)) 'drop)
+         'skip
+         'clamp))))
 
 ;;; Windows whose corner is an array
 

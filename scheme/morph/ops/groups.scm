@@ -3,6 +3,7 @@
 
 (define-module (morph ops groups)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:autoload (morph ops groups statistics) (group-by)
   #:export (morph-group-by))
 
@@ -12,4 +13,5 @@ of the rows of @var{values} that have each.  @var{keys} is a vector or a list of
 them, which this realizes.  @var{op} is @code{count}, @code{sum}, @code{mean},
 @code{min}, @code{max}, @code{median}, or with @var{ddof} @code{var} or
 @code{std}.  A value that is NaN is skipped, and so is a row whose key is."
+  (make-plain! ddof)
   (group-by op keys values ddof))

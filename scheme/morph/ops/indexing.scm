@@ -4,6 +4,7 @@
 (define-module (morph ops indexing)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core numbers)
   #:use-module (morph core placement)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
@@ -32,14 +33,15 @@
 @var{stop}, @var{step} apart.  A bound of @code{#f} is an open end."
   (unless (and (exact-integer? start) (exact-integer? stop) (not step))
     (with-origin (or (current-origin) 'slice)
-      (check-slice start stop (or step 1))))
-  (if step (list 'slice start stop step) (list 'slice start stop)))
+      (check-slice start stop (plain (or step 1)))))
+  (if step (list 'slice start stop (plain step)) (list 'slice start stop)))
 
 (define-view (morph-slice x starts ends #:optional steps)
   "Return the view of @var{x} from @var{starts} up to, and without, @var{ends},
 which have an entry for each axis.  So has @var{steps}, unless it is one step
 for all.  Negative bounds count from the end, @code{#f} is an open end, and a
 bound out of range is an error."
+  (make-plain! steps)
   (let*-values (((x) (->morphism x))
                 ((shape walks starts)
                  (bounds->window x (->sizes (->entries starts))

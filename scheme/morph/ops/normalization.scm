@@ -4,6 +4,7 @@
 (define-module (morph ops normalization)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -75,6 +76,7 @@ finite where the softmax itself underflows to zero."
 (define (normalize centre? object axis weight bias eps)
   "Return a user's array, less its mean if CENTRE?, scaled to a mean square of
 one along AXIS, times WEIGHT and plus BIAS."
+  (make-plain! eps)
   (unless (and (real? eps) (finite? eps) (>= eps 0))
     (raise-morph-error 'value "#:eps must be a finite number from 0 up, not ~a"
                        (brief eps)))

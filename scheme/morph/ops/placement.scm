@@ -3,6 +3,7 @@
 
 (define-module (morph ops placement)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core placement)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -31,6 +32,7 @@
 (define-operation (morph-device kind #:optional (index 0))
   "Return the device numbered @var{index} among those of @var{kind}:
 @code{cpu}, @code{opencl}, or the name of a kernel set that was loaded."
+  (make-plain! index)
   (unless (memq kind (known-kinds))
     (raise-morph-error (if (symbol? kind) 'device 'value)
                        "there is no kind of device ~a; the kinds are ~a"

@@ -5,6 +5,7 @@
   ;; Not (ice-9 atomic): it loads the compiler, which slows every collection.
   #:use-module ((ice-9 threads) #:select (make-mutex with-mutex))
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:export (call-with-progress))
 
 (define bar-width 24)
@@ -70,9 +71,11 @@
   "Call @var{proc} with a procedure that advances a bar of @var{total} steps, by
 one or by its argument, and return the values of @var{proc}.  The bar is drawn
 on the current error port, and only if that is a terminal."
+  (make-plain! total)
   (define (run advance)
     (with-origin #f
       (proc (lambda* (#:optional (steps 1))
+              (make-plain! steps)
               (check-steps steps)
               (advance steps)))))
   (check-steps total)

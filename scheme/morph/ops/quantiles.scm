@@ -26,13 +26,14 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (morph-median
-            morph-quantile))
+            morph-nanmedian
+            morph-quantile
+            morph-nanquantile))
 
 (define (order-statistic x axis keepdims? leading dtype statistic)
   "Return STATISTIC of X over a user's AXIS, in DTYPE, with the list of extents
 LEADING as its first axes.  STATISTIC gets a matrix with a row for each sample,
-and returns one with a row of results for each.  A sample that is empty, or has
-a NaN, gives NaN."
+and returns one with a row of results for each.  An empty sample gives NaN."
   (let* ((rank (rank-of x))
          (axes (reduced-axes x axis))
          (others (other-axes axes rank))
@@ -48,14 +49,27 @@ a NaN, gives NaN."
         (filled-beside x +nan.0 dtype shape)
         (let* ((rows (quotient (size-of x) count))
                (samples (reshape (permute x (append others (sort axes <)))
-                                 (vector rows count)))
-               (results (permute (cast (statistic samples) dtype) '(1 0))))
-          (reshape (if (dtype-inexact? (dtype-of x))
-                       (where (make-reduce 'max (elementwise 'isnan samples)
-                                           '(1))
-                              +nan.0 results)
-                       results)
-                   shape)))))
+                                 (vector rows count))))
+          (reshape (permute (cast (statistic samples) dtype) '(1 0)) shape)))))
+
+(define (unless-nan samples results)
+  "Return RESULTS, but NaN in the rows whose SAMPLES have one."
+  (if (dtype-inexact? (dtype-of samples))
+      (where (restore-axes (make-reduce 'max (elementwise 'isnan samples) '(1))
+                           '(1))
+             +nan.0 results)
+      results))
+
+(define (ranks-without-nan samples dtype)
+  "Return the column of the rows' last ranks that are not NaN, in f64; and the
+procedure from f64 ranks to the elements, in DTYPE.  A row of NaN has only NaN."
+  (let ((sorted (make-sort samples 'elements))
+        (counts (make-reduce 'sum (cast (same samples samples) 's64) '(1))))
+    (values (restore-axes (subtract (cast counts 'f64) 1) '(1))
+            (lambda (ranks)
+              (cast (morph-take-along sorted (cast ranks 's64)
+                                      #:out-of-range 'clamp)
+                    dtype)))))
 
 (define-operation (morph-median x #:key axis keepdims?)
   "Return the middle element of @var{x} in order, or the mean of the middle two,
@@ -72,9 +86,24 @@ elements that include NaN, or of none, is NaN."
               (middle (cast (make-sort samples 'elements #:start start
                                        #:count (1+ last))
                             (compute-dtype dtype))))
-         (if (eqv? last 0)
-             middle
-             (midpoint (narrow middle 1 0 1) (narrow middle 1 last 1))))))))
+         (unless-nan samples
+                     (if (eqv? last 0)
+                         middle
+                         (midpoint (narrow middle 1 0 1)
+                                   (narrow middle 1 last 1)))))))))
+
+(define-operation (morph-nanmedian x #:key axis keepdims?)
+  "Like @code{morph-median}, for the elements that are not NaN."
+  (let* ((x (widened (->morphism x)))
+         (dtype (inexact-dtype (dtype-of x))))
+    (order-statistic
+     x axis keepdims? '() dtype
+     (lambda (samples)
+       (define-values (last at)
+         (ranks-without-nan samples (compute-dtype dtype)))
+       (let ((middle (multiply last 1/2)))
+         (midpoint (at (elementwise 'floor middle))
+                   (at (elementwise 'ceiling middle))))))))
 
 (define (interpolate a b fraction)
   "Return the points that lie the f64 FRACTION of the way from A to B."
@@ -89,6 +118,15 @@ elements that include NaN, or of none, is NaN."
                   (subtract b (weighted remaining gap)))
            (add (weighted remaining a) (weighted fraction b)))))
 
+(define (at-position at position)
+  "Return the value at the f64 POSITION among the elements that AT gives."
+  (let ((below (elementwise 'floor position))
+        (above (elementwise 'ceiling position)))
+    ;; At a whole position both neighbours are one element, so any fraction will
+    ;; do; but 0 times an infinite one would be NaN.
+    (interpolate (at below) (at above)
+                 (where (same below above) 1/2 (subtract position below)))))
+
 (define (row-quantiles samples q least greatest dtype)
   "Return, in DTYPE, the quantiles of each row of SAMPLES at the f64 vector Q,
 whose elements are from LEAST to GREATEST."
@@ -101,18 +139,16 @@ whose elements are from LEAST to GREATEST."
          (start (bound floor least 0))
          (end (1+ (bound ceiling greatest last-rank)))
          (sorted (make-sort samples 'elements #:start start
-                            #:count (- end start)))
-         (position (multiply last-rank q))
-         (below (elementwise 'floor position))
-         (above (elementwise 'ceiling position)))
+                            #:count (- end start))))
     (define (at rank)
       (cast (morph-take sorted (add (- start) (cast rank 's64))
                         #:axis 1 #:out-of-range 'clamp)
             dtype))
-    ;; At a whole position both neighbours are one element, so any fraction will
-    ;; do; but 0 times an infinite one would be NaN.
-    (interpolate (at below) (at above)
-                 (where (same below above) 1/2 (subtract position below)))))
+    (unless-nan samples (at-position at (multiply last-rank q)))))
+
+(define (row-quantiles-without-nan samples q least greatest dtype)
+  (define-values (last at) (ranks-without-nan (widened samples) dtype))
+  (at-position at (multiply last q)))
 
 (define (check-probability q)
   (unless (and (real? q) (<= 0 q 1))
@@ -140,10 +176,7 @@ whose elements are from LEAST to GREATEST."
                           'value "a quantile is a number from 0 to 1")
               0 1)))))
 
-(define-operation (morph-quantile x q #:key axis keepdims?)
-  "Return the value below which the fraction @var{q} of the elements of @var{x}
-lie, interpolated linearly, over @var{axis} as in @code{morph-median}.  If
-@var{q} is an array, its axes come first in the result."
+(define (quantiles of-rows x q axis keepdims?)
   (let* ((x (->morphism x))
          (q (->operand q))
          (own (inexact-dtype (dtype-of x)))
@@ -158,5 +191,15 @@ lie, interpolated linearly, over @var{axis} as in @code{morph-median}.  If
         (order-statistic x axis keepdims? (if (scalar? q) '() (shape-list q))
                          dtype
                          (lambda (samples)
-                           (row-quantiles samples probabilities least greatest
-                                          (compute-dtype dtype))))))))
+                           (of-rows samples probabilities least greatest
+                                    (compute-dtype dtype))))))))
+
+(define-operation (morph-quantile x q #:key axis keepdims?)
+  "Return the value below which the fraction @var{q} of the elements of @var{x}
+lie, interpolated linearly, over @var{axis} as in @code{morph-median}.  If
+@var{q} is an array, its axes come first in the result."
+  (quantiles row-quantiles x q axis keepdims?))
+
+(define-operation (morph-nanquantile x q #:key axis keepdims?)
+  "Like @code{morph-quantile}, for the elements that are not NaN."
+  (quantiles row-quantiles-without-nan x q axis keepdims?))

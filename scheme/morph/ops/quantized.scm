@@ -5,6 +5,7 @@
 (define-module (morph ops quantized)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph borrow)
@@ -31,6 +32,7 @@
 
 (define (check-block-size scheme block-size)
   "Check a user's SCHEME and BLOCK-SIZE, and return the size of its blocks."
+  (make-plain! block-size)
   (unless (memq scheme quant-schemes)
     (raise-morph-error 'value "there is no quantization scheme ~a"
                        (brief scheme)

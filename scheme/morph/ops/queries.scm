@@ -4,6 +4,7 @@
 (define-module (morph ops queries)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
@@ -121,6 +122,7 @@ elements, whatever their dtypes.  NaN equals nothing."
   "Return @code{#t} if, with broadcasting, each element of @var{a} is within
 @var{atol} plus @var{rtol} times the magnitude of its counterpart in @var{b}.
 An infinity is close only to itself, and NaN only to NaN if @var{equal-nan?}."
+  (make-plain! rtol atol)
   (check-tolerance #:rtol rtol)
   (check-tolerance #:atol atol)
   (let* ((operands (list (->operand a) (->operand b)))

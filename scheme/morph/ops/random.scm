@@ -4,6 +4,7 @@
 (define-module (morph ops random)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -16,20 +17,30 @@
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops gather) #:select (morph-take))
   #:use-module (morph ops random keys)
+  #:use-module (morph ops random parameters)
   #:use-module ((morph ops realization) #:select (morph-check))
   #:use-module ((morph ops reductions) #:select (morph-argmax morph-max))
   #:use-module ((morph ops sorting) #:select (morph-argsort))
-  #:use-module ((morph ops views) #:select (morph-unstack))
   #:use-module ((morph primitives map) #:select (bitcast cast))
   #:use-module (morph primitives random)
   #:use-module ((morph primitives view) #:select (broadcast))
+  #:autoload (morph ops random choices) (random-choices)
+  #:autoload (morph ops random variates)
+             (waiting-times gamma-variates beta-variates poisson-variates
+              binomial-variates)
   #:export (morph-key
             morph-key-split
             morph-seed!
             morph-uniform
             morph-normal
+            morph-exponential
+            morph-gamma
+            morph-beta
             morph-randint
             morph-bernoulli
+            morph-poisson
+            morph-binomial
+            morph-choice
             morph-permutation
             morph-categorical))
 
@@ -41,6 +52,7 @@
 (define-operation (morph-key seed #:key placement)
   "Return the key for @var{seed}, an integer of at most 64 bits.  The same key
 always draws the same numbers.  Without a @var{placement}, it serves on any."
+  (make-plain! seed)
   (unless (and (exact-integer? seed) (<= (- two^63) seed (1- two^64)))
     (raise-morph-error
      'value "a seed is an exact integer of at most 64 bits, not ~a"
@@ -50,34 +62,22 @@ always draws the same numbers.  Without a @var{placement}, it serves on any."
 (define-operation (morph-key-split key #:optional (n 2))
   "Return a list of @var{n} keys, whose numbers are independent of each other's
 and of those of @var{key}."
-  (check-list-room (vector (check-integer n "the number of keys" 0)) 400)
-  (morph-unstack (make-random 'keys (check-key key) 'u32 (vector n 2))))
+  (let ((n (check-integer n "the number of keys" 0)))
+    (check-list-room (vector n) 400)
+    (split-key (check-key key) n)))
 
 (define-operation (morph-seed! seed)
   "Restart the global stream, from which calls without a key draw, at the place
 that the integer @var{seed} names."
   (restart-stream! (morph-key seed)))
 
-;;; Parameters
-
-(define (->parameter object shape what)
-  "Return a user's real number, or array that broadcasts to SHAPE, named WHAT."
-  (let ((x (if (number? object) object (->morphism object))))
-    (unless (if (morphism? x) (not (dtype-complex? (dtype-of x))) (real? x))
-      (raise-morph-error 'dtype "~a must be real, not ~a" what
-                         (if (morphism? x) (dtype-of x) x)))
-    (when (and (morphism? x) (not (broadcastable? (shape-of x) shape)))
-      (raise-morph-error 'shape "~a, of shape ~a, does not broadcast to ~a"
-                         what (shape-list x) (vector->list shape)))
-    x))
+;;; Floats
 
 (define (rounded x dtype)
   "Return the Scheme number that is nearest the real X in DTYPE."
   (if (eq? dtype 'f64)
       (exact->inexact x)
       (morph->scalar (morph x #:dtype dtype))))
-
-;;; Floats
 
 (define (check-interval x low high dtype)
   "Return X, checked for LOW and HIGH being in order and finite in DTYPE."
@@ -116,11 +116,42 @@ never at, @var{high}.  The bounds may be arrays that broadcast to @var{shape}."
         (check-interval (stretch unit (cast low dtype) (cast high dtype))
                         low high dtype))))
 
-(define-constructor (morph-normal shape #:key key dtype placement)
-  "Return random floats in @var{shape}, normal with mean 0 and variance 1."
-  (let ((shape (->shape shape))
-        (dtype (->float-dtype dtype)))
-    (cast (make-random 'normal (->key key) (compute-dtype dtype) shape) dtype)))
+(define-constructor (morph-normal shape #:key key dtype (mean 0) (std 1)
+                                  placement)
+  "Return random floats in @var{shape}, normal with @var{mean} and the standard
+deviation @var{std}, which may be arrays that broadcast to @var{shape}."
+  (let* ((shape (->shape shape))
+         (dtype (->float-dtype dtype))
+         (wide (compute-dtype dtype))
+         (mean (->parameter-within mean shape "#:mean" (- greatest-float)
+                                   greatest-float "finite"))
+         (std (->parameter-within std shape "#:std" 0 greatest-float
+                                  "finite and not negative"))
+         (unit (make-random 'normal (->key key) wide shape))
+         (spread (if (eqv? std 1) unit (morph* unit (cast std wide)))))
+    (cast (if (eqv? mean 0) spread (morph+ spread (cast mean wide))) dtype)))
+
+(define-constructor (morph-exponential shape rate #:key key dtype placement)
+  "Return random floats in @var{shape}, exponential with the mean 1/@var{rate}."
+  (let* ((shape (->shape shape))
+         (rate (->positive rate shape "the rate")))
+    (cast (morph/ (waiting-times (->key key) shape) rate)
+          (->float-dtype dtype))))
+
+(define-constructor (morph-gamma shape k #:key key dtype placement)
+  "Return random floats in @var{shape}, from the gamma distribution that has the
+shape @var{k} and the scale 1."
+  (let ((shape (->shape shape)))
+    (cast (gamma-variates (->key key) shape (->positive k shape "k"))
+          (->float-dtype dtype))))
+
+(define-constructor (morph-beta shape a b #:key key dtype placement)
+  "Return random floats in @var{shape}, from the beta distribution of @var{a}
+and @var{b}."
+  (let ((shape (->shape shape)))
+    (cast (beta-variates (->key key) shape (->positive a shape "a")
+                         (->positive b shape "b"))
+          (->float-dtype dtype))))
 
 ;;; Integers and choices
 
@@ -165,14 +196,40 @@ broadcast to @var{shape}."
   "Return random booleans in @var{shape}, each true with probability @var{p},
 which may be an array that broadcasts to @var{shape}."
   (let* ((shape (->shape shape))
-         (p (->parameter p shape "the probability"))
-         (complaint "a probability must be from 0 to 1"))
-    (when (and (number? p) (not (<= 0 p 1)))
-      (raise-morph-error 'value "~a, not ~a" complaint p))
-    (let ((x (morph< (make-random 'uniform (->key key) 'f64 shape) p)))
-      (if (number? p)
-          x
-          (morph-check x (morph-and (morph>= p 0) (morph<= p 1)) complaint)))))
+         (p (->probability p shape)))
+    (morph< (make-random 'uniform (->key key) 'f64 shape) p)))
+
+(define (->count-parameter object shape what)
+  (->parameter-within object shape what 0 (expt 2 52) "from 0 to 2^52"))
+
+(define-constructor (morph-poisson shape rate #:key key placement)
+  "Return random s64 in @var{shape}, from the Poisson distribution whose mean is
+@var{rate}."
+  (let ((shape (->shape shape)))
+    (poisson-variates (->key key) shape
+                      (->count-parameter rate shape "the rate"))))
+
+(define-constructor (morph-binomial shape n p #:key key placement)
+  "Return random s64 in @var{shape}: how many of @var{n} trials succeed, each
+with probability @var{p}."
+  (let* ((shape (->shape shape))
+         (what "the number of trials"))
+    (binomial-variates (->key key) shape
+                       (->count-parameter (->bound n shape what) shape what)
+                       (->probability p shape))))
+
+(define-constructor (morph-choice shape x #:key weights (replace? #t) key
+                                  placement)
+  "Return random entries, in @var{shape}, of the first axis of @var{x}; or if
+that is a number, integers below it.  They are as likely as their @var{weights}
+say, by default equally.  Without @var{replace?}, none is chosen twice."
+  (define (positions count)
+    (random-choices (->key key) (->shape shape) count weights replace?))
+  (let ((x (plain x 0)))
+    (if (scalar? x)
+        (positions (check-integer x "the count" 0))
+        (let ((x (->morphism x)))
+          (morph-take x (positions (extent-of x (->axis 0 (rank-of x)))))))))
 
 (define (random-order n key)
   (morph-argsort (make-random 'bits (->key key) 'u64 (vector n))))
@@ -180,7 +237,7 @@ which may be an array that broadcasts to @var{shape}."
 (define-constructor (morph-permutation n #:key key placement)
   "Return the integers from 0 below @var{n} in a random order.  If @var{n} is an
 array instead, return it shuffled along its first axis."
-  (if (scalar? n)
+  (if (scalar? (plain n 0))
       (random-order (check-integer n "the count" 0) key)
       (let ((x (->morphism n)))
         (morph-take x (random-order (extent-of x (->axis 0 (rank-of x)))

@@ -9,11 +9,13 @@
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
   #:use-module (morph ops arguments axes)
-  #:use-module ((morph ops arguments fill) #:select (filled-beside))
+  #:use-module ((morph ops arguments fill) #:select (->fill filled-beside))
   #:use-module (morph ops elementwise)
   #:use-module (morph ops reductions common)
   #:use-module (morph primitives alias)
+  #:use-module (morph primitives empty)
   #:use-module (morph primitives map)
+  #:use-module ((morph primitives place) #:select (beside))
   #:export (morph-reduce
             morph-sum
             morph-prod
@@ -28,6 +30,10 @@
             morph-count-nonzero
             morph-nansum
             morph-nanmean
+            morph-nanmax
+            morph-nanmin
+            morph-nanvar
+            morph-nanstd
             morph-var
             morph-std
             morph-moments))
@@ -45,6 +51,12 @@
 (define (sum-over x axes) (accumulate 0 'sum x axes))
 (define (prod-over x axes) (accumulate 1 'prod x axes))
 
+(define (in-dtype dtype over)
+  "Return the reduction OVER, of elements and with totals of a user's DTYPE."
+  (if dtype
+      (lambda (x axes) (cast (over (morph-cast x dtype) axes) dtype))
+      over))
+
 (define (count-over x axes)
   (cast (reduced-count x axes) (real-dtype (dtype-of x))))
 
@@ -61,6 +73,17 @@
 
 (define (max-over x axes) (extreme 'max x axes))
 (define (min-over x axes) (extreme 'min x axes))
+
+(define (starting-from initial combine over)
+  "Return the reduction OVER, in which a user's INITIAL takes part by COMBINE."
+  (if initial
+      (lambda (x axes)
+        (let ((start (beside x (->fill initial (dtype-of x)
+                                       (reduced-shape x axes)))))
+          (if-zero (reduced-count x axes)
+              start
+              (cast (combine (over x axes) start) (dtype-of x)))))
+      over))
 
 (define (any-over x axes) (reduce-from #f 'max (cast x 'bool) axes))
 (define (all-over x axes) (reduce-from #t 'min (cast x 'bool) axes))
@@ -108,27 +131,54 @@
                         (cast (sum-over (morph-not missing) axes)
                               (real-dtype (dtype-of x))))))))
 
-(define (freedom x axes ddof)
-  "Return the divisor of a variance of the floats X."
-  (check-ddof ddof)
-  (let ((count (reduced-count x axes)))
-    (if (number? count)
-        (max 0 (- count ddof))
-        (morph-maximum 0 (morph- (count-over x axes) ddof)))))
+(define (nan-extreme over worst)
+  "Return the extreme OVER, for which a NaN is WORST, unless all are NaN."
+  (lambda (x axes)
+    (if (dtype-inexact? (dtype-of x))
+        (let* ((x (widened x))
+               (missing (morph-isnan x)))
+          (morph-where (all-over missing axes) +nan.0
+                       (over (morph-where missing worst x) axes)))
+        (over x axes))))
 
-(define (variance-over x axes ddof)
-  (define (variance x)
-    (reduce-dividing 'variance x axes (freedom x axes ddof)))
-  (call-in-floats x (lambda (x)
-                      (if (dtype-complex? (dtype-of x))
-                          (morph+ (variance (morph-real x))
-                                  (variance (morph-imag x)))
-                          (variance x)))))
+(define (variance x axes divisor)
+  (define (of-reals x) (reduce-dividing 'variance x axes divisor))
+  (if (dtype-complex? (dtype-of x))
+      (morph+ (of-reals (morph-real x)) (of-reals (morph-imag x)))
+      (of-reals x)))
 
-(define (std-over x axes ddof)
-  (define (std x)
-    (reduce-dividing 'std x axes (freedom x axes ddof)))
-  (call-in-floats x (lambda (x) (root-of-parts std x))))
+(define (deviation x axes divisor)
+  (root-of-parts (lambda (x) (reduce-dividing 'std x axes divisor)) x))
+
+(define (spread-over spread ddof)
+  "Return the reduction by SPREAD, which is variance or deviation."
+  (lambda (x axes)
+    (call-in-floats
+     x
+     (lambda (x)
+       (let ((count (reduced-count x axes))
+             (ddof (check-ddof ddof)))
+         (spread x axes
+                 (if (number? count)
+                     (max 0 (- count ddof))
+                     (morph-maximum 0 (morph- (count-over x axes) ddof)))))))))
+
+(define (nan-spread-over spread ddof)
+  (lambda (x axes)
+    (call-in-floats
+     x
+     (lambda (x)
+       (let* ((missing (morph-isnan x))
+              (freedom (morph- (cast (sum-over (morph-not missing) axes)
+                                     (real-dtype (dtype-of x)))
+                               (check-ddof ddof)))
+              ;; Elements at the mean add nothing to the squares.
+              (filled (morph-where missing
+                                   (restore-axes (nanmean-over x axes) axes)
+                                   x)))
+         (morph-where (morph> freedom 0)
+                      (spread filled axes (morph-maximum freedom 0))
+                      +nan.0))))))
 
 ;;; The public procedures
 
@@ -142,29 +192,34 @@
          (result (over x axes)))
     (if keepdims? (restore-axes result axes) result)))
 
-(define-syntax-rule (define-reduction (name x axis keepdims?) over docstring)
-  (define-pure-operation (name x #:key axis keepdims?)
+(define-syntax-rule (define-reduction (name x axis keepdims? key ...) over
+                      docstring)
+  (define-pure-operation (name x #:key axis keepdims? key ...)
     docstring
     (apply-reduction over x axis keepdims?)))
 
-(define-reduction (morph-sum x axis keepdims?) sum-over
+(define-reduction (morph-sum x axis keepdims? dtype) (in-dtype dtype sum-over)
   "Return the sum of @var{x} along @var{axis}: an integer, a list, or by default
 all axes.  With @var{keepdims?}, those stay, with the extent 1.  Booleans and
-signed integers are summed in s64, and unsigned ones in u64.")
+signed integers are summed in s64, and unsigned ones in u64, unless @var{dtype}
+is given.")
 
-(define-reduction (morph-prod x axis keepdims?) prod-over
+(define-reduction (morph-prod x axis keepdims? dtype)
+  (in-dtype dtype prod-over)
   "Return the product of @var{x} along @var{axis}, in the dtype of its sum.")
 
 (define-reduction (morph-mean x axis keepdims?) mean-over
   "Return the mean of @var{x} along @var{axis}.  That of integers is f64.")
 
-(define-reduction (morph-max x axis keepdims?) max-over
+(define-reduction (morph-max x axis keepdims? initial)
+  (starting-from initial morph-maximum max-over)
   "Return the greatest element of @var{x} along @var{axis}, or NaN where there
-is one.  An empty axis is an error.")
+is one.  An empty axis is an error, unless @var{initial} takes part.")
 
-(define-reduction (morph-min x axis keepdims?) min-over
+(define-reduction (morph-min x axis keepdims? initial)
+  (starting-from initial morph-minimum min-over)
   "Return the least element of @var{x} along @var{axis}, or NaN where there is
-one.  An empty axis is an error.")
+one.  An empty axis is an error, unless @var{initial} takes part.")
 
 (define-reduction (morph-any x axis keepdims?) any-over
   "Return a bool array: whether any element of @var{x} along @var{axis} is not
@@ -196,16 +251,32 @@ zero.")
 (define-reduction (morph-nanmean x axis keepdims?) nanmean-over
   "Return the mean of @var{x}'s elements along @var{axis} that are not NaN.")
 
-(define-pure-operation (morph-var x #:key axis keepdims? (ddof 0))
-  "Return the variance of @var{x} along @var{axis}: the sum of the squared
-distances from the mean, divided by their count less @var{ddof}."
-  (apply-reduction (lambda (x axes) (variance-over x axes ddof))
-                   x axis keepdims?))
+(define-reduction (morph-nanmax x axis keepdims?)
+  (nan-extreme max-over -inf.0)
+  "Return the greatest of @var{x}'s elements along @var{axis} that are not
+NaN.")
 
-(define-pure-operation (morph-std x #:key axis keepdims? (ddof 0))
+(define-reduction (morph-nanmin x axis keepdims?)
+  (nan-extreme min-over +inf.0)
+  "Return the least of @var{x}'s elements along @var{axis} that are not NaN.")
+
+(define-reduction (morph-var x axis keepdims? (ddof 0))
+  (spread-over variance ddof)
+  "Return the variance of @var{x} along @var{axis}: the sum of the squared
+distances from the mean, divided by their count less @var{ddof}.")
+
+(define-reduction (morph-std x axis keepdims? (ddof 0))
+  (spread-over deviation ddof)
   "Return the standard deviation of @var{x} along @var{axis}: the square root of
-@code{morph-var} with the same arguments."
-  (apply-reduction (lambda (x axes) (std-over x axes ddof)) x axis keepdims?))
+@code{morph-var} with the same arguments.")
+
+(define-reduction (morph-nanvar x axis keepdims? (ddof 0))
+  (nan-spread-over variance ddof)
+  "Like @code{morph-var}, for the elements that are not NaN.")
+
+(define-reduction (morph-nanstd x axis keepdims? (ddof 0))
+  (nan-spread-over deviation ddof)
+  "Like @code{morph-std}, for the elements that are not NaN.")
 
 (define-operation (morph-moments x #:key axis keepdims? (ddof 0))
   "Return two values: the mean and the variance of @var{x} along @var{axis}.

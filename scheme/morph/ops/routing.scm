@@ -5,6 +5,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -60,6 +61,7 @@ expert, and 0 elsewhere."
 (define-operation (morph-expert-plan indices experts)
   "Return the plan that packs the routes in @var{indices}, a row of choices for
 each token, by expert.  None is dropped, and each expert's keep their order."
+  (make-plain! experts)
   (let* ((indices (->choices indices))
          (all (make-iota (check-experts experts)))
          ;; Looking each choice up checks it, and makes it an s64.
@@ -133,6 +135,7 @@ got ~a and ~a"
   "Return @var{bias}, less @var{gamma} for each expert that has more than an
 even share of the routes in @var{mask}, @var{k} for each token, and plus
 @var{gamma} for each that has fewer."
+  (make-plain! k gamma)
   (let ((bias (->morphism bias))
         (mask (->morphism mask)))
     (check-bias-update bias mask k gamma)

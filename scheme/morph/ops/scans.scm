@@ -11,6 +11,9 @@
   #:use-module (morph graph recipes)
   #:use-module (morph graph weak)
   #:use-module (morph ops arguments axes)
+  #:use-module ((morph ops assembly) #:select (morph-concat))
+  #:use-module ((morph ops elementwise) #:select (morph-cast))
+  #:use-module ((morph primitives lines) #:select (write-lines))
   #:use-module (morph primitives map)
   #:use-module (morph primitives scan)
   #:use-module (morph primitives view)
@@ -74,27 +77,59 @@ sum prod max min logsumexp"))
                      #:exclusive? exclusive?)
           dtype)))
 
-(define-pure-operation (morph-cumsum x
-                                     #:key (axis -1) carry reverse? exclusive?)
+(define (cumulate op x axis carry reverse? exclusive? dtype include-initial?)
+  (let* ((x (if dtype (morph-cast x dtype) (->morphism x)))
+         (axis (->axis axis (rank-of x)))
+         (totals (morph-scan
+                  op
+                  ;; An exclusive scan never reads this further element.
+                  (if include-initial?
+                      (write-lines axis (1+ (extent-of x axis))
+                                   (cast 1 (dtype-of x))
+                                   (list x (if reverse? 1 0) 1))
+                      x)
+                  #:axis axis #:carry carry #:reverse? reverse?
+                  #:exclusive? (or exclusive? include-initial?))))
+    (when (and exclusive? include-initial?)
+      (raise-morph-error 'value
+                         "give #:exclusive? or #:include-initial?, not both"))
+    (if dtype (cast totals dtype) totals)))
+
+(define-pure-operation (morph-cumsum x #:key (axis -1) carry reverse? exclusive?
+                                     dtype include-initial?)
   "Return the running sums of @var{x} along @var{axis}, as @code{morph-scan}
-does."
-  (morph-scan 'sum x #:axis axis #:carry carry #:reverse? reverse?
-              #:exclusive? exclusive?))
+does, in @var{dtype}.  With @var{include-initial?}, the sum of no elements comes
+first."
+  (cumulate 'sum x axis carry reverse? exclusive? dtype include-initial?))
 
-(define-pure-operation (morph-cumprod x
-                                      #:key (axis -1) carry reverse? exclusive?)
-  "Return the running products of @var{x} along @var{axis}, as @code{morph-scan}
-does."
-  (morph-scan 'prod x #:axis axis #:carry carry #:reverse? reverse?
-              #:exclusive? exclusive?))
+(define-pure-operation (morph-cumprod x #:key (axis -1) carry reverse?
+                                      exclusive? dtype include-initial?)
+  "Like @code{morph-cumsum}, for running products."
+  (cumulate 'prod x axis carry reverse? exclusive? dtype include-initial?))
 
-(define-pure-operation (morph-diff x #:key (axis -1) (n 1))
+(define (with-ends x axis before after)
+  "Return X between a user's BEFORE and AFTER, each of which may be #f.  One of
+rank 0 is repeated across the other axes."
+  (let* ((parts (map ->operand (filter identity (list before x after))))
+         (dtype (result-dtype parts)))
+    (morph-concat (map (lambda (part)
+                         (let ((part (cast part dtype)))
+                           (if (zero? (rank-of part))
+                               (broadcast part (with-entry (shape-of x) axis 1))
+                               part)))
+                       parts)
+                  #:axis axis)))
+
+(define-pure-operation (morph-diff x #:key (axis -1) (n 1) prepend append)
   "Return each element of @var{x} less the one before it along @var{axis}, and
-repeat that @var{n} times in all.  Of booleans, return whether the two differ."
+repeat that @var{n} times in all.  Of booleans, return whether the two differ.
+@var{prepend} and @var{append} are first joined to the ends of @var{x}."
   (let* ((x (widened (->morphism x)))
          (axis (->axis axis (rank-of x)))
+         (n (check-integer n "#:n" 0))
+         (x (if (or prepend append) (with-ends x axis prepend append) x))
          (op (scalar-op (if (eq? (dtype-of x) 'bool) 'xor 'subtract))))
-    (if (known<= (extent-of x axis) (check-integer n "#:n" 0))
+    (if (known<= (extent-of x axis) n)
         (narrow x axis 0 0)
         (let loop ((x x) (n n))
           (if (zero? n)

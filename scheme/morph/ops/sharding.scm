@@ -4,6 +4,7 @@
 
 (define-module (morph ops sharding)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core placement)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -19,6 +20,7 @@
 (define-operation (make-mesh devices shape names)
   "Return the mesh that arranges the list @var{devices}, in row-major order, in
 @var{shape}.  @var{names} has a symbol for each of its axes."
+  (make-plain! shape)
   (->mesh mesh-operations devices shape names))
 
 (define-operation (sharded mesh axes)

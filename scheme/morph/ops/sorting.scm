@@ -11,6 +11,7 @@
   #:use-module (morph graph recipes)
   #:use-module (morph ops arguments axes)
   #:use-module ((morph ops elementwise) #:select (morph>= morph-where))
+  #:use-module ((morph ops gather) #:select (morph-take-along))
   #:use-module (morph ops views)
   #:use-module (morph primitives map)
   #:use-module (morph primitives sort)
@@ -77,15 +78,25 @@ goes to the lower index.  If there are fewer than @var{k}, return them all."
                                      #:side side)
                  (if signed? (cast (last (shape-list sorted)) 's64) 0))))
 
-(define-pure-operation (morph-searchsorted sorted sought #:key (side 'left))
+(define (in-order x sorter)
+  (let ((x (->morphism x))
+        (sorter (->morphism sorter)))
+    (unless (shape=? (shape-of x) (shape-of sorter))
+      (raise-morph-error 'shape "#:sorter has the shape ~a, not the array's, ~a"
+                         (shape-list sorter) (shape-list x)))
+    (morph-take-along x sorter)))
+
+(define-pure-operation (morph-searchsorted sorted sought
+                                           #:key (side 'left) sorter)
   "Return the index at which each element of @var{sought} would go into the
 ascending vector @var{sorted}: before its equals if @var{side} is @code{left},
 and after them if it is @code{right}.  If @var{sorted} has several rows, then
-@var{sought} has a row for each."
+@var{sought} has a row for each.  @var{sorter} gives the indices that put an
+unsorted array in order."
   (unless (memq side '(left right))
     (raise-morph-error 'value "the side is the symbol left or right, not ~a"
                        (brief side)))
-  (let* ((sorted (->morphism sorted))
+  (let* ((sorted (if sorter (in-order sorted sorter) (->morphism sorted)))
          (operand (->operand sought))
          (dtype (result-dtype (list sorted operand))))
     (if (and (dtype-inexact? dtype) (morphism? operand)

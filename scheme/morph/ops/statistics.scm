@@ -1,17 +1,18 @@
-;;; Public procedures that count and compare values: histograms, distinct
-;;; values, covariance, interpolation and cross-entropy.
+;;; Public procedures that count and compare values: histograms, covariance,
+;;; interpolation, integrals and cross-entropy.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops statistics)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph ops arguments axes)
   #:use-module (morph ops arguments fill)
-  #:use-module ((morph ops assembly) #:select (morph-concat morph-pad))
+  #:use-module ((morph ops assembly) #:select (morph-concat))
   #:use-module ((morph ops constructors) #:select (morph-eye morph-linspace))
   #:use-module ((morph ops contractions) #:select (morph-matmul))
   #:use-module ((morph ops conversion) #:select (morph->scalar))
@@ -23,21 +24,22 @@
   #:use-module (morph ops reductions)
   #:use-module (morph ops reductions common)
   #:use-module ((morph ops scans) #:select (morph-diff))
-  #:use-module ((morph ops sorting) #:select (morph-searchsorted morph-sort))
+  #:use-module ((morph ops sorting) #:select (morph-searchsorted))
   #:use-module ((morph ops views) #:select (morph-diagonal morph-transpose))
   #:use-module ((morph primitives alias) #:select (stop-gradient))
+  #:use-module (morph primitives check)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:export (morph-bincount
             morph-histogram
-            morph-unique
-            morph-isin
             morph-nonzero
+            morph-unravel-index
             morph-cov
             morph-corrcoef
             morph-interp
+            morph-trapezoid
             morph-cross-entropy))
 
 (define (->reals object what)
@@ -132,6 +134,7 @@ NaN, are not counted")))
   "Return two values: how many elements of @var{x} fall in each bin, or the sum
 of their @var{weights}; and the bins' edges.  @var{bins} is the edges, or the
 number of equal bins over @var{range}, by default that of @var{x}."
+  (make-plain! bins range)
   (let* ((x (->reals x "the values"))
          ;; Given edges may be integers, which floats could not tell apart.
          (x (if (number? bins)
@@ -147,32 +150,16 @@ number of equal bins over @var{range}, by default that of @var{x}."
                             'skip)
             edges)))
 
-(define-operation (morph-unique x)
-  "Return two values: the distinct elements of @var{x}, in ascending order, and
-how often each occurs.  All NaNs count as one value.  This realizes @var{x}."
-  (let ((sorted (realize (morph-sort (flatten (->morphism x))))))
-    (if (zero? (size-of sorted))
-        (values sorted (filled-beside sorted 0 's64 #(0)))
-        (let* ((earlier (all-but-last sorted))
-               (differs (morph-and (morph!= earlier (all-but-first sorted))
-                                   (morph= earlier earlier)))
-               (starts (true-positions
-                        (morph-pad differs '((1 0)) 'constant #t))))
-          (values (morph-take sorted starts)
-                  (morph-diff (morph-pad starts '((0 1)) 'constant
-                                         (size-of sorted))))))))
-
-(define-operation (morph-isin x members)
-  "Return the @code{bool} array of where @var{x} equals some element of
-@var{members}."
-  (let* ((x (if (boolean? x) x (->morphism x)))
-         (members (if (boolean? members)
-                      (cast members (result-dtype (list x)))
-                      (->morphism members)))
-         (sorted (morph-sort (flatten members))))
-    (morph-and (morph< (morph-searchsorted sorted x)
-                       (morph-searchsorted sorted x #:side 'right))
-               (morph= x x))))
+(define (unravel positions extents)
+  "Return the indices, along each of EXTENTS, of the row-major POSITIONS."
+  (let loop ((positions positions) (extents (reverse (cdr extents)))
+             (indices '()))
+    (if (null? extents)
+        (cons positions indices)
+        (let ((rest (morph-floor-quotient positions (car extents))))
+          (loop rest (cdr extents)
+                (cons (morph- positions (morph* rest (car extents)))
+                      indices))))))
 
 (define-operation (morph-nonzero x)
   "Return a list with a vector for each axis of @var{x}: the indices of its
@@ -181,15 +168,27 @@ elements that are not zero, in row-major order.  This realizes @var{x}."
     (when (zero? (rank-of x))
       (raise-morph-error 'shape "an array of rank 0 has no indices"
                          #:hint "morph-flatten gives it an axis"))
-    (let loop ((positions (true-positions (cast x 'bool)))
-               (extents (reverse (cdr (shape-list x))))
-               (indices '()))
-      (if (null? extents)
-          (cons positions indices)
-          (let ((rest (morph-floor-quotient positions (car extents))))
-            (loop rest (cdr extents)
-                  (cons (morph- positions (morph* rest (car extents)))
-                        indices)))))))
+    (unravel (true-positions (cast x 'bool)) (shape-list x))))
+
+(define-operation (morph-unravel-index positions shape)
+  "Return a list with an array for each axis of @var{shape}: the indices of the
+elements that have these row-major @var{positions}."
+  (let ((positions (->morphism positions))
+        (shape (->shape shape)))
+    (unless (or (dtype-integer? (dtype-of positions))
+                (known-zero? (size-of positions)))
+      (raise-morph-error 'dtype "positions must be integers, not ~a"
+                         (dtype-of positions)))
+    (let* ((positions (cast positions 's64))
+           (size (shape-size shape))
+           (checked (make-check
+                     positions
+                     (morph-all (morph< -1 positions (cast size 's64))) 'index
+                     (simple-format #f "a position is out of range for the \
+shape ~a" (vector->list shape)))))
+      (cond ((positive? (vector-length shape))
+             (unravel checked (vector->list shape)))
+            (else (realize checked) '())))))
 
 ;;; Covariance
 
@@ -253,13 +252,13 @@ and the number of observations."
   "Return the covariance matrix of the variables in @var{x} and then @var{y}.
 Each row is a variable, or without @var{rowvar?} each column.  The divisor is
 the number of observations less @var{ddof}."
-  (check-ddof ddof)
+  (define lost (check-ddof ddof))
   (call-with-values (lambda () (deviation-products x y rowvar?))
     (lambda (products units count)
       (let ((unit (morph* units (morph-transpose units))))
         (scalar-if-single
          (over-parts (lambda (part)
-                       (morph* (morph/ part (max 0 (- count ddof))) unit unit))
+                       (morph* (morph/ part (max 0 (- count lost))) unit unit))
                      products))))))
 
 (define-operation (morph-corrcoef x #:optional y #:key (rowvar? #t))
@@ -317,6 +316,38 @@ the ascending @var{xs} and the heights @var{ys}.  Outside them the result is
                (outside morph> -1 right
                         (between x (at xs previous) (at xs next)
                                  (at ys previous) (at ys next)))))))
+
+;;; Integrals
+
+(define (gaps-along x y axis)
+  "Return the gaps between a user's positions X of the heights Y along AXIS."
+  (let* ((x (->morphism x))
+         (x (cast x (promote-dtypes (inexact-dtype (dtype-of x)) (dtype-of y))))
+         (own (if (= (rank-of x) 1) 0 axis)))
+    (unless (and (memv (rank-of x) (list 1 (rank-of y)))
+                 (= (extent-of x own) (extent-of y axis)))
+      (raise-morph-error
+       'shape "positions of shape ~a do not match axis ~a of the heights ~a"
+       (shape-list x) axis (shape-list y)))
+    (restore-axes (morph-diff x #:axis own)
+                  (if (= (rank-of x) 1)
+                      (other-axes (list axis) (rank-of y))
+                      '()))))
+
+(define-operation (morph-trapezoid y #:optional x #:key dx (axis -1))
+  "Return the integral along @var{axis} of the straight lines that join the
+heights @var{y}, at the positions @var{x}, or else @var{dx} apart: by default
+1."
+  (let* ((y (->morphism y))
+         (y (cast y (inexact-dtype (dtype-of y))))
+         (axis (->axis axis (rank-of y)))
+         (count (max 0 (1- (extent-of y axis)))))
+    (when (and x dx)
+      (raise-morph-error 'value "give the positions or #:dx, not both"))
+    (morph-sum (morph* (midpoint (narrow y axis 0 count)
+                                 (narrow y axis 1 count))
+                       (if x (gaps-along x y axis) (or dx 1)))
+               #:axis axis)))
 
 ;;; Cross-entropy
 

@@ -4,6 +4,7 @@
 (define-module (morph ops transforms)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module ((morph core placement) #:select (sharding?))
   #:use-module (morph core trace)
   #:use-module (morph graph coerce)
@@ -114,6 +115,7 @@ takes a cotangent like that value to the list of those of @var{primals}."
 
 (define (->argnums argnums)
   "Return a copy of a user's ARGNUMS, checked."
+  (make-plain! argnums)
   (let ((positions (if (list? argnums) argnums (list argnums))))
     (unless (and (every exact-integer? positions) (pair? positions))
       (raise-morph-error
@@ -226,6 +228,7 @@ argument at position @var{argnums}: the Jacobian of its Jacobian."
 arguments, and stacks the results along @var{out-axes}, without a loop.
 @var{in-axes} may be a list, with an axis for each argument, or @code{#f} for
 one that is not mapped."
+  (make-plain! in-axes out-axes)
   (let ((in-axes (->axis-tree in-axes #:in-axes))
         (out-axes (->axis-tree out-axes #:out-axes)))
     (transformed f arguments (map-over-axes f arguments in-axes out-axes))))

@@ -3,9 +3,11 @@
 
 (define-module (morph ops views)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module ((morph graph build) #:select (lazy-copy))
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph recipes)
@@ -44,11 +46,12 @@
              (if (eqv? extent -1) (quotient (size-of x) known) extent))
            extents))))
 
-(define-view (morph-reshape x shape)
+(define-view (morph-reshape x shape #:key (copy? 'if-needed))
   "Return the elements of @var{x}, in row-major order, in @var{shape}.  One
-extent may be -1, and is then inferred."
+extent may be -1, and is then inferred.  A @var{copy?} of @code{#t} forbids
+sharing the memory of @var{x}, and one of @code{#f} demands it."
   (let* ((x (->morphism x))
-         (extents (->entries shape))
+         (extents (plain (->entries shape)))
          (shape (->shape (if (memv -1 extents)
                              (infer-extent x extents)
                              extents))))
@@ -56,7 +59,10 @@ extent may be -1, and is then inferred."
       (raise-morph-error
        'shape "cannot reshape ~a to ~a: they have ~a and ~a elements"
        (shape-list x) extents (size-of x) (shape-size shape)))
-    (reshape x shape)))
+    (let ((result (reshape x shape)))
+      (when (and (not copy?) (concrete? x) (not (concrete? result)))
+        (refuse-copy "no strides describe that shape"))
+      (if (eq? copy? #t) (lazy-copy result) result))))
 
 (define-view (morph-flatten x)
   "Return the vector of the elements of @var{x}, in row-major order."
@@ -228,6 +234,7 @@ diagonal is the last axis."
   "Return the list of the consecutive views into which @var{x} divides along an
 axis, by default 0.  @var{count-or-sizes} is a number of equal parts, or the
 list of their extents."
+  (make-plain! count-or-sizes)
   (let* ((x (->morphism x))
          (axis (->axis (given-axis along axis 0) (rank-of x))))
     (let loop ((sizes (split-sizes count-or-sizes (extent-of x axis)))

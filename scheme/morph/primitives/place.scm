@@ -12,7 +12,8 @@
   #:export (place-primitive
             make-place
             settle
-            beside))
+            beside
+            by-way-of-host))
 
 (define (batch-sharding sharding x)
   "Return where to place the batch X so that its rows are on SHARDING."
@@ -60,3 +61,10 @@
 (define (beside model x)
   "Return X, which needs no element of the operand MODEL, on the same device."
   (settle x (and (device? (placement-of model)) (placement-of model))))
+
+(define (by-way-of-host procedure operands)
+  "Return the value of PROCEDURE on copies of OPERANDS on the host.  This is the
+composed form of a kernel that is serial, or too irregular for another device."
+  (make-place (apply procedure
+                     (map (lambda (x) (make-place x cpu-device)) operands))
+              (lowering-device)))

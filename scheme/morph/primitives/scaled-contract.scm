@@ -15,7 +15,8 @@
   #:use-module (morph primitives derivatives contract)
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
-  #:export (make-scaled-contract))
+  #:export (make-scaled-contract
+            scaled))
 
 (define (make-scaled-contract a a-scale b b-scale dtype contracting batch)
   "Like make-contract, with each block of A and B first multiplied, in DTYPE, by

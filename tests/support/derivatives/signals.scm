@@ -1,4 +1,4 @@
-;;; The table of derivatives: Fourier transforms and random numbers.
+;;; The table of derivatives: Fourier transforms, filters and random numbers.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support derivatives signals)
@@ -31,14 +31,47 @@
    (row (morph-fftshift morph-ifftshift)
         (lambda (x) (list (morph-fftshift x) (morph-ifftshift x)))
         (reals 2 3))
+   (row (morph-hfft morph-ihfft)
+        (lambda (x) (morph-ihfft (morph-square (morph-hfft x))))
+        (complexes 3))
+   (row (morph-convolve morph-correlate)
+        (lambda (a v)
+          (list (morph-convolve a v) (morph-correlate a v #:mode 'valid)))
+        (reals 5) (reals 2))
+   (row morph-lfilter
+        (lambda (b a x) (morph-lfilter b a x #:axis 0))
+        (reals 2) (morph+ '(4 0 0) (reals 3)) (reals 5 2))
+   (row morph-lfilter (lambda (a x) (morph-lfilter 1 a x))
+        (morph+ '(4 0) (complexes 2)) (complexes 4))
+   (row morph-butter (lambda (cutoff) (morph-butter 3 cutoff))
+        (between 0.2 0.8))
    (row morph-key-split morph-key-split (key))
    (row morph-uniform
         (lambda (key low high)
           (morph-uniform '(2 3) #:key key #:low low #:high high))
         (key) (between -1 0 3) (positives))
    (row morph-normal
-        (lambda (key scale) (morph* scale (morph-normal '(3 5) #:key key)))
-        (key) (reals))
+        (lambda (key mean std)
+          (morph-normal '(3 5) #:key key #:mean mean #:std std))
+        (key) (reals) (positives))
+   (row (morph-exponential morph-poisson morph-binomial)
+        (lambda (key rate)
+          (list (morph-exponential '(2 3) rate #:key key)
+                (morph-poisson '(2 3) rate #:key key)
+                (morph-binomial '(4) 50 0.4 #:key key)))
+        (key) (positives 3))
+   ;; Their derivatives keep the quantile, not the key; see ops/samplers.scm.
+   (without '(derivative)
+            (row (morph-gamma morph-beta)
+                 (lambda (key k)
+                   (list (morph-gamma '(2 3) k #:key key)
+                         (morph-beta '(3) k 2 #:key key)))
+                 (key) (positives)))
+   (row morph-choice
+        (lambda (key x weights)
+          (list (morph-choice '(5) x #:weights weights #:key key)
+                (morph-choice '(2) x #:replace? #f #:key key)))
+        (key) (reals 4) (positives 4))
    (row morph-randint
         (lambda (key low high)
           (list (morph-randint '(2 3) low 9 #:key key)

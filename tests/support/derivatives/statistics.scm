@@ -23,6 +23,20 @@
    (row morph-median morph-median (reals 2 3))
    (row morph-quantile (lambda (x) (morph-quantile x 0.3 #:axis 1)) (reals 2 6))
    (row morph-quantile morph-quantile (reals 6) (between 0.1 0.9 2))
+   (row (morph-nanmax morph-nanmin morph-nanvar morph-nanstd morph-nanmedian
+                      morph-nanquantile)
+        (lambda (x)
+          (let ((x (morph-where (morph> x 1.5) +nan.0 x)))
+            (list (morph-nanmax x) (morph-nanmin x) (morph-nanvar x)
+                  (morph-nanstd x) (morph-nanmedian x)
+                  (morph-nanquantile x 0.3))))
+        (morph+ '(0 0 4 0 0) (between -1 1 5)))
+   (row morph-trapezoid morph-trapezoid (reals 2 4) (ascending 4))
+   (row morph-polyval morph-polyval (reals 3) (reals 4))
+   (row morph-polyfit (lambda (x y) (morph-polyfit x y 1)) (ascending 4)
+        (reals 4))
+   (row morph-unravel-index (lambda (i) (morph-unravel-index i '(2 3)))
+        (integers 6 4))
    (row morph-searchsorted morph-searchsorted (ascending 4) (between 0 5 2 3))
    (row morph-searchsorted
         (lambda (sorted x) (morph-searchsorted sorted x #:side 'right))
@@ -35,6 +49,11 @@
           (morph-histogram x #:bins edges #:weights weights))
         (between 0 5 8) (ascending 4) (reals 8))
    (without '(vmap) (row morph-unique morph-unique (reals 2 3)))
+   (without '(vmap)
+            (row (morph-unique-all morph-unique-inverse)
+                 (lambda (x)
+                   (call-with-values (lambda () (morph-unique-inverse x)) list))
+                 (reals 4)))
    (row morph-group-by
         (lambda (x)
           (map (lambda (op)
@@ -50,4 +69,8 @@
    (row morph-cross-entropy morph-cross-entropy (reals 3 4) (integers 4 3))))
 
 (define exceptions
-  '(("gives only indices, whose number depends on values" morph-nonzero)))
+  '(("gives only indices, whose number depends on values" morph-nonzero)
+    ("is a number" morph-pi morph-e)
+    ("tells of dtypes, shapes or the library"
+     morph-finfo morph-iinfo morph-result-type morph-can-cast morph-isdtype
+     morph-broadcast-shapes morph-array-namespace-info)))

@@ -4,6 +4,7 @@
 
 (define-module (morph ops arguments axes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module (morph primitives view)
@@ -12,8 +13,10 @@
             ->entries
             ->integers
             check-integer
+            check-real
             check-matrices
             given-axis
+            refuse-copy
             with-entry
             start-at
             walk-along
@@ -37,12 +40,22 @@
   (map (lambda (entry) (check-integer entry what least)) (->entries object)))
 
 (define* (check-integer object what #:optional least)
-  "Return OBJECT if it is an integer, not below LEAST.  WHAT names it."
-  (unless (and (exact-integer? object) (or (not least) (>= object least)))
-    (raise-morph-error 'value "~a must be an exact integer~a, not ~a" what
-                       (if least (simple-format #f " from ~a up" least) "")
-                       (brief object)))
-  object)
+  "Return the integer that OBJECT is, which must not be below LEAST.  WHAT names
+it."
+  (let ((object (plain object 0)))
+    (unless (and (exact-integer? object) (or (not least) (>= object least)))
+      (raise-morph-error 'value "~a must be an exact integer~a, not ~a" what
+                         (if least (simple-format #f " from ~a up" least) "")
+                         (brief object)))
+    object))
+
+(define (check-real object what)
+  "Return the finite real number that OBJECT is.  WHAT names it."
+  (let ((object (plain object 0)))
+    (unless (and (real? object) (finite? object))
+      (raise-morph-error 'value "~a must be a finite real number, not ~a" what
+                         (brief object)))
+    object))
 
 (define (check-matrices x)
   "Return X if it has at least two axes."
@@ -57,6 +70,9 @@
     (raise-morph-error 'value "the axis is given twice, as ~a and as #:axis ~a"
                        (brief positional) (brief keyword)))
   (or positional keyword default))
+
+(define (refuse-copy reason)
+  (raise-morph-error 'value "#:copy? is #f, but ~a" reason))
 
 (define (with-entry vector axis entry)
   "Return a copy of VECTOR that has ENTRY at AXIS."

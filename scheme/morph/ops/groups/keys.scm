@@ -14,7 +14,7 @@
   #:use-module ((morph ops realization) #:select (realize))
   #:use-module (morph ops reductions)
   #:use-module ((morph ops sorting) #:select (morph-searchsorted))
-  #:use-module ((morph ops statistics) #:select (morph-unique))
+  #:use-module ((morph ops sets) #:select (morph-unique))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (srfi srfi-1)
   #:export (number-keys))

@@ -6,6 +6,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
@@ -50,6 +51,7 @@
 
 (define (check-tolerance object what)
   "Return OBJECT, inexact, if it is a real number from 0 up; or #f if it is."
+  (make-plain! object)
   (unless (or (not object) (and (real? object) (>= object 0)))
     (raise-morph-error 'value "~a must be a real number from 0 up, not ~a"
                        what (brief object)))

@@ -4,6 +4,7 @@
 (define-module (morph ops linalg norms)
   #:use-module (ice-9 match)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -81,6 +82,7 @@ give #:axis for the norms of rows or columns"))))
 @var{x}, or of the matrices in two; by default, of all of it.  The default order
 is the root of the sum of squares.  A vector's may be any real number, and a
 matrix's @code{fro}, @code{nuc}, or 1, 2 or infinity with either sign."
+  (make-plain! ord)
   (let* ((given (->morphism x))
          (x (->working given))
          (axes (reduced-axes x axis))

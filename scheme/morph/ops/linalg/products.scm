@@ -6,6 +6,7 @@
   #:use-module (ice-9 match)
   #:use-module (morph core dtypes)
   #:use-module (morph core errors)
+  #:use-module (morph core numbers)
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
@@ -27,11 +28,11 @@
             morph-vecdot
             morph-tensordot))
 
-(define-operation (morph-trace a #:key (offset 0))
+(define-operation (morph-trace a #:key (offset 0) dtype)
   "Return the sum of the diagonal of each matrix of @var{a}, or of the one
 @var{offset} places above it."
   (morph-sum (morph-diagonal (->matrices a) #:offset offset #:axes '(-2 -1))
-             #:axis -1))
+             #:axis -1 #:dtype dtype))
 
 (define (power-by-squaring a n)
   (if (= n 1)
@@ -42,6 +43,7 @@
 (define-operation (morph-matrix-power a n)
   "Return the product of @var{n} copies of the square @var{a}: for 0 the
 identity, and for a negative @var{n} a power of the inverse."
+  (make-plain! n)
   (let* ((a (->square-matrices a))
          (dtype (widened-dtype (dtype-of a))))
     (cond ((zero? (check-integer n "the power"))
@@ -115,6 +117,7 @@ The other axes broadcast."
   "Return the sums of products over the last @var{axes} axes of @var{a} and as
 many first ones of @var{b}.  @var{axes} may instead be a list of @var{a}'s axes
 and @var{b}'s."
+  (make-plain! axes)
   (let ((a (->morphism a))
         (b (->morphism b)))
     (morph-contract a b #:contracting (summed-axes axes a b))))

@@ -8,11 +8,13 @@
   #:use-module (morph graph function)
   #:use-module (morph graph node)
   #:use-module ((morph ops conversion) #:select (morph->list))
+  #:use-module ((morph ops views) #:select (morph-unstack))
   #:use-module (morph primitives random)
   #:use-module ((srfi srfi-4) #:select (u32vector))
   #:export (integer->key
             check-key
             ->key
+            split-key
             restart-stream!
             move-stream!))
 
@@ -67,3 +69,7 @@
   (if object
       (check-key object)
       (draw-key (lambda () (integer->key (move-stream! 1+))))))
+
+(define (split-key key n)
+  "Return a list of N keys that are independent of KEY, and of each other."
+  (morph-unstack (make-random 'keys key 'u32 (vector n 2))))

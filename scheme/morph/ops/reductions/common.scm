@@ -9,6 +9,7 @@
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
+  #:use-module ((morph ops arguments axes) #:select (check-real))
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
   #:use-module ((morph primitives arithmetic)
                 #:select (add divide elementwise multiply restore-axes subtract
@@ -43,9 +44,7 @@
   (shape-select (shape-of x) (other-axes axes (rank-of x))))
 
 (define (check-ddof ddof)
-  (unless (and (real? ddof) (finite? ddof))
-    (raise-morph-error 'value "#:ddof must be a finite real number, not ~a"
-                       (brief ddof))))
+  (check-real ddof "#:ddof"))
 
 (define (midpoint a b)
   (let ((sum (add a b)))

@@ -11,7 +11,8 @@
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives map)
   #:use-module (morph primitives view)
-  #:use-module (srfi srfi-1))
+  #:use-module (srfi srfi-1)
+  #:export (digamma))
 
 (define pi (acos -1))
 
