@@ -10,6 +10,7 @@
 
 (use-modules (morph)
              (morph mpi)
+             (morph operators)
              (morph plot)
              (script)
              (ice-9 format)
@@ -24,22 +25,21 @@
 
 (define (first-temperatures placement)
   (cond ((not (data-file))
-         (morph-set (morph-set (morph-zeros '(150 200) #:placement placement)
-                               100 (slice 40 90) (slice 40 80))
-                    60 (slice 80 120) (slice 120 170)))
+         (at-set (at-set (morph-zeros '(150 200) #:placement placement)
+                         ((40 : 90) (40 : 80)) 100)
+                 ((80 : 120) (120 : 170)) 60))
         ((string-suffix? ".npy" (data-file))
          (morph-load (data-file) #:placement placement))
         (else (morph-place (morph-read-csv (data-file)) placement))))
 
 ;; Move each temperature in U toward those of its four neighbours.
 (define (step u)
-  (let ((padded (morph-pad u '((1 1) (1 1))))
-        (inside (slice 1 -1)))
-    (morph+ u (morph* rate (morph+ (morph-index padded (slice #f -2) inside)
-                                   (morph-index padded (slice 2 #f) inside)
-                                   (morph-index padded inside (slice #f -2))
-                                   (morph-index padded inside (slice 2 #f))
-                                   (morph* -4 u))))))
+  (let ((padded (morph-pad u '((1 1) (1 1)))))
+    (+ u (* rate (+ (at padded (: -2) (1 : -1))
+                    (at padded (2 :) (1 : -1))
+                    (at padded (1 : -1) (: -2))
+                    (at padded (1 : -1) (2 :))
+                    (* -4 u))))))
 
 ;; These steps run inside one plan, with no call of Scheme between them.
 (define some-steps

@@ -7,6 +7,7 @@
 (add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
+             (morph operators)
              (morph plot)
              (script)
              (ice-9 format)
@@ -23,15 +24,15 @@
 (define (read-table file)
   "Return the complete rows of FILE's columns of numbers, and their names."
   (let-values (((table names _) (morph-read-csv file #:text 'skip)))
-    (values (morph-index table (morph-all (morph-isfinite table) #:axis 1))
+    (values (at table (morph-all (morph-isfinite table) #:axis 1))
             (or names (iota (vector-ref (morph-shape table) 1))))))
 
 (with-plain-errors
  (let*-values (((table names)
                 (if (data-file) (read-table (data-file)) (made-up-table)))
-               ((y) (morph-index table #t -1))
+               ((y) (at table : -1))
                ;; A column of ones gives the constant term.
-               ((terms) (morph-pad (morph-index table #t (slice #f -1))
+               ((terms) (morph-pad (at table : (: -1))
                                    '((0 0) (1 0)) 'constant 1))
                ((coefficients . _) (morph-lstsq terms y))
                ((fitted) (morph-matmul terms coefficients))

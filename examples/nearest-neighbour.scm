@@ -8,6 +8,7 @@
 
 (use-modules (fashion-mnist)
              (morph)
+             (morph operators)
              (script)
              (ice-9 format)
              (srfi srfi-1))
@@ -30,7 +31,7 @@
     (lambda (advance)
       (append-map (lambda (start)
                     (let* ((end (min total (+ start batch-size)))
-                           (batch (morph-index queries (slice start end)))
+                           (batch (at queries (start : end)))
                            (rows (morph->list (nearest batch))))
                       (advance)
                       rows))

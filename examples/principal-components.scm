@@ -8,6 +8,7 @@
 (add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
+             (morph operators)
              (morph plot)
              (script)
              (ice-9 format)
@@ -31,16 +32,16 @@
                                (list-index (lambda (name)
                                              (equal? name (caar levels)))
                                            names)))
-                ((classes) (if column (morph-index codes #t column) 0))
+                ((classes) (if column (at codes : column) 0))
                 ((complete) (morph-and (morph-all (morph-isfinite numbers)
                                                   #:axis 1)
                                        (morph-isfinite classes))))
     (if column
-        (let ((classes (morph-cast (morph-index classes complete) 's64)))
-          (values (morph-index numbers complete) classes
+        (let ((classes (morph-cast (at classes complete) 's64)))
+          (values (at numbers complete) classes
                   (map (lambda (code) (list-ref (cdar levels) code))
                        (morph->list (morph-unique classes)))))
-        (values (morph-index numbers complete) #f #f))))
+        (values (at numbers complete) #f #f))))
 
 (define (standardize x)
   "Give each column of X mean 0 and, unless it is constant, deviation 1."
@@ -58,7 +59,7 @@
    (define (caption i)
      (format #f "component ~a: ~,1f%" (1+ i) (* 100 (morph-ref shares i))))
    (format #t "Shares of the variance~%~a~%~a~%" (caption 0) (caption 1))
-   (plot-points (morph-index scores #t 0) (morph-index scores #t 1)
+   (plot-points (at scores : 0) (at scores : 1)
                 #:color classes #:labels names
                 #:x-label (caption 0) #:y-label (caption 1)
                 #:file (picture-file))))

@@ -8,6 +8,7 @@
 (add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
+             (morph operators)
              (morph plot)
              (script)
              (ice-9 format))
@@ -23,7 +24,7 @@
   (let ((x (if (string-suffix? ".npy" file)
                (morph-load file)
                (morph-read-csv file #:text 'skip))))
-    (if (= (morph-rank x) 2) (morph-index x #t -1) x)))
+    (if (= (morph-rank x) 2) (at x : -1) x)))
 
 (with-plain-errors
  (let* ((signal (if (data-file) (read-signal (data-file)) (made-up-signal)))
