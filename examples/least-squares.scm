@@ -21,15 +21,9 @@
          (y (morph+ 2 (morph* 3 a) (morph-negate b) (morph-normal '(500)))))
     (values (morph-stack (list a b y) 1) '("a" "b" "y"))))
 
-(define (read-table file)
-  "Return the complete rows of FILE's columns of numbers, and their names."
-  (let-values (((table names _) (morph-read-csv file #:text 'skip)))
-    (values (at table (morph-all (morph-isfinite table) #:axis 1))
-            (or names (iota (vector-ref (morph-shape table) 1))))))
-
 (with-plain-errors
  (let*-values (((table names)
-                (if (data-file) (read-table (data-file)) (made-up-table)))
+                (if (data-file) (complete-rows (data-file)) (made-up-table)))
                ((y) (at table : -1))
                ;; A column of ones gives the constant term.
                ((terms) (morph-pad (at table : (: -1))

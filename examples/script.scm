@@ -1,11 +1,13 @@
-;;; Arguments and errors, for the examples beside this file.
+;;; Arguments, tables and errors, for the examples beside this file.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (script)
   #:use-module (ice-9 exceptions)
+  #:use-module (morph)
   #:use-module (srfi srfi-1)
   #:export (data-file
             picture-file
+            complete-rows
             fail
             with-plain-errors))
 
@@ -20,6 +22,12 @@
   "Return the first argument that is neither a picture nor an option, or #f."
   (find (lambda (name) (not (or (picture? name) (string-prefix? "--" name))))
         (cdr (command-line))))
+
+(define (complete-rows file)
+  "Return the complete rows of FILE's columns of numbers, and their names."
+  (define-values (table names _) (morph-read-csv file #:text 'skip))
+  (values (morph-index table (morph-all (morph-isfinite table) #:axis 1))
+          (or names (iota (vector-ref (morph-shape table) 1)))))
 
 (define (fail template . arguments)
   "Print the message that @code{format} makes of the arguments, and exit."

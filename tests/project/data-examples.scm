@@ -50,6 +50,16 @@
   (morph-write-csv "tone.csv" (morph-cos (morph* (morph-iota 400) 0.4 pi)))
   (assert-equal '(0.2) (figures-of "spectrogram.scm" "tone.csv")))
 
+(test "the sunspots' period, deviation, mean and amplitude are SciPy's"
+  (let ((file (canonicalize-path (shared-data "datasets/sunspots.csv"))))
+    (in-scratch-folder
+     (assert-equal '(10.999 0.02 49.9 30.0) (figures-of "sunspots.scm" file)))))
+
+(test-in-folder "fits find the period and the rates that made the data"
+  (assert-close 11 (car (figures-of "sunspots.scm")) #:atol 0.02)
+  (assert-close '(0.55 0.028 0.8 0.024) (figures-of "predators.scm")
+                #:rtol 0.05))
+
 (test-in-folder "a bad file gets a message that names it, and no backtrace"
   (write-file "ragged.csv" "x,y\n1,2\n3,4,5\n6,7\n")
   (write-file "cut.npy" "\x93NUMPY")
@@ -64,6 +74,8 @@
      (assert-false (string-contains output "Backtrace")))
    '(("least-squares.scm" "absent.csv")
      ("principal-components.scm" "ragged.csv")
+     ("sunspots.scm" "ragged.csv")
+     ("predators.scm" "absent.csv")
      ("heat.scm" "cut.npy")
      ("spectrogram.scm" "cut.npy")
      ("llama.scm" "ragged.csv" "1")
