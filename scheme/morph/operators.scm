@@ -1,6 +1,6 @@
-;;; Notation: syntax for indexing, and Guile's own arithmetic on morphisms.  Guile
-;;; looks for a method only once an argument has proved not to be a number, so
-;;; arithmetic on numbers is no slower.
+;;; Notation: syntax for indexing, and Guile's own arithmetic on morphisms.
+;;; Guile looks for a method only once an argument has proved not to be a
+;;; number, so arithmetic on numbers is no slower.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph operators)

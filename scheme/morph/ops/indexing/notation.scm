@@ -12,8 +12,8 @@ SRFI-42 and others bind it."
     (define (named? name object)
       (eq? (syntax->datum object) name))
     (define (refuse spec)
-      (syntax-violation 'at "a slice is (start : stop) or (start : stop : step), \
-with spaces around each colon" spec))
+      (syntax-violation 'at "a slice is (start : stop) or (start : stop : \
+step), with spaces around each colon" spec))
     (define (run-together? object)
       "Return true for the likes of 1:3, which is read as one symbol."
       (let ((text (and (identifier? object)
