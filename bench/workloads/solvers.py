@@ -42,6 +42,7 @@ def fit(peer: Peer, count: int) -> list[Call]:
         found = peer.library.optimize.least_squares(
             lambda p: model(p) - y, [1.0, 0.0, 1.0, 0.0], jacobian, method="lm"
         )
+        found.x[2] = abs(found.x[2])  # The data don't decide the width's sign.
         return np.asarray(found.x)
 
     truths = peer.rng.uniform([1, -1, 1, 0], [3, 1, 2, 1], (count, 4))

@@ -14,7 +14,7 @@
       (morph- (morph+ (morph* height (morph-exp (morph- (morph* z z)))) floor)
               y)))
   (define-values (p info) (least-squares residuals (morph '(1. 0. 1. 0.))))
-  p)
+  (morph-set p (morph-abs (morph-index p 2)) 2))
 
 (define (descend start)
   (define (rosenbrock x)
