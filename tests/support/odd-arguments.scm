@@ -146,6 +146,8 @@
   '((attention-morphism (reals 2 2 2) (reals 2 2 2) (reals 2 2 2) 0.5)
     (morph-conv (reals 2 2 4) (reals 2 2 2))
     (morph-pool 'max (reals 2 2 4 4) '(2 2))
+    (morph-batch-norm (reals 2 2) #:weight (reals 2))
+    (morph-dropout (reals 2 2) 0.5)
     (im2col-morph (reals 2 2 4 4) '(2 2) '(1 1) '(0 0))
     (col2im-morph (reals 1 4 4) '(1 1 3 3) '(2 2) '(1 1) '(0 0))
     (morph-ragged-matmul (reals 2 2) (reals 2 2 2) '(0 1 2))

@@ -11,6 +11,9 @@
   #:use-module (morph graph node)
   #:use-module (srfi srfi-1)
   #:export (container?
+            keyed?
+            key-text
+            part-names
             container-keys
             same-keys?
             branch-parts
@@ -32,8 +35,14 @@
                  (module? object))))
       (%plain-hash-table? object)))
 
+(define (keyed? item)
+  "Return true if ITEM of a list is an entry of an alist."
+  (and (pair? item)
+       (or (symbol? (car item)) (string? (car item)) (keyword? (car item)))))
+
 (define (key-text key)
   (cond ((symbol? key) (symbol->string key))
+        ((keyword? key) (key-text (keyword->symbol key)))
         ((string? key) key)
         ((or (struct? key) (procedure? key))
          (number->string (object-address key)))
@@ -156,9 +165,6 @@ LEAF?, from left to right."
 TREE that satisfies LEAF?; or #f."
   (define (under name part)
     (and=> (search part) (lambda (path) (cons name path))))
-  (define (keyed? part)
-    (and (pair? part)
-         (or (symbol? (car part)) (string? (car part)) (keyword? (car part)))))
   (define (search tree)
     (cond ((leaf? tree) '())
           ((pair? tree)

@@ -8,11 +8,13 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph packed)
+  #:use-module (morph graph trees)
   #:use-module (morph io format)
   #:use-module (morph io names)
   #:use-module (morph io numpy)
   #:use-module (morph io saving)
   #:use-module (morph io sources)
+  #:use-module (morph io trees)
   #:use-module (morph run realize)
   #:use-module (srfi srfi-1)
   #:export (load-arrays
@@ -94,7 +96,7 @@
                (names
                 (source-error source 'value "a ~a file has no named members"
                               (format-extension format)
-                              #:hint "leave out #:names"))
+                              #:hint "#:names and a tree for #:like need them"))
                (else ((format-reader format) source (const #t) map?))))))))
 
 (define (load-metadata file)
@@ -125,11 +127,12 @@
                               file (extensions formats)
                               #:hint (and (string-suffix-ci? ".csv" name)
                                           "morph-write-csv writes CSV")))
-          ((alist? content) (find format-named? formats))
+          ((or (container? content) (and (list? content) (every keyed? content)))
+           (find format-named? formats))
           (else (find (negate format-named?) formats)))))
 
-(define (content-names content format)
-  "Return the names in CONTENT, or #f if FORMAT takes a lone array."
+(define (->content content format)
+  "Return a user's CONTENT as FORMAT takes it: a morphism, or an alist of them."
   (cond ((not (format-named? format))
          (when (and (pair? content) (alist? content))
            (raise-morph-error
@@ -138,19 +141,18 @@
             #:hint (string-append
                     "save several as "
                     (extensions (filter format-named? (written-formats))))))
-         #f)
-        ((alist? content)
-         (let* ((names (map (compose ->name car) content))
-                (repeated (repeated-name names)))
+         (->fixed content))
+        ((lone-array? content)
+         (raise-morph-error
+          'value "a ~a file holds an alist or another tree of arrays, not one \
+array" (format-extension format)
+          #:hint "give it a name, as in `((\"x\" . ,x))"))
+        (else
+         (let* ((arrays (named-arrays content))
+                (repeated (repeated-name (map car arrays))))
            (when repeated
              (raise-morph-error 'value "two arrays are called ~s" repeated))
-           names))
-        (else
-         (raise-morph-error
-          'value "a ~a file holds an alist of names and arrays, not ~a"
-          (format-extension format)
-          (if (morphism? content) "one array" (brief content))
-          #:hint "give each a name, as in `((\"x\" . ,x))"))))
+           (map cons (map car arrays) (map (compose ->fixed cdr) arrays))))))
 
 (define (check-metadata metadata format)
   "Return a user's METADATA for FORMAT as an alist with string keys."
@@ -180,10 +182,7 @@
 (define (save-arrays file content metadata)
   (check-file-name file)
   (let* ((format (file-format file content))
-         (names (content-names content format))
-         (content (if names
-                      (map cons names (map (compose ->fixed cdr) content))
-                      (->fixed content))))
+         (content (->content content format)))
     (define-values (payloads write)
       ((format-preparer format) content (check-metadata metadata format)))
     (realize-all! payloads)

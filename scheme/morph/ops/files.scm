@@ -10,6 +10,7 @@
   #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
   #:autoload (morph io csv read) (read-table)
   #:autoload (morph io csv write) (write-csv)
+  #:autoload (morph io trees) (load-like)
   #:autoload (morph sharding files) (load-shards save-on-ranks)
   #:export (morph-load
             morph-load-metadata
@@ -24,16 +25,24 @@
            content)
       (moved content placement)))
 
-(define-operation (morph-load file #:key names map? placement)
+(define-operation (morph-load file #:key names like map? placement)
   "Return the contents of @var{file}, whatever its name: a morphism from a
 @file{.npy}, PNG or JPEG file, or an alist with string keys from a @file{.npz},
 @file{.safetensors} or @file{.gguf} file or an index of safetensors shards.
 @var{names} lists the members to load.  One that holds no numbers is left out,
 with a warning.  The arrays are read into memory, or with @var{map?} lie in the
-mapped file, which must then not be written to.  They go to @var{placement}."
+mapped file, which must then not be written to.  They go to @var{placement}.
+
+With the tree @var{like}, return one with its structure and keys, and the arrays
+that @code{morph-save} would name as it does those of @var{like}.  A missing
+name or another shape is an error."
   (let ((placement (check-placement (or placement (default-placement)))))
-    (or (and (sharding? placement) (not names) (load-shards file placement))
-        (place-content (load-arrays file names map?) placement))))
+    (define (load names)
+      (or (and (sharding? placement) (not names) (load-shards file placement))
+          (place-content (load-arrays file names map?) placement)))
+    (when (and names like)
+      (raise-morph-error 'value "give #:names or #:like, not both"))
+    (if like (load-like file like load) (load names))))
 
 (define-operation (morph-load-metadata file)
   "Return the metadata of @var{file} as an alist, which is empty if its format
@@ -42,10 +51,10 @@ holds none."
 
 (define-operation (morph-save file x #:key metadata)
   "Save @var{x} in the format that @var{file}'s extension names: an array as
-@file{.npy}, @file{.png} or @file{.jpg}, or an alist of names and arrays as
-@file{.npz}, @file{.safetensors} or @file{.gguf}.  The last two hold the alist
-@var{metadata} too.  If saving fails or is interrupted, an older @var{file}
-stays whole."
+@file{.npy}, @file{.png} or @file{.jpg}, or a tree of arrays as @file{.npz},
+@file{.safetensors} or @file{.gguf}, with names such as @samp{layers.0.w}.  The
+last two hold the alist @var{metadata} too.  If saving fails or is interrupted,
+an older @var{file} stays whole."
   (unless (and (any-shardings?) (save-on-ranks file x metadata))
     (save-arrays file x metadata)))
 

@@ -1,4 +1,4 @@
-;;; Public procedures: softmax and the normalizations of a row.
+;;; Public procedures: softmax, and the normalizations of rows and batches.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops normalization)
@@ -21,14 +21,8 @@
   #:export (morph-softmax
             morph-log-softmax
             morph-layer-norm
-            morph-rms-norm))
-
-(define (->real-morphism object)
-  (let ((x (->morphism object)))
-    (when (dtype-complex? (dtype-of x))
-      (raise-morph-error 'dtype "expected real numbers, got ~a" (dtype-of x)
-                         #:hint "take morph-real or morph-abs first"))
-    x))
+            morph-rms-norm
+            morph-batch-norm))
 
 (define (less-maximum x axis)
   "Return X shifted to a maximum of 0 along AXIS, so that exp cannot overflow."
@@ -73,14 +67,18 @@ finite where the softmax itself underflows to zero."
         (centre? (normalize-rows (half-deviations x axes) axes (/ eps 4)))
         (else (normalize-rows x axes eps))))
 
-(define (normalize centre? object axis weight bias eps)
-  "Return a user's array, less its mean if CENTRE?, scaled to a mean square of
-one along AXIS, times WEIGHT and plus BIAS."
+(define (->eps eps)
   (make-plain! eps)
   (unless (and (real? eps) (finite? eps) (>= eps 0))
     (raise-morph-error 'value "#:eps must be a finite number from 0 up, not ~a"
                        (brief eps)))
-  (let* ((x (->real-morphism object))
+  eps)
+
+(define (normalize centre? object axis weight bias eps)
+  "Return a user's array, less its mean if CENTRE?, scaled to a mean square of
+one along AXIS, times WEIGHT and plus BIAS."
+  (let* ((eps (->eps eps))
+         (x (->real-morphism object))
          (x (cast x (inexact-dtype (dtype-of x))))
          (weight (->parameter weight 'weight x))
          (bias (->parameter bias 'bias x))
@@ -100,3 +98,54 @@ variance plus @var{eps}; then times @var{weight} and plus @var{bias}, if given."
   "Return @var{x} divided by the root of its mean square along @var{axis} plus
 @var{eps}; then times @var{weight} and plus @var{bias}, if given."
   (normalize #f x axis weight bias eps))
+
+;;; Batches
+
+(define (->channel-vector object what x)
+  "Return a user's vector with an entry for each channel of X, in its dtype, or
+#f if there is none.  WHAT names it."
+  (and object
+       (let ((v (->real-morphism object)))
+         (unless (and (= (rank-of v) 1) (= (extent-of v 0) (extent-of x 1)))
+           (raise-morph-error
+            'shape "~a has the shape ~a, but images of shape ~a have ~a \
+channels" what (shape-list v) (shape-list x) (extent-of x 1)
+            #:hint "give a vector; the channels are the second axis"))
+         (cast v (dtype-of x)))))
+
+(define (batch-axes x)
+  (other-axes '(1) (rank-of x)))
+
+(define-pure-operation (normalize-channels x weight bias mean variance eps)
+  "Return the first value of morph-batch-norm, whose arguments are checked."
+  (define (spread v) (restore-axes v (batch-axes x)))
+  (let* ((centred (if mean
+                      (morph- x (spread mean))
+                      (standardize x (batch-axes x) eps #t)))
+         (scale (if mean
+                    (morph/ (or weight 1) (morph-sqrt (morph+ variance eps)))
+                    weight))
+         (y (if scale (morph* centred (spread scale)) centred)))
+    (if bias (morph+ y (spread bias)) y)))
+
+(define-operation (morph-batch-norm x #:key weight bias mean variance
+                                    (eps 1e-5))
+  "Return three values: @var{x}, which is @code{(N C @dots{})}, less @var{mean},
+over the root of @var{variance} plus @var{eps}, times @var{weight} and plus
+@var{bias}; and that mean and variance.  Each has an entry for each channel.
+Unless both are given, they are those of the batch."
+  (let ((x (->real-morphism x)))
+    (when (< (rank-of x) 2)
+      (raise-morph-error 'shape "a batch is (N C ...), not ~a" (shape-list x)))
+    (unless (eq? (not mean) (not variance))
+      (raise-morph-error 'value "give both #:mean and #:variance, or neither"))
+    (let* ((dtype (inexact-dtype (dtype-of x)))
+           (x (cast x (compute-dtype dtype)))
+           (mean (->channel-vector mean #:mean x))
+           (variance (->channel-vector variance #:variance x)))
+      (values (cast (normalize-channels x (->channel-vector weight #:weight x)
+                                        (->channel-vector bias #:bias x)
+                                        mean variance (->eps eps))
+                    dtype)
+              (or mean (morph-mean x #:axis (batch-axes x)))
+              (or variance (morph-var x #:axis (batch-axes x)))))))

@@ -1,4 +1,4 @@
-;;; The table of derivatives: attention, convolution and pooling.
+;;; The table of derivatives: the layers of networks.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support derivatives layers)
@@ -37,6 +37,20 @@
         (reals 1 6 7))
    (row morph-pool (lambda (x) (morph-pool 'mean x 3 #:stride 2 #:padding 1))
         (reals 1 2 4 3))
+   (row morph-leaky-relu morph-leaky-relu (reals 2 3) (reals 3))
+   (row morph-dropout (lambda (x) (morph-dropout x 1/3 #:key (morph-key 1)))
+        (reals 3 4))
+   (row morph-rope morph-rope (reals 2 3 4) (reals 3))
+   (row morph-rope (lambda (x at) (morph-rope x at #:interleaved? #t))
+        (reals 3 4) (integers 9 3))
+   (row morph-batch-norm
+        (lambda (x weight bias)
+          (morph-batch-norm x #:weight weight #:bias bias))
+        (reals 3 2 2) (reals 2) (reals 2))
+   (row morph-batch-norm
+        (lambda (x mean variance)
+          (morph-batch-norm x #:mean mean #:variance variance))
+        (reals 3 2) (reals 2) (positives 2))
    (row morph-resize
         (lambda (x)
           (map (lambda (method) (morph-resize x '(2 5) #:method method))

@@ -8,6 +8,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
+  #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module ((morph ops arguments axes) #:select (check-real))
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
@@ -30,6 +31,7 @@
             log-of-weights
             midpoint
             check-ddof
+            ->real-morphism
             call-in-floats))
 
 (define (reduced-axes x axis)
@@ -100,6 +102,13 @@ The ones are counted apart, since they would round small weights away."
   (let ((ones (elementwise 'floor weights)))
     (elementwise 'log1p (add (reduce-from 0 'sum (subtract weights ones) axes)
                              (subtract (reduce-from 0 'sum ones axes) 1)))))
+
+(define (->real-morphism object)
+  (let ((x (->morphism object)))
+    (when (dtype-complex? (dtype-of x))
+      (raise-morph-error 'dtype "expected real numbers, got ~a" (dtype-of x)
+                         #:hint "take morph-real or morph-abs first"))
+    x))
 
 (define (call-in-floats x procedure)
   "Call PROCEDURE with X as f32, f64 or complex numbers.  If X is f16 or bf16,
