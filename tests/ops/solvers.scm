@@ -40,6 +40,9 @@
 
 (test "minimize goes far, backs away from NaN, and stays at a minimum"
   (assert-solution 1e9 (minimize (lambda (x) (morph-square (- x 1e9))) 0))
+  (assert-solution 1e25 (minimize (lambda (x) (morph-square (- x 1e25))) 0))
+  (assert-solution 1e-12 (minimize (lambda (x) (- x (* 1e-12 (log x)))) 3)
+                   #:rtol 1e-7)
   (assert-solution 1e-3 (minimize (lambda (x) (- (* 1000 x) (log x))) 0.5))
   (assert-solution '(1 1) (minimize rosenbrock #f64(1.000000000001 1)))
   (assert-equal 0 (plain (info-of steps (minimize rosenbrock #f64(1 1))))))
@@ -49,9 +52,9 @@
                 (minimize rosenbrock #f64(-1.2 1) #:max-steps 3)
                 "not converged: after 3 steps, the value is 4.")
   (assert-error 'value 'minimize (minimize log -1) "NaN at the start")
-  (assert-error 'value 'minimize (minimize identity 0) "no minimum")
+  (assert-error 'value 'minimize (minimize identity 0) "without end")
   (assert-error 'value 'minimize (minimize (lambda (x) (- (* x x))) 1)
-                "no minimum")
+                "without end")
   (assert-error 'value 'minimize
                 (minimize (lambda (x) (morph-where (morph< x 1) +nan.0 x)) 3)
                 "shrunk to nothing")

@@ -64,13 +64,16 @@
     (define-values (value gradient) ((morph-value-and-grad f) x))
     (list x value gradient (largest gradient)))
   (define first-point (point-at start))
-  (define-values (_ first-value first-gradient first-steepness)
-    (apply values first-point))
+  (define-values (first-value first-gradient first-steepness)
+    (apply values (cdr first-point)))
   (define sound? (morph-isfinite (morph+ first-value first-steepness)))
   (define goal (morph* tolerance (morph-minimum first-steepness 1)))
+  (define horizon
+    (morph/ (morph-maximum (largest start) 1) (expt (epsilon start) 2)))
   (define (going? point step memory lows idle steps)
-    (morph-and sound? (morph> (cadddr point) goal) (morph< idle patience)
-               (morph< steps limit)))
+    (match-let (((x _ _ steepness) point))
+      (morph-and sound? (morph> steepness goal) (morph<= (largest x) horizon)
+                 (morph< idle patience) (morph< steps limit))))
   (define (turn point step memory lows idle steps)
     (match-let* (((x value gradient _) point)
                  ((and trial (_ new-value new-gradient steepness))
@@ -122,8 +125,11 @@
              (list (morph-not sound?)
                    "the value or its gradient is infinite or NaN at the start"
                    #f)
+             (list (morph-and steep? (morph> (largest x) horizon))
+                   "the value falls without end"
+                   "if there is a minimum, start nearer its size")
              (out-of-steps (morph-and steep? (morph< idle patience)))
              (list (morph-and steep? (morph-not level?))
                    "the step has shrunk to nothing"
-                   "the procedure may have a kink there, give NaN just beyond, \
-or have no minimum"))))
+                   "the procedure may have a kink there, or give NaN just \
+beyond"))))
