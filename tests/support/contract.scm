@@ -116,7 +116,9 @@ the sum of the squares of its inexact ones."
 
 (define (table-of-derivatives)
   ;; Bundles are only for the CPU.
-  (remove (lambda (row) (memq 'make-bundle (row-names row)))
+  (remove (lambda (row)
+            (pair? (lset-intersection eq? '(make-bundle bundle-ref)
+                                      (row-names row))))
           (append-map subject-rows subjects)))
 
 (define* (run-contract title place #:key fallback (declines '()))
