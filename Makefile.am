@@ -55,7 +55,9 @@ KERNEL_LIBS = $(BLAS_LIBS) $(LAPACKE_LIBS) $(FFTW_LIBS) $(ZIP_LIBS) \
 
 guileextension_LTLIBRARIES = libguile-morph.la
 libguile_morph_la_SOURCES = $(LIBRARY_C_FILES) $(LIBRARY_CXX_FILES) \
+  src/generate/target.c src/generate/text.c src/generate/types.c \
   $(PRIVATE_H_FILES) $(DEF_FILES)
+nodist_libguile_morph_la_SOURCES = host-files.c
 libguile_morph_la_LDFLAGS = -module -avoid-version
 libguile_morph_la_LIBADD = $(noinst_LTLIBRARIES) $(GUILE_LIBS) $(GC_LIBS) \
   $(KERNEL_LIBS)
@@ -80,6 +82,15 @@ folders.h: Makefile
 	  OBJECT_FOLDER '$(guileobjectdir)' > $@.new
 	@$(replace_if_changed)
 
+# Native code is compiled with the flags of the CPU's variant, after these files.
+HOST_FILES = src/generate/dialects/host.h src/cpu/elementwise/scalars.h \
+  src/cpu/fused/sections.h src/exec/turns.h
+
+host-files.c: build-aux/embed-sources $(HOST_FILES)
+	$(AM_V_GEN){ $(srcdir)/build-aux/embed-sources $(srcdir) $(HOST_FILES) && \
+	  echo 'const char *const variant_flags[] = { "", "$(AVX2_CFLAGS)",' && \
+	  echo '  "$(AVX512_CFLAGS)" };'; } > $@.new && mv $@.new $@
+
 ## The kernel sets of GPUs
 
 # All but the drivers, which each set has a copy of.
@@ -94,7 +105,7 @@ INCLUDED_FILES = $(GPU_SOURCE_FILES) src/include/guile-morph/ops.def \
   src/cpu/maths/exp.h src/cpu/maths/logistic.h \
   src/cpu/maths/polynomials.h
 EXTRA_DIST += $(GPU_SOURCE_FILES)
-MOSTLYCLEANFILES = source-files.c libgpu.la
+MOSTLYCLEANFILES = source-files.c host-files.c libgpu.la
 
 source-files.c: build-aux/embed-sources $(INCLUDED_FILES)
 	$(AM_V_GEN)$(srcdir)/build-aux/embed-sources $(srcdir) $(INCLUDED_FILES) \
@@ -216,7 +227,7 @@ installcheck-local:
 	GUILE_AUTO_COMPILE=0 test-logs/embed $(srcdir)/examples/embed/levels.scm
 
 clean-local:
-	rm -rf test-logs
+	rm -rf test-logs test-cache
 
 # `make bench ROWS="gelu softmax"' picks rows, and ROWS=science a group;
 # see bench/run.py for BENCH_FLAGS.

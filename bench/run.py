@@ -43,6 +43,8 @@ def time_side(
         processes = [[name] for name in members] if group.alone else [members]
         for rows in filter(None, processes):
             command = [*worker, folder, *batches, *rows]
+            environment["MORPH_NATIVE"] = options.native or group.native
+            environment["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=folder)
             output = subprocess.check_output(command, text=True, env=environment)
             for line in output.splitlines():
                 name, label, *figures = line.split("\t")
@@ -65,7 +67,10 @@ def time_workloads(names: list[str], options: argparse.Namespace) -> dict[str, R
         return list(dict.fromkeys(map(base_of, some)))
 
     ours = names if "ours" in options.sides else []
-    with tempfile.TemporaryDirectory(prefix="morph-bench-") as folder:
+    # A compiler may still be writing to a cache in there.
+    with tempfile.TemporaryDirectory(
+        prefix="morph-bench-", ignore_cleanup_errors=True
+    ) as folder:
         for name in bases(ours):
             exchange.write_inputs(Path(folder), name, workloads[name])
         for number in range(1, options.rounds + 1):
@@ -130,6 +135,7 @@ def parse_options() -> argparse.Namespace:
     add("--device", default="cpu", help="our kind of device, such as opencl")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--batch", type=float, help="the least seconds of a batch, on every side")
+    add("--native", choices=["auto", "wait", "off"], help="our MORPH_NATIVE")
     add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 

@@ -28,15 +28,17 @@ class Group:
     alone: bool = False
     batches: int = 2  # For each side, in each round.
     seconds: float = 0.2  # The least length of a batch: enough to hold a collection.
+    native: str = "auto"  # Our MORPH_NATIVE.  Each process has an empty cache.
 
 
 GROUPS = {
-    "headline": Group(0.48),
+    "headline": Group(0.48, batches=3),
     "features": Group(),
     "programs": Group(),
     "sweep": Group(0.6, batches=1),  # It has hundreds of rows.
     "science": Group(0.7, 1.5, against="numpy", alone=True),
-    "science-loops": Group(0.35, against="numpy", alone=True),
+    "science-loops": Group(0.35, against="numpy", alone=True, native="off"),
+    "science-native": Group(0.6, alone=True, batches=4, seconds=0.3),
     "reading": Group(0.7, 1.5, against="numpy", alone=True),
     "models": Group(0.7, alone=True, seconds=0.5),
     "models-loops": Group(alone=True, seconds=0.5),

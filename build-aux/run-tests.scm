@@ -40,6 +40,7 @@
         (dup2 (open-fdes "/dev/null" O_RDONLY) 0)
         (dup2 output 1)
         (dup2 output 2)
+        (setenv "XDG_CACHE_HOME" (in-vicinity (getcwd) "test-cache"))
         (apply execlp "timeout" "timeout" "--kill-after=5"
                (number->string seconds-allowed) command)))
     pid))

@@ -2,11 +2,12 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (timing row)
-  #:use-module ((morph) #:select (realize))
+  #:use-module ((morph) #:select (morph-jit realize))
   #:export (define-prepared-rows
             define-rows
             define-placed-rows
             define-programs
+            define-jitted-variants
             row-preparer))
 
 (define rows (make-hash-table))
@@ -30,9 +31,25 @@ thunk returns a concrete morphism, a tree of them, or a SRFI-4 vector."
     (let ((input (place input)) ...)
       (lambda () body ...))))
 
+(define programs (make-hash-table))
+
+(define (define-program name procedure)
+  (hash-set! programs name procedure)
+  (register-rows! (list name)
+                  (lambda inputs
+                    (lambda () (realize (apply procedure inputs))))))
+
 (define-syntax-rule (define-programs (name procedure) ...)
   "Define each row NAME, which realizes what PROCEDURE makes of the inputs."
-  (begin (define-rows (name) inputs (realize (apply procedure inputs))) ...))
+  (begin (define-program name procedure) ...))
+
+(define (define-jitted-variants way . names)
+  "Define the variant WAY of each of the programs NAMES, under morph-jit."
+  (for-each (lambda (name)
+              (define-program
+                (string-append (car (string-split name #\+)) "+" way)
+                (morph-jit (hash-ref programs name))))
+            names))
 
 (define (row-preparer name)
   "Return the procedure from the inputs of row @var{name} to its timed thunk.

@@ -146,3 +146,10 @@
   ("trisolv+for" trisolv)
   ("cholesky+for" cholesky)
   ("go_fast+for" go-fast))
+
+;; Each kernel with its loops, if it has any.  Numba and JAX trace it only once,
+;; and so do we.
+(define-jitted-variants "native"
+  "jacobi_1d+for" "jacobi_2d+for" "heat_3d+for" "seidel_2d+for" "hdiff"
+  "vadv+for" "nbody+for" "mandelbrot+for" "arc_distance" "spmv+for" "atax"
+  "trisolv+for" "cholesky+for" "go_fast+for" "compute")

@@ -58,6 +58,8 @@ def kernel(
             function = partial(function, peer.library)
         return peer.program(function, inputs(), copy=overwrites)
 
+    variant(numpy.__name__, "native", target=1.5, group="science-native")
+
 
 # Stencils
 

@@ -21,6 +21,9 @@ void
 run_init (struct morph_run *run, int threads, void (*poll) (struct morph_run *))
 {
   run->threads = threads;
+  run->native = NATIVE_OFF;
+  run->in_loop = false;
+  run->loop_heat = 0;
   run->poll = poll;
   atomic_init (&run->failed, false);
   run->instruction = -1;

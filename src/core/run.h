@@ -27,9 +27,22 @@ struct run_transient
   void *prepared;
 };
 
+/* When kernels and loops are compiled, in the order of (morph run native).  */
+enum native_mode
+{
+  NATIVE_OFF,
+  NATIVE_AUTO, /* Once they are hot, while the interpreter goes on.  */
+  NATIVE_WAIT  /* Before they run.  */
+};
+
 struct morph_run
 {
   int threads;
+  enum native_mode native;
+  /* Whether a loop is running, and about how many nanoseconds of the loops so
+     far went to what their native code would replace.  */
+  bool in_loop;
+  int64_t loop_heat;
   /* Called by morph_run_poll, unless null.  If it does not return, it must see
      to it that run_release is called.  */
   void (*poll) (struct morph_run *run);

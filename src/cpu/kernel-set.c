@@ -35,6 +35,12 @@ cpu_allocate_state (size_t size, struct morph_run *run)
   return state;
 }
 
+struct fused *
+cpu_program (const void *prepared)
+{
+  return ((const struct prepared *)prepared)->program;
+}
+
 static void *
 cpu_allocate (int device, size_t size)
 {
@@ -118,6 +124,7 @@ fit_call (struct cpu_call *call, const struct prepared *prepared)
       && definition->prepare (call->kernel, &state, call->run) != MORPH_DONE)
     return false;
   call->state = state;
+  call->is_fitted = true;
   return !call->program
          || (call->program
              = fused_fit (prepared->program, call->kernel, call->run));

@@ -21,6 +21,7 @@ struct cpu_call
   const struct morph_scalar *scalars;
   const void *state;           /* What the kernel's `prepare' made.  */
   const struct fused *program; /* Its prologue or epilogue, or null.  */
+  bool is_fitted;              /* Those were made for this run's sizes.  */
   struct morph_run *run;
 };
 
@@ -52,6 +53,9 @@ struct cpu_kernel
 
 /* Return SIZE bytes, not cleared, for a state; or refuse and return null.  */
 void *cpu_allocate_state (size_t size, struct morph_run *run);
+
+/* The program of a kernel that the set has prepared, or null.  */
+struct fused *cpu_program (const void *prepared);
 
 void cpu_register_kernel (struct cpu_kernel *kernel);
 

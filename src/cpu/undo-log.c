@@ -59,6 +59,12 @@ storage_at (void *memory)
                  : NULL;
 }
 
+bool
+undo_log_covers (void *memory)
+{
+  return storage_at (memory) != NULL;
+}
+
 static bool
 reserve (size_t size, struct morph_run *run)
 {

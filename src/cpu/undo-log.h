@@ -31,6 +31,9 @@ void undo_log_begin (struct undo_log *undo_log);
 /* End UNDO_LOG, and with UNDO restore its storages, but for spoiled ones.  */
 void undo_log_end (struct undo_log *undo_log, bool undo);
 
+/* Whether MEMORY is a storage of this thread's undo log.  */
+bool undo_log_covers (void *memory);
+
 /* Get ready for ROWS rows of LENGTH elements, STEP apart, to be written in
    operand number INDEX of CALL.  Returns whether each must be given to
    undo_log_save.  The run is refused if there is no memory.  */

@@ -248,6 +248,35 @@ count_step (struct morph_run *run, bool large)
     morph_run_poll (run);
 }
 
+/* Run step I, and release RUN's memory since *MARK.  If some must last as long
+   as a transient, *MARK and *KEPT move past that.  */
+static inline bool
+take_step (const struct plan *plan, int i, struct plan_frame *frame,
+           void *const *arenas, struct morph_run *run, struct run_mark *mark,
+           struct run_mark *kept, bool polls)
+{
+  const struct plan_step *step = &plan->steps[i];
+  double start = frame->seconds ? seconds_now () : 0;
+  const struct run_transient *transients = run->transients;
+
+  run->device = step->device;
+  if (step->on_host)
+    frame->host_step (frame, i, run);
+  else if ((step->is_sized && !(step = fit_step (step, frame, mark, run)))
+           || run_step (plan, step, frame, arenas, run) != MORPH_DONE
+           || run_failed (run))
+    return false;
+  if (run->transients != transients)
+    *kept = *mark;
+  bool large = !step->on_host && step->operands[0].high > LARGE_OPERAND;
+  run_release_to (run, *mark);
+  if (frame->seconds)
+    frame->seconds[i] += seconds_now () - start;
+  if (polls)
+    count_step (run, large);
+  return true;
+}
+
 /* Unless NESTED, the run's position is that of the step.  */
 static inline enum morph_answer
 run_steps (const struct plan *plan, struct plan_frame *frame,
@@ -274,28 +303,12 @@ run_steps (const struct plan *plan, struct plan_frame *frame,
   struct run_mark mark = run_mark (run);
   for (int i = 0; i < plan->step_count; i++)
     {
-      const struct plan_step *step = &plan->steps[i];
-      double start = frame->seconds ? seconds_now () : 0;
-      const struct run_transient *transients = run->transients;
-
       *index = i;
       if (!nested)
         run->position = i;
-      run->device = step->device;
-      if (step->on_host)
-        frame->host_step (frame, i, run);
-      else if ((step->is_sized && !(step = fit_step (step, frame, &mark, run)))
-               || run_step (plan, step, frame, arenas, run) != MORPH_DONE
-               || run_failed (run))
+      if (!take_step (plan, i, frame, arenas, run, &mark, kept,
+                      nested || plan->step_count >= STEPS_BETWEEN_POLLS))
         return MORPH_REFUSED;
-      if (run->transients != transients)
-        *kept = mark;
-      bool large = !step->on_host && step->operands[0].high > LARGE_OPERAND;
-      run_release_to (run, mark);
-      if (frame->seconds)
-        frame->seconds[i] += seconds_now () - start;
-      if (nested || plan->step_count >= STEPS_BETWEEN_POLLS)
-        count_step (run, large);
     }
   return MORPH_DONE;
 }
@@ -328,6 +341,20 @@ run_discard_transients (struct morph_run *run, const struct device *device,
   for (; run->transients != settled; run->transients = run->transients->next)
     run->transients->discard (run->transients->prepared);
   return true;
+}
+
+enum morph_answer
+plan_run_step (const struct plan *plan, int index, struct plan_frame *frame,
+               void *scratch, struct morph_run *run)
+{
+  const struct run_transient *settled = run->transients;
+  struct run_mark start = run_mark (run), mark = start;
+
+  if (!take_step (plan, index, frame, &scratch, run, &mark, &mark, true)
+      || !run_discard_transients (run, plan->devices[0], settled))
+    return MORPH_REFUSED;
+  run_release_to (run, start);
+  return MORPH_DONE;
 }
 
 enum morph_answer

@@ -141,6 +141,11 @@ enum morph_answer plan_run_nested (const struct plan *plan,
                                    struct morph_run *run, struct run_mark *mark,
                                    int *index);
 
+/* Run only step INDEX of a nested plan that is all on the host.  */
+enum morph_answer plan_run_step (const struct plan *plan, int index,
+                                 struct plan_frame *frame, void *scratch,
+                                 struct morph_run *run);
+
 /* Wait for DEVICE and discard RUN's transients since SETTLED, if there are any.
    Returns false if the run is refused.  */
 bool run_discard_transients (struct morph_run *run, const struct device *device,

@@ -61,3 +61,10 @@ write_whole (struct text *whole, const struct target *target,
   if (!whole->failed)
     expand (whole, source->data);
 }
+
+void
+write_for_host (struct text *whole, const struct text *source)
+{
+  expand (whole, "#include \"generate/dialects/host.h\"");
+  text_append (whole, source);
+}

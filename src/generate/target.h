@@ -48,4 +48,7 @@ extern const struct source_file
 void write_whole (struct text *whole, const struct target *target,
                   const struct text *source);
 
+/* Likewise for native code, whose dialect is the host's C.  */
+void write_for_host (struct text *whole, const struct text *source);
+
 #endif

@@ -53,6 +53,17 @@ text_append (struct text *text, const struct text *other)
     text_add (text, "%s", other->data);
 }
 
+/* FNV-1a.  */
+uint64_t
+text_hash (const struct text *text)
+{
+  uint64_t hash = 0xcbf29ce484222325;
+
+  for (size_t i = 0; i < text->length; i++)
+    hash = (hash ^ (unsigned char)text->data[i]) * 0x100000001b3;
+  return hash;
+}
+
 void
 text_release (struct text *text)
 {

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* It starts cleared.  Once memory has run out, additions are ignored, so FAILED
    need only be looked at in the end.  */
@@ -21,6 +22,9 @@ void text_add (struct text *text, const char *format, ...)
 
 /* Add all of OTHER, or its failure.  */
 void text_append (struct text *text, const struct text *other);
+
+/* A hash of TEXT, which is the same in every process.  */
+uint64_t text_hash (const struct text *text);
 
 void text_release (struct text *text);
 

@@ -19,6 +19,18 @@ type_name (enum morph_dtype dtype)
   return dtype == MORPH_bool ? "b8" : dtype_table[dtype].name;
 }
 
+const char *
+op_name (int op)
+{
+  static const char *const names[] = {
+#define OP(name, arity, kinds, result, cost) #name,
+#include <guile-morph/ops.def>
+#undef OP
+  };
+
+  return names[op];
+}
+
 static enum morph_dtype
 part_dtype (enum morph_dtype dtype)
 {

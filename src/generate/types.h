@@ -14,6 +14,9 @@ bool target_has_dtype (const struct target *target, enum morph_dtype dtype);
 /* The name of DTYPE's stored form: its own, or b8 for bool.  */
 const char *type_name (enum morph_dtype dtype);
 
+/* The name of the morph_op OP, with which its functions' names begin.  */
+const char *op_name (int op);
+
 /* Write an expression for VALUE, a variable of dtype FROM, in dtype TO.  */
 void write_cast (struct text *source, enum morph_dtype to,
                  enum morph_dtype from, const char *value);

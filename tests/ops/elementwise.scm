@@ -83,7 +83,11 @@
               (assert-close (map (lambda (x) (expt x exponent)) '(0.3 2.0 7.5))
                             (morph->list (morph-pow '(0.3 2.0 7.5) exponent))
                             #:rtol 1e-15))
-            '(-2 -1 -0.5 0 1/2 1 2 2.0 2.5 3 4 5))
+            '(-2 -1.5 -1 -0.5 0 1/2 1 3/2 2 2.0 2.5 3 4 5))
+  (let ((edges '(0. -0. +inf.0 -inf.0 -2.)))
+    (assert-elements (0. 0. +inf.0 +inf.0 +nan.0) (morph-pow edges 1.5))
+    (assert-elements (+inf.0 +inf.0 0. 0. +nan.0) (morph-pow edges -1.5)))
+  (assert-close 1e-312 (morph->scalar (morph-pow 1e208 -1.5)))
   (assert-elements (-8.0 +nan.0) (morph-pow -2.0 '(3.0 0.5)))
   (assert-elements (-1.0+0.0i) (morph-pow '(+i) '(2))))
 

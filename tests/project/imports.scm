@@ -16,8 +16,8 @@
     (sharding) (ops) (blas) (dlpack) (public plot solve)))
 
 (define c-layers
-  '((include) (core) (exec) (blas) (cpu) (formats) (dlpack) (generate) (gpu)
-    (mpi) (guile)))
+  '((include) (core) (exec) (blas) (cpu) (formats) (dlpack) (generate) (native)
+    (gpu) (mpi) (guile)))
 
 (define (files-under folder . suffixes)
   (let walk ((name folder))

@@ -240,10 +240,11 @@
     ((statement . rest)
      (run rest counters (perform statement counters state old) old))))
 
-(define* (check-nest nest transform #:key (tolerance 0)
+(define* (check-nest nest transform #:key (tolerance 0) native?
                      (placement (morph-device 'cpu)))
   "Assert that TRANSFORM of NEST gives the same in both ways, and
-leaves its arguments as they were.  The library's way runs on PLACEMENT."
+leaves its arguments as they were.  The library's way runs on PLACEMENT.
+With NATIVE?, the two ways are the interpreter and native code."
   (define (ramp shape)
     (morph-reshape (morph+ (morph-iota (apply * shape)) 1.) shape))
   (define (arguments)
@@ -254,8 +255,13 @@ leaves its arguments as they were.  The library's way runs on PLACEMENT."
            (results ((transform (lambda (state) (run nest '(2) state state)))
                      state)))
       (map morph->list (append (realize results) state))))
-  (assert-close (cons nest (parameterize ((step-by-step? #t))
+  (assert-close (cons nest (parameterize ((step-by-step? (not native?))
+                                          (morph-native 'off))
                              (outcome)))
-                (cons nest (parameterize ((morph-default-placement placement))
+                (cons nest (parameterize ((morph-default-placement placement)
+                                          (morph-native
+                                           (if native? 'wait (morph-native))))
+                             ;; The first run finds the plans to be compiled.
+                             (when native? (outcome))
                              (outcome)))
                 #:rtol tolerance #:atol tolerance))

@@ -301,3 +301,18 @@
                   (run 0 2 (lambda (i y) (morph-max (head i))) 0)
                   "at turn 0, an empty axis")
     (assert-equal '(1. 2. 3.) (morph->list x))))
+
+(test "large states are mapped in place, and may still read each other"
+  (define seed (realize (morph-iota 5000 #:dtype 'f64)))
+  (define (turn _ a b) (values (morph+ a b) (morph* 0.5 (morph- a b))))
+  (define (unrolled a b count)
+    (if (zero? count)
+        (list a b)
+        (call-with-values (lambda () (turn #f a b))
+          (lambda (a b) (unrolled a b (1- count))))))
+  (assert-equal (map morph->list (unrolled seed seed 5))
+                (map morph->list
+                     (call-with-values
+                         (lambda () (morph-for 0 5 turn seed seed))
+                       list)))
+  (assert-equal (iota 5000 0.) (morph->list seed)))

@@ -34,6 +34,7 @@
             substitute-sizes
             sizes-traces
             has-sizes?
+            same-datum?
 
             add-sizes multiply-sizes divide-exactly divide-sizes
             size=? size<=? known= known<= traced-once?
@@ -103,8 +104,12 @@ branches inside it: an index may be out of range where they do not run."
 ;;; Interning
 
 ;; Equal sizes are eq? unless this cache has dropped one, which only costs a
-;; guard or a plan: size=? does not rely on it.  So it needs no lock.
-(define cache (make-vector 4093 #f))
+;; guard or a plan: size=? does not rely on it.  So it needs no lock.  A bucket
+;; has its latest four.
+(define cache (make-vector 1021 '()))
+
+;; Each trace of a loop has new sizes, which would drive out those of its plans.
+(define dynamic-cache (make-vector 251 '()))
 
 (define (form-hash form hash)
   (logand (cond ((pair? form)
@@ -119,13 +124,27 @@ branches inside it: an index may be out of range where they do not run."
       (and (pair? b) (same-form? (car a) (car b)) (same-form? (cdr a) (cdr b)))
       (eqv? a b)))
 
+(define (same-datum? a b)
+  "Like equal?, but also true of equal sizes of which the cache dropped one."
+  (cond ((eq? a b) #t)
+        ((pair? a)
+         (and (pair? b) (same-datum? (car a) (car b))
+              (same-datum? (cdr a) (cdr b))))
+        ((vector? a)
+         (and (vector? b) (same-datum? (vector->list a) (vector->list b))))
+        ((size? a)
+         (and (size? b) (inner-variables a)
+              (same-datum? (size-form a) (size-form b))))
+        (else (equal? a b))))
+
 (define (interned form make)
-  (let* ((index (remainder (form-hash form 0) (vector-length cache)))
-         (found (vector-ref cache index)))
-    (if (and found (same-form? (size-form found) form))
-        found
+  (let* ((cache (if (any dynamic? (datum-sizes form)) dynamic-cache cache))
+         (index (remainder (form-hash form 0) (vector-length cache)))
+         (known (vector-ref cache index)))
+    (or (find (lambda (size) (same-form? (size-form size) form)) known)
         (let ((size (make)))
-          (vector-set! cache index size)
+          (vector-set! cache index
+                       (cons size (take known (min (length known) 3))))
           size))))
 
 (define* (make-variable-size name value #:optional trace)
@@ -398,8 +417,8 @@ ARGUMENTS."
   (size-range (add-sizes b a -1)))
 
 (define (known= a b)
-  "Like size=?, but false where the turns of a loop may differ.  This is the test
-for a shortcut."
+  "Like size=?, but false where the turns of a loop may differ.  This is the
+test for a shortcut."
   (if (traced-once? a b) (equal? (gap-range a b) '(0 . 0)) (size=? a b)))
 
 (define (known<= a b)

@@ -71,8 +71,9 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
                      (append known (list (make-variable-size #f 2))))
                (first-variables count)))))
 
-;; Threads may lose an update, which costs a plan.
-(define blocks (make-vector 509 #f))
+;; Each bucket has its latest four.  Threads may lose an update, which costs a
+;; plan.
+(define blocks (make-vector 127 '()))
 
 (define (make-block inputs places steps outputs variables checks)
   "Return the block that takes the list INPUTS through STEPS to OUTPUTS, given
@@ -96,14 +97,17 @@ values for the list VARIABLES, of which it makes the list CHECKS."
          (hash (datum-hash text (length own)))
          (index (remainder hash (vector-length blocks)))
          (known (vector-ref blocks index)))
-    (if (and known (equal? (block-variables known) own)
-             (equal? (block-text known) text)
-             (equal? (block-places known) places)
-             (equal? (block-checks known) checks))
-        known
+    (or (find (lambda (block)
+                (and (= (block-hash block) hash)
+                     (equal? (block-variables block) own)
+                     (same-datum? (block-text block) text)
+                     (equal? (block-places block) places)
+                     (same-datum? (block-checks block) checks)))
+              known)
         (let ((block (new-block (%next-serial) hash text places own checks
                                 '())))
-          (vector-set! blocks index block)
+          (vector-set! blocks index
+                       (cons block (take known (min (length known) 3))))
           block))))
 
 (define (block-graph block device place)

@@ -108,6 +108,11 @@ become @code{f64}."
 EXPONENT by a few products or a root, or #f if there is none."
   (define (in-floats power)
     (lambda (x) (cast (power (cast x (compute-dtype dtype))) dtype)))
+  (define (half-power combine root)
+    ;; A power of minus infinity is that of infinity.
+    (in-floats (lambda (x)
+                 (let ((x (morph-where (morph= x -inf.0) (morph- x) x)))
+                   (combine (root x) x)))))
   (cond ((= exponent 1) identity)
         ((= exponent 2) morph-square)
         ((= exponent 3) (in-floats (lambda (x) (morph* x x x))))
@@ -115,6 +120,8 @@ EXPONENT by a few products or a root, or #f if there is none."
         ((not (eq? (dtype-kind dtype) 'float)) #f)
         ((= exponent 1/2) morph-sqrt)
         ((= exponent -1) morph/)
+        ((= exponent 3/2) (half-power morph* morph-sqrt))
+        ((= exponent -3/2) (half-power morph/ morph-rsqrt))
         (else #f)))
 
 (define-pure-operation (morph-pow base exponent)

@@ -79,10 +79,10 @@ that it needs beside its results."
 (define (explain-steps plan margin port)
   (let ((names (buffer-names plan)))
     (for-each (lambda (step number)
-                (explain-step step number names margin port))
+                (explain-step plan step number names margin port))
               (plan-steps plan) (iota (length (plan-steps plan)) 1))))
 
-(define (explain-step step number names margin port)
+(define (explain-step plan step number names margin port)
   (define (buffers accesses)
     (delete-duplicates
      (filter-map (lambda (access)
@@ -103,6 +103,12 @@ that it needs beside its results."
   (line "fuses" (step-operations step))
   (line "reads" (buffers (remove access-written? (step-accesses step))))
   (line "writes" (buffers (filter access-written? (step-accesses step))))
+  (let ((status (%native-status (plan-pointer plan) (1- number)
+                                (not (string-null? margin)))))
+    (line "native" (case status
+                     ((#f) '())
+                     ((#t) '(yes))
+                     (else (list "no:" status)))))
   (when (control-step? step)
     (let ((plans (step-plans step)))
       (for-each (lambda (plan title)

@@ -25,6 +25,7 @@
   #:use-module (morph primitives map)
   #:use-module (morph primitives reduce)
   #:use-module (morph run cache)
+  #:use-module (morph run native)
   #:use-module (morph run realize)
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
@@ -33,6 +34,7 @@
             morph-check
             morph-donate
             morph-threads
+            morph-native
             morph-memory-stats))
 
 (define (realize tree)
@@ -141,6 +143,12 @@ nothing shares it.  A later use of @var{x} is a @code{donated} error."
 
 (set-object-property! morph-threads 'documentation
                       "A parameter: how many threads a kernel may use.")
+
+(define morph-native native-mode)
+
+(set-object-property! morph-native 'documentation
+                      "A parameter: @code{auto} to compile kernels and loops
+once they are hot, @code{wait} to compile them at once, or @code{off}.")
 
 (define-operation (morph-memory-stats #:optional (device cpu-device))
   "Return an alist with the @code{live-bytes}, @code{pooled-bytes} and

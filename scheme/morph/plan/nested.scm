@@ -1,4 +1,4 @@
-;;; The plans of blocks, which src/guile/graph/control.c runs inside a step.
+;;; The plans of blocks, which src/guile/control runs inside a step.
 ;;;
 ;;; A block has a plan for each range of its run-time integers that the planner
 ;;; treats alike, made when a turn first needs it.
@@ -39,13 +39,14 @@
 
 ;; A block's plans on one device, and the procedures that C calls, each with the
 ;; list of the turns of the loops that are running.  VARIANTS is a vector of
-;; their list, which only grows, since C may be running any.
+;; their list, which only grows, since C may be running any.  HOT has the
+;; native code.
 (define-record-type <nested>
-  (make-nested variants more host fail report)
+  (make-nested variants more host fail report hot)
   nested?
   (variants nested-variants)
   (more nested-more) (host nested-host) (fail nested-fail)
-  (report nested-report))
+  (report nested-report) (hot nested-hot))
 
 ;; INPUTS and OUTPUTS are vectors of the slots of storage.  For each output,
 ;; SPOILED says whether the plan writes over its seed, and REPEATED whether it
@@ -77,7 +78,8 @@
   (define (value size) (evaluate-size size values))
   (for-each (match-lambda
               (((size . relation) origin kind text . arguments)
-               (unless ((case relation ((zero) =) ((nonzero) (negate =)) (else >=))
+               (unless ((case relation
+                          ((zero) =) ((nonzero) (negate =)) (else >=))
                         (value size) 0)
                  (with-origin origin
                    (apply raise-morph-error kind text
@@ -163,7 +165,8 @@
   (define (report turns variant frame seconds runs)
     (let ((plan (variant-plan variant)))
       ((fluid-ref step-observer) plan seconds (frame-values plan frame) runs)))
-  (define nested (make-nested (vector '()) more host fail report))
+  (define nested
+    (make-nested (vector '()) more host fail report (%make-hot-loops)))
   nested)
 
 (define (nested-for block device seeds)
@@ -191,9 +194,16 @@
   (match (kernel-call-control (step-call step))
     ((_ blocks _ seeds)
      (map (lambda (block)
-            (let ((variables (block-variables block)))
+            (let* ((variables (block-variables block))
+                   (integers (iota (length variables) 2 3))
+                   (device (step-device step)))
               (variant-plan
-               (plan-variant block (step-device step) seeds
-                             (map cons variables
-                                  (iota (length variables) 2 3))))))
+               (or (find (lambda (variant)
+                           (%template-serves? (variant-template variant)
+                                              (list->vector integers)))
+                         (vector-ref (nested-variants
+                                      (nested-for block device seeds))
+                                     0))
+                   (plan-variant block device seeds
+                                 (map cons variables integers))))))
           blocks))))

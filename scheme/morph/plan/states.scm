@@ -17,6 +17,7 @@
   #:use-module (morph plan overwrite)
   #:use-module (morph plan steps)
   #:use-module (srfi srfi-1)
+  #:use-module (srfi srfi-11)
   #:export (update-in-place!))
 
 (define (buffer-of access)
@@ -46,6 +47,32 @@ that the second begins as a copy of the first."
                 (eq? (step-device step) cpu-device))
            (list (list (car (step-inputs step)) (car (step-outputs step)))))
           (else '()))))
+
+(define (rewritings step)
+  "Likewise, where the second is a large map of the first.  In place, it takes
+half as much of the cache."
+  (if (or (step-call step) (not (eq? (step-device step) cpu-device)))
+      '()
+      (let-values (((stores loads)
+                    (partition access-written?
+                               (filter (lambda (access)
+                                         (and=> (access-buffer access) large?))
+                                       (step-accesses step)))))
+        (append-map (lambda (store)
+                      (filter-map (lambda (load)
+                                    (and (eq? (buffer-kind (buffer-of load))
+                                              'input)
+                                         (eq? (buffer-kind (buffer-of store))
+                                              'result)
+                                         (update? step (buffer-of load)
+                                                  (buffer-of store))
+                                         (list load store)))
+                                  loads))
+                    stores))))
+
+(define (large? buffer)
+  (let ((count (buffer-count buffer)))
+    (and (integer? count) (>= count 4096))))
 
 (define (may-share? step source target)
   "Return true if STEP, which writes TARGET, is right when SOURCE is the same."
@@ -187,4 +214,5 @@ storage before and after; it may have none before."
    (fold (lambda (accesses steps) (merged steps accesses))
          steps
          (filter (lambda (accesses) (every access-buffer accesses))
-                 (append-map successions steps)))))
+                 (append (append-map successions steps)
+                         (append-map rewritings steps))))))

@@ -50,6 +50,16 @@ struct contraction
 /* Choose the library and the tasks for CONTRACTION.  */
 void contraction_plan (struct contraction *contraction, enum engine engine);
 
+/* A contraction of two vectors, with up to this many terms, needs no plan.  */
+enum
+{
+  LONGEST_DOT = 16384
+};
+
+/* The function that does the contraction KERNEL if it is that short, or null
+   if it is not of two vectors of the result's dtype.  */
+dot_function contraction_dot (const struct morph_kernel *kernel);
+
 /* The memory of one run.  C starts at position FIRST of the output on which
    EPILOGUE, unless null, is run.  */
 struct contraction_data

@@ -152,6 +152,41 @@ ruler_moves (const struct ruler *ruler)
   return false;
 }
 
+dot_function
+contraction_dot (const struct morph_kernel *kernel)
+{
+  const struct morph_layout *layouts = kernel->layouts;
+  enum morph_dtype dtype = layouts[0].dtype;
+  const struct gemm_kernels *kernels = gemm_kernels_for (dtype);
+
+  return kernels && kernel->input_count == 2
+                 && kernel->integers[0] != ENGINE_OPENBLAS
+                 && layouts[0].rank == 1 && layouts[1].rank == 1
+                 && layouts[1].dtype == dtype && layouts[2].dtype == dtype
+             ? kernels->dot
+             : NULL;
+}
+
+static bool
+is_short_dot (const struct morph_kernel *kernel)
+{
+  return contraction_dot (kernel) && kernel->layouts[0].shape[0] <= LONGEST_DOT;
+}
+
+static enum morph_answer
+run_dot (const struct cpu_call *call)
+{
+  const struct morph_layout *a = call->kernel->layouts, *b = a + 1;
+  struct attached *epilogue = call->program ? attached_begin (call, 1) : NULL;
+
+  contraction_dot (call->kernel) (cpu_operand (call, 2), cpu_operand (call, 0),
+                                  a->strides[0], cpu_operand (call, 1),
+                                  b->strides[0], a->shape[0]);
+  if (epilogue)
+    attached_run (epilogue, 0, 0, 1);
+  return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
+}
+
 /* Inputs: A and B, which has at most one free axis.  Integers after the first:
    the contracting axes of A and of B, then theirs for each batch axis.
 
@@ -163,6 +198,9 @@ static enum morph_answer
 prepare_contract (const struct morph_kernel *kernel, void **state,
                   struct morph_run *run)
 {
+  if (is_short_dot (kernel))
+    return MORPH_DONE;
+
   const struct morph_layout *output = &kernel->layouts[kernel->input_count];
   bool is_scaled = kernel->input_count > 2;
   int integer_count = kernel->integer_count - 2 * is_scaled;
@@ -223,6 +261,9 @@ static enum morph_answer
 run_contract (const struct cpu_call *call)
 {
   const struct prepared *prepared = call->state;
+  if (!prepared)
+    return run_dot (call);
+
   const struct contraction *contraction = &prepared->contraction;
   struct contraction_data data;
 

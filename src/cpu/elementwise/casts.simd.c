@@ -6,26 +6,8 @@
 
 #include <float.h>
 
-/* Casts that C does.  An integer's low bits serve a signed result too.  */
-
-#define FROM_INTEGER(S, type, value)                                           \
-  UNARY (u8_from_##S, u8, type, value)                                         \
-  UNARY (u16_from_##S, u16, type, value)                                       \
-  UNARY (u32_from_##S, u32, type, value)                                       \
-  UNARY (u64_from_##S, u64, type, value)                                       \
-  UNARY (f32_from_##S, f32, type, value)                                       \
-  UNARY (f64_from_##S, f64, type, value)                                       \
-  UNARY (bool_from_##S, u8, type, a != 0)
-
-FROM_INTEGER (bool, u8, (u8)(a != 0))
-FROM_INTEGER (s8, s8, (s32)a)
-FROM_INTEGER (s16, s16, a)
-FROM_INTEGER (s32, s32, a)
-FROM_INTEGER (s64, s64, a)
-FROM_INTEGER (u8, u8, a)
-FROM_INTEGER (u16, u16, a)
-FROM_INTEGER (u32, u32, a)
-FROM_INTEGER (u64, u64, a)
+/* This needs the macros of define.h.  */
+#include "cpu/elementwise/cast-formulas.h"
 
 /* From the float S to the integer T, whose values are from LEAST below END.
    The float just under END truncates to the greatest, unless T is so wide
@@ -75,27 +57,16 @@ SATURATE (s64, f32, FLT_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
 SATURATE (s64, f64, DBL_EPSILON, -0x1p63, 0x1p63, INT64_MAX)
 #endif
 
-/* C is the complex dtype whose parts are of S.  */
-#define FROM_FLOAT(S, C, epsilon)                                              \
+#define SATURATE_OTHERS(S, epsilon)                                            \
   SATURATE (s8, S, epsilon, -0x1p7, 0x1p7, INT8_MAX)                           \
   SATURATE (s16, S, epsilon, -0x1p15, 0x1p15, INT16_MAX)                       \
   SATURATE (u8, S, epsilon, 0, 0x1p8, UINT8_MAX)                               \
   SATURATE (u16, S, epsilon, 0, 0x1p16, UINT16_MAX)                            \
   SATURATE (u32, S, epsilon, 0, 0x1p32, UINT32_MAX)                            \
-  SATURATE (u64, S, epsilon, 0, 0x1p64, UINT64_MAX)                            \
-  UNARY (bool_from_##S, u8, S, a != 0)                                         \
-  UNARY (f32_from_##S, f32, S, a)                                              \
-  UNARY (f64_from_##S, f64, S, a)                                              \
-  UNARY (c32_from_##S, c32, S, ((c32){ a, 0 }))                                \
-  UNARY (c64_from_##S, c64, S, ((c64){ a, 0 }))                                \
-  UNARY (bool_from_##C, u8, C, (a.re != 0) | (a.im != 0))                      \
-  UNARY (f32_from_##C, f32, C, a.re)                                           \
-  UNARY (f64_from_##C, f64, C, a.re)                                           \
-  UNARY (c32_from_##C, c32, C, ((c32){ a.re, a.im }))                          \
-  UNARY (c64_from_##C, c64, C, ((c64){ a.re, a.im }))
+  SATURATE (u64, S, epsilon, 0, 0x1p64, UINT64_MAX)
 
-FROM_FLOAT (f32, c32, FLT_EPSILON)
-FROM_FLOAT (f64, c64, DBL_EPSILON)
+SATURATE_OTHERS (f32, FLT_EPSILON)
+SATURATE_OTHERS (f64, DBL_EPSILON)
 
 #if defined __F16C__ && VECTOR_BYTES > 16
 /* As many f16 as a vector has f32.  */

@@ -7,26 +7,8 @@
 #include "cpu/elementwise/tables.h"
 #include "cpu/maths/lanes.h"
 
-/* Each dtype's stored form, under the dtype's own name.  Compilers vectorize a
-   structure's members better than the parts of C's complex types.  */
-typedef int8_t s8;
-typedef int16_t s16;
-typedef int32_t s32;
-typedef int64_t s64;
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef float f32;
-typedef double f64;
-typedef struct
-{
-  f32 re, im;
-} c32;
-typedef struct
-{
-  f64 re, im;
-} c64;
+/* This needs <math.h>.  */
+#include "cpu/elementwise/scalars.h"
 
 #define UNUSED __attribute__ ((unused))
 

@@ -54,10 +54,15 @@ typedef void (*chain_function) (size_t count, void *out,
 typedef size_t (*chain_sum_function) (size_t count, void *out,
                                       const struct link *links, int length);
 
+/* The same for COUNT results that are in the block RESULTS.  */
+typedef size_t (*run_sum_function) (size_t count, void *out,
+                                    const void *results);
+
 struct chain_table
 {
   chain_function f32, f64;
   chain_sum_function sum_f32, sum_f64;
+  run_sum_function runs_f32, runs_f64;
 };
 
 DECLARE_VARIANTS (const struct chain_table, chains);

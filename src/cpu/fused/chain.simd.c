@@ -366,5 +366,26 @@ sum_f64 (size_t count, void *out, const struct link *links, int length)
          / sizeof (double);
 }
 
+INLINE size_t
+sum_runs (size_t count, void *out, const void *results, size_t size)
+{
+  struct link start = { .a = results, .b = results, .a_mask = SIZE_MAX };
+
+  return sum_chain (count * size, out, &start, 1, size == sizeof (double))
+         / size;
+}
+
+static size_t
+runs_f32 (size_t count, void *out, const void *results)
+{
+  return sum_runs (count, out, results, sizeof (float));
+}
+
+static size_t
+runs_f64 (size_t count, void *out, const void *results)
+{
+  return sum_runs (count, out, results, sizeof (double));
+}
+
 const struct chain_table VARIANT (chains)
-    = { chain_f32, chain_f64, sum_f32, sum_f64 };
+    = { chain_f32, chain_f64, sum_f32, sum_f64, runs_f32, runs_f64 };

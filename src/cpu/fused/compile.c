@@ -541,6 +541,8 @@ fused_discard (struct fused *fused)
 {
   if (!fused)
     return;
+  if (fused->hot)
+    fused->hot->discard (fused->hot);
   fused_discard (fused->other);
   free (fused->geometry.strides);
   free (fused->sections);

@@ -6,10 +6,9 @@
 
 #include <string.h>
 
-/* Work is counted in additions of f32, about 30 to the nanosecond.  */
 enum
 {
-  /* Less than twice this is not worth a second thread.  */
+  /* Less work than twice this is not worth a second thread.  */
   LEAST_TASK = 200000,
   /* Or twice this, while the others spin and need no waking, if a point costs
      enough to repay moving its operands to another core.  */
@@ -314,8 +313,8 @@ run_tile (const struct cpu_call *call)
   return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
 }
 
-static enum morph_answer
-run_fused (const struct cpu_call *call)
+enum morph_answer
+fused_run (const struct cpu_call *call)
 {
   const struct fused *fused = call->program;
   const struct geometry *geometry = &fused->geometry;
@@ -323,8 +322,7 @@ run_fused (const struct cpu_call *call)
 
   if (!undo_log_program (call))
     return run_failed (call->run) ? MORPH_REFUSED : MORPH_DONE;
-  if (geometry->rows.tiles == 1 && columns->tiles == 1
-      && geometry->serial.size == 1)
+  if (is_one_tile (geometry))
     return run_tile (call);
   if ((fused->passes == 1 || geometry->swept) && columns->tiles > 1)
     {
@@ -337,8 +335,6 @@ run_fused (const struct cpu_call *call)
     }
   return run_rows (call);
 }
-
-CPU_KERNEL (fused, .name = "fused", .run = run_fused)
 
 struct attached *
 attached_begin (const struct cpu_call *call, int workers)

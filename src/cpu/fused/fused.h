@@ -16,6 +16,7 @@
 
 #include "cpu/elementwise/loops.h"
 #include "cpu/fused/chain.h"
+#include "cpu/fused/sections.h"
 #include "cpu/kernel.h"
 #include "cpu/tiles/tiles.h"
 
@@ -44,6 +45,8 @@ struct geometry
   /* The rows are few, and too long for the cache.  So the threads share each
      pass over them, and nothing is kept for the next.  */
   bool swept;
+  /* It is a map that reads or writes some operand across its lines.  */
+  bool transposes;
   /* MORPH_MAX_LOOPS or fewer for each of the kernel's layouts.  */
   int64_t *strides;
   int pitch;
@@ -86,6 +89,9 @@ major_axes (const struct geometry *geometry)
 {
   return geometry->across ? &geometry->columns : &geometry->rows;
 }
+
+/* Cut the GEOMETRY of a map again, into tiles of about so many POINTS.  */
+void geometry_widen (struct geometry *geometry, int64_t points);
 
 /* Whether OPERAND's part of every tile is contiguous along AXES.  */
 bool geometry_is_dense (const struct geometry *geometry, int operand, int first,
@@ -173,6 +179,12 @@ struct interleaving
   size_t block;
 };
 
+/* What src/native keeps of a program begins with this.  */
+struct hot_program
+{
+  void (*discard) (struct hot_program *hot);
+};
+
 struct fused
 {
   struct geometry geometry;
@@ -197,9 +209,37 @@ struct fused
   /* The bytes that are kept for each point, and the fewest that were found to
      be too many, or 0.  */
   int64_t kept, too_many;
+  /* Unless null, the native code that takes the place of the actions, and the
+     functions that it calls.  */
+  sections_function native;
+  void *const *functions;
   /* In the first variant, the latest one; in the others, the one before.  */
   _Atomic (struct fused *) other;
+  /* The nanoseconds for which it has been interpreted, until it is hot.  */
+  _Atomic int64_t heat;
+  _Atomic (struct hot_program *) hot;
 };
+
+enum
+{
+  /* Work is counted in additions of f32.  */
+  WORK_A_NANOSECOND = 30
+};
+
+static inline int64_t
+fused_points (const struct fused *fused)
+{
+  const struct geometry *geometry = &fused->geometry;
+
+  return geometry->serial.size * geometry->rows.size * geometry->columns.size;
+}
+
+static inline bool
+is_one_tile (const struct geometry *geometry)
+{
+  return geometry->rows.tiles == 1 && geometry->columns.tiles == 1
+         && geometry->serial.size == 1;
+}
 
 enum
 {
@@ -235,6 +275,9 @@ state_size (const struct fused *fused, const struct reducer *reducer)
 enum morph_answer fused_prepare (const struct morph_kernel *kernel,
                                  struct fused **result, struct morph_run *run);
 void fused_discard (struct fused *fused);
+
+/* Run the kernel "fused".  */
+enum morph_answer fused_run (const struct cpu_call *call);
 
 /* Return FIRST, which was prepared for other sizes, at those of KERNEL; or null
    if RUN is refused.  It lasts until the kernel ends.  */

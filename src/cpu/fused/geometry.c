@@ -228,6 +228,7 @@ cut_map (struct geometry *geometry, const struct morph_kernel *kernel,
       return;
     }
 
+  geometry->transposes = true;
   for (; axis < last - 1; axis++)
     {
       swap (&geometry->shape[axis], &geometry->shape[axis + 1]);
@@ -420,7 +421,7 @@ geometry_init (struct geometry *geometry, int64_t *strides,
   find_loops (&columns, program, reduced);
   geometry->pitch = program->rank + 1;
   geometry->strides = memset (strides, 0, strides_size (kernel));
-  geometry->bare = geometry->swept = false;
+  geometry->bare = geometry->swept = geometry->transposes = false;
 
   if (!traits->attached)
     sort_loops (&rows, kernel, traits->passes == 0);
@@ -444,6 +445,15 @@ geometry_init (struct geometry *geometry, int64_t *strides,
   count_tiles (geometry, &geometry->serial);
   count_tiles (geometry, &geometry->rows);
   count_tiles (geometry, &geometry->columns);
+}
+
+void
+geometry_widen (struct geometry *geometry, int64_t points)
+{
+  for (int axis = geometry->rows.first; axis < geometry->rows.end; axis++)
+    geometry->tile[axis] = 1;
+  cut_loosely (geometry, geometry->rows.first, geometry->rows.end, points);
+  count_tiles (geometry, &geometry->rows);
 }
 
 bool

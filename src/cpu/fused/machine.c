@@ -36,6 +36,7 @@ machines_make (const struct cpu_call *call, int workers)
       machine->interleaving_origin = origin;
       memset (machine->ahead, 0, sizeof machine->ahead);
       machine->rows = machine->columns = 1;
+      machine->seen = machine->column_tile = 0;
       for (int i = 0; i < fused->action_count; i++)
         machine->values[i].source = NULL;
       for (int axis = 0; axis < fused->geometry.rank; axis++)
@@ -311,8 +312,27 @@ perform_rare (struct machine *machine, const struct action *action,
     }
 }
 
-void
-machine_perform (struct machine *machine, int section)
+static void
+perform_natively (const struct machine *machine, int section)
+{
+  const struct cpu_call *call = machine->call;
+  struct tile_frame tile = { .bindings = call->bindings,
+                             .scalars = call->scalars,
+                             .functions = machine->fused->functions,
+                             .index = machine->index,
+                             .extent = machine->extent,
+                             .workspace = machine->workspace,
+                             .states = machine->states,
+                             .seen = machine->seen,
+                             .column_tile = machine->column_tile };
+  const char *fault = machine->fused->native (section, &tile);
+
+  if (fault)
+    run_refuse_instruction (call->run, tile.instruction, fault);
+}
+
+static void
+interpret (struct machine *machine, int section)
 {
   const struct fused *fused = machine->fused;
   const struct geometry *geometry = &fused->geometry;
@@ -353,4 +373,13 @@ machine_perform (struct machine *machine, int section)
       else
         perform_rare (machine, action, value, &box);
     }
+}
+
+void
+machine_perform (struct machine *machine, int section)
+{
+  if (machine->fused->native)
+    perform_natively (machine, section);
+  else
+    interpret (machine, section);
 }

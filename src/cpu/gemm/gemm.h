@@ -18,6 +18,10 @@ enum
   GEMM_DOT_DEPTH = 12
 };
 
+/* Set *C to the inner product of K terms, which are A_STEP and B_STEP apart. */
+typedef void (*dot_function) (void *c, const void *a, int64_t a_step,
+                              const void *b, int64_t b_step, int64_t k);
+
 /* The vector code for one dtype.  */
 struct gemm_kernels
 {
@@ -37,6 +41,9 @@ struct gemm_kernels
      long sums wider.  Element (i, j) of C is at i * c_row + j * C_COLUMN.  This
      is the quickest way when N is at most about half of a vector.  */
   void (*dots) (const struct gemm *product, int64_t c_column);
+
+  /* Likewise for a single one, with the least delay.  */
+  dot_function dot;
 
   /* Pack, for `multiply', the K by N matrix B of complex numbers x + iy as the
      real one of blocks (x y; -y x).  A row of complex numbers, read as twice as

@@ -328,6 +328,73 @@ dots (const struct gemm *product, int64_t c_column)
     dot_strip (1, product, i, 0, c_column);
 }
 
+/* The inner product of COUNT contiguous terms, a multiple of LANES.  */
+INLINE element
+dot_vectors (const element *a, const element *b, int64_t count)
+{
+  vector sums[4] = { 0 };
+  int64_t p = 0;
+
+#define ADD_TERMS(i)                                                           \
+  sums[i] = multiply_add ((vector)load_whole (a + p + (i)*LANES),              \
+                          (vector)load_whole (b + p + (i)*LANES), sums[i])
+  for (; p + 4 * LANES <= count; p += 4 * LANES)
+    {
+      UNROLLED
+      for (int i = 0; i < 4; i++)
+        ADD_TERMS (i);
+    }
+  UNROLLED
+  for (int i = 0; i < 3; i++)
+    if (p + i * LANES < count)
+      ADD_TERMS (i);
+#undef ADD_TERMS
+
+  vector all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  if (LANES > 8)
+    all += SWAP_LANES (all, LANES, 8);
+  if (LANES > 4)
+    all += SWAP_LANES (all, LANES, 4);
+  if (LANES > 2)
+    all += SWAP_LANES (all, LANES, 2);
+  return all[0] + all[1];
+}
+
+/* The last terms are read one by one: a loop has often just written one, which
+   a vector's load would have to wait for.  */
+static void
+dot (void *c, const void *a, int64_t a_step, const void *b, int64_t b_step,
+     int64_t k)
+{
+  typedef element loose UNALIGNED;
+  const loose *x = a, *y = b;
+  int64_t p = 0, whole = a_step == 1 && b_step == 1 ? (k - 1) & -LANES : 0;
+  wide total = 0;
+
+  for (int64_t count; p < whole; p += count)
+    {
+      count = min64 (whole - p, 2 * DOT_BLOCK);
+      total += dot_vectors ((const element *)a + p, (const element *)b + p,
+                            count);
+    }
+  while (p < k)
+    {
+      int64_t end = min64 (p + DOT_BLOCK, k);
+      wide even = 0, odd = 0;
+      for (; p + 2 <= end; p += 2)
+        {
+          even += (wide)x[p * a_step] * y[p * b_step];
+          odd += (wide)x[(p + 1) * a_step] * y[(p + 1) * b_step];
+        }
+      total += odd;
+      if (p < end)
+        even += (wide)x[p * a_step] * y[p * b_step];
+      total += even;
+      p = end;
+    }
+  *(loose *)c = (element)total;
+}
+
 static void
 pack_complex (void *packed, struct gemm_matrix b, int64_t k, int64_t n)
 {
@@ -351,5 +418,5 @@ pack_complex (void *packed, struct gemm_matrix b, int64_t k, int64_t n)
 }
 
 const struct gemm_kernels VARIANT (KERNELS)
-    = { ELEMENT_DTYPE, sizeof (element), LANES, PANEL, multiply,
-        dots,          pack_complex };
+    = { ELEMENT_DTYPE, sizeof (element), LANES, PANEL, multiply, dots,
+        dot,           pack_complex };

@@ -11,12 +11,6 @@ enum
   MOST_HELD_LOADS = 32
 };
 
-static const char *const op_names[] = {
-#define OP(name, arity, kinds, result, cost) #name,
-#include <guile-morph/ops.def>
-#undef OP
-};
-
 void
 write_counters (struct writer *w, int first, int end, const char *position)
 {
@@ -89,7 +83,7 @@ write_application (struct writer *w, const struct morph_instruction *each)
   /* The first argument of `where' is a boolean.  */
   int typical = each->arguments[each->detail == MORPH_OP_where];
 
-  text_add (&w->body, "%s_%s (v%d", op_names[each->detail],
+  text_add (&w->body, "%s_%s (v%d", op_name (each->detail),
             type_name (w->instructions[typical].dtype), each->arguments[0]);
   for (int i = 1; i < 3 && each->arguments[i] >= 0; i++)
     text_add (&w->body, ", v%d", each->arguments[i]);

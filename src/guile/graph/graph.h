@@ -200,6 +200,15 @@ frame_size (SCM template)
   return SCM_SIMPLE_VECTOR_LENGTH (field (template, TEMPLATE_INITIAL));
 }
 
+/* Those of formulas, in the order of (morph plan template).  */
+enum operator
+{
+  OPERATOR_SAME,
+  OPERATOR_QUOTIENT,
+  OPERATOR_MIN,
+  OPERATOR_MAX
+};
+
 /* Fill FRAME for the list ROOTS, and return whether they fit TEMPLATE.  */
 bool fill_frame (SCM template, SCM roots, SCM *frame);
 

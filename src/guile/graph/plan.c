@@ -13,7 +13,7 @@
    A size that is known only at run time is (slot . present-value).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "guile/graph/control.h"
+#include "guile/control/control.h"
 #include "guile/graph/revisions.h"
 #include "guile/storage/devices.h"
 
@@ -381,6 +381,7 @@ run_plan_on (SCM pointer, struct slots *slots, SCM threads, SCM host,
   struct morph_run run;
   int step;
   run_init (&run, (int)fixnum_value (threads), poll_guile);
+  run.native = current_native_mode ();
   size_t room = revised ? slots->count * sizeof *frame.readings : 0;
   if (revised)
     frame.readings = room < RUN_ARENA_SIZE ? __builtin_alloca (room)

@@ -165,15 +165,6 @@ evaluate (SCM terms, SCM *frame)
   return sum;
 }
 
-/* In the order of (morph plan template).  */
-enum operator
-{
-  OPERATOR_SAME,
-  OPERATOR_QUOTIENT,
-  OPERATOR_MIN,
-  OPERATOR_MAX
-};
-
 /* Return the value of FORMULA, or #f unless that is a fixnum.  */
 static inline SCM
 formula_value (SCM formula, SCM *frame)
@@ -279,4 +270,14 @@ PRIMITIVE ("%match-template", 2, match_template, (SCM template, SCM roots))
 
   return fill_frame (template, roots, vector_slots (frame)) ? frame
                                                             : SCM_BOOL_F;
+}
+
+/* Whether the TEMPLATE of a block serves the vector of its variables' VALUES.
+ */
+PRIMITIVE ("%template-serves?", 2, template_serves, (SCM template, SCM values))
+{
+  SCM frame = scm_vector_copy (field (template, TEMPLATE_INITIAL));
+
+  return scm_from_bool (
+      refit_frame (template, vector_slots (values), vector_slots (frame)));
 }

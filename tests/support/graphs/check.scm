@@ -216,10 +216,23 @@ the alist of their bounds of drift."
     (check-lengths program roots compare-with-unfused
                    (lambda (name) (not (assq-ref bounds name))))))
 
+(define (check-natively program roots)
+  (define leaves (make-variable '()))
+  (define (observed mode)
+    (parameterize ((morph-native mode))
+      (let ((bindings (run program leaves identity)))
+        (map observe
+             (realize (map (lambda (name) (assq-ref bindings name)) roots))))))
+  (for-each (lambda (name interpreted native)
+              (compare name "native against interpreted" interpreted native #f))
+            roots (observed 'off) (observed 'wait)))
+
+(define checker (make-parameter check-program))
+
 (define (complaint program roots)
   "Return what is wrong with PROGRAM, or #f."
   (catch #t
-    (lambda () (check-program program roots) #f)
+    (lambda () ((checker) program roots) #f)
     (match-lambda*
       (('mismatch text) text)
       ((key . arguments)
@@ -277,16 +290,19 @@ the Scheme that shows it."
     (((? integer? count) (? integer? seed)) (values seed count))
     (_ (error "TEST_GRAPHS must be COUNT or COUNT:SEED"))))
 
-(define* (check-seeds first-seed count #:key (place identity) fallback)
+(define* (check-seeds first-seed count
+                      #:key (place identity) fallback native?)
   "Check the variations of COUNT programs.  Print a line as each begins, so that
 a crash can be traced, and a report of each that fails, up to five.  Return true
-if none did.  PLACE and FALLBACK are as for run-contract."
+if none did.  PLACE and FALLBACK are as for run-contract.  With NATIVE?, only
+compare native code with the interpreter."
   (define (check seed variation)
     (let*-values (((program roots) (random-program seed variation))
                   ((program) (steps-for roots program)))
       (format #t "running ~a ~a~%" seed variation)
       (force-output)
-      (parameterize ((placer place) (fallback-placer fallback))
+      (parameterize ((placer place) (fallback-placer fallback)
+                     (checker (if native? check-natively check-program)))
         (let ((text (complaint program roots)))
           (when text
             (format #t "seed ~a, variation ~a: ~a~%" seed variation

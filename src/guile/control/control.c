@@ -6,72 +6,28 @@
    in place.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "guile/graph/control.h"
+#include "guile/control/native.h"
 
 #include "core/dtype.h"
 #include "core/layout.h"
 
 #include <string.h>
 
-/* In the order of (morph plan nested).  */
-enum form
-{
-  FORM_FOR,
-  FORM_REVERSE,
-  FORM_WHILE,
-  FORM_IF,
-  FORM_SCOPE
-};
-
 enum
 {
   /* A device's kernels for run-time sizes are let go after this many turns.  */
-  TURNS_BETWEEN_WAITS = 256
+  TURNS_BETWEEN_WAITS = 256,
+  /* In nanoseconds: what it takes to start a turn or a step, and the heat that
+     is added at a time.  */
+  START_HEAT = 120,
+  HEAT_AT_A_TIME = 100000,
+  /* A loop's code includes the loops inside it.  Those get their own only if a
+     turn of it takes this long.  */
+  LONG_TURN = 20000000
 };
 
-struct state
-{
-  int seed; /* The number of an input, or -1.  */
-  enum morph_dtype dtype;
-  size_t bytes;
-  struct morph_binding own, spare, now, next;
-};
-
-struct execution;
-
-/* The frame of one of the block's plans.  */
-struct activation
-{
-  struct plan_frame methods;
-  struct execution *execution;
-  SCM variant;
-  const struct plan *plan;
-  SCM *slots;
-  bool has_others; /* It has results that are not outputs.  */
-  int64_t runs;
-  struct activation *next;
-};
-
-struct execution
-{
-  enum form form;
-  SCM nested; /* The block's plans.  */
-  const struct device *device;
-  const struct morph_binding *inputs;
-  int input_count, state_count, value_count;
-  struct state *states;
-  SCM *values; /* Of the block's variables, the turn first.  */
-  bool timed;
-  struct activation *activations; /* The latest used first.  */
-  const struct execution *outer;
-  struct morph_run *run;
-};
-
-static inline bool
-is_loop (const struct execution *execution)
-{
-  return execution->form <= FORM_WHILE;
-}
+/* For the turn of a loop that is not there, or cannot be native.  */
+#define LONG_AGO (INT64_MIN / 2)
 
 static inline bool
 same_place (const struct morph_binding *a, const struct morph_binding *b)
@@ -153,9 +109,8 @@ ask (const struct execution *execution, int index, SCM arguments)
   SCM procedure = field (execution->nested, index), turns = SCM_EOL;
 
   guard_run (execution->run);
-  for (const struct execution *each = execution; each; each = each->outer)
-    if (is_loop (each))
-      turns = scm_cons (each->values[0], turns);
+  for (const struct turn *each = execution->turn; each; each = each->outer)
+    turns = scm_cons (scm_from_int64 (each->number), turns);
   SCM answer = scm_apply_1 (procedure, turns, arguments);
   scm_dynwind_end ();
   return answer;
@@ -170,6 +125,17 @@ frame_vector (const struct activation *activation)
           SCM_BOOL_F };
 
   return slots_vector (&slots);
+}
+
+void
+raise_step_failure (const struct activation *activation, int step)
+{
+  SCM frame = frame_vector (activation);
+
+  ask (activation->execution, NESTED_FAIL,
+       scm_list_3 (
+           activation->variant, frame,
+           run_failure (activation->execution->run, MORPH_REFUSED, step)));
 }
 
 /* An activation's methods.  */
@@ -216,30 +182,23 @@ frame_host_step (struct plan_frame *frame, int step, struct morph_run *run)
        scm_list_3 (activation->variant, vector, scm_from_int (step)));
 }
 
-static enum morph_answer
-run_inside (const struct execution *outer, struct plan_frame *frame,
-            const struct plan *plan, const struct plan_step *step,
-            const struct morph_binding *bindings, struct morph_run *run);
+static enum morph_answer run_inside (bool is_nested, struct plan_frame *frame,
+                                     const struct plan *plan,
+                                     const struct plan_step *step,
+                                     const struct morph_binding *bindings,
+                                     struct morph_run *run);
 
 static enum morph_answer
 frame_control_step (struct plan_frame *frame, const struct plan *plan,
                     const struct plan_step *step,
                     const struct morph_binding *bindings, struct morph_run *run)
 {
-  return run_inside (((struct activation *)frame)->execution, frame, plan, step,
-                     bindings, run);
+  return run_inside (true, frame, plan, step, bindings, run);
 }
 
 /* Choosing a plan.  */
 
-static inline int64_t
-slot_at (SCM variant, int index, int number)
-{
-  return fixnum_value (SCM_SIMPLE_VECTOR_REF (field (variant, index), number));
-}
-
-/* Return VARIANT's activation if it serves the present values, or null.  */
-static struct activation *
+struct activation *
 activate (struct execution *execution, SCM variant)
 {
   SCM template = field (variant, VARIANT_TEMPLATE);
@@ -299,8 +258,7 @@ choose (struct execution *execution)
       }
 
   struct activation *found = NULL;
-  for (SCM rest
-       = SCM_SIMPLE_VECTOR_REF (field (execution->nested, NESTED_VARIANTS), 0);
+  for (SCM rest = variants_of (execution->nested);
        scm_is_pair (rest) && !found && !run_failed (execution->run);
        rest = SCM_CDR (rest))
     found = activate (execution, SCM_CAR (rest));
@@ -346,8 +304,7 @@ bind_states (const struct execution *execution, struct activation *activation)
       bool owned = same_place (&state->now, &state->own);
 
       if (!owned && !same_place (&state->now, &state->spare)
-          && scm_is_true (
-              SCM_SIMPLE_VECTOR_REF (field (variant, VARIANT_SPOILED), k)))
+          && flag_at (variant, VARIANT_SPOILED, k))
         {
           if (!move_state (execution, state, &state->own, &state->now))
             return false;
@@ -364,8 +321,7 @@ bind_states (const struct execution *execution, struct activation *activation)
       if (input >= 0)
         storages[input] = state->now;
       /* Of equal outputs, the first is written.  */
-      if (scm_is_false (
-              SCM_SIMPLE_VECTOR_REF (field (variant, VARIANT_REPEATED), k)))
+      if (!flag_at (variant, VARIANT_REPEATED, k))
         storages[output] = state->next;
     }
   return true;
@@ -406,19 +362,17 @@ take_turn (struct execution *execution)
                           &step)
              != MORPH_DONE)
     {
-      SCM frame = frame_vector (activation);
-      ask (execution, NESTED_FAIL,
-           scm_list_3 (variant, frame, run_failure (run, MORPH_REFUSED, step)));
+      raise_step_failure (activation, step);
       return false;
     }
   run_release_to (run, mark);
   activation->runs++;
+  run->loop_heat += START_HEAT * (1 + activation->plan->step_count);
 
   for (int k = 0; k < execution->state_count; k++)
     {
       struct state *state = &execution->states[k];
-      if (scm_is_true (
-              SCM_SIMPLE_VECTOR_REF (field (variant, VARIANT_REPEATED), k))
+      if (flag_at (variant, VARIANT_REPEATED, k)
           && !move_state (execution, state, &state->next,
                           &activation->methods.storages[slot_at (
                               variant, VARIANT_OUTPUTS, k)]))
@@ -428,18 +382,73 @@ take_turn (struct execution *execution)
   return true;
 }
 
+/* How a loop moves between the interpreter and native code.  */
+struct pace
+{
+  struct hot_loop *hot; /* Null if it stays on the interpreter.  */
+  int64_t outer_since, heat;
+  /* The code that has last missed a turn, which is tried again after WAIT more
+     turns, and then after twice as many.  */
+  const struct loop_code *missed;
+  int64_t wait, last_wait;
+};
+
+static inline void
+add_heat (struct pace *pace, const struct execution *execution, int64_t least)
+{
+  if (pace->heat > 0
+      && (pace->heat >= least || execution->run->native == NATIVE_WAIT))
+    {
+      if (execution->run->loop_heat - pace->outer_since > LONG_TURN)
+        hot_loop_heat (pace->hot, execution, pace->heat);
+      pace->heat = 0;
+    }
+}
+
+/* Take the turns from *TURN on that there is native code for.  */
+static inline enum outcome
+run_natively (struct pace *pace, struct execution *execution, int64_t from,
+              int64_t to, int64_t *turn)
+{
+  const struct loop_code *code = pace->hot ? hot_loop_code (pace->hot) : NULL;
+
+  if (!code || (code == pace->missed && pace->wait-- > 0))
+    return OUTCOME_MISSED;
+
+  int64_t first = *turn;
+  enum outcome outcome
+      = run_loop_code (code, pace->hot, execution, from, to, turn);
+  pace->missed = code;
+  pace->wait = pace->last_wait = *turn > first ? 0 : 2 * pace->last_wait + 1;
+  return outcome;
+}
+
+/* Take the turns from number TURN on, of those FROM below TO.  */
 static bool
 run_loop (struct execution *execution, const struct device *host, int64_t from,
-          int64_t to)
+          int64_t to, int64_t turn)
 {
   struct morph_run *run = execution->run;
   const struct run_transient *settled = run->transients;
+  struct turn here = { 0, execution->turn };
+  struct pace pace
+      = { .hot = hot_loop_of (execution), .outer_since = execution->since };
 
-  for (int64_t turn = from, going = 1;
-       turn < to || execution->form == FORM_WHILE; turn++)
+  execution->turn = &here;
+  for (int64_t going = 1; turn < to || execution->form == FORM_WHILE; turn++)
     {
-      execution->values[0] = make_fixnum (
-          execution->form == FORM_REVERSE ? from + to - 1 - turn : turn);
+      enum outcome outcome = run_natively (&pace, execution, from, to, &turn);
+      if (outcome == OUTCOME_FAILED)
+        return false;
+      if (outcome == OUTCOME_DONE
+          || (turn >= to && execution->form != FORM_WHILE))
+        break;
+
+      int64_t before = run->loop_heat;
+      here.number
+          = execution->form == FORM_REVERSE ? from + to - 1 - turn : turn;
+      execution->values[0] = make_fixnum (here.number);
+      execution->since = pace.hot ? before : LONG_AGO;
       if (execution->form == FORM_WHILE
           && !read_element (execution, host, &execution->states[0].now,
                             MORPH_bool, &going))
@@ -451,7 +460,11 @@ run_loop (struct execution *execution, const struct device *host, int64_t from,
       if ((turn - from) % TURNS_BETWEEN_WAITS == TURNS_BETWEEN_WAITS - 1
           && !run_discard_transients (run, execution->device, settled))
         return false;
+      pace.heat += pace.hot ? run->loop_heat - before : 0;
+      add_heat (&pace, execution, HEAT_AT_A_TIME);
     }
+  add_heat (&pace, execution, 0);
+  execution->turn = here.outer;
   return true;
 }
 
@@ -472,28 +485,30 @@ report_times (const struct execution *execution)
 }
 
 static enum morph_answer
-run_inside (const struct execution *outer, struct plan_frame *frame,
-            const struct plan *plan, const struct plan_step *step,
-            const struct morph_binding *bindings, struct morph_run *run)
+run_inside (bool is_nested, struct plan_frame *frame, const struct plan *plan,
+            const struct plan_step *step, const struct morph_binding *bindings,
+            struct morph_run *run)
 {
   const struct morph_kernel *kernel = &step->kernel;
-  SCM control = SCM_PACK_POINTER (step->control);
-  enum form form = (enum form)fixnum_value (field (control, CONTROL_FORM));
-  /* The first inputs are read here, and the first integers are a loop's bounds.
-   */
-  int read = (int)fixnum_value (field (control, CONTROL_READ)),
-      bounds = form <= FORM_WHILE ? 2 : 0;
-  int own = bounds ? 1 : form == FORM_SCOPE ? read : 0;
+  struct signature signature = signature_of (step);
+  SCM control = signature.control;
+  enum form form = signature.form;
+  int read = signature.read, bounds = signature.bounds, own = signature.own;
+  const struct activation *outer
+      = is_nested ? (struct activation *)frame : NULL;
+  const int64_t *resume = is_nested ? outer->resume : NULL;
   struct execution execution
       = { .form = form,
           .nested = SCM_CAR (field (control, CONTROL_BLOCKS)),
           .device = step->device,
           .inputs = bindings + read,
-          .input_count = kernel->input_count - read,
-          .state_count = kernel->output_count,
-          .value_count = own + kernel->integer_count - bounds,
+          .input_count = signature.input_count,
+          .state_count = signature.state_count,
+          .value_count = signature.value_count,
           .timed = frame->seconds != NULL,
-          .outer = outer,
+          .step = step,
+          .turn = is_nested ? outer->execution->turn : NULL,
+          .since = is_nested ? outer->execution->since : LONG_AGO,
           .run = run };
   const struct run_transient *settled = run->transients;
   const struct device *host = plan->devices[0];
@@ -508,14 +523,13 @@ run_inside (const struct execution *outer, struct plan_frame *frame,
     execution.values[i] = make_fixnum (kernel->integers[bounds + i - own]);
   for (int i = 0; i < read; i++)
     {
-      const int64_t greatest = (int64_t)1 << 57;
       int64_t value;
       if (!read_element (&execution, host, &bindings[i],
                          kernel->layouts[i].dtype, &value))
         return MORPH_REFUSED;
       if (form == FORM_SCOPE)
-        execution.values[i]
-            = make_fixnum (max64 (min64 (value, greatest), -greatest));
+        execution.values[i] = make_fixnum (
+            max64 (min64 (value, GREATEST_READ), -GREATEST_READ));
       else if (!value)
         execution.nested = SCM_CADR (field (control, CONTROL_BLOCKS));
     }
@@ -531,14 +545,18 @@ run_inside (const struct execution *outer, struct plan_frame *frame,
                                 layout->dtype,
                                 extents_product (layout->shape, layout->rank)),
                             .own = bindings[kernel->input_count + k] };
-      if (state->seed >= 0)
-        state->now = execution.inputs[state->seed];
+      if (resume || state->seed >= 0)
+        state->now = resume ? state->own : execution.inputs[state->seed];
     }
 
+  bool was_in_loop = run->in_loop;
+  run->in_loop |= bounds > 0;
   if (bounds ? !run_loop (&execution, host, kernel->integers[0],
-                          kernel->integers[1])
+                          kernel->integers[1],
+                          resume ? *resume : kernel->integers[0])
              : !take_turn (&execution))
     return MORPH_REFUSED;
+  run->in_loop = was_in_loop;
   for (int k = 0; k < execution.state_count; k++)
     if (!move_state (&execution, &execution.states[k], &execution.states[k].own,
                      &execution.states[k].now))
@@ -555,5 +573,5 @@ run_control (struct plan_frame *frame, const struct plan *plan,
              const struct plan_step *step, const struct morph_binding *bindings,
              struct morph_run *run)
 {
-  return run_inside (NULL, frame, plan, step, bindings, run);
+  return run_inside (false, frame, plan, step, bindings, run);
 }
