@@ -208,3 +208,14 @@
     (assert-equal #(200 20 1) (morph-strides (morph+ t (morph t))))
     (assert-equal (morph->srfi-4 (morph t))
                   (realize-into! (morph* t 1) (make-s64vector 6000)))))
+
+(test "a cheap value beyond the cache is computed again, not stored"
+  (define (bends n)
+    (let* ((x (realize (morph-iota n #:dtype 'f64)))
+           (y (morph* (morph+ x 2) (morph+ (morph* x x) 1))))
+      (morph-diff (morph-diff y))))
+  (assert-true (> (assq-ref (morph-plan-stats (bends 100000)) 'kernels) 1))
+  (assert-equal '((kernels . 1) (scratch-bytes . 0))
+                (morph-plan-stats (bends 2000000)))
+  ;; The second difference of a cubic is its second derivative.
+  (assert-equal (+ (* 6 1001.) 4) (morph-ref (realize (bends 2000000)) 1000)))

@@ -20,6 +20,7 @@
   #:use-module (morph plan loops)
   #:use-module (morph plan values)
   #:use-module (morph plan windows)
+  #:use-module ((morph primitives map) #:select (op-cost))
   #:use-module (srfi srfi-1)
   #:export (fuse!))
 
@@ -28,6 +29,34 @@
 ;; broadcast.
 (define cheap 3)
 (define costly 8)
+
+;; Writing an element and reading it back costs this, in an array of so many.
+(define memory-cost 12)
+(define beyond-cache (* 1024 1024))
+
+(define (left-of budget value)
+  "Return BUDGET less the cost of VALUE and of the maps that only it reads, or a
+negative number.  Values with other readers are weighed when their turn comes."
+  (define (spend operand budget)
+    (if (or (negative? budget) (> (value-uses operand) 1))
+        budget
+        (left-of budget operand)))
+  (case (value-kind value)
+    ((map) (fold spend (- budget (max 1 (op-cost (value-params value))))
+                 (value-operands value)))
+    ((view reshape) (spend (car (value-operands value)) budget))
+    (else budget)))
+
+(define (cheaper-again? value terms)
+  "Return true if computing VALUE for each of its TERMS beats storing it.  That
+is so too where they are one kernel's, and it would go through main memory."
+  (and (eq? (value-kind value) 'map)
+       (or (<= (value-cost value) cheap)
+           (and (>= (present-value (value-size value)) beyond-cache)
+                (every (lambda (term)
+                         (eq? (term-group term) (term-group (car terms))))
+                       terms)
+                (>= (left-of (/ memory-cost (1- (length terms))) value) 0)))))
 
 (define (wasteful? term)
   "Return true if computing TERM in place would repeat costly work."
@@ -246,8 +275,8 @@ the order in which they run.  IN-PLACE? is true for a block."
     "Place a value that costs nothing: only readers that can't inline it load."
     (let* ((input (and (eq? (value-kind value) 'leaf)
                        (make-plan-buffer 'input (value-device value)
-                                         (value-dtype value) (value-size value) #f
-                                         (1- (value-argument-slot value)))))
+                                         (value-dtype value) (value-size value)
+                                         #f (1- (value-argument-slot value)))))
            (left (remove (lambda (term)
                            (and=> (inliner graph table term input)
                                   (lambda (inline!) (inline!))))
@@ -259,8 +288,7 @@ the order in which they run.  IN-PLACE? is true for a block."
   (define (place-computed! value terms)
     (let ((inliners (and (not (value-buffer value))
                          (or (null? (cdr terms))
-                             (and (eq? (value-kind value) 'map)
-                                  (<= (value-cost value) cheap)))
+                             (cheaper-again? value terms))
                          (every (lambda (term) (computes? (term-group term)))
                                 terms)
                          (not (any wasteful? terms))
