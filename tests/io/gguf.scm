@@ -4,6 +4,7 @@
 (use-modules (support harness)
              (support files)
              (support python)
+             (support quantized)
              (support weights)
              (ice-9 match)
              (morph)
@@ -120,6 +121,28 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
       "    assert np.array_equal(values, expected[x.name]), x.name"
       "print(*(x.tensor_type.name for x in file.tensors))"))))
 
+(test-in-folder "any blocks decode to the bits that Python's gguf gives"
+  (let ((schemes (delete 'nf4 all-schemes)))
+    (morph-save "x.gguf"
+                (map (lambda (scheme)
+                       (cons scheme
+                             (random-blocks scheme '(8 1024) #:any-scale? #t)))
+                     schemes))
+    (run-python
+     "import gguf, numpy as np"
+     "np.seterr(all='ignore')"
+     "np.savez('x.npz', **{"
+     "    x.tensor_type.name.lower():"
+     "    gguf.quants.dequantize(x.data, x.tensor_type)"
+     "    for x in gguf.GGUFReader('x.gguf').tensors})")
+    (let ((loaded (morph-load "x.gguf")))
+      (assert-equal schemes (map (compose morph-quant-scheme cdr) loaded))
+      (for-each (match-lambda
+                  ((name . expected)
+                   (assert-equal (f32-bits expected)
+                                 (f32-bits (assoc-ref loaded name)))))
+                (morph-load "x.npz")))))
+
 ;;; Bad files
 
 (define (text string) (string-append (u64 (string-length string)) string))
@@ -201,8 +224,8 @@ F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0"
                 "\"k\" twice"))
 
 (test-in-folder "a scheme that is not read is refused only if it is wanted"
-  (forge #:tensors (list (tensor "a" '(256) 10 0) (tensor "b" '(1) 26 96)))
-  (assert-error 'unsupported 'morph-load (morph-load "x.gguf") "Q2_K")
+  (forge #:tensors (list (tensor "a" '(256) 16 0) (tensor "b" '(1) 26 96)))
+  (assert-error 'unsupported 'morph-load (morph-load "x.gguf") "IQ2_XXS")
   (assert-equal '(0) (morph->list (cdar (morph-load "x.gguf" #:names '(b))))))
 
 (test-in-folder "a retired or unknown type is refused only if it is wanted"

@@ -81,7 +81,7 @@
                         (morph-index q #t (slice 256 #f)))))))
    ;; The bytes of 256 values.
    '((q4_0 144) (q4_1 160) (q5_0 176) (q5_1 192) (q8_0 272) (mxfp4 136)
-     (q4_k 144) (q5_k 176) (q6_k 210) (nf4 128))))
+     (q4_k 144) (q5_k 176) (q6_k 210) (nf4 128) (q2_k 84) (iq4_xs 136))))
 
 (test "a separate scale is a buffer, shared and kept alive"
   (let* ((scale (make-f32vector 1024 2))

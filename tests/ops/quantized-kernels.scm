@@ -42,7 +42,8 @@ and in its composed form" scheme)
                                                       (morph-quant-scale q)))
                                         scheme
                                         (case scheme
-                                          ((q4_k q5_k q6_k) 256)
+                                          ((q2_k q3_k q4_k q5_k q6_k iq4_xs)
+                                           256)
                                           ((nf4) 64)
                                           (else 32)))))))
 

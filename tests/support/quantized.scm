@@ -16,7 +16,8 @@
 (define layouts
   '((q4_0 32 18 0) (q4_1 32 20 0 2) (q5_0 32 22 0) (q5_1 32 24 0 2)
     (q8_0 32 34 0) (mxfp4 32 17) (q4_k 256 144 0 2) (q5_k 256 176 0 2)
-    (q6_k 256 210 208) (nf4 64 32)))
+    (q6_k 256 210 208) (nf4 64 32) (q2_k 256 84 80 82) (q3_k 256 110 108)
+    (iq4_nl 32 18 0) (iq4_xs 256 136 0)))
 
 (define all-schemes (map car layouts))
 
@@ -55,6 +56,9 @@ unless ANY-SCALE?."
     0.33791524171829224 0.44070982933044434 0.5626170039176941
     0.7229568362236023 1.0))
 
+(define iq4-levels
+  #(-127 -104 -83 -65 -49 -35 -22 -10 1 13 25 38 53 69 89 113))
+
 (define (half-value bits)
   (let ((exponent (bit-extract bits 10 15))
         (fraction (bit-extract bits 0 10)))
@@ -84,7 +88,27 @@ so rounding the result to f32 is the only rounding."
           (+ (field (+ 8 j) shift 4) (* 16 (field (+ k j -4) 6 2)))))
     (- (times (times (half 0) (six-bits 4 0)) code)
        (times (half 2) (six-bits 8 4))))
+  (define part (quotient i 16))
+  (define (two-bits k)
+    (field (+ k (* 32 (quotient j 4)) l) (* 2 (modulo j 4)) 2))
   (case scheme
+    ((q2_k) (- (times (times (half 80) (field part 0 4)) (two-bits 16))
+               (times (half 82) (field part 4 4))))
+    ((q3_k)
+     (times (times (half 108)
+                   (+ (field (+ 96 (modulo part 8)) (* 4 (quotient part 8)) 4)
+                      (* 16 (field (+ 104 (modulo part 4))
+                                   (* 2 (quotient part 4)) 2))
+                      -32))
+            (+ (two-bits 32) (* 4 (field l j 1)) -4)))
+    ((iq4_nl) (times (half 0) (vector-ref iq4-levels (nibble 2))))
+    ((iq4_xs)
+     (times (times (half 0)
+                   (+ (field (+ 4 (quotient j 2)) (* 4 (modulo j 2)) 4)
+                      (* 16 (field (+ 2 (quotient j 4)) (* 2 (modulo j 4)) 2))
+                      -32))
+            (vector-ref iq4-levels (field (+ 8 (* 16 j) (modulo i 16))
+                                          (* 4 (quotient l 16)) 4))))
     ((q4_0) (times (half 0) (- (nibble 2) 8)))
     ((q4_1) (+ (times (half 0) (nibble 4)) (half 2)))
     ((q5_0) (times (half 0) (+ (nibble 6) (fifth 2) -16)))

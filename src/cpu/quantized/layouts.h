@@ -31,12 +31,40 @@ static const float nf4_levels[16] = {
   0.44070983f,  0.562617f,    0.72295684f,   1.0f,
 };
 
-/* The factor of a group's codes, and what is then added.  The two halves of a
-   Q6_K group have a factor each.  */
+static const float iq4_levels[16]
+    = { -127, -104, -83, -65, -49, -35, -22, -10,
+        1,    13,   25,  38,  53,  69,  89,  113 };
+
+/* The factor of a group's codes, and what is then added.  In Q2_K, Q3_K and
+   Q6_K, the upper half of a group has its own.  */
 struct group_scales
 {
-  f32_lanes factor, other;
+  f32_lanes factor, other, upper_factor, upper_other;
 };
+
+/* COUNT times the f16 at FROM.  */
+INLINE f32_lanes
+half_times (const uint8_t *from, int count)
+{
+  return splat_half (from) * to_floats ((s32_lanes){ 0 } + count);
+}
+
+/* The six-bit scale of the 16 elements of a Q3_K BLOCK that are number PART. */
+INLINE int
+q3_k_scale (const uint8_t *block, int part)
+{
+  return ((block[96 + part % 8] >> 4 * (part / 8) & 15)
+          | (block[104 + part % 4] >> 2 * (part / 4) & 3) << 4)
+         - 32;
+}
+
+INLINE int
+iq4_xs_scale (const uint8_t *block, int group)
+{
+  return ((block[4 + group / 2] >> 4 * (group % 2) & 15)
+          | (block[2 + group / 4] >> 2 * (group % 4) & 3) << 4)
+         - 32;
+}
 
 INLINE struct group_scales
 k_scales (const uint8_t *block, int group)
@@ -47,10 +75,8 @@ k_scales (const uint8_t *block, int group)
   int least
       = group < 4 ? packed[4] & 63 : packed[8] >> 4 | (packed[4] >> 6) << 4;
 
-  return (struct group_scales){
-    splat_half (block) * to_floats ((s32_lanes){ 0 } + scale),
-    -splat_half (block + 2) * to_floats ((s32_lanes){ 0 } + least)
-  };
+  return (struct group_scales){ .factor = half_times (block, scale),
+                                .other = -half_times (block + 2, least) };
 }
 
 /* The scales of GROUP in BLOCK.  SEPARATE points to that of an NF4 block.  */
@@ -62,8 +88,8 @@ group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
     {
     case QUANT_Q4_1:
     case QUANT_Q5_1:
-      return (struct group_scales){ splat_half (block),
-                                    splat_half (block + 2) };
+      return (struct group_scales){ .factor = splat_half (block),
+                                    .other = splat_half (block + 2) };
     case QUANT_MXFP4:
       return (struct group_scales){
         .factor = lanes_splat_f32 (float_of_bits (
@@ -74,11 +100,25 @@ group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
       return k_scales (block, group);
     case QUANT_Q6_K:
       return (struct group_scales){
-        splat_half (block + 208)
-            * to_floats ((s32_lanes){ 0 } + (int8_t)block[192 + 2 * group]),
-        splat_half (block + 208)
-            * to_floats ((s32_lanes){ 0 } + (int8_t)block[193 + 2 * group])
+        .factor = half_times (block + 208, (int8_t)block[192 + 2 * group]),
+        .upper_factor = half_times (block + 208, (int8_t)block[193 + 2 * group])
       };
+    case QUANT_Q2_K:
+      return (struct group_scales){
+        half_times (block + 80, block[2 * group] & 15),
+        -half_times (block + 82, block[2 * group] >> 4),
+        half_times (block + 80, block[2 * group + 1] & 15),
+        -half_times (block + 82, block[2 * group + 1] >> 4)
+      };
+    case QUANT_Q3_K:
+      return (struct group_scales){
+        .factor = half_times (block + 108, q3_k_scale (block, 2 * group)),
+        .upper_factor
+        = half_times (block + 108, q3_k_scale (block, 2 * group + 1))
+      };
+    case QUANT_IQ4_XS:
+      return (struct group_scales){ .factor = half_times (
+                                        block, iq4_xs_scale (block, group)) };
     case QUANT_NF4:
       return (struct group_scales){ .factor = lanes_splat_f32 (*separate) };
     default:
@@ -98,6 +138,13 @@ INLINE s32_lanes
 k_nibbles (const uint8_t *from, int group, int i)
 {
   return load_unsigned (from + (32 * (group / 2) + i)) >> 4 * (group % 2);
+}
+
+/* The two-bit codes from I of GROUP, among the eight in 64 bytes at FROM.  */
+INLINE s32_lanes
+two_bits (const uint8_t *from, int group, int i)
+{
+  return load_unsigned (from + (32 * (group / 4) + i)) >> 2 * (group % 4) & 3;
 }
 
 INLINE s32_lanes
@@ -137,6 +184,8 @@ INLINE f32_lanes
 group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
               struct group_scales scales)
 {
+  f32_lanes half_factor = i < 16 ? scales.factor : scales.upper_factor;
+
   switch (scheme)
     {
     case QUANT_Q4_0:
@@ -163,8 +212,21 @@ group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
                      | (load_unsigned (block + 16 + i) << 4 >> group & 16)),
           scales.other);
     case QUANT_Q6_K:
-      return (i < 16 ? scales.factor : scales.other)
-             * to_floats (q6_k_codes (block, group, i));
+      return half_factor * to_floats (q6_k_codes (block, group, i));
+    case QUANT_Q2_K:
+      return lanes_fma_f32 (half_factor,
+                            to_floats (two_bits (block + 16, group, i)),
+                            i < 16 ? scales.other : scales.upper_other);
+    case QUANT_Q3_K:
+      return half_factor
+             * to_floats ((two_bits (block + 32, group, i)
+                           | (load_unsigned (block + i) << 2 >> group & 4))
+                          - 4);
+    case QUANT_IQ4_NL:
+      return scaled_levels (iq4_levels, scales.factor, nibbles (block + 2, i));
+    case QUANT_IQ4_XS:
+      return scaled_levels (iq4_levels, scales.factor,
+                            nibbles (block + (8 + 16 * group), i));
     case QUANT_NF4:
       return scaled_levels (nf4_levels, scales.factor,
                             load_nibble_pairs (block + i / 2));

@@ -29,6 +29,9 @@
 ;; code of -0 gives +0, and the greatest exponent is no NaN.
 (define mxfp4-sizes '(0 1 2 3 4 6 8 12))
 
+(define iq4-levels
+  '(-127 -104 -83 -65 -49 -35 -22 -10 1 13 25 38 53 69 89 113))
+
 (define (shift-left x count) (elementwise 'shift-left x count))
 
 (define (mxfp4-scale exponents)
@@ -113,10 +116,39 @@
                 (signed (field blocks 192 '(2 2 2 2 1) '(8 4 2 1 0))))
          (subtract (joined (bits (field blocks 0 '(2 1 2 2 16) '(64 0 32 16 1))
                                  (ramp 4 2 1 1 1) 4)
-                           (bits (field blocks 128 '(2 1 1 2 16)
-                                        '(32 0 0 16 1))
-                                 (ramp 2 2 2 1 1) 2))
+                           (two-bits blocks 128))
                    32)))
+
+(define (two-bits blocks start)
+  "Return the codes in the 64 bytes from START, as (2 2 2 2 16)."
+  (bits (field blocks start '(2 1 1 2 16) '(32 0 0 16 1)) (ramp 2 2 2 1 1) 2))
+
+(define (q2-k-values blocks)
+  (let ((scales (field blocks 0 '(2 2 2 2 1) '(8 4 2 1 0))))
+    (subtract (times (times (half blocks 80 5) (bits scales 0 4))
+                     (two-bits blocks 16))
+              (times (half blocks 82 5) (bits scales 4 4)))))
+
+(define (q3-k-values blocks)
+  (let ((scales (joined (bits (field blocks 96 '(1 2 2 2 1) '(0 4 2 1 0))
+                              (ramp 4 2 1 1 1 1) 4)
+                        (bits (field blocks 104 '(1 1 2 2 1) '(0 0 2 1 0))
+                              (ramp 2 2 2 1 1 1) 2)))
+        (third-bits (bits (field blocks 0 '(1 1 1 2 16) '(0 0 0 16 1))
+                          (ramp 1 2 2 2 1 1) 1)))
+    (times (times (half blocks 108 5) (subtract scales 32))
+           (subtract (add (two-bits blocks 32) (shift-left third-bits 2)) 4))))
+
+(define (iq4-xs-values blocks)
+  "Return the values of BLOCKS, as (2 2 2 2 16)."
+  (let ((scales (joined (bits (field blocks 4 '(2 2 1 1 1) '(2 1 0 0 0))
+                              (ramp 4 2 1 1) 4)
+                        (bits (field blocks 2 '(2 1 1 1 1) '(1 0 0 0 0))
+                              (ramp 2 2 2 1 1) 2))))
+    (multiply (times (half blocks 0 5) (subtract scales 32))
+              (look-up iq4-levels
+                       (bits (field blocks 8 '(2 2 2 1 16) '(64 32 16 0 1))
+                             (ramp 4 2 1) 4)))))
 
 (define (block-values scheme blocks scale)
   (define (d) (half blocks 0 3))
@@ -135,6 +167,10 @@
                               (bits (field blocks 16 '(1 1 1 32) '(0 0 0 1))
                                     (ramp 1 2 2 2 1) 1))))
     ((q6_k) (q6-k-values blocks))
+    ((q2_k) (q2-k-values blocks))
+    ((q3_k) (q3-k-values blocks))
+    ((iq4_nl) (multiply (d) (look-up iq4-levels (nibbles blocks 2))))
+    ((iq4_xs) (iq4-xs-values blocks))
     ((nf4) (multiply (reshape scale (vector (size-of scale) 1 1))
                      (look-up nf4-levels
                               (bits (field blocks 0 `(,(extent-of blocks 1) 1)
