@@ -41,6 +41,7 @@
   #:use-module (morph ops signals)
   #:use-module (morph ops random)
   #:use-module (morph ops layers)
+  #:use-module (morph ops losses)
   #:use-module (morph ops transforms)
   #:use-module (morph ops control)
   #:use-module (morph ops files)

@@ -8,25 +8,34 @@
   #:use-module (morph core records)
   #:use-module ((morph core shapes) #:select (shape=?))
   #:use-module (morph graph node)
+  #:use-module ((morph ops arguments axes) #:select (check-integer flatten))
   #:use-module ((morph ops constructors) #:select (morph-zeros))
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
   #:use-module ((morph ops linalg matrices) #:select (squared-magnitude))
+  #:use-module ((morph ops linalg norms) #:select (morph-norm))
   #:use-module ((morph primitives map) #:select (cast))
   #:use-module (morph transforms arguments)
+  #:use-module ((morph transforms conformance) #:select (call-for-tree))
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:export (sgd
+            rmsprop
             adam
+            cosine-schedule
+            clip-by-norm
             optimizer-init
             optimizer-step))
 
-;; An optimizer keeps MOMENTS arrays for each parameter.  (RULE count), given
-;; the step's number from 1, returns a procedure of a parameter, its gradient
-;; and its moments, which returns the list of the new parameter and moments.
+;; An optimizer keeps MOMENTS arrays for each parameter.  (RULE rate count),
+;; given the step's rate and its number from 1, returns a procedure of a
+;; parameter, its gradient and its moments, which returns the list of the new
+;; parameter and moments.  RATE is a setting, or a schedule.
 (define-record-type <optimizer>
-  (make-optimizer name moments rule)
+  (make-optimizer name rate moments rule)
   optimizer?
   (name optimizer-name)
+  (rate optimizer-rate)
   (moments optimizer-moments)
   (rule optimizer-rule))
 
@@ -62,31 +71,106 @@ real.  That may be traced, so its range is the caller's business."
 (define (scale setting x)
   (morph* (like x setting) x))
 
+(define (complement x)
+  (morph- 1.0 (cast x 'f64)))
+
+(define (blender beta)
+  "Return the procedure that moves an average, which decays by BETA."
+  (let ((rest (complement beta)))
+    (lambda (old new) (morph+ (scale beta old) (scale rest new)))))
+
+;;; Rates
+
+(define (check-rate rate)
+  (unless (procedure? rate)
+    (check-setting rate "the rate" +inf.0))
+  rate)
+
+(define (rate-after rate steps)
+  "Return the setting that RATE gives after the array STEPS of steps."
+  (if (procedure? rate)
+      (let ((value (call-for-tree rate (list steps))))
+        (check-setting value "the schedule's rate" +inf.0)
+        value)
+      rate))
+
+(define-operation (cosine-schedule peak steps #:key (warmup 0))
+  "Return the procedure from the count of steps taken to a rate, which rises
+evenly from 0 to @var{peak} over the first @var{warmup} steps, falls along half
+a cosine to 0 at @var{steps}, and stays there."
+  (check-setting peak "the peak" +inf.0)
+  (let ((steps (check-integer steps "the number of steps" 1))
+        (warmup (check-integer warmup "#:warmup" 0)))
+    (define (rate-at step)
+      (let* ((step (morph-cast step 'f64))
+             (fallen (morph-clip (morph/ (morph- step warmup) (- steps warmup))
+                                 0 1)))
+        (morph* peak
+                (morph-where (morph< step warmup)
+                             (morph/ step warmup)
+                             (morph/ (morph+ 1 (morph-cos (morph* morph-pi
+                                                                  fallen)))
+                                     2)))))
+    (unless (< warmup steps)
+      (raise-morph-error 'value "#:warmup ~a is not below the ~a steps, which \
+include it" (brief warmup) (brief steps)))
+    (lambda (step)
+      (with-origin 'cosine-schedule
+        (if (and (number? step) (number? peak))
+            (morph->scalar (rate-at step))
+            (rate-at step))))))
+
 ;;; The rules
 
-(define-operation (sgd rate #:key (momentum 0))
-  "Return the optimizer that steps down the gradient, times @var{rate}.  With
-@var{momentum}, the last step's direction times that is added to the gradient."
-  (check-setting rate "the rate" +inf.0)
+(define (descent rate momentum x direction velocities)
+  "Return the list of X after a step down DIRECTION, and of the next VELOCITIES,
+of which there is one if MOMENTUM is in use."
+  (match velocities
+    (() (list (morph- x (scale rate direction))))
+    ((velocity)
+     (let ((velocity (morph+ (scale momentum velocity) direction)))
+       (list (morph- x (scale rate velocity)) velocity)))))
+
+(define (with-decay weight-decay x gradient)
+  (if (unused? weight-decay) gradient (morph+ gradient (scale weight-decay x))))
+
+(define-operation (sgd rate #:key (momentum 0) (weight-decay 0))
+  "Return the optimizer that steps down the gradient, times @var{rate}.  The
+parameters times @var{weight-decay} are added to the gradient, and so is the
+last step's direction times @var{momentum}."
   (check-setting momentum "#:momentum" 1)
+  (check-setting weight-decay "#:weight-decay" +inf.0)
   (make-optimizer
-   'sgd (if (unused? momentum) 0 1)
-   (const (case-lambda
-            ((x gradient) (list (morph- x (scale rate gradient))))
-            ((x gradient velocity)
-             (let ((velocity (morph+ (scale momentum velocity) gradient)))
-               (list (morph- x (scale rate velocity)) velocity)))))))
+   'sgd (check-rate rate) (if (unused? momentum) 0 1)
+   (lambda (rate count)
+     (lambda (x gradient . velocities)
+       (descent rate momentum x (with-decay weight-decay x gradient)
+                velocities)))))
+
+(define-operation (rmsprop rate #:key (alpha 0.99) (eps 1e-8) (momentum 0)
+                           (weight-decay 0))
+  "Return the optimizer that is like @code{sgd}, but divides the gradient by
+@var{eps} plus the root of its average square, which decays by @var{alpha}."
+  (define (rule rate count)
+    (define blend (blender alpha))
+    (lambda (x gradient square . velocities)
+      (let* ((gradient (with-decay weight-decay x gradient))
+             (square (blend square (squared-magnitude gradient)))
+             (root (morph+ (morph-sqrt (morph-real square)) (like x eps))))
+        (match (descent rate momentum x (morph/ gradient root) velocities)
+          ((x . velocities) (cons* x square velocities))))))
+  (check-setting alpha "#:alpha" 1)
+  (check-setting eps "#:eps" +inf.0)
+  (check-setting momentum "#:momentum" 1)
+  (check-setting weight-decay "#:weight-decay" +inf.0)
+  (make-optimizer 'rmsprop (check-rate rate) (if (unused? momentum) 1 2) rule))
 
 (define-operation (adam rate #:key (beta1 0.9) (beta2 0.999) (eps 1e-8)
                         (weight-decay 0))
   "Return the Adam optimizer, whose averages of the gradient and its square
 decay by @var{beta1} and @var{beta2}.  As in AdamW, each step also shrinks the
 parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
-  (define (complement x) (morph- 1.0 (cast x 'f64)))
-  (define (blender beta)
-    (let ((rest (complement beta)))
-      (lambda (old new) (morph+ (scale beta old) (scale rest new)))))
-  (define (rule count)
+  (define (rule rate count)
     ;; The averages start at 0, and these two undo that bias.
     (define (bias beta) (complement (morph-pow (cast beta 'f64) count)))
     (define step-size (morph/ rate (bias beta1)))
@@ -104,19 +188,18 @@ parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
         (list (morph- (if shrinking (scale shrinking x) x)
                       (morph/ (scale step-size mean) root))
               mean square))))
-  (check-setting rate "the rate" +inf.0)
   (check-setting beta1 "#:beta1" 1)
   (check-setting beta2 "#:beta2" 1)
   (check-setting eps "#:eps" +inf.0)
   (check-setting weight-decay "#:weight-decay" +inf.0)
-  (make-optimizer 'adam 2 rule))
+  (make-optimizer 'adam (check-rate rate) 2 rule))
 
 ;;; Trees
 
 (define (check-optimizer object)
   (unless (optimizer? object)
     (raise-morph-error 'value "expected an optimizer, got ~a" (brief object)
-                       #:hint "make one with sgd or adam")))
+                       #:hint "make one with sgd, rmsprop or adam")))
 
 (define (place? leaf)
   "Return true if LEAF of a tree is where a parameter or its gradient may be."
@@ -189,6 +272,25 @@ in STRUCTURE."
   (map (lambda (parameter leaf) (array-beside parameter leaf what))
        parameters leaves))
 
+(define-operation (clip-by-norm grads limit)
+  "Return the tree @var{grads}, scaled down if need be so that the Euclidean
+norm of all its elements together is at most @var{limit}."
+  (define-values (leaves structure) (flatten-tree grads))
+  (define gradients (map ->parameter leaves))
+  (define (wide x) (cast x (working-dtype x)))
+  (check-setting limit "the limit" +inf.0)
+  (unless (and (pair? gradients) (every identity gradients))
+    (raise-morph-error 'dtype "expected a tree of gradients, got ~a"
+                       (brief grads) #:hint "its arrays must be of floats"))
+  (let* ((norm (reduce morph-hypot #f
+                       (map (lambda (x)
+                              (cast (morph-norm (flatten (wide x))) 'f64))
+                            gradients)))
+         (factor (morph-where (morph<= norm limit) 1 (morph/ limit norm))))
+    (rebuild-tree structure
+                  (map (lambda (x) (cast (scale factor (wide x)) (dtype-of x)))
+                       gradients))))
+
 ;;; Steps
 
 (define-operation (optimizer-init optimizer params)
@@ -250,7 +352,9 @@ parameter whose gradient is @code{#f} stays as it is."
     (define rounds? (any narrow? parameters))
     (check-state optimizer state rounds?)
     (let*-values (((count) (morph+ (car state) 1))
-                  ((rule) ((optimizer-rule optimizer) count))
+                  ((rule) ((optimizer-rule optimizer)
+                           (rate-after (optimizer-rate optimizer) (car state))
+                           count))
                   ((gradients) (beside grads "gradients"))
                   ((moments lost)
                    (split-at (map (lambda (tree)

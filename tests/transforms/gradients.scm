@@ -292,3 +292,47 @@
                                 (morph* x (morph> (mapped x) 0)
                                         (morph-stop-gradient (mapped x))))
                               2.0)))
+
+;;; A second value
+
+(define (cubes-and-squares x)
+  (values (morph-sum (morph* x x x))
+          `((squares . ,(morph* x x)) (rate . 0.5) done)))
+
+(define (all-values procedure . arguments)
+  (morph-tree-map morph->list
+                  (call-with-values (lambda () (apply procedure arguments))
+                    list)))
+
+(test "a second value follows the gradient, as it is"
+  (let ((aux '((squares 1.0 4.0) (rate . 0.5) done)))
+    (assert-equal `((3.0 12.0) ,aux)
+                  (all-values (morph-grad cubes-and-squares #:aux? #t)
+                              #f64(1 2)))
+    (assert-equal `(9.0 (3.0 12.0) ,aux)
+                  (all-values (morph-value-and-grad cubes-and-squares #:aux? #t)
+                              #f64(1 2)))))
+
+(test "outer transforms see the second value"
+  (define (squares x)
+    (define-values (gradient aux) ((morph-grad cubes-and-squares #:aux? #t) x))
+    (assq-ref aux 'squares))
+  (let ((jitted (morph-jit squares)))
+    (jitted #f64(1 2))
+    (assert-equal '((9.0 16.0)) (all-values jitted #f64(3 4))))
+  (assert-equal '((9.0 16.0)) (all-values (morph-vmap squares) #f64(3 4)))
+  (assert-equal '(6.0) (all-values (morph-grad squares) 3.0)))
+
+(test "the second value needs no derivative"
+  (assert-equal '((1.0) (3.0))
+                (all-values (morph-grad (lambda (x)
+                                          (values (morph-sum x)
+                                                  (morph-map 1+ x)))
+                                        #:aux? #t)
+                            #f64(2))))
+
+(test "a second value is an error without #:aux?, and so is its lack with it"
+  (assert-error 'value 'morph-grad ((morph-grad cubes-and-squares) 1.0)
+                "#:aux?")
+  (assert-error 'value 'morph-grad ((morph-grad morph-sin #:aux? #t) 1.0)
+                "1 value, not two"))

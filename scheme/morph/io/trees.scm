@@ -10,7 +10,6 @@
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph trees)
-  #:use-module ((morph ops conversion) #:select (morph->list))
   #:use-module (srfi srfi-1)
   #:export (lone-array?
             named-arrays
@@ -104,9 +103,10 @@
         ((and (exact-integer? model) (integer? values)) (inexact->exact values))
         (else values)))
 
-(define (load-like file model load)
+(define (load-like file model load elements)
   "Return the tree MODEL with the arrays of FILE.  (LOAD names) gives the alist
-of those, or for #f all that FILE holds."
+of those, or for #f all that FILE holds.  (ELEMENTS x) gives nested lists, for
+where MODEL has plain numbers."
   (define (conform name model x)
     (define what (if (string-null? name) "the array" (object->string name)))
     (define shape (shape-of (->fixed model)))
@@ -116,7 +116,7 @@ of those, or for #f all that FILE holds."
       (raise-morph-error 'shape "~a: ~a has the shape ~a, where ~a is expected"
                          file what (vector->list (shape-of x))
                          (vector->list shape)))
-    (if (whole-array? model) x (scalars-like model (morph->list x))))
+    (if (whole-array? model) x (scalars-like model (elements x))))
   (if (lone-array? model)
       (let ((content (load #f)))
         (unless (morphism? content)

@@ -17,6 +17,8 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:autoload (morph primitives attention) (make-attention)
+  #:autoload (morph primitives attention-forms)
+             (cap-scores join-masks window-mask)
   #:export (attention-morphism))
 
 (define (extent-from-end x place)
@@ -112,8 +114,28 @@ the keys have, and those within a group, where X has all HEADS."
                               (take-right extents 2)))
                     extents)))))
 
+(define (->softcap object)
+  (let ((cap (check-real object "#:softcap")))
+    (unless (< 1e-30 cap 1e30)
+      (raise-morph-error 'value "#:softcap must be above 0, between 1e-30 and \
+1e30, not ~a" (brief cap)))
+    cap))
+
+(define (attend q k v scale mask causal? window softcap)
+  "Like make-attention, with a WINDOW and a SOFTCAP that may be #f."
+  (let* ((near (and window
+                    (line-up (window-mask (rows-of q) (rows-of k) window)
+                             (rank-of q) 1 #f)))
+         (mask (if (and near mask) (join-masks near mask) (or near mask))))
+    (if softcap
+        (apply make-attention
+               `(,@(cap-scores (cons* q k v scale (if mask (list mask) '()))
+                               softcap)
+                 ,causal?))
+        (make-attention q k v scale mask causal?))))
+
 (define-pure-operation (attention-morphism q k v #:optional scale
-                                           #:key causal? mask)
+                                           #:key causal? mask window softcap)
   "Return the softmax of @var{scale} times the products of the queries @var{q}
 with the keys @var{k}, applied to the values @var{v}, without storing the
 scores.  Each is @code{(@dots{} heads positions width)}, from rank 2 up, and the
@@ -121,13 +143,17 @@ heads of @var{k} and @var{v} may divide those of @var{q}.  @var{scale} is by
 default one over the root of the width.  With @var{causal?}, the last query sees
 all keys, and each earlier query one fewer.  A @code{bool} @var{mask} is true
 where a query sees a key; a float one is added to the scores.  A query that sees
-no key gives zeros."
+no key gives zeros.  It sees only those less than @var{window} positions away.
+With @var{softcap} c, a score s becomes c tanh(s/c) before the mask applies."
   (let ((q (->morphism q))
         (k (->morphism k))
         (v (->morphism v)))
     (check-operands q k v)
     (let* ((dtype (attention-dtype q k v))
            (scale (->scale scale (width-of q) (compute-dtype dtype)))
+           (window (and window
+                        (min (check-integer window "#:window" 1) (ash 1 62))))
+           (softcap (and softcap (->softcap softcap)))
            (group (group-size q k v))
            (batch (batch-shape q k v group))
            (shape (list->vector `(,@batch ,(rows-of q) ,(width-of v))))
@@ -138,9 +164,8 @@ no key gives zeros."
         (line-up x (vector-length shape) (heads-of q) group))
       (if-zero (* (rows-of k) (shape-size (check-shape shape)))
           (filled-beside q 0 dtype shape)
-          (reshape (make-attention (cast (prepare q) dtype)
-                                   (cast (prepare k) dtype)
-                                   (cast (prepare v) dtype)
-                                   scale (and mask (prepare mask))
-                                   (and causal? #t))
+          (reshape (attend (cast (prepare q) dtype) (cast (prepare k) dtype)
+                           (cast (prepare v) dtype) scale
+                           (and mask (prepare mask)) (and causal? #t)
+                           window softcap)
                    shape)))))

@@ -7,6 +7,7 @@
   #:use-module (morph core placement)
   #:use-module (morph graph coerce)
   #:use-module (morph ops arguments placed)
+  #:use-module ((morph ops conversion) #:select (morph->list))
   #:autoload (morph io arrays) (load-arrays load-metadata save-arrays)
   #:autoload (morph io csv read) (read-table)
   #:autoload (morph io csv write) (write-csv)
@@ -42,7 +43,7 @@ name or another shape is an error."
           (place-content (load-arrays file names map?) placement)))
     (when (and names like)
       (raise-morph-error 'value "give #:names or #:like, not both"))
-    (if like (load-like file like load) (load names))))
+    (if like (load-like file like load morph->list) (load names))))
 
 (define-operation (morph-load-metadata file)
   "Return the metadata of @var{file} as an alist, which is empty if its format

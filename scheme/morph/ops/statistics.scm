@@ -1,5 +1,5 @@
 ;;; Public procedures that count and compare values: histograms, covariance,
-;;; interpolation, integrals and cross-entropy.
+;;; interpolation and integrals.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph ops statistics)
@@ -39,8 +39,7 @@
             morph-cov
             morph-corrcoef
             morph-interp
-            morph-trapezoid
-            morph-cross-entropy))
+            morph-trapezoid))
 
 (define (->reals object what)
   (let ((x (->morphism object)))
@@ -348,32 +347,3 @@ heights @var{y}, at the positions @var{x}, or else @var{dx} apart: by default
                                  (narrow y axis 1 count))
                        (if x (gaps-along x y axis) (or dx 1)))
                #:axis axis)))
-
-;;; Cross-entropy
-
-(define-operation (morph-cross-entropy logits labels)
-  "Return a loss for each row of @var{logits}, along the last axis: minus the
-logarithm of its softmax at the index that @var{labels} has for that row."
-  (let* ((logits (->reals logits "the logits"))
-         (labels (->indices labels))
-         (axis (rank-of labels)))
-    (unless (and (= (rank-of logits) (1+ axis))
-                 (every = (shape-list labels) (shape-list logits)))
-      (raise-morph-error
-       'shape "labels of shape ~a do not match logits of shape ~a: each row \
-needs one integer"
-       (shape-list labels) (shape-list logits)
-       #:hint (and (shape=? (shape-of labels) (shape-of logits))
-                   "morph-argmax turns one-hot rows into labels")))
-    (call-in-floats
-     logits
-     (lambda (logits)
-       (let* ((column (reshape labels (with-entry (shape-of logits) axis 1)))
-              (chosen (gather-selection logits (select-along logits column axis)
-                                        'strict))
-              (axes (list axis))
-              (top (stop-gradient
-                    (restore-axes (reduce-from -inf.0 'max logits axes) axes))))
-         ;; Adding TOP to the logarithm first would round a small loss away.
-         (morph+ (log-of-weights (morph-exp (morph- logits top)) axes)
-                 (reshape (morph- top chosen) (shape-of labels))))))))

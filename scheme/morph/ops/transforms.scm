@@ -173,33 +173,46 @@ procedure returned ~a" (dtype-of loss)
                                      "take morph-real or morph-abs of it")))
     loss))
 
-(define (value-and-gradient f arguments argnums skip-integers?)
-  (define-values (function layout structure)
-    (trace-chosen f arguments argnums skip-integers?
-                  (lambda (value) (values (list (->loss value)) #f))))
+(define (value-and-gradient f arguments argnums skip-integers? aux?)
+  "Return the list of F's value and its gradient, and if AUX? its second value."
+  ;; Nothing is differentiated on the way to the second value, so it needs no
+  ;; place among the outputs.
+  (define (flatten results)
+    (unless (= (length results) (if aux? 2 1))
+      (raise-morph-error
+       'value "the procedure returned ~a value~a, not ~a" (length results)
+       (if (= (length results) 1) "" "s") (if aux? "two" "one")
+       #:hint "with #:aux? #t, it returns the loss and a tree, by `values'"))
+    (values (list (->loss (car results))) (cdr results)))
+  (define-values (function others structure)
+    (trace-chosen (lambda arguments (call-with-values
+                                        (lambda () (apply f arguments))
+                                      list))
+                  arguments argnums skip-integers? flatten))
   (let ((loss (car (function-outputs function))))
-    (values loss
-            (fill structure
-                  ((make-pullback function) (list (cast 1 (dtype-of loss))))
-                  (function-inputs function)))))
+    (cons* loss
+           (fill structure
+                 ((make-pullback function) (list (cast 1 (dtype-of loss))))
+                 (function-inputs function))
+           others)))
 
-(define-operation (morph-value-and-grad f #:key (argnums 0) skip-integers?)
-  "Like @code{morph-grad}, but the procedure returns two values: that of
-@var{f}, and the gradient."
+(define-operation (morph-value-and-grad f #:key (argnums 0) skip-integers? aux?)
+  "Like @code{morph-grad}, but the procedure returns the value of @var{f} before
+the gradient."
   (define chosen (->argnums argnums))
   (transformed f arguments
-    (value-and-gradient f arguments chosen skip-integers?)))
+    (apply values (value-and-gradient f arguments chosen skip-integers? aux?))))
 
-(define-operation (morph-grad f #:key (argnums 0) skip-integers?)
+(define-operation (morph-grad f #:key (argnums 0) skip-integers? aux?)
   "Return the procedure that gives the gradient of @var{f}, whose value is a
 real scalar, by the argument at position @var{argnums}: a tree like that
 argument.  With a list of positions, it gives a list.  Exact numbers and arrays
-of integers there are an error; with @var{skip-integers?}, they get @code{#f}."
+of integers there are an error; with @var{skip-integers?}, they get @code{#f}.
+With @var{aux?}, @var{f} returns a second value, which follows the gradient."
   (define chosen (->argnums argnums))
   (transformed f arguments
-    (define-values (value gradient)
-      (value-and-gradient f arguments chosen skip-integers?))
-    gradient))
+    (apply values
+           (cdr (value-and-gradient f arguments chosen skip-integers? aux?)))))
 
 (define-operation (morph-jacobian f #:key (argnums 0) skip-integers?)
   "Return the procedure that gives the Jacobian of @var{f} by the argument at

@@ -26,6 +26,9 @@
             count-scores
             absorb-scale
             gradient-shapes
+            join-masks
+            window-mask
+            cap-scores
             compose-attention
             compose-tangent
             compose-gradients))
@@ -139,6 +142,35 @@ values, in which some of their broadcasting is not yet undone."
             (if causal?
                 `(,@masks ,(causal-mask (rows-of q) (rows-of k)))
                 masks))))))
+
+;;; Masks that stand for options
+
+(define (join-masks seen mask)
+  "Return MASK, which also hides what the bool SEEN does."
+  (where seen mask (if (eq? (dtype-of mask) 'bool) #f -inf.0)))
+
+(define (window-mask queries keys window)
+  "Return which of KEYS lie less than WINDOW from each of QUERIES, whose last is
+at the last key.  It is a view of a vector, with an element for each diagonal."
+  (let ((distances (elementwise 'abs (subtract (make-iota (+ queries keys -1))
+                                               (1- keys)))))
+    (make-view (less distances window) (vector queries keys)
+               '(((0 . -1)) ((0 . 1))) (list (1- queries)))))
+
+(define (cap-scores inputs cap)
+  "Return the inputs of an attention whose scores s become CAP tanh(s / CAP).
+They are all in its mask, and its queries and keys have no width."
+  (define (without-width x)
+    (zeros (dtype-of x) (over-batch (list x) (rows-of x) 0)))
+  (match (list inputs (absorb-scale inputs))
+    (((q k v scale . masks) (scaled wide . _))
+     (list (without-width q) (without-width k) v scale
+           (fold apply-mask
+                 (multiply (elementwise 'tanh
+                                        (divide (guarded-scores scaled wide)
+                                                cap))
+                           cap)
+                 masks)))))
 
 ;;; The forms
 

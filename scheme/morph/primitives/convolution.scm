@@ -22,7 +22,8 @@
   #:use-module (morph primitives view)
   #:use-module (srfi srfi-1)
   #:export (convolution-shape
-            make-convolution))
+            make-convolution
+            image-cotangent))
 
 (define (window-counts x w slides)
   (map slide-count slides (last-extents (shape-of x) slides)

@@ -37,6 +37,22 @@
         (reals 1 6 7))
    (row morph-pool (lambda (x) (morph-pool 'mean x 3 #:stride 2 #:padding 1))
         (reals 1 2 4 3))
+   (row morph-pool
+        (lambda (x)
+          (map (lambda (op)
+                 (morph-pool op x 2 #:stride 3 #:dilation 2 #:ceil? #t))
+               '(max mean)))
+        (reals 2 7))
+   (row morph-conv-transpose
+        (lambda (x w)
+          (morph-conv-transpose x w #:stride 2 #:padding 1 #:output-padding 1))
+        (reals 2 2 3) (reals 2 3 3))
+   (row attention-morphism
+        (lambda (q k v) (attention-morphism q k v #:window 2))
+        (reals 2 3 2) (reals 4 2) (reals 4 3))
+   (row attention-morphism
+        (lambda (q k v) (attention-morphism q k v #:softcap 1.5 #:causal? #t))
+        (reals 2 3 2) (reals 4 2) (reals 4 3))
    (row morph-leaky-relu morph-leaky-relu (reals 2 3) (reals 3))
    (row morph-dropout (lambda (x) (morph-dropout x 1/3 #:key (morph-key 1)))
         (reals 3 4))

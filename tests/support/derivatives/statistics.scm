@@ -66,7 +66,12 @@
    (row morph-cov morph-cov (reals 2 4) (reals 4))
    (row morph-corrcoef morph-corrcoef (reals 2 5))
    (row morph-interp morph-interp (between 0 6 5) (ascending 4) (reals 4))
-   (row morph-cross-entropy morph-cross-entropy (reals 3 4) (integers 4 3))))
+   (row morph-cross-entropy morph-cross-entropy (reals 3 4) (integers 4 3))
+   (row morph-cross-entropy
+        (lambda (logits labels probabilities)
+          (list (morph-cross-entropy logits labels #:ignore 1 #:smoothing 0.1)
+                (morph-cross-entropy logits probabilities)))
+        (reals 3 4) (integers 4 3) (positives 3 4))))
 
 (define exceptions
   '(("gives only indices, whose number depends on values" morph-nonzero)

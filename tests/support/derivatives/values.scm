@@ -82,7 +82,7 @@
      morph-tree-leaves morph-plan-stats morph-explain morph->dot morph-profile
      morph-check-grad)
     ("takes no array"
-     morph-error? morph-error-kind morph-threads morph-memory-stats
+     morph-error? morph-error-kind morph-threads morph-native morph-memory-stats
      call-with-progress slice)
     ("reads or writes a file"
      morph-load morph-load-metadata morph-save morph-read-csv morph-read-columns
