@@ -123,18 +123,33 @@ row_task (void *data, int64_t index, int worker)
     tile_stream_fence ();
 }
 
+/* How many tiles of rows make a task.  A short job has one task a thread, so
+   that a loop's turns find each part in the same core's cache: taking over a
+   part from another core costs more than waiting for it.  */
+static int64_t
+tiles_a_task (const struct cpu_call *call)
+{
+  const struct geometry *geometry = &call->program->geometry;
+  double work = tile_work (call->program) * (double)geometry->columns.tiles;
+  int64_t tiles = geometry->rows.tiles;
+  double total = work * (double)tiles;
+
+  if (total < 2 * LEAST_TASK)
+    return call->program->cost >= LEAST_AWAKE_COST
+                   && total >= 2 * LEAST_AWAKE_TASK && parallel_is_awake ()
+               ? ceiling_quotient (tiles, 2)
+               : tiles;
+  if (total <= (double)GREATEST_TASK * call->run->threads)
+    return ceiling_quotient (
+        tiles, parallel_workers (call->run, (int64_t)total / LEAST_TASK));
+  return units_a_task (tiles, work);
+}
+
 static enum morph_answer
 run_rows (const struct cpu_call *call)
 {
   const struct geometry *geometry = &call->program->geometry;
-  double work = tile_work (call->program) * (double)geometry->columns.tiles;
-  struct row_tasks tasks
-      = { .tiles_each = units_a_task (geometry->rows.tiles, work) };
-  if (tasks.tiles_each == geometry->rows.tiles
-      && call->program->cost >= LEAST_AWAKE_COST
-      && work * (double)geometry->rows.tiles >= 2 * LEAST_AWAKE_TASK
-      && parallel_is_awake ())
-    tasks.tiles_each = ceiling_quotient (geometry->rows.tiles, 2);
+  struct row_tasks tasks = { .tiles_each = tiles_a_task (call) };
   int64_t count
       = tasks.tiles_each == geometry->rows.tiles
             ? 1
