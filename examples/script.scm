@@ -3,13 +3,28 @@
 
 (define-module (script)
   #:use-module (ice-9 exceptions)
+  #:use-module (ice-9 rdelim)
   #:use-module (morph)
   #:use-module (srfi srfi-1)
-  #:export (data-file
+  #:export (answer-help
+            data-file
             picture-file
             complete-rows
             fail
             with-plain-errors))
+
+(define (show-opening-comment port)
+  (let ((line (read-line port)))
+    (when (string-prefix? ";;;" line)
+      (unless (string-contains line "SPDX")
+        (write-line (string-drop line (min 4 (string-length line)))))
+      (show-opening-comment port))))
+
+(define (answer-help file)
+  "With --help among the arguments, print FILE's opening comment, and exit."
+  (when (member "--help" (command-line))
+    (call-with-input-file file show-opening-comment)
+    (exit 0)))
 
 (define (picture? name)
   (or (string-suffix? ".png" name) (string-suffix? ".svg" name)))

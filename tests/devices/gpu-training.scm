@@ -6,33 +6,9 @@
              (support gpu)
              (support files)
              (morph)
-             (ice-9 binary-ports)
              (ice-9 regex)
-             (rnrs bytevectors)
              (srfi srfi-1)
              (srfi srfi-11))
-
-(define (write-idx file bytes)
-  "Write the array of u8 BYTES to FILE.gz, as Fashion-MNIST's files are."
-  (call-with-output-file file
-    (lambda (port)
-      (put-bytevector port (uint-list->bytevector
-                            (cons (+ #x800 (morph-rank bytes))
-                                  (vector->list (morph-shape bytes)))
-                            'big 4))
-      (put-bytevector port (morph->srfi-4 bytes)))
-    #:binary #t)
-  (assert-equal 0 (system* "gzip" "-1" file)))
-
-(define (write-part part count)
-  "Write COUNT noisy copies of ten patterns, and their classes."
-  (let* ((labels (morph-modulo (morph-iota count) 10))
-         (images (morph+ 64 (morph* 25 (morph-take (noise 'f32 10 784) labels))
-                         (morph* 30 (noise 'f32 count 784)))))
-    (write-idx (string-append part "-images-idx3-ubyte")
-               (morph-cast images 'u8))
-    (write-idx (string-append part "-labels-idx1-ubyte")
-               (morph-cast labels 'u8))))
 
 (define (losses device)
   (numbers-in (example-output "train.scm" "--epochs" "3" "--data" "."
@@ -43,8 +19,7 @@
   (gpu-device)
   (call-in-scratch-folder
    (lambda ()
-     (write-part "train" 1024)
-     (write-part "t10k" 200)
+     (write-patterns 1024 200)
      (let ((expected (losses "cpu")))
        (assert-true (< (last expected) (* 0.8 (first expected))))
        (assert-close expected

@@ -27,6 +27,15 @@ RANKS, or for #f without MPI."
       (assert-equal 2 (length alone))
       (assert-close alone (losses 2) #:rtol 1e-3))))
 
+(test-in-folder "so does a convolutional network, which also resumes on ranks"
+  (define (losses ranks . options)
+    (apply figures ranks "loss ([0-9.]+)" "train.scm" "--network=convolutional"
+           "--data=." "--epochs=2" "--batch=16" options))
+  (write-patterns 64 50)
+  (let* ((before (losses 2 "--checkpoint=c.npz" "--until=1"))
+         (after (losses 2 "--checkpoint=c.npz")))
+    (assert-close (losses #f) (cons (car before) after) #:rtol 1e-3)))
+
 (test "heat on 3 ranks decays at the rate of its slowest mode"
   (unless (search-path (parse-path (getenv "PATH")) "gnuplot")
     (skip "gnuplot is not installed"))

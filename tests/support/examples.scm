@@ -2,14 +2,18 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support examples)
+  #:use-module (ice-9 binary-ports)
   #:use-module (ice-9 regex)
+  #:use-module (morph)
+  #:use-module (rnrs bytevectors)
   #:use-module (support harness)
   #:export (example-file
             example-program
             example-output
             successful-output
             numbers-in
-            skip-without-fashion-mnist))
+            skip-without-fashion-mnist
+            write-patterns))
 
 ;; Absolute, since the tests run them in scratch folders.
 (define folder (canonicalize-path (source-file "examples")))
@@ -41,3 +45,31 @@
 (define (skip-without-fashion-mnist)
   (unless (file-exists? "/usr/share/datasets/fashion-mnist")
     (skip "Debian's dataset-fashion-mnist is not installed")))
+
+(define (write-idx file bytes)
+  "Write the array of u8 BYTES to FILE.gz, as Fashion-MNIST's files are."
+  (call-with-output-file file
+    (lambda (port)
+      (put-bytevector port (uint-list->bytevector
+                            (cons (+ #x800 (morph-rank bytes))
+                                  (vector->list (morph-shape bytes)))
+                            'big 4))
+      (put-bytevector port (morph->srfi-4 bytes)))
+    #:binary #t)
+  (assert-equal 0 (system* "gzip" "-1" file)))
+
+(define (write-patterns for-training for-testing)
+  "Write a small data set in the form of Fashion-MNIST, with these counts of
+noisy copies of ten patterns."
+  (define (noise seed count)
+    (morph-normal (list count 784) #:key (morph-key seed)))
+  (define (write-part part count)
+    (let* ((labels (morph-modulo (morph-iota count) 10))
+           (images (morph+ 64 (morph* 25 (morph-take (noise 0 10) labels))
+                           (morph* 30 (noise count count)))))
+      (write-idx (string-append part "-images-idx3-ubyte")
+                 (morph-cast images 'u8))
+      (write-idx (string-append part "-labels-idx1-ubyte")
+                 (morph-cast labels 'u8))))
+  (write-part "train" for-training)
+  (write-part "t10k" for-testing))
