@@ -101,5 +101,6 @@ JOBS = {
         },
         runs_a_round=1,
         outputs_agree=counts_agree,
+        target=0.55,
     ),
 }

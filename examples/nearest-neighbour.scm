@@ -21,9 +21,13 @@
 (define (nearest-rows queries training)
   "Return the list of the row of TRAINING that is nearest each row of QUERIES."
   ;; |q - t|^2 = |q|^2 + |t|^2 - 2 q.t, and |q|^2 is the same for every t.
-  (define squares (realize (morph-sum (morph-square training) #:axis 1)))
+  ;; Products of bytes are summed in s32, so the distances are exact.
+  (define squares
+    (realize (morph-contract training training #:dtype 's32
+                             #:contracting '((1) (1)) #:batch '((0) (0)))))
   (define (nearest batch)
-    (let ((products (morph-matmul batch (morph-transpose training))))
+    (let ((products (morph-contract batch training #:dtype 's32
+                                    #:contracting '((1) (1)))))
       (morph-argmin (morph- squares (morph* 2 products)) #:axis 1)))
   (define total (vector-ref (morph-shape queries) 0))
   (define starts (iota (ceiling-quotient total batch-size) 0 batch-size))
@@ -39,9 +43,9 @@
 
 (with-plain-errors
  (let* ((start (get-internal-real-time))
-        (training (realize (morph-cast (read-images folder "train") 'f32)))
+        (training (read-images folder "train"))
         (labels (morph->srfi-4 (read-labels folder "train")))
-        (queries (realize (morph-cast (read-images folder "t10k") 'f32)))
+        (queries (read-images folder "t10k"))
         (answers (morph->list (read-labels folder "t10k")))
         (guesses (map (lambda (row) (u8vector-ref labels row))
                       (nearest-rows queries training))))

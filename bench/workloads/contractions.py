@@ -16,6 +16,18 @@ def matmul(peer: Peer, *shape: int) -> list[Call]:
     return peer.call([peer.normal(*shape), peer.normal(*shape)], lambda a, b: a @ b)
 
 
+@workload("matmul-s8", np.int8, target=0.65, against="matmul-2048")
+@workload("matmul-u8", np.uint8, target=0.65, against="matmul-2048")
+def byte_matmul(peer: Peer, dtype: type) -> list[Call]:
+    """Bytes into s32, against our own product in f32.  The target needs no VNNI."""
+
+    def product(a: Array, b: Array) -> Array:
+        return (a.astype(float) @ b.astype(float)).astype(np.int32)
+
+    inputs = peer.rng.integers(0, 256, (2, 2048, 2048), np.uint8)
+    return peer.call([x.view(dtype) for x in inputs], numpy=product)
+
+
 @workload("fallback-gemm", target=1 / 0.7)
 def openblas_matmul(peer: Peer) -> list[Call]:
     """The library's own kernel is held to 70% of the speed of NumPy's OpenBLAS."""

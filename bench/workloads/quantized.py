@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
-"""Products with quantized weights, against our own with the same shape in f32."""
+"""Products with narrow or quantized weights, against our own in f32."""
 
 import numpy as np
 
@@ -9,10 +9,29 @@ SIZE = 4096
 
 
 @workload("weights-f32:rows", 64, target=1.15)
+@workload("weights-f32:few", 4, target=1.15)
 @workload("weights-f32", 1, target=1.15)
 def plain_product(peer: Peer, rows: int) -> list[Call]:
     inputs = [peer.normal(SIZE, SIZE), peer.normal(rows, SIZE)]
     return peer.call(inputs, lambda w, x: x @ w.T)
+
+
+@workload("weights-bf16:few", True, 4, target=0.6, against="weights-f32:few")
+@workload("weights-f16:few", False, 4, target=0.6, against="weights-f32:few")
+@workload("weights-bf16", True, 1, target=0.6, against="weights-f32")
+@workload("weights-f16", False, 1, target=0.6, against="weights-f32")
+def half_product(peer: Peer, brain: bool, rows: int) -> list[Call]:
+    """The weights travel as their bits."""
+
+    def numpy(bits: Array, x: Array) -> Array:
+        if brain:
+            return x @ (bits.astype(np.uint32) << 16).view(np.float32).T
+        return x @ bits.view(np.float16).T
+
+    weights = peer.normal(SIZE, SIZE)
+    bits = weights.view(np.uint16)[:, 1::2] if brain else weights.astype(np.float16)
+    inputs = [np.ascontiguousarray(bits).view(np.uint16), peer.normal(rows, SIZE)]
+    return peer.call(inputs, numpy=numpy)
 
 
 def random_blocks(peer: Peer, code_bytes: int) -> HostArray:

@@ -15,6 +15,12 @@
 (define-rows ("weights-f32") (weights x)
   (product weights x))
 
+(define-rows ("weights-f16") (bits x)
+  (product (make-morphism (morph->srfi-4 bits) (morph-shape bits) 'f16) x))
+
+(define-rows ("weights-bf16") (bits x)
+  (product (make-morphism (morph->srfi-4 bits) (morph-shape bits) 'bf16) x))
+
 (define-rows ("weights-q8_0") (blocks x)
   (product (square blocks 'q8_0) x))
 

@@ -70,6 +70,21 @@
             '(f32 c32 bf16 s32))
   (check-sizes 'f64 '((1 1 140000) (2 4200 70))))
 
+(test "a few rows or columns times 16-bit floats are right"
+  (for-each (match-lambda
+              ((m n k)
+               (for-each (lambda (dtype)
+                           (for-each (lambda (x)
+                                       (for-each (lambda (weights)
+                                                   (check-product x weights)
+                                                   (check-product
+                                                    (morph-transpose weights)
+                                                    (morph-transpose x)))
+                                                 (layouts-of k n dtype)))
+                                     (layouts-of m k 'f32)))
+                         '(f16 bf16))))
+            '((1 77 301) (3 131 75) (7 9 1100) (31 33 2200))))
+
 (test "tall products of every width up to a vector are right"
   (for-each (lambda (dtype)
               (do ((n 1 (1+ n)))

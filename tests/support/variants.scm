@@ -6,9 +6,9 @@
   #:use-module (srfi srfi-1)
   #:export (test-on-other-variants))
 
-(define (test-on-other-variants file)
+(define (test-on-other-variants file . more)
   "Test that FILE, named from the source tree's top, passes on each lesser
-variant.  Do nothing if MORPH_CPU has chosen one already."
+variant, and on MORE.  Do nothing if MORPH_CPU has chosen one already."
   (unless (getenv "MORPH_CPU")
     (for-each
      (lambda (variant)
@@ -18,7 +18,7 @@ variant.  Do nothing if MORPH_CPU has chosen one already."
                (run-guile (source-file file) #:env `(("MORPH_CPU" . ,variant))))
            (lambda (status output)
              (assert-equal '(0) (cons status (complaints output)))))))
-     '("baseline" "avx2"))))
+     (cons* "baseline" "avx2" more))))
 
 (define (complaints output)
   (remove (lambda (line)

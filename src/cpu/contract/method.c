@@ -8,6 +8,7 @@
 #include "core/dtype.h"
 #include "core/layout.h"
 #include "cpu/elementwise/loops.h"
+#include "cpu/gemm/integers.h"
 #include "cpu/tiles/tiles.h"
 
 #include <stdlib.h>
@@ -20,6 +21,14 @@ enum
   /* The most terms, and bytes, of a packed block of complex numbers.  */
   COMPLEX_DEPTH = 128,
   COMPLEX_BYTES = 256 * 1024,
+  /* Beside a factor this thin, 16-bit floats are widened in registers: if their
+     terms are contiguous, and if they are not.  */
+  THIN_ALONG = 32,
+  THIN_ACROSS = 2 * GEMM_TILE_ROWS,
+  /* The terms of one pass across a wide factor, each of which is a stream.  */
+  STREAMS = 32,
+  /* Fewer terms do not repay gemm_integers.  */
+  INTEGER_TERMS = 8,
   /* What a loop may touch after a block.  */
   BLOCK_PADDING = LOOP_PADDING * 16
 };
@@ -31,16 +40,18 @@ method_for (enum morph_dtype a_dtype, enum morph_dtype b_dtype,
   enum morph_dtype real = dtype == MORPH_c32   ? MORPH_f32
                           : dtype == MORPH_c64 ? MORPH_f64
                                                : dtype;
-  return (struct method){ .a_dtype = a_dtype,
-                          .b_dtype = b_dtype,
-                          .dtype = dtype,
-                          .a_size = dtype_size (a_dtype),
-                          .b_size = dtype_size (b_dtype),
-                          .size = dtype_size (dtype),
-                          .kernels = gemm_kernels_for (real),
-                          .is_complex = real != dtype,
-                          .decodes = dtype_is_narrow (a_dtype)
-                                     || dtype_is_narrow (b_dtype) };
+  return (struct method){
+    .a_dtype = a_dtype,
+    .b_dtype = b_dtype,
+    .dtype = dtype,
+    .a_size = dtype_size (a_dtype),
+    .b_size = dtype_size (b_dtype),
+    .size = dtype_size (dtype),
+    .kernels = gemm_kernels_for (real),
+    .has_integers = gemm_takes_integers (a_dtype, b_dtype, dtype),
+    .is_complex = real != dtype,
+    .decodes = dtype_is_narrow (a_dtype) || dtype_is_narrow (b_dtype)
+  };
 }
 
 struct gemm
@@ -81,8 +92,9 @@ method_workspace (const struct method *method, int64_t m, int64_t n, int64_t k)
 {
   if (method_is_plain (method))
     return gemm_workspace (method->kernels, m, n, k);
-  return 4 * method_block_room (method, m, n, k)
-         + gemm_workspace (method->kernels, m, 2 * n, 2 * k);
+  return max64 (4 * method_block_room (method, m, n, k)
+                    + gemm_workspace (method->kernels, m, 2 * n, 2 * k),
+                method->has_integers ? gemm_integers_workspace (n, k) : 0);
 }
 
 /* Return the ROWS by COLUMNS matrix FROM, of DTYPE, as one of METHOD's dtype:
@@ -187,6 +199,68 @@ multiply_converting (const struct method *method, const struct gemm *product,
       }
 }
 
+/* Do PRODUCT, whose thin A has A_DTYPE, reading its B of B_DTYPE once and in
+   place; or return false if there is no such way.  The elements of a row of C
+   are C_COLUMN apart.  */
+static bool
+multiply_widening (const struct method *method, enum morph_dtype a_dtype,
+                   enum morph_dtype b_dtype, const struct gemm *product,
+                   int64_t c_column, char *workspace)
+{
+  const struct gemm_kernels *kernels = gemm_kernels_widening (b_dtype);
+  int64_t m = product->m, n = product->n, k = product->k;
+  bool along = product->b.row == 1 && m <= THIN_ALONG
+               && k >= GEMM_DOT_DEPTH * min64 (m, GEMM_TILE_ROWS);
+  bool across = product->b.column == 1 && m <= THIN_ACROSS && c_column == 1;
+
+  if (!kernels || method->dtype != MORPH_f32 || m > n || !(along || across))
+    return false;
+
+  int64_t depth = method_block_depth (method, m, k);
+  int64_t step = n > kernels->panel ? STREAMS : STREAMS * STREAMS;
+  struct method own = method_for (a_dtype, b_dtype, MORPH_f32);
+  char *temporary = workspace + method_block_room (method, m, n, k);
+
+  for (int64_t p = 0; p < k; p += depth)
+    {
+      struct gemm slab
+          = method_part (&own, product, 0, m, 0, n, p, min64 (depth, k - p));
+      struct method widened = own;
+
+      slab.a = convert (method, slab.a, a_dtype, m, slab.k, along, workspace,
+                        temporary);
+      widened.a_size = own.size;
+      if (along)
+        {
+          struct gemm other = gemm_transposed (&slab, c_column);
+          kernels->dots (&other, slab.c_row);
+        }
+      for (int64_t q = 0; !along && q < slab.k; q += step)
+        {
+          struct gemm part = method_part (&widened, &slab, 0, m, 0, n, q,
+                                          min64 (step, slab.k - q));
+          kernels->multiply (&part, kernels->panel);
+        }
+    }
+  return true;
+}
+
+/* Do PRODUCT, one of whose factors at least is not of METHOD's dtype.  */
+static void
+multiply_mixed (const struct method *method, const struct gemm *product,
+                char *workspace)
+{
+  struct gemm other = gemm_transposed (product, 1);
+
+  if (method->has_integers && product->k >= INTEGER_TERMS)
+    gemm_integers (method->a_dtype, method->b_dtype, product, workspace);
+  else if (!multiply_widening (method, method->a_dtype, method->b_dtype,
+                               product, 1, workspace)
+           && !multiply_widening (method, method->b_dtype, method->a_dtype,
+                                  &other, product->c_row, workspace))
+    multiply_converting (method, product, workspace);
+}
+
 void
 method_run (const struct method *method, const struct gemm *product,
             void *workspace)
@@ -201,7 +275,7 @@ method_run (const struct method *method, const struct gemm *product,
                 product->n * method->size);
     }
   else if (is_cast)
-    multiply_converting (method, product, workspace);
+    multiply_mixed (method, product, workspace);
   else if (method->uses_blas && blas_multiply (method->dtype, product))
     return;
   else if (method->is_complex && product->a.column == 1

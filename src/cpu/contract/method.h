@@ -21,6 +21,8 @@ struct method
   int64_t a_size, b_size, size;
   /* For DTYPE, or for its real part.  */
   const struct gemm_kernels *kernels;
+  /* The factors are small integers, for gemm_integers.  */
+  bool has_integers;
   bool is_complex;
   bool uses_blas;
   /* A factor is narrow or scaled: multiply_decoding replaces method_run.  */

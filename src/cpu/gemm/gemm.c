@@ -16,6 +16,8 @@ DECLARE_VARIANTS (const struct gemm_kernels, gemm_f32);
 DECLARE_VARIANTS (const struct gemm_kernels, gemm_f64);
 DECLARE_VARIANTS (const struct gemm_kernels, gemm_u32);
 DECLARE_VARIANTS (const struct gemm_kernels, gemm_u64);
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_f16);
+DECLARE_VARIANTS (const struct gemm_kernels, gemm_bf16);
 
 enum
 {
@@ -78,6 +80,14 @@ gemm_kernels_for (enum morph_dtype dtype)
     default:
       return NULL;
     }
+}
+
+const struct gemm_kernels *
+gemm_kernels_widening (enum morph_dtype dtype)
+{
+  return dtype == MORPH_f16    ? SELECT_VARIANT (gemm_f16)
+         : dtype == MORPH_bf16 ? SELECT_VARIANT (gemm_bf16)
+                               : NULL;
 }
 
 /* Fetch ROWS rows of BYTES, which are PITCH apart from FIRST.  */
@@ -347,21 +357,6 @@ multiply_carrying (const struct gemm_kernels *kernels,
     }
 }
 
-/* PRODUCT with its factors exchanged and transposed, and C_ROW for c_row.  */
-static struct gemm
-transposed (const struct gemm *product, int64_t c_row)
-{
-  struct gemm_matrix a = product->a, b = product->b;
-  return (struct gemm){ .m = product->n,
-                        .n = product->m,
-                        .k = product->k,
-                        .a = { b.data, b.column, b.row },
-                        .b = { a.data, a.column, a.row },
-                        .c = product->c,
-                        .c_row = c_row,
-                        .accumulate = product->accumulate };
-}
-
 static bool
 has_rows (const struct gemm *product)
 {
@@ -436,7 +431,7 @@ gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
     return;
   if (n == 1 && m > 1 && product->a.row == 1 && product->c_row == 1)
     {
-      struct gemm other = transposed (product, m);
+      struct gemm other = gemm_transposed (product, m);
       gemm_run (kernels, &other, workspace);
     }
   else if (gemm_is_small (kernels, product))
@@ -445,7 +440,7 @@ gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
     kernels->dots (product, 1);
   else if (suits_dots (kernels, product, m))
     {
-      struct gemm other = transposed (product, 1);
+      struct gemm other = gemm_transposed (product, 1);
       kernels->dots (&other, product->c_row);
     }
   else if (suits_tall (kernels, product))

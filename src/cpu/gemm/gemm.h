@@ -55,6 +55,11 @@ struct gemm_kernels
 /* The kernels for DTYPE on this processor, or null.  */
 const struct gemm_kernels *gemm_kernels_for (enum morph_dtype dtype);
 
+/* The kernels for f32 whose `multiply' reads a B of DTYPE, and whose `dots'
+   reads an A of it, widening it in registers; or null unless that is f16 or
+   bf16.  They are not for gemm_run.  */
+const struct gemm_kernels *gemm_kernels_widening (enum morph_dtype dtype);
+
 /* Bytes of workspace, a multiple of 64, that are enough for any product of at
    most these extents.  */
 size_t gemm_workspace (const struct gemm_kernels *kernels, int64_t m, int64_t n,
@@ -68,6 +73,21 @@ void gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
 /* Whether `multiply' is a good way to do PRODUCT as it stands.  */
 bool gemm_is_small (const struct gemm_kernels *kernels,
                     const struct gemm *product);
+
+/* PRODUCT with its factors exchanged and transposed, and C_ROW for c_row.  */
+static inline struct gemm
+gemm_transposed (const struct gemm *product, int64_t c_row)
+{
+  struct gemm_matrix a = product->a, b = product->b;
+  return (struct gemm){ .m = product->n,
+                        .n = product->m,
+                        .k = product->k,
+                        .a = { b.data, b.column, b.row },
+                        .b = { a.data, a.column, a.row },
+                        .c = product->c,
+                        .c_row = c_row,
+                        .accumulate = product->accumulate };
+}
 
 /* The part of PRODUCT, whose elements take SIZE bytes, that gives M by N
    elements of C from (I, J), with K terms from number P.  Terms after the first

@@ -2,6 +2,9 @@
    types `element' and `wide', in which long sums are carried, and the macros
    ELEMENT_DTYPE, LANES (of a vector), KERNELS (the table's name) and, where it
    has one, FUSED (the name of its fused multiply-add).
+
+   If it defines WIDEN, which makes a vector of `halves', then those are the
+   elements of B in `multiply' and of A in `dots'.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "core/layout.h"
@@ -49,12 +52,24 @@ load (const element *from, bool partial, prefix part)
   return (vector)(partial ? load_prefix (from, part) : load_whole (from));
 }
 
+#ifdef WIDEN
+typedef uint16_t stored;
+
+INLINE vector
+load_stored (const stored *from, bool partial, prefix part)
+{
+  return WIDEN (partial ? load_halves_prefix (from, part) : load_halves (from));
+}
+#else
+typedef element stored;
+#define load_stored load
+#endif
+
 /* Do ROWS rows of PRODUCT, from A into C, for one panel B of VECTORS vectors.
    If PARTIAL, the last vector is only PART.  */
 INLINE void
 tile (const int rows, const int vectors, const bool partial, prefix part,
-      const struct gemm *product, const element *a, const element *b,
-      element *c)
+      const struct gemm *product, const element *a, const stored *b, element *c)
 {
   const int64_t a_row = product->a.row, a_column = product->a.column;
   const int64_t b_row = product->b.row, c_row = product->c_row;
@@ -81,7 +96,8 @@ tile (const int rows, const int vectors, const bool partial, prefix part,
       vector terms[TILE_VECTORS];
       UNROLLED
       for (int v = 0; v < vectors; v++)
-        terms[v] = load (b + v * LANES, partial && v == vectors - 1, part);
+        terms[v]
+            = load_stored (b + v * LANES, partial && v == vectors - 1, part);
       UNROLLED
       for (int i = 0; i < rows; i++)
         {
@@ -115,7 +131,7 @@ INLINE void
 strip (const int rows, const struct gemm *product, int64_t next_panel,
        const element *a, element *c)
 {
-  const element *b = product->b.data;
+  const stored *b = product->b.data;
   int64_t n = product->n;
 
   for (; n >= PANEL; n -= PANEL, b += next_panel, c += PANEL)
@@ -210,7 +226,7 @@ add_lanes_of_rows (row_totals *totals, const vector sums[DOT_ROWS])
    from each of ROWS rows of A and COLUMNS columns of X.  */
 INLINE void
 dot_step (const int rows, const int columns, const bool partial, prefix part,
-          const element *a, int64_t a_row, const element *x, int64_t x_column,
+          const stored *a, int64_t a_row, const element *x, int64_t x_column,
           vector sums[DOT_ROWS][DOT_COLUMNS])
 {
   vector terms[DOT_COLUMNS];
@@ -221,7 +237,7 @@ dot_step (const int rows, const int columns, const bool partial, prefix part,
   UNROLLED
   for (int i = 0; i < rows; i++)
     {
-      vector factors = load (a + i * a_row, partial, part);
+      vector factors = load_stored (a + i * a_row, partial, part);
       if (rows > 1)
         __builtin_prefetch ((const char *)(a + i * a_row) + DOT_AHEAD);
       UNROLLED
@@ -234,7 +250,7 @@ dot_step (const int rows, const int columns, const bool partial, prefix part,
    COLUMNS columns of X.  A lone column has two sums for each row, to hide the
    latency of an addition.  No bit depends on ROWS.  */
 INLINE void
-dot_block (const int rows, const int columns, const element *a, int64_t a_row,
+dot_block (const int rows, const int columns, const stored *a, int64_t a_row,
            const element *x, int64_t x_column, int64_t count,
            row_totals totals[DOT_COLUMNS])
 {
@@ -275,7 +291,7 @@ INLINE void
 dot_tile (const int rows, const int columns, const struct gemm *product,
           int64_t row, int64_t spacing, int64_t column, int64_t c_column)
 {
-  const element *a = (const element *)product->a.data + row * product->a.row;
+  const stored *a = (const stored *)product->a.data + row * product->a.row;
   const element *x
       = (const element *)product->b.data + column * product->b.column;
   element *c = (element *)product->c + row * product->c_row + column * c_column;

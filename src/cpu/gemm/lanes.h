@@ -106,4 +106,35 @@ store_prefix (void *to, words value, prefix part)
 
 #endif
 
+/* The 16-bit floats that widen to one vector of f32.  */
+typedef uint16_t halves __attribute__ ((vector_size (VECTOR_BYTES / 2)));
+
+INLINE halves
+load_halves (const void *from)
+{
+  halves value;
+  memcpy (&value, from, sizeof value);
+  return value;
+}
+
+/* Those that widen to PART, and then zeros.  */
+INLINE halves
+load_halves_prefix (const uint16_t *from, prefix part)
+{
+#if VECTOR_BYTES == 64
+  return (halves)_mm256_maskz_loadu_epi16 (part, from);
+#else
+#if VECTOR_BYTES == 32
+  int64_t count = __builtin_popcount (_mm256_movemask_ps ((__m256)part));
+#else
+  int64_t count = part;
+#endif
+  halves value = { 0 };
+  for (int i = 0; i < VECTOR_BYTES / 4; i++)
+    if (i < count)
+      value[i] = from[i];
+  return value;
+#endif
+}
+
 #endif
