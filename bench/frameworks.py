@@ -44,6 +44,9 @@ class Torch:
     def frozen_bn(self, p: Params, x: Array, name: str) -> Array:
         return self.nn.batch_norm(x, *moments(p, name), *affine(p, name))
 
+    def batch_norm(self, p: Params, x: Array, name: str) -> Array:
+        return self.nn.batch_norm(x, None, None, *affine(p, name), training=True)
+
     def conv(
         self, x: Array, w: Array, stride: int = 1, padding: int = 0, groups: int = 1
     ) -> Array:
@@ -117,6 +120,10 @@ class Jax:
         (weight, bias), (mean, variance) = affine(p, name), moments(p, name)
         scale = weight * self.jax.lax.rsqrt(variance + 1e-5)
         return x * scale[:, None, None] + (bias - mean * scale)[:, None, None]
+
+    def batch_norm(self, p: Params, x: Array, name: str) -> Array:
+        weight, bias = (v[:, None, None] for v in affine(p, name))
+        return self.nn.standardize(x, (0, 2, 3), epsilon=1e-5) * weight + bias
 
     def conv(
         self, x: Array, w: Array, stride: int = 1, padding: int = 0, groups: int = 1

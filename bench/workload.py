@@ -41,7 +41,7 @@ GROUPS = {
     "science-native": Group(0.6, alone=True, batches=4, seconds=0.3),
     "reading": Group(0.7, 1.5, against="numpy", alone=True),
     "models": Group(0.7, alone=True, seconds=0.5),
-    "models-loops": Group(alone=True, seconds=0.5),
+    "models-unrolled": Group(alone=True, seconds=0.5),
     "models-no-jit": Group(1.15, alone=True, seconds=0.5),
 }
 

@@ -7,6 +7,7 @@ Each has a variant of ours without morph-jit, measured against our jitted time.
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -34,10 +35,14 @@ def model(
     prepare: Callable[..., Thunk],
     *,
     steps: int = 1,
+    twin: str | None = None,
     plain_target: float = 1.5,
     plain_megabytes: float = math.inf,
 ) -> None:
-    """PREPARE takes a framework, the parameters and the data."""
+    """PREPARE takes a framework, the parameters and the data.
+
+    TWIN is the jitted row whose program the variant runs, if that is another.
+    """
 
     @workload(name, target=1.1, group="models", peers=["torch", "jax"], steps=steps)
     def calls(peer: Peer) -> list[Call]:
@@ -52,7 +57,7 @@ def model(
         "no-jit",
         target=plain_target,
         group="models-no-jit",
-        against=name,
+        against=twin or name,
         megabytes=plain_megabytes,
     )
 
@@ -204,6 +209,51 @@ model(
 )
 
 
+# ViT-Ti/16, whose layers are also those of the language model that is trained
+
+
+def transformer_shapes(width: int, layers: int) -> Shapes:
+    layer: Shapes = {
+        "ln1": (width,),
+        "qkv": (3 * width, width),
+        "out": (width, width),
+        "ln2": (width,),
+        "up": (4 * width, width),
+        "down": (width, 4 * width),
+    }
+    shapes = dense("", {"ln": (width,)})
+    for i in range(layers):
+        shapes |= dense(f"{i}.", layer)
+    return shapes
+
+
+def transformer(o: Framework, p: Params, x: Array, layers: int, causal: bool) -> Array:
+    for at in (f"{i}." for i in range(layers)):
+        qkv = o.linear(p, o.layer_norm(p, x, at + "ln1"), at + "qkv")
+        q, k, v = (split_heads(part, 64) for part in o.split(qkv, 3, -1))
+        x = x + o.linear(p, join_heads(o.attend(q, k, v, causal=causal)), at + "out")
+        h = o.gelu(o.linear(p, o.layer_norm(p, x, at + "ln2"), at + "up"))
+        x = x + o.linear(p, h, at + "down")
+    return o.layer_norm(p, x, "ln")
+
+
+def vit(o: Framework, p: Params, images: Array) -> Array:
+    patches = o.conv(images, p["patch.weight"], 16).reshape(len(images), 192, -1)
+    first = o.xp.broadcast_to(p["class"], (len(images), 1, 192))
+    x = o.cat([first, patches.swapaxes(1, 2) + p["patch.bias"]], 1) + p["position"]
+    return o.linear(p, transformer(o, p, x, 12, causal=False)[:, 0], "head")
+
+
+model(
+    "vit-4",
+    {"class": (1, 192), "position": (197, 192)}
+    | dense("", {"patch": (192, 3, 16, 16), "head": (1000, 192)})
+    | transformer_shapes(192, 12),
+    lambda peer: [peer.normal(4, 3, 224, 224)],
+    forward(vit),
+)
+
+
 # SmolLM2-135M: a Llama with grouped queries and tied embeddings
 
 LAYERS, POSITION = 8, 128
@@ -283,33 +333,9 @@ model("llama-token", llama_shapes(), token_and_caches, decoder)
 # Training
 
 
-def lm_shapes() -> Shapes:
-    layer: Shapes = {
-        "ln1": (256,),
-        "qkv": (768, 256),
-        "out": (256, 256),
-        "ln2": (256,),
-        "up": (1024, 256),
-        "down": (256, 1024),
-    }
-    shapes: Shapes = {"wte": (4096, 256), "wpe": (128, 256)}
-    return shapes | dense("", {"ln": (256,)}) | dense("0.", layer) | dense("1.", layer)
-
-
-def lm_loss(o: Framework, p: Params, tokens: Array, targets: Array) -> Array:
-    x = p["wte"][tokens] + p["wpe"]
-    for at in ("0.", "1."):
-        qkv = o.linear(p, o.layer_norm(p, x, at + "ln1"), at + "qkv")
-        q, k, v = (split_heads(part, 64) for part in o.split(qkv, 3, -1))
-        x = x + o.linear(p, join_heads(o.attend(q, k, v, causal=True)), at + "out")
-        h = o.gelu(o.linear(p, o.layer_norm(p, x, at + "ln2"), at + "up"))
-        x = x + o.linear(p, h, at + "down")
-    return o.cross_entropy(o.layer_norm(p, x, "ln") @ p["wte"].T, targets)
-
-
-def trainer(o: Framework, p: Params, *batch: Array) -> Thunk:
+def trainer(loss: Function, o: Framework, p: Params, *batch: Array) -> Thunk:
     """Each call is a step of Adam.  The result is the first three steps' losses."""
-    train = o.train(lm_loss, p, *batch)
+    train = o.train(loss, p, *batch)
     losses: list[Array] = []
 
     def step() -> Array:
@@ -319,11 +345,42 @@ def trainer(o: Framework, p: Params, *batch: Array) -> Thunk:
     return step
 
 
+def lm_loss(o: Framework, p: Params, tokens: Array, targets: Array) -> Array:
+    x = transformer(o, p, p["wte"][tokens] + p["wpe"], 2, causal=True)
+    return o.cross_entropy(x @ p["wte"].T, targets)
+
+
 model(
     "transformer-step",
-    lm_shapes(),
+    {"wte": (4096, 256), "wpe": (128, 256)} | transformer_shapes(256, 2),
     lambda peer: list(peer.rng.integers(0, 4096, (2, 8, 128))),
-    trainer,
+    partial(trainer, lm_loss),
+    steps=3,
+)
+
+
+def convnet_shapes() -> Shapes:
+    shapes = dense("", {"fc": (10, 128)})
+    for i, (before, after) in enumerate(pairwise([3, 32, 32, 64, 64, 128, 128])):
+        shapes[f"{i}.conv"] = after, before, 3, 3
+        shapes |= dense(f"{i}.", {"bn": (after,)})
+    return shapes
+
+
+def convnet_loss(o: Framework, p: Params, x: Array, labels: Array) -> Array:
+    """Three stages in the manner of VGG, with batch norm, for CIFAR's images."""
+    for i in range(6):
+        x = o.nn.relu(o.batch_norm(p, o.conv(x, p[f"{i}.conv"], 1, 1), f"{i}.bn"))
+        if i % 2:
+            x = o.pool(x, 2, 2, 0)
+    return o.cross_entropy(o.linear(p, x.mean((2, 3)), "fc"), labels)
+
+
+model(
+    "convnet-step",
+    convnet_shapes(),
+    lambda peer: [peer.normal(32, 3, 32, 32), peer.rng.integers(0, 10, 32)],
+    partial(trainer, convnet_loss),
     steps=3,
 )
 
@@ -337,7 +394,8 @@ model(
     dense("", {"ih": (512, 32), "out": (1, 128)}) | {"hh": (512, 128)},
     lambda peer: [peer.normal(200, 16, 32), peer.normal(200, 16, 1)],
     lambda o, *arguments: o.grad(lstm_loss, *arguments),
+    twin="lstm-grad+unrolled",
     plain_target=3.0,
     plain_megabytes=200,
 )
-variant("lstm-grad", "fold-map", target=1.0, group="models-loops")
+variant("lstm-grad", "unrolled", target=1.5, group="models-unrolled")
