@@ -35,6 +35,7 @@ def model(
     prepare: Callable[..., Thunk],
     *,
     steps: int = 1,
+    tolerance: float | None = None,
     twin: str | None = None,
     plain_target: float = 1.5,
     plain_megabytes: float = math.inf,
@@ -44,7 +45,14 @@ def model(
     TWIN is the jitted row whose program the variant runs, if that is another.
     """
 
-    @workload(name, target=1.1, group="models", peers=["torch", "jax"], steps=steps)
+    @workload(
+        name,
+        target=1.1,
+        group="models",
+        peers=["torch", "jax"],
+        steps=steps,
+        tolerance=tolerance,
+    )
     def calls(peer: Peer) -> list[Call]:
         o = (Torch if peer.name == "torch" else Jax)(peer.library)
         params, arrays = random_params(peer, shapes), data(peer)
@@ -382,6 +390,9 @@ model(
     lambda peer: [peer.normal(32, 3, 32, 32), peer.rng.integers(0, 10, 32)],
     partial(trainer, convnet_loss),
     steps=3,
+    # Rounding decides a few of its millions of maxima and relus, and with them
+    # the signs of small gradients, which Adam's first step follows in full.
+    tolerance=1e-3,
 )
 
 

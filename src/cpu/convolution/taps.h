@@ -6,8 +6,8 @@
 
 #include "cpu/simd/variant.h"
 
+#include <guile-morph/kernel-set.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 /* For each of FILTERS filters f and LENGTH positions i, set or add to
    SUMS[f * LENGTH + i] the sum over COUNT taps t of
@@ -26,13 +26,39 @@ struct taps
   bool accumulate;
 };
 
+enum
+{
+  GATHER_STRIP = 9
+};
+
+/* For each of COUNT sums i, rounded up to a multiple of GATHER_STRIP, set or
+   add to the vector SUMS[i] the sum over TERMS terms t of
+
+     the vector FACTORS[t] * that at PATCH[SUM_OFFSETS[i] + TERM_OFFSETS[t]]. */
+struct gathering
+{
+  int64_t count, terms;
+  const void *factors, *patch;
+  const int32_t *sum_offsets, *term_offsets;
+  void *sums;
+  bool accumulate;
+};
+
 struct taps_kernel
 {
   int lanes;
   void (*apply) (const struct taps *taps);
+  void (*gather) (const struct gathering *gathering);
 };
 
 DECLARE_VARIANTS (const struct taps_kernel, taps_f32);
 DECLARE_VARIANTS (const struct taps_kernel, taps_f64);
+
+static inline const struct taps_kernel *
+taps_kernel_for (enum morph_dtype dtype)
+{
+  return dtype == MORPH_f64 ? SELECT_VARIANT (taps_f64)
+                            : SELECT_VARIANT (taps_f32);
+}
 
 #endif

@@ -1,5 +1,5 @@
-/* A template for each-float.h: the kernel of cpu/convolution/taps.h.  It is
-   a matrix product whose second factor's rows are not evenly spaced.
+/* A template for each-float.h: the kernels of cpu/convolution/taps.h.  The
+   first is a matrix product whose second factor's rows are not evenly spaced.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 /* Do FILTERS filters from number FILTER, at VECTORS vectors of positions from
@@ -102,4 +102,41 @@ F (apply_taps) (const struct taps *taps)
     }
 }
 
-const struct taps_kernel VARIANT (F (taps)) = { LANE_COUNT, F (apply_taps) };
+static void
+F (gather) (const struct gathering *gathering)
+{
+  const struct gathering g = *gathering;
+  REAL *out = g.sums;
+
+  for (int64_t first = 0; first < g.count; first += GATHER_STRIP)
+    {
+      const REAL *starts[GATHER_STRIP];
+      LANES sums[GATHER_STRIP];
+
+      UNROLLED
+      for (int i = 0; i < GATHER_STRIP; i++)
+        {
+          starts[i] = (const REAL *)g.patch + g.sum_offsets[first + i];
+          sums[i] = (LANES){ 0 };
+          /* Left alone, GCC adds the patch's address again for each term.  */
+          __asm__("" : "+r"(starts[i]));
+        }
+      for (int64_t term = 0; term < g.terms; term++)
+        {
+          LANES factor
+              = F (lanes_load) ((const REAL *)g.factors + term * LANE_COUNT);
+          UNROLLED
+          for (int i = 0; i < GATHER_STRIP; i++)
+            sums[i] = F (lanes_fma) (
+                factor, F (lanes_load) (starts[i] + g.term_offsets[term]),
+                sums[i]);
+        }
+      UNROLLED
+      for (int i = 0; i < GATHER_STRIP; i++, out += LANE_COUNT)
+        F (lanes_store)
+      (out, g.accumulate ? F (lanes_load) (out) + sums[i] : sums[i]);
+    }
+}
+
+const struct taps_kernel VARIANT (F (taps))
+    = { LANE_COUNT, F (apply_taps), F (gather) };
