@@ -2,12 +2,17 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile gpt2.scm MODEL.safetensors LOGITS.npy TOKEN-ID...
+;;;
+;;; One such file is model.safetensors (350 MB) of
+;;; https://huggingface.co/distilbert/distilgpt2
 
 (add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
              (script)
              (ice-9 match))
+
+(answer-help (current-filename))
 
 (define-values (model-file logits-file ids)
   (match (command-line)

@@ -1,173 +1,194 @@
-;;; Write text with a Llama model from a GGUF file, always taking the likeliest
-;;; token.  One plan serves every position, and the cache of keys and values
-;;; grows in place.
+;;; Write text with a Llama model, until it stops or has written TOKENS (512).
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
-;;; Usage: guile llama.scm FILE.gguf TOKENS
+;;; Usage: guile llama.scm MODEL [TOKENS] [OPTION...]
+;;;
+;;;   --prompt TEXT    answer TEXT; or continue it, if there is no chat template
+;;;   --raw            continue the prompt even if there is one
+;;;   --chat           answer each line of the input, as one conversation
+;;;   --system TEXT    the system message, in place of the template's own
+;;;   --temperature T  sample at T; the default, 0, takes the likeliest token
+;;;   --top-k K        sample among the K likeliest tokens (50)
+;;;   --top-p P        and among the fewest whose probability reaches P (1)
+;;;   --seed N         repeat a run's samples
+;;;
+;;; MODEL is a GGUF file, or a folder with config.json, model.safetensors,
+;;; tokenizer.json and tokenizer_config.json, which takes guile-json.  Get those
+;;; from https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct (270 MB), as
+;;; with the command of Python's huggingface_hub:
+;;;
+;;;   hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir smollm2 \
+;;;     --include '*.json' --include model.safetensors
+;;;   guile llama.scm smollm2 --prompt 'What is the capital of France?'
 
 (add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
+             (models command)
+             (models llama)
+             (models llama-files)
              (script)
+             (tokenizers load)
              (ice-9 binary-ports)
              (ice-9 format)
+             (ice-9 iconv)
              (ice-9 match)
-             (ice-9 regex)
-             (ice-9 string-fun)
+             (ice-9 rdelim)
              (rnrs bytevectors)
+             (srfi srfi-1)
              (srfi srfi-11))
 
-(define-values (file wanted)
-  (match (command-line)
-    ((_ file (= string->number (? exact-integer? (? positive? wanted))))
-     (values file wanted))
-    (_ (fail "give a GGUF file, and a positive number of tokens"))))
+(answer-help (current-filename))
 
-(define metadata (with-plain-errors (morph-load-metadata file)))
+(define-values (operands options)
+  (parse-command-line #:flags '(raw chat)
+                      #:valued '(prompt system temperature top-k top-p seed)))
 
-(define* (setting key #:optional default)
-  (or (assoc-ref metadata key) default (fail "~a has no setting ~a" file key)))
+(define-values (name wanted)
+  (match operands
+    ((name) (values name #f))
+    ((name (= string->number (? count? wanted))) (values name wanted))
+    (_ (fail "give a model, and perhaps a count of tokens; see --help"))))
 
-(for-each (lambda (key usual)
-            (unless (equal? (setting key usual) usual)
-              (fail "~a is ~a, but only ~a is understood"
-                    key (setting key) usual)))
-          '("general.architecture" "tokenizer.ggml.model"
-            "llama.rope.scaling.type")
-          '("llama" "llama" "none"))
+(define prompt (assq-ref options 'prompt))
+(define chat? (assq-ref options 'chat))
+(define raw? (assq-ref options 'raw))
 
-(define tensors (with-plain-errors (morph-load file #:map? #t)))
+(when (and chat? (or prompt raw?))
+  (fail "--chat goes with neither --prompt nor --raw"))
 
-;; Biases, experts and the like would be left out silently.
-(for-each (match-lambda
-            ((name . _)
-             (unless (string-match "(token_embd|output|_norm|attn_[qkv]|\
-ffn_(gate|up|down))\\.weight$" name)
-               (fail "~a has the unknown tensor ~a" file name))))
-          tensors)
+;;; Choosing a token
 
-(define (weight name)
-  (or (assoc-ref tensors (string-append name ".weight"))
-      (fail "~a has no tensor ~a.weight" file name)))
+(define temperature
+  (number-option options 'temperature 0 (negate negative?) "0 or more"))
+(define top-k (number-option options 'top-k 50 count? "a positive integer"))
+(define top-p
+  (number-option options 'top-p 1 (lambda (p) (and (< 0 p) (<= p 1)))
+                 "a number above 0 and at most 1"))
 
-;;; The model
+(and=> (number-option options 'seed #f
+                      (lambda (n) (and (exact-integer? n) (< -1 n (expt 2 64))))
+                      "an integer from 0 below 2^64")
+       morph-seed!)
 
-(define layers (setting "llama.block_count"))
-(define heads (setting "llama.attention.head_count"))
-(define key-heads (setting "llama.attention.head_count_kv" heads))
-(define head-width
-  (setting "llama.attention.key_length"
-           (/ (setting "llama.embedding_length") heads)))
+(define (choose logits)
+  (if (zero? temperature)
+      (morph-argmax logits)
+      (let*-values (((best ids) (morph-top-k logits
+                                             (min top-k (morph-size logits))))
+                    ((best) (morph/ (morph-cast (morph- best (morph-max best))
+                                                'f64)
+                                    (exact->inexact temperature)))
+                    ((before) (morph-cumsum (morph-softmax best)
+                                            #:exclusive? #t)))
+        (morph-take ids (morph-categorical
+                         (morph-where (morph< before (exact->inexact top-p))
+                                      best -inf.0))))))
 
-;; How many positions the cache holds.
-(define filled (make-extent 'filled #:min 1 #:capacity wanted))
+;;; Writing
 
-(define (normalize x weight)
-  (morph-rms-norm x #:weight weight
-                  #:eps (setting "llama.attention.layer_norm_rms_epsilon")))
+(define model (with-plain-errors (load-model name)))
+(define tokenizer (model-tokenizer model))
+(define context (model-context model))
 
-;; The angle by which each element turns for a position: the same for both of a
-;; pair, but of opposite signs.
-(define frequencies
-  (let ((base (setting "llama.rope.freq_base" 1e4))
-        (width (setting "llama.rope.dimension_count" head-width)))
-    (morph (map (lambda (i)
-                  (let ((angle (if (< i width) (expt base (- (/ i width))) 0.)))
-                    (list (- angle) angle)))
-                (iota (/ head-width 2) 0 2)))))
+(define (room-after ids)
+  "Return how many tokens can follow IDS within the context."
+  (when (> (length ids) context)
+    (fail "the ~a has ~a tokens, but the model's context holds ~a"
+          (if chat? "conversation" "prompt") (length ids) context))
+  (- (1+ context) (length ids)))
 
-(define (rotation position)
-  "Return a procedure that turns neighbouring elements of heads for POSITION."
-  (let* ((angles (morph* frequencies position))
-         (cosines (morph-cast (morph-cos angles) 'f32))
-         (sines (morph-cast (morph-sin angles) 'f32)))
-    (lambda (x)
-      (let ((pairs (morph-reshape x (list -1 (/ head-width 2) 2))))
-        (morph+ (morph* pairs cosines)
-                (morph* (morph-reverse pairs 2) sines))))))
+(define (starts-with-space? bytes)
+  (and (positive? (bytevector-length bytes))
+       (= (bytevector-u8-ref bytes 0) (char->integer #\space))))
 
-(define (run-layer layer x cache position rotate)
-  "Return X after LAYER, and its CACHE with the key and value at POSITION."
-  (define (part name)
-    (weight (format #f "blk.~a.~a" layer name)))
-  (define (times name x)
-    (morph-matvec (part name) x))
-  (define (by-head x)
-    (morph-reshape x (list -1 1 head-width)))
-  (let* ((y (normalize x (part "attn_norm")))
-         (queries (by-head (rotate (times "attn_q" y))))
-         (entry (morph-stack (list (by-head (rotate (times "attn_k" y)))
-                                   (by-head (times "attn_v" y)))))
-         (cache (morph-dynamic-update-slice (morph-donate cache) entry
-                                            (list 0 0 position 0)))
-         (seen (apply attention-morphism queries
-                      (morph-unstack (morph-bound cache 2 filled))))
-         (x (morph+ x (times "attn_output" (morph-flatten seen))))
-         (y (normalize x (part "ffn_norm")))
-         (hidden (morph* (morph-silu (times "ffn_gate" y)) (times "ffn_up" y))))
-    (values (morph+ x (times "ffn_down" hidden)) cache)))
+(define* (write-text read ids start limit #:key continued?)
+  "Give READ the tokens IDS from START on, and write at most LIMIT more as they
+come.  Return the tokens that it has read since, and the text."
+  (define-values (copy copied) (open-bytevector-output-port))
+  (define ends (cons (model-first-token model) (model-end-tokens model)))
+  (define (write-token id first?)
+    (let* ((bytes (token->bytes tokenizer id))
+           (skip (if (and first? (not continued?) (tokenizer-space? tokenizer)
+                          (starts-with-space? bytes))
+                     1
+                     0)))
+      (put-bytevector copy bytes skip)
+      (put-bytevector (current-output-port) bytes skip)
+      (force-output)))
+  (define first-id (morph->scalar (read (drop ids start) start)))
+  (define began (get-internal-real-time))
+  (let loop ((id first-id) (position (length ids)) (count 1) (written '()))
+    (unless (memv id ends)
+      (write-token id (= count 1)))
+    (if (or (memv id ends) (= count limit))
+        (let ((seconds (seconds-since began)))
+          (newline)
+          (force-output)
+          (when (> count 1)
+            (format (current-error-port)
+                    "~,1f tokens a second, after the first~%"
+                    (/ (1- count) seconds)))
+          (values (reverse written)
+                  (bytevector->string (copied) "UTF-8" 'substitute)))
+        (loop (morph->scalar (read (list id) position))
+              (1+ position) (1+ count) (cons id written)))))
 
-(define (logits x)
-  (morph-matvec (or (assoc-ref tensors "output.weight") (weight "token_embd"))
-                (normalize x (weight "output_norm"))))
+(define (write-after ids . keywords)
+  (let* ((room (room-after ids))
+         (limit (or wanted (min 512 room))))
+    (apply write-text
+           (make-reader (model-network model) (+ (length ids) limit -1) choose)
+           ids 0 limit keywords)))
 
-(define step
-  (morph-jit
-   (lambda (token caches)
-     (let* ((position (morph- (extent-value filled) 1))
-            (rotate (rotation position)))
-       (let loop ((layer 0)
-                  (x (morph-cast (morph-take (weight "token_embd") token) 'f32))
-                  (updated '()))
-         (if (= layer layers)
-             (values (morph-argmax (logits x)) (reverse updated))
-             (let-values (((x cache) (run-layer layer x (list-ref caches layer)
-                                                position rotate)))
-               (loop (1+ layer) x (cons cache updated)))))))))
+(define (continue text)
+  (let ((ids (append (tokenizer-prefix tokenizer)
+                     (if (string-null? text) '() (tokenize tokenizer text)))))
+    (room-after ids)
+    (display text)
+    (write-after (if (null? ids) (list (model-first-token model)) ids)
+                 #:continued? (not (string-null? text)))))
 
-(define (empty-cache layer)
-  "Return room for LAYER's keys and its values, by head and position."
-  (realize (morph-zeros (list 2 key-heads wanted head-width) #:dtype 'f32)))
+;;; Talking
 
-;;; The text
+(define opening
+  (match (assq-ref options 'system)
+    (#f '())
+    (text `(("system" . ,text)))))
 
-(define pieces (setting "tokenizer.ggml.tokens"))
-(define first-token (setting "tokenizer.ggml.bos_token_id" 1))
-(define last-token (setting "tokenizer.ggml.eos_token_id" 2))
+(define (chat-ids messages)
+  "Return the tokens that ask for the reply to MESSAGES."
+  (let ((ids (tokenize tokenizer ((model-chat model) messages)))
+        (prefix (tokenizer-prefix tokenizer)))
+    ;; Some templates write the prefix themselves.
+    (if (every = prefix ids) ids (append prefix ids))))
 
-(define (token->bytes token first?)
-  "Return TOKEN's text.  A piece marks a space by U+2581, or names one byte."
-  (let ((piece (vector-ref pieces token)))
-    (if (and (= (string-length piece) 6) (string-prefix? "<0x" piece))
-        (make-bytevector 1 (string->number (substring piece 3 5) 16))
-        (let ((text (string-replace-substring piece "\u2581" " ")))
-          (string->utf8 (if (and first? (string-prefix? " " text))
-                            (string-drop text 1)
-                            text))))))
-
-(define (generate)
-  "Write the text.  Return how many steps followed the first, which also makes
-the plan, and when that one ended."
-  (let loop ((count 1) (token (morph first-token))
-             (caches (map empty-cache (iota layers))) (start #f))
-    (let*-values (((token caches)
-                   (with-extents ((filled count)) (step token caches)))
-                  ((id) (morph->scalar token))
-                  ((ended?) (or (= id last-token) (= id first-token)))
-                  ((start) (or start (get-internal-real-time))))
-      (unless ended?
-        (put-bytevector (current-output-port) (token->bytes id (= count 1)))
-        (force-output))
-      (if (or ended? (= count wanted))
-          (values (1- count) start)
-          (loop (1+ count) token caches start)))))
+(define (converse)
+  "Answer each line of the input, reading only what the cache lacks."
+  (define read (make-reader (model-network model) context choose))
+  (let loop ((messages opening) (cached '()))
+    (when (isatty? (current-input-port))
+      (display "> ")
+      (force-output))
+    (match (read-line)
+      ((? eof-object?) #t)
+      ((= string-trim-both "") (loop messages cached))
+      ((= string-trim-both line)
+       (let*-values (((messages) `(,@messages ("user" . ,line)))
+                     ((ids) (chat-ids messages))
+                     ((start) (or (list-index (negate =) cached ids)
+                                  (min (length cached) (1- (length ids)))))
+                     ((written text)
+                      (write-text read ids start
+                                  (min (or wanted 512) (room-after ids)))))
+         (loop `(,@messages ("assistant" . ,text)) (append ids written)))))))
 
 (with-plain-errors
- (let*-values (((steps start) (generate))
-               ((seconds) (/ (- (get-internal-real-time) start)
-                             1.0 internal-time-units-per-second)))
-   (newline)
-   (force-output)
-   (when (positive? steps)
-     (format (current-error-port) "~,1f tokens a second, after the first~%"
-             (/ steps seconds)))))
+ (cond ((and chat? (model-chat model)) (converse))
+       ((and prompt (model-chat model) (not raw?))
+        (write-after (chat-ids `(,@opening ("user" . ,prompt)))))
+       ((and (or chat? (pair? opening)) (not (model-chat model)))
+        (fail "~a has no chat template, for --chat or --system" name))
+       ((pair? opening)
+        (fail "--system needs --chat, or --prompt without --raw"))
+       (else (continue (or prompt "")))))

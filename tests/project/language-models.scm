@@ -13,29 +13,31 @@
              (srfi srfi-1)
              (srfi srfi-11))
 
-(define* (run-example name arguments #:optional (overrides '()))
-  "Run the example NAME here, with the alist OVERRIDES in place of those exports
-of (morph).  Return its standard output."
-  (let ((module (make-fresh-user-module))
-        (load-path %load-path))
-    (for-each (match-lambda ((name . value) (module-define! module name value)))
-              overrides)
-    (set-program-arguments (cons name arguments))
-    (with-output-to-string
-      (lambda ()
-        (with-error-to-port (%make-void-port "w")
-          (lambda ()
-            (save-module-excursion
-             (lambda ()
-               (set-current-module module)
-               (primitive-load (example-file name))
-               ;; A script that is on the path cannot tell its own folder.
-               (set! %load-path load-path)))))))))
+;; The network's own binding, made before it first looks for morph-jit.
+(example-export '(models llama) 'make-reader)
+(define jit (make-variable morph-jit))
+(module-add! (resolve-module '(models llama)) 'morph-jit jit)
 
 (test "llama.scm prints the published story, and nothing else"
   (assert-equal (file-text (weights-file "stories260K-greedy.txt"))
-                (run-example "llama.scm"
-                             (list (weights-file "stories260K.gguf") "256"))))
+                (example-text "llama.scm"
+                              (list (weights-file "stories260K.gguf") "256"))))
+
+(test "llama.scm goes on with the published story from a prompt"
+  (let ((story (file-text (weights-file "stories260K-greedy.txt"))))
+    (assert-equal (string-append (string-take story 53) "\n")
+                  (example-text "llama.scm"
+                                (list (weights-file "stories260K.gguf") "11"
+                                      "--prompt" "Once upon a time")))))
+
+(define (greedy-logits read count)
+  "Return the logits of COUNT tokens, each the likeliest after those before."
+  (let loop ((id 1) (position 0))
+    (if (= position count)
+        '()
+        (let ((logits (read (list id) position)))
+          (cons (morph->list logits)
+                (loop (morph->scalar (morph-argmax logits)) (1+ position)))))))
 
 (test "llama.scm plans nothing after the first token, and its cache stays put"
   (define plans '())
@@ -53,21 +55,18 @@ of (morph).  Return its standard output."
           (note! caches)
           (set! plans (cons (plans-made) plans))
           (values token caches)))))
-  (run-example "llama.scm" (list (weights-file "stories260K.gguf") "256")
-               `((morph-jit . ,watched-jit)))
+  (define file (weights-file "stories260K.gguf"))
+  (dynamic-wind (lambda () (variable-set! jit watched-jit))
+                (lambda () (example-text "llama.scm" (list file "256")))
+                (lambda () (variable-set! jit morph-jit)))
   (assert-equal (make-list 256 (plans-made)) plans)
   ;; The model has five layers.
   (assert-equal 5 (length storages)))
 
 (test "llama.scm's logits are the published ones"
-  (define expected (morph-load (weights-file "stories260K-logits.npy")))
-  (define rows '())
-  (run-example "llama.scm" (list (weights-file "stories260K.gguf") "16")
-               `((morph-jit . ,identity)
-                 (morph-argmax . ,(lambda (logits)
-                                    (set! rows (cons (morph->list logits) rows))
-                                    (morph-argmax logits)))))
-  (assert-close (morph->list expected) (reverse rows) #:atol 1e-4))
+  (let ((expected (morph-load (weights-file "stories260K-logits.npy")))
+        (read (llama-reader (weights-file "stories260K.gguf") 16 identity)))
+    (assert-close (morph->list expected) (greedy-logits read 16) #:atol 1e-4)))
 
 (test "llama.scm runs a quantized model, whose output shares the embedding"
   (let ((file (weights-file "stories260K.gguf"))
@@ -82,7 +81,7 @@ of (morph).  Return its standard output."
                       (alist-delete "output.weight" (morph-load file)))
                  #:metadata (morph-load-metadata file))
      (assert-equal (string-append (string-take story 53) "\n")
-                   (run-example "llama.scm" '("q.gguf" "15"))))))
+                   (example-text "llama.scm" '("q.gguf" "15"))))))
 
 (test "gpt2.scm gives the logits of the same layers in PyTorch"
   (in-scratch-folder
@@ -108,7 +107,7 @@ of (morph).  Return its standard output."
     "    x = x + linear(F.gelu(y, approximate='tanh'), h + 'mlp.c_proj', 128)"
     "np.save('torch.npy', norm(x, 'ln_f') @ new('wte.weight', 9, 128).T)"
     "safetensors.torch.save_file(saved, 'model.safetensors')")
-   (run-example "gpt2.scm"
-                '("model.safetensors" "ours.npy" "3" "1" "4" "1" "5"))
+   (example-text "gpt2.scm"
+                 '("model.safetensors" "ours.npy" "3" "1" "4" "1" "5"))
    (assert-close (morph->list (morph-load "torch.npy"))
                  (morph->list (morph-load "ours.npy")) #:atol 1e-5)))

@@ -10,9 +10,14 @@
   #:export (example-file
             example-program
             example-output
+            run-example
+            example-text
+            example-export
+            llama-reader
             successful-output
             numbers-in
             skip-without-fashion-mnist
+            skip-without-json
             write-patterns))
 
 ;; Absolute, since the tests run them in scratch folders.
@@ -37,6 +42,50 @@
   (successful-output run-guile (apply example-program name arguments)
                      #:timeout 300))
 
+(define (call-with-load-path path thunk)
+  (let ((old %load-path))
+    (dynamic-wind (lambda () (set! %load-path path))
+                  thunk
+                  (lambda () (set! %load-path old)))))
+
+(define (run-example name arguments)
+  "Run the example NAME in this process.  Return its exit status, its standard
+output and its standard error."
+  (define output (open-output-string))
+  (define errors (open-output-string))
+  (define (run)
+    (set-current-module (make-fresh-user-module))
+    (eval (apply example-program name arguments) (current-module))
+    0)
+  (let ((status (parameterize ((current-output-port output)
+                               (current-error-port errors))
+                  ;; A script that is on the path cannot tell its own folder.
+                  (call-with-load-path
+                   %load-path
+                   (lambda ()
+                     (catch 'quit
+                       (lambda () (save-module-excursion run))
+                       (lambda (_ status) status)))))))
+    (values status (get-output-string output) (get-output-string errors))))
+
+(define (example-text name arguments)
+  "Return the standard output of run-example, which must succeed."
+  (define-values (status output errors) (run-example name arguments))
+  (assert-equal (list 0 errors) (list status errors))
+  output)
+
+(define (example-export module name)
+  "Return the value of NAME in the MODULE that is beside the examples."
+  (call-with-load-path (cons folder %load-path)
+                       (lambda () (eval `(@ ,module ,name) (current-module)))))
+
+(define (llama-reader file capacity choose)
+  "Return make-reader's procedure for the model in FILE."
+  ((example-export '(models llama) 'make-reader)
+   ((example-export '(models llama-files) 'model-network)
+    ((example-export '(models llama-files) 'load-model) file))
+   capacity choose))
+
 (define (numbers-in text pattern)
   "Return the number in the first group of each match of PATTERN in TEXT."
   (map (lambda (found) (string->number (match:substring found 1)))
@@ -45,6 +94,10 @@
 (define (skip-without-fashion-mnist)
   (unless (file-exists? "/usr/share/datasets/fashion-mnist")
     (skip "Debian's dataset-fashion-mnist is not installed")))
+
+(define (skip-without-json)
+  (unless (%search-load-path "json")
+    (skip "guile-json is not installed")))
 
 (define (write-idx file bytes)
   "Write the array of u8 BYTES to FILE.gz, as Fashion-MNIST's files are."

@@ -19,8 +19,15 @@
             random-bits
             bits-of))
 
-(define (folder-files)
-  (scandir "." (lambda (name) (not (member name '("." ".."))))))
+(define* (folder-files #:optional (folder "."))
+  (scandir folder (lambda (name) (not (member name '("." ".."))))))
+
+(define (delete-tree name)
+  (cond ((eq? (stat:type (lstat name)) 'directory)
+         (for-each (lambda (entry) (delete-tree (in-vicinity name entry)))
+                   (folder-files name))
+         (rmdir name))
+        (else (delete-file name))))
 
 (define (call-in-scratch-folder thunk)
   (let ((old (getcwd))
@@ -30,9 +37,8 @@
       (lambda () (chdir folder))
       thunk
       (lambda ()
-        (for-each delete-file (folder-files))
         (chdir old)
-        (rmdir folder)))))
+        (delete-tree folder)))))
 
 (define-syntax-rule (in-scratch-folder body ...)
   "Evaluate BODY in a new folder, which is then removed with its files."
