@@ -11,6 +11,7 @@
   #:export (real-buffer
             buffer-bytes
             step-buffers
+            cached-test
             place-scratch!))
 
 (define (real-buffer buffer)
@@ -23,6 +24,19 @@
 (define (step-buffers step)
   (filter-map (lambda (access) (and=> (access-buffer access) real-buffer))
               (step-accesses step)))
+
+(define cached-bytes (* 4 1024 1024))
+
+(define (cached-test steps)
+  "Return the test of whether one of STEPS reads a buffer that fits the cache."
+  (define read (make-hash-table))
+  (for-each (lambda (access)
+              (when (and (access-buffer access) (not (access-written? access)))
+                (hashq-set! read (real-buffer (access-buffer access)) #t)))
+            (append-map step-accesses steps))
+  (lambda (buffer)
+    (and (hashq-ref read buffer)
+         (<= (present-value (buffer-bytes buffer)) cached-bytes))))
 
 (define (room-for buffer)
   (* 64 (quotient (+ (buffer-bytes buffer) 63) 64)))

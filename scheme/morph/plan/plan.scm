@@ -282,8 +282,10 @@ may take.  It serves only values that keep the list of guards CHECKS."
   "Return the pointer to a plan in C, or a failure; and its bytes of scratch."
   (define devices (devices-of buffers steps))
   (define arenas (map (lambda (device) (place-scratch! steps device)) devices))
+  (define read-again? (cached-test steps))
   (define (cold? buffer)
-    (and (eq? (buffer-kind buffer) 'result) (not (warm? buffer))))
+    (and (eq? (buffer-kind buffer) 'result)
+         (not (warm? buffer)) (not (read-again? buffer))))
   (define (in-slots datum)
     (map-sizes (lambda (size)
                  (cons (size-slot frame size) (present-value size)))

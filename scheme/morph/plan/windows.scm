@@ -19,8 +19,9 @@
   #:export (plan-assemble!
             plan-fold!))
 
-;; Below this many elements, a step costs more than writing some twice.
-(define least-worth-sparing 4096)
+;; Below this many elements times its rank, the steps for an array's borders
+;; cost more than writing its inside twice.
+(define least-worth-sparing 2048)
 
 (define (write-window! group term value position)
   (set-group-outputs!
@@ -134,7 +135,7 @@ value)."
          (hole (and base (not in-place?) (null? (cdr pieces))
                     (not (has-sizes? (list shape (value-shape (car pieces))
                                            (value-argument value))))
-                    (>= (value-size value) least-worth-sparing)
+                    (>= (value-size value) (* rank least-worth-sparing))
                     (> (* 2 (value-size (car pieces))) (value-size value))
                     (box-extents shape (value-shape (car pieces))
                                  (car walks)))))
