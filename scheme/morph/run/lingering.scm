@@ -1,6 +1,8 @@
 ;;; Small results that hold large arrays, such as the losses that a loop puts in
 ;;; a list and reads at the end.  Nothing is built on them, so no cut reaches
 ;;; them.  Those that stay alive while much else is made are realized unasked.
+;;; src/guile/graph/growth.c watches them.  A node's birth is the bytes of
+;;; storage that were made before it.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph run lingering)
@@ -10,22 +12,8 @@
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
   #:export (if-harmless
-            watch-node!
+            lingering-since
             lingering-at-cut))
-
-;; From each node that is watched to a pair of its serial number and the bytes
-;; of storage made before it.
-(define births (make-weak-key-hash-table))
-
-;; Only a collection tells which are alive.  This is that count of bytes, from
-;; before the last one, until the table has been looked through; and else #f.
-(define latest 0)
-(define collected #f)
-
-;; Whether a tiny node has come since the last cut.
-(define tiny-ones? #f)
-
-(add-hook! after-gc-hook (lambda () (set! collected latest)))
 
 ;; A few may be what a user is looking at.
 (define few 8)
@@ -52,39 +40,33 @@
       nodes
       '()))
 
-(define (take-nodes! old?)
-  "Return the nodes to realize among those that satisfy (OLD? node birth), the
-oldest first, and stop watching them."
-  (let ((old (hash-fold (lambda (node birth old)
-                          (if (and (not (traced? node)) (old? node (cdr birth)))
-                              (acons (car birth) node old)
-                              old))
-                        '() births)))
-    (if (> (length old) few)
-        (let* ((all (map cdr (sort! old (lambda (a b) (< (car a) (car b))))))
-               (nodes (filter wanted? all)))
-          (for-each (lambda (node) (hashq-remove! births node)) all)
-          (if (pair? nodes) (if-harmless nodes) '()))
-        '())))
+(define (take-nodes! watched due? old?)
+  "Return the nodes to realize among those of the alist WATCHED that satisfy
+(DUE? node birth).  The others are watched again, as old ones if (OLD? node)."
+  (define (ready? pair)
+    (and (not (traced? (car pair))) (due? (car pair) (cdr pair))))
+  (let* ((watched (filter (lambda (pair) (wanted? (car pair))) watched))
+         (many? (> (count ready? watched) few)))
+    (for-each (lambda (pair)
+                (unless (and many? (ready? pair))
+                  (%watch! (old? (car pair)) (car pair) (cdr pair))))
+              watched)
+    (if many? (if-harmless (map car (filter ready? watched))) '())))
 
-(define (watch-node! node now)
-  "Watch NODE, which was made when NOW bytes of storage had been.  Return the
-list of the nodes to realize."
-  (define before collected)
-  (set! latest now)
-  (set! collected #f)
-  (hashq-set! births node (cons (%next-serial) now))
-  (when (tiny? node)
-    (set! tiny-ones? #t))
-  (if before
-      (take-nodes! (lambda (node birth)
-                     (< (+ birth (if (tiny? node) modest-bytes great-age))
-                        before)))
-      '()))
+;; One that has been computed may well be dead, and a cut's plan should not
+;; depend on when the last collection was.
+(define (joins-cut? node . _)
+  (and (tiny? node) (not (computed-before? node)) (not (traced? node))))
 
 (define (lingering-at-cut)
   "Return the list of the nodes to realize with a cut, which would otherwise
 store what they read."
-  (let ((any? tiny-ones?))
-    (set! tiny-ones? #f)
-    (if any? (take-nodes! (lambda (node _) (tiny? node))) '())))
+  (take-nodes! (%take-watched! #f) joins-cut? (negate joins-cut?)))
+
+(define (lingering-since time)
+  "Return the list of the nodes to realize, of those that have survived a
+collection after TIME."
+  (take-nodes! (append! (%take-watched! #t) (%take-watched! #f))
+               (lambda (node birth)
+                 (< (+ birth (if (tiny? node) modest-bytes great-age)) time))
+               (lambda (node) (not (tiny? node)))))

@@ -211,10 +211,12 @@ Scheme to read.  Its shape has only integers."
         (cut! states)
         (realize-each! others)))))
 
-(define (watch! node now)
-  "Watch NODE; or if NOW is #f, realize it."
-  (unless (without-value? node)
-    (realize-each! (if now (watch-node! node now) (if-harmless (list node))))))
+(define (hasten! node)
+  (realize-each! (if-harmless (list node))))
+
+(define (review! time)
+  (realize-each! (lingering-since time)))
 
 (set-realizer! realize-all!)
-(%set-limits! depth-limit weight-limit tend! watch! %planning?)
+(%set-limits! depth-limit weight-limit tend! hasten! review! without-value?
+              %planning?)

@@ -180,8 +180,9 @@ extern struct graph_limits
   int64_t depth, weight;
   /* When a depth was last found to be too great.  Older ones may be too.  */
   _Atomic int64_t doubt;
-  /* The procedures that are shown a node that is overgrown, or lingers.  */
-  SCM tend, watch;
+  /* The procedures for a node that is overgrown, for one that should not wait,
+     and for those that linger; and the test without-value?.  */
+  SCM tend, hasten, review, lacks_value;
   SCM planning; /* The fluid that is true while nothing may be computed.  */
 } limits;
 

@@ -3,19 +3,18 @@
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "guile/graph/graph.h"
+#include "guile/runtime/collector.h"
+
+#include <gc/gc.h>
 
 enum
 {
   /* A node lingers if it holds this many bytes, and this many times its own. */
   LEAST_HELD = 2048,
   LEAST_SHRINKAGE = 16,
-  /* Most such nodes are computed soon.  So that one costs nothing to watch, it
-     first waits for this many others, unless it holds so much.  */
-  WAITING = 8,
-  TOO_MUCH_TO_WAIT = 256 << 10,
   /* After this many with no new storage, they only hold what others do.  */
   MOST_IDLE = 32,
-  /* Neither goes for a deeper one, which a cut may leave holding more.  */
+  /* That does not go for a deeper one, which a cut may leave holding more.  */
   DEEP = 16,
   /* A reader of this much of a revision is computed before that is replaced. */
   MUCH_OF_REVISION = 32 << 10
@@ -24,28 +23,20 @@ enum
 struct graph_limits limits = { .depth = INT64_MAX, .weight = INT64_MAX };
 _Atomic int64_t graph_clock;
 
-static SCM waiting[WAITING];
 /* Threads may lose updates of these.  */
-static unsigned turn, idle;
-static SCM last_clock;
+static unsigned idle;
+static int64_t last_clock, last_birth;
+static GC_word last_collection;
 
-/* A view weighs less than what it holds, so none may wait for ever.  */
-static void *
-end_waiting (void *hook_data, void *function_data, void *data)
+PRIMITIVE ("%set-limits!", 7, set_limits,
+           (SCM depth, SCM weight, SCM tend, SCM hasten, SCM review,
+            SCM lacks_value, SCM planning))
 {
-  (void)hook_data, (void)function_data, (void)data;
-  for (int i = 0; i < WAITING; i++)
-    __atomic_store_n (&waiting[i], (SCM)NULL, __ATOMIC_RELEASE);
-  return NULL;
-}
-
-PRIMITIVE ("%set-limits!", 5, set_limits,
-           (SCM depth, SCM weight, SCM tend, SCM watch, SCM planning))
-{
-  scm_c_hook_add (&scm_after_gc_c_hook, end_waiting, NULL, 0);
   limits.planning = planning;
   limits.tend = tend;
-  limits.watch = watch;
+  limits.hasten = hasten;
+  limits.review = review;
+  limits.lacks_value = lacks_value;
   limits.depth = scm_to_int64 (depth);
   limits.weight = scm_to_int64 (weight);
   return SCM_UNSPECIFIED;
@@ -130,15 +121,37 @@ reads_revision (SCM node, int levels)
   return false;
 }
 
-/* Put NODE, or null, in PLACE, and have what was there watched.  */
-static void
-displace (SCM *place, SCM node)
+static bool
+lacks_value (SCM node)
 {
-  node = __atomic_exchange_n (place, node, __ATOMIC_ACQ_REL);
-  if (node && scm_is_false (field (node, BUFFER))
-      && (!was_computed (node)
-          || SCM_SIMPLE_VECTOR_LENGTH (field (node, SHAPE)) == 0))
-    scm_call_2 (limits.watch, node, clock_now ());
+  return is_traced (node)
+         && scm_is_true (scm_call_1 (limits.lacks_value, node));
+}
+
+/* Watch NODE.  After a collection, have the survivors reviewed.  */
+static void
+watch (SCM node, int64_t birth)
+{
+  int64_t before = last_birth;
+
+  weak_queue_add (0, node, last_birth = birth);
+  if (last_collection != GC_get_gc_no ())
+    {
+      last_collection = GC_get_gc_no ();
+      scm_call_1 (limits.review, scm_from_int64 (before));
+    }
+}
+
+/* One queue has the new nodes, and the other the OLD.  */
+PRIMITIVE ("%watch!", 3, watch_again, (SCM old, SCM node, SCM birth))
+{
+  weak_queue_add (scm_is_true (old), node, scm_to_int64 (birth));
+  return SCM_UNSPECIFIED;
+}
+
+PRIMITIVE ("%take-watched!", 1, take_watched, (SCM old))
+{
+  return weak_queue_take (scm_is_true (old));
 }
 
 void
@@ -146,25 +159,21 @@ consider_node (SCM node)
 {
   if (is_overgrown (node))
     scm_call_1 (limits.tend, node);
-  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.watch
-      || scm_is_true (scm_fluid_ref (limits.planning)))
+  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.review
+      || scm_is_true (scm_fluid_ref (limits.planning)) || lacks_value (node))
     return;
-  if (fixnum_value (field (node, DEPTH)) <= DEEP && reads_revision (node, 3))
+
+  bool deep = fixnum_value (field (node, DEPTH)) > DEEP;
+  int64_t now = graph_clock;
+  if (!deep && reads_revision (node, 3))
     {
-      scm_call_2 (limits.watch, node, SCM_BOOL_F);
+      scm_call_1 (limits.hasten, node);
       return;
     }
-  idle = scm_is_eq (last_clock, clock_now ()) ? idle + 1 : 0;
-  last_clock = clock_now ();
-  bool deep = fixnum_value (field (node, DEPTH)) > DEEP;
-  if (idle > MOST_IDLE && !deep)
-    return;
-  /* Later, nothing would tell that a traced one has no value.  */
-  if (deep || is_traced (node)
-      || fixnum_value (field (node, WEIGHT)) >= TOO_MUCH_TO_WAIT)
-    scm_call_2 (limits.watch, node, clock_now ());
-  else
-    displace (&waiting[turn++ % WAITING], node);
+  idle = last_clock == now ? idle + 1 : 0;
+  last_clock = now;
+  if (deep || idle <= MOST_IDLE)
+    watch (node, now);
 }
 
 PRIMITIVE ("%consider-node!", 1, consider, (SCM node))

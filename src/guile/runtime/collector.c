@@ -13,8 +13,19 @@
 static struct loan *_Atomic loans, *_Atomic ended;
 static void (*_Atomic on_review) (size_t survived);
 
-/* The collector's lock guards this.  */
+struct weak_entry
+{
+  SCM object;
+  int64_t number;
+};
+
+/* The collector's lock guards these.  It does not look at the entries.  */
 static GC_word reviewed_collection;
+static struct weak_queue
+{
+  struct weak_entry *entries;
+  size_t count, room;
+} queues[WEAK_QUEUES];
 
 /* The application's listeners, from before ours and from after it.  */
 static _Atomic GC_on_collection_event_proc earlier_listener, later_listener;
@@ -47,6 +58,17 @@ is_alive (const struct loan *loan, bool missed_any)
                  && SCM_POINTER_VALUE (owner) == loan->memory));
 }
 
+static void
+review_queue (struct weak_queue *queue, bool missed_any)
+{
+  size_t kept = 0;
+
+  for (size_t i = 0; !missed_any && i < queue->count; i++)
+    if (is_marked (SCM_UNPACK_POINTER (queue->entries[i].object)))
+      queue->entries[kept++] = queue->entries[i];
+  queue->count = kept;
+}
+
 /* At the end of a collection, what guardians and finalizers revive has been
    marked too, and nothing has been allocated again.  */
 static void
@@ -60,6 +82,8 @@ review_loans (GC_EventType event)
     return;
   bool missed_any = reviewed_collection + 1 != GC_get_gc_no ();
   reviewed_collection = GC_get_gc_no ();
+  for (int i = 0; i < WEAK_QUEUES; i++)
+    review_queue (&queues[i], missed_any);
   for (struct loan *loan = atomic_exchange (&loans, NULL); loan;
        loan = loan->next)
     if (is_alive (loan, missed_any))
@@ -162,6 +186,76 @@ collector_sweep (void)
       loan->release (loan->memory);
       free (loan);
     }
+}
+
+/* Entries on their way to or from a queue.  */
+struct transfer
+{
+  struct weak_queue *queue;
+  struct weak_entry *entries;
+  size_t count;
+};
+
+static void *
+enqueue (void *data)
+{
+  const struct transfer *transfer = data;
+  struct weak_queue *queue = transfer->queue;
+
+  if (queue->count == queue->room)
+    {
+      size_t room = 2 * queue->room + 256;
+      struct weak_entry *entries
+          = realloc (queue->entries, room * sizeof *entries);
+      if (!entries)
+        return NULL;
+      queue->entries = entries;
+      queue->room = room;
+    }
+  queue->entries[queue->count++] = *transfer->entries;
+  return NULL;
+}
+
+void
+weak_queue_add (int queue, SCM object, int64_t number)
+{
+  struct weak_entry entry = { object, number };
+  struct transfer transfer = { &queues[queue], &entry, 1 };
+
+  GC_call_with_alloc_lock (enqueue, &transfer);
+}
+
+/* Set the transfer's count to the queue's, and return null unless it had room
+   for the entries, which have then moved.  */
+static void *
+dequeue (void *data)
+{
+  struct transfer *transfer = data;
+  struct weak_queue *queue = transfer->queue;
+  size_t room = transfer->count;
+
+  transfer->count = reviewed_collection == GC_get_gc_no () ? queue->count : 0;
+  if (transfer->count > room)
+    return NULL;
+  for (size_t i = 0; i < transfer->count; i++)
+    transfer->entries[i] = queue->entries[i];
+  queue->count = 0;
+  return transfer;
+}
+
+SCM
+weak_queue_take (int queue)
+{
+  struct transfer transfer = { &queues[queue], NULL, 0 };
+  SCM pairs = SCM_EOL;
+
+  while (!GC_call_with_alloc_lock (dequeue, &transfer))
+    transfer.entries
+        = scm_gc_malloc (transfer.count * sizeof *transfer.entries, "entries");
+  for (size_t i = transfer.count; i-- > 0;)
+    pairs = scm_acons (transfer.entries[i].object,
+                       scm_from_int64 (transfer.entries[i].number), pairs);
+  return pairs;
 }
 
 void

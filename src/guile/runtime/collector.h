@@ -1,6 +1,6 @@
 /* Learning from the collector's marks when a pointer object has died: when
    nothing, not even a guardian, can reach it again.  That is quicker than its
-   long links, which are entries of a hash table.
+   long links, which are entries of a hash table; so are the weak queues here.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_GUILE_RUNTIME_COLLECTOR_H
@@ -33,6 +33,19 @@ SCM collector_lend (struct loan *loan, void *memory, size_t size,
 
 /* Release the loans whose pointer objects have been found dead.  */
 void collector_sweep (void);
+
+/* There are this many weak queues.  Each has objects with a number, and loses
+   those that die.  It may lose others, if memory is short or the application
+   has taken over the collector's events.  */
+enum
+{
+  WEAK_QUEUES = 2
+};
+
+void weak_queue_add (int queue, SCM object, int64_t number);
+
+/* Empty QUEUE, and return its pairs (object . number), the oldest first.  */
+SCM weak_queue_take (int queue);
 
 /* Collect now, and find the dead.  */
 void collector_collect (void);
