@@ -156,11 +156,21 @@ start_quiet_thread (pthread_t *thread, const pthread_attr_t *attributes,
                     void *(*function) (void *), void *argument)
 {
   sigset_t all, saved;
+  pthread_attr_t usual;
+  size_t stack_size;
+
+  /* The kernels need more than musl's default of 128 KiB.  */
+  pthread_attr_init (&usual);
+  pthread_attr_getstacksize (&usual, &stack_size);
+  if (stack_size < 2 << 20)
+    pthread_attr_setstacksize (&usual, 2 << 20);
 
   sigfillset (&all);
   pthread_sigmask (SIG_SETMASK, &all, &saved);
-  int error = pthread_create (thread, attributes, function, argument);
+  int error = pthread_create (thread, attributes ? attributes : &usual,
+                              function, argument);
   pthread_sigmask (SIG_SETMASK, &saved, NULL);
+  pthread_attr_destroy (&usual);
   return error;
 }
 

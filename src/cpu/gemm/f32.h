@@ -14,6 +14,9 @@ typedef double wide;
 #define FUSED _mm512_fmadd_ps
 #elif defined __AVX2__
 #define FUSED _mm256_fmadd_ps
+#elif defined __aarch64__
+#include <arm_neon.h>
+#define FUSED(a, b, sum) vfmaq_f32 (sum, a, b)
 #endif
 
 #endif

@@ -12,6 +12,9 @@ typedef double wide;
 #define FUSED _mm512_fmadd_pd
 #elif defined __AVX2__
 #define FUSED _mm256_fmadd_pd
+#elif defined __aarch64__
+#include <arm_neon.h>
+#define FUSED(a, b, sum) vfmaq_f64 (sum, a, b)
 #endif
 
 #include "cpu/gemm/kernels.template.h"

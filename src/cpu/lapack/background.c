@@ -16,7 +16,7 @@ static const size_t stack_size = 64 << 20;
 
 /* The lock guards these, and each call's `done'.  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed;
 static int working;
 static bool exiting;
 
@@ -66,7 +66,7 @@ wait_for (const struct background_call *call)
   until.tv_nsec = (long)(1e9 * (end - (double)until.tv_sec));
   pthread_mutex_lock (&lock);
   if (!call->done)
-    pthread_cond_clockwait (&changed, &lock, CLOCK_MONOTONIC, &until);
+    pthread_cond_timedwait (&changed, &lock, &until);
   bool done = call->done;
   pthread_mutex_unlock (&lock);
   return done;
@@ -101,18 +101,24 @@ finish_work (void)
   pthread_mutex_unlock (&lock);
 }
 
-/* A forked child has none of the threads.  */
+/* Start with no threads, as a forked child does too.  */
 static void
 forget_threads (void)
 {
+  pthread_condattr_t attributes;
+
   pthread_mutex_init (&lock, NULL);
-  pthread_cond_init (&changed, NULL);
+  pthread_condattr_init (&attributes);
+  pthread_condattr_setclock (&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init (&changed, &attributes);
+  pthread_condattr_destroy (&attributes);
   working = 0;
 }
 
 __attribute__ ((constructor)) static void
 background_init (void)
 {
+  forget_threads ();
   pthread_atfork (NULL, NULL, forget_threads);
   (void)atexit (finish_work);
 }

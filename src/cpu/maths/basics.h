@@ -174,6 +174,8 @@ F (lanes_fma) (LANES a, LANES b, LANES c)
   return a * b + c;
 #elif defined LANES_X86
   return LANES_X86 (fmadd) (a, b, c);
+#elif defined __aarch64__
+  return PICK (vfmaq_f32, vfmaq_f64) (c, a, b);
 #else
   for (int i = 0; i < LANE_COUNT; i++)
     c[i] = PICK (fmaf, fma) (a[i], b[i], c[i]);

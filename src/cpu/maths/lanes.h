@@ -29,6 +29,8 @@ typedef __typeof__ ((lanes_f64){ 0 } < 0) lanes_s64;
 #elif defined __SSE2__
 #include <emmintrin.h>
 #define LANES_X86(name) PICK (_mm_##name##_ps, _mm_##name##_pd)
+#elif defined __aarch64__
+#include <arm_neon.h>
 #endif
 
 #if defined __FMA__ || defined __ARM_FEATURE_FMA || defined __FP_FAST_FMA
