@@ -2,6 +2,30 @@
 ;;; that the modules below export.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
+;;; Commentary:
+;;;
+;;; N-dimensional arrays.  Operations build lazy expressions, which are fused
+;;; and computed when their elements are read.  To begin:
+;;;
+;;;   (define x (morph '((1. 2. 3.) (4. 5. 6.))))
+;;;   (morph-mean (morph* x x) #:axis 0)
+;;;   (morph->list (morph-matmul x (morph-transpose x)))
+;;;
+;;;   ,describe morph-sum    what a procedure takes and does
+;;;   ,apropos morph-.*sort  the names that match
+;;;
+;;; Most of NumPy's functions are here, with morph- before their names.  Next
+;;; come morph-grad, morph-vmap and morph-jit, and morph-for for fast loops.
+;;;
+;;;   (morph operators)  indexing with colons, and Guile's own + and < on arrays
+;;;   (morph plot)       figures
+;;;   (morph solve)      fits, minima, roots and differential equations
+;;;   (morph optim)      optimizers for training
+;;;
+;;; The manual, `info guile-morph', has a tutorial and a table of NumPy's names.
+;;;
+;;; Code:
+
 (define-module (morph)
   #:use-module ((morph core errors) #:select (morph-error? morph-error-kind))
   #:use-module (morph ops constructors)
@@ -61,3 +85,7 @@
                                      (module-map (lambda (name variable) name)
                                                  interface)))))
             (module-uses (current-module))))
+
+;; Only a REPL runs this hook, so a script pays nothing for it.
+(add-hook! before-read-hook
+           (lambda () (resolve-interface '(morph core help))))

@@ -13,6 +13,7 @@
             call-in-scratch-folder
             test-in-folder
             folder-files
+            build-file
             write-file
             file-text
             warnings-of
@@ -28,6 +29,11 @@
                    (folder-files name))
          (rmdir name))
         (else (delete-file name))))
+
+(define (build-file name)
+  "Return the path of NAME, which is relative to the build folder's top."
+  (let ((config (%search-load-path "morph/config.scm")))
+    (in-vicinity (dirname (dirname (dirname config))) name)))
 
 (define (call-in-scratch-folder thunk)
   (let ((old (getcwd))
