@@ -3,8 +3,8 @@
 ;;;
 ;;; Usage: guile heat.scm [MATRIX.csv|.npy] [PICTURE.png|.svg]
 ;;;        mpirun -np N guile heat.scm --mpi ...
-;;; The matrix holds the first temperatures; by default, two hot patches.  With
-;;; --mpi, each rank has a band of the plate's rows.
+;;; The matrix holds the first temperatures.  By default the data are made up:
+;;; two hot patches.  With --mpi, each rank has a band of the plate's rows.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -15,6 +15,8 @@
              (script)
              (ice-9 format)
              (srfi srfi-1))
+
+(answer-help (current-filename))
 
 (define steps 1000)
 (define steps-between-reports 50)

@@ -2,7 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile least-squares.scm [TABLE.csv] [PICTURE.png|.svg]
-;;; By default the table is made up: 2 + 3 a - b, with noise.
+;;; By default the data are made up: 2 + 3 a - b, with noise.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -13,6 +13,8 @@
              (ice-9 format)
              (srfi srfi-1)
              (srfi srfi-11))
+
+(answer-help (current-filename))
 
 (define (made-up-table)
   (morph-seed! 1)

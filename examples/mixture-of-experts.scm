@@ -3,11 +3,17 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile mixture-of-experts.scm
+;;; The data are made up from a fixed seed.
+
+(add-to-load-path (dirname (current-filename)))
 
 (use-modules (morph)
              (morph optim)
+             (script)
              (ice-9 format)
              (srfi srfi-11))
+
+(answer-help (current-filename))
 
 (define tokens 1024)
 (define width 64)

@@ -2,7 +2,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile nearest-neighbour.scm [FOLDER]
-;;; FOLDER holds the data set's four .gz files.
+;;; FOLDER holds the data set's four .gz files, by default where Debian's
+;;; package dataset-fashion-mnist puts them.  They are Zalando Research's, from
+;;; https://github.com/zalandoresearch/fashion-mnist.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -12,6 +14,8 @@
              (script)
              (ice-9 format)
              (srfi srfi-1))
+
+(answer-help (current-filename))
 
 (define folder
   (if (pair? (cdr (command-line))) (cadr (command-line)) default-folder))

@@ -4,7 +4,7 @@
 ;;;
 ;;; Usage: guile predators.scm [TABLE.csv] [PICTURE.png|.svg]
 ;;; The table's columns are years, and thousands of prey and of predators.  By
-;;; default they are made up, from the rates 0.55, 0.028, 0.8 and 0.024.
+;;; default the data are made up, from the rates 0.55, 0.028, 0.8 and 0.024.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -15,6 +15,8 @@
              (script)
              (ice-9 format)
              (ice-9 match))
+
+(answer-help (current-filename))
 
 (define (populations rates start years)
   (define (slope year counts)

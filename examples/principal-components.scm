@@ -3,7 +3,8 @@
 ;;;
 ;;; Usage: guile principal-components.scm [TABLE.csv] [PICTURE.png|.svg]
 ;;; The table's first column of text, if any, colours the points.  By default
-;;; the table is three made-up clusters.
+;;; the data are made up: three clusters.  Or try the Palmer penguins,
+;;; from https://github.com/allisonhorst/palmerpenguins.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -14,6 +15,8 @@
              (ice-9 format)
              (srfi srfi-1)
              (srfi srfi-11))
+
+(answer-help (current-filename))
 
 (define (made-up-table)
   "Return measurements, each row's class, and the classes' names."

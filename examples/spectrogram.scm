@@ -2,8 +2,8 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile spectrogram.scm [SIGNAL.csv|.npy] [PICTURE.png|.svg]
-;;; The signal is a vector, or a table's last column of numbers; by default, a
-;;; steady tone and a rising one, in noise.
+;;; The signal is a vector, or a table's last column of numbers.  By default the
+;;; data are made up: a steady tone and a rising one, in noise.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -12,6 +12,8 @@
              (morph plot)
              (script)
              (ice-9 format))
+
+(answer-help (current-filename))
 
 (define (made-up-signal)
   (define (wave cycles) (morph-sin (morph* 2 (acos -1) cycles)))

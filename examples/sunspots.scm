@@ -2,8 +2,9 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 ;;;
 ;;; Usage: guile sunspots.scm [TABLE.csv] [PICTURE.png|.svg]
-;;; The table's columns are years and counts.  By default they are made up, with
-;;; a period of 11 years.
+;;; The table's columns are years and counts.  By default the data are made up,
+;;; with a period of 11 years.  Real counts are in the sunspots.csv of Python's
+;;; statsmodels.
 
 (add-to-load-path (dirname (current-filename)))
 
@@ -14,6 +15,8 @@
              (script)
              (ice-9 format)
              (ice-9 match))
+
+(answer-help (current-filename))
 
 (define (phase years period)
   (/ (* 2 morph-pi (- years (morph-mean years))) period))

@@ -7,6 +7,7 @@
 #include <guile-morph/embed.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum
 {
@@ -102,10 +103,13 @@ report (void *unused, SCM key, SCM arguments)
 int
 main (int argc, char **argv)
 {
-  if (argc != 2)
+  if (argc != 2 || strcmp (argv[1], "--help") == 0)
     {
-      fprintf (stderr, "Usage: %s levels.scm\n", argv[0]);
-      return EXIT_FAILURE;
+      fprintf (argc == 2 ? stdout : stderr,
+               "Usage: %s levels.scm\n"
+               "The data are a few made-up samples of sound.\n",
+               argv[0]);
+      return argc == 2 ? EXIT_SUCCESS : EXIT_FAILURE;
     }
   scm_init_guile ();
   return scm_is_true (

@@ -26,6 +26,7 @@
                    "peak: 7 8" "rms: 5 5")
                  (lines-of "./embed"
                            (in-vicinity top "examples/embed/levels.scm")))
+   (assert-true (string-prefix? "Usage: " (program-output "./embed" "--help")))
    (write-file "wrong.scm" "(use-modules (morph))
                             (define (normalize x) (morph-matmul x x))")
    (let ((lines (lines-of "sh" "-c" "./embed wrong.scm 2>&1; echo $?")))
