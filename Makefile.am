@@ -6,6 +6,14 @@ ACLOCAL_AMFLAGS = -I m4
 # The lists of files, written by build-aux/list-sources.
 include $(srcdir)/sources.am
 
+# In a checkout, files come and go.
+$(srcdir)/sources.am: $(if $(wildcard $(srcdir)/.git),FORCE)
+	@test $(MAKELEVEL) != 0 || $(SHELL) $(srcdir)/build-aux/list-sources
+
+# pre-inst-env leaves Guile to compile scripts into the user's cache, which
+# neither the build nor the tests should write to.
+export GUILE_AUTO_COMPILE = 0
+
 EXTRA_DIST = $(OTHER_FILES) README.md NEWS scheme/morph/config.scm.in \
   .clang-format .clang-tidy .mypy.ini .ruff.toml
 
@@ -201,16 +209,17 @@ AM_DISTCHECK_DVI_TARGET = html
 
 ## Tests and benchmarks
 
-# Everything that a test needs.
-library: $(guileextension_LTLIBRARIES) $(MODULE_OBJECTS) $(SUPPORT_OBJECTS)
+# What a program needs that uses only the processor, and what a test needs.
+cpu-library: libguile-morph.la $(MODULE_OBJECTS)
+library: cpu-library $(guileextension_LTLIBRARIES) $(SUPPORT_OBJECTS)
 
 # A test in C is linked with the library's objects, to reach hidden symbols.
 C_TESTS = $(C_TEST_FILES:.c=)
 KERNEL_OBJECTS = $(libguile_morph_la_OBJECTS) $(libbaseline_la_OBJECTS) \
   $(libavx2_la_OBJECTS) $(libavx512_la_OBJECTS)
-CLEANFILES += $(C_TESTS)
+CLEANFILES += $(C_TESTS) bench/accuracy
 
-$(C_TESTS): %: %.c $(KERNEL_OBJECTS)
+$(C_TESTS) bench/accuracy: %: %.c $(KERNEL_OBJECTS)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(LINK) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $^ $(KERNEL_LIBS)
 
@@ -219,12 +228,17 @@ check-local: library $(C_TESTS)
 	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
 	  $(srcdir) test-logs $(TEST_FILES)
 
-# Build and run the embedding example against what has been installed.
+# Run native code and the embedding example on what has been installed.
 installcheck-local:
 	@$(MKDIR_P) test-logs
+	XDG_CACHE_HOME="$(abs_builddir)/test-cache" MORPH_NATIVE=wait \
+	  $(GUILE) -L "$(guilemoduledir)" -C "$(guileobjectdir)" -c \
+	  "(use-modules (morph)) (define x (morph-linspace 0 1 10000)) \
+	   (define y (morph+ (morph* x x x) (morph-abs x) 1)) \
+	   (morph-explain y)" | grep 'native *yes'
 	PKG_CONFIG_PATH="$(pkgconfigdir):$$PKG_CONFIG_PATH" $(MAKE) -B -C test-logs \
 	  -f "$(abs_srcdir)/examples/embed/Makefile"
-	GUILE_AUTO_COMPILE=0 test-logs/embed $(srcdir)/examples/embed/levels.scm
+	test-logs/embed $(srcdir)/examples/embed/levels.scm
 
 clean-local:
 	rm -rf test-logs test-cache
@@ -245,11 +259,17 @@ bench: bench-objects
 bench-scale: bench-objects
 	@./pre-inst-env $(GUILE) -c '((@ (scale) main))' $(SECTIONS)
 
+# The worst error of each maths function.
+SAMPLES ?= 1000000
+
+accuracy: bench/accuracy
+	@bench/accuracy $(SAMPLES)
+
 distclean-local:
-	rm -rf bench-venv lint-venv test-env
+	rm -rf bench-venv lint-venv test-env ports
 
 # build-aux/lint reads its flags from here.
 print-%:
 	@echo $($*)
 
-.PHONY: FORCE library bench-objects bench bench-scale
+.PHONY: FORCE cpu-library library bench-objects bench bench-scale accuracy

@@ -2,13 +2,17 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 
 AC_PREREQ([2.69])
-AC_INIT([guile-morph], [0.1.0])
+AC_INIT([guile-morph], [0.2.0])
 AC_CONFIG_SRCDIR([scheme/morph/config.scm.in])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects info-in-builddir tar-ustar
                   -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
+
+dnl Automake reads sources.am, so autoreconf must write it first.
+m4_syscmd([sh build-aux/list-sources])
+m4_assert(m4_sysval == 0)
 
 # Makefile.am picks the optimization level file by file; Autoconf's default of
 # "-g -O2" would override it.

@@ -1,8 +1,8 @@
 /* Measure the worst error of each real maths function, on each CPU variant
-   that this machine runs, against libm's long double functions.  The manual's
-   chapter on numerics has the command.  The arguments are the number of
-   samples and, optionally, one function's name.  It fails above 4 ulp, or if a
-   special value or the sign of a zero is wrong.
+   that this machine runs, against libm's long double functions.  `make
+   accuracy' runs it.  The arguments are the number of samples and, optionally,
+   one function's name.  It fails above 4 ulp, or if a special value or the sign
+   of a zero is wrong.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "cpu/elementwise/loops.h"

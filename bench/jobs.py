@@ -13,6 +13,8 @@ from pathlib import Path
 
 BENCH = Path(__file__).absolute().parent
 GUILE = os.environ.get("GUILE", "guile")
+# Python keeps no compiled form of a main script either.
+os.environ["GUILE_AUTO_COMPILE"] = "0"
 
 
 @dataclass

@@ -13,6 +13,9 @@
 (define (setting name default)
   (or (and=> (getenv name) string->number) default))
 
+;; A test runs once, so compiling it would only take time.
+(setenv "GUILE_AUTO_COMPILE" "0")
+
 (define jobs (setting "TEST_JOBS" 2))
 (define seconds-allowed (setting "TEST_TIMEOUT" 300))
 
