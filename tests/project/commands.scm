@@ -127,7 +127,7 @@ sh -ec \"$2\"" top (in-its-folder command)))
 (define (long? command)
   (string-match "build-aux/|configure|record-exports|\
 make .*(bench|check|install|library)|examples/(train|search|classify|nearest)|\
-llama.scm [^s]|mpirun" command))
+smollm|mpirun" command))
 
 (define (unknown-names command)
   "Return what COMMAND names that does not exist."

@@ -66,6 +66,21 @@
     (assert-shows (apply repl-output "(use-modules (morph))" example)
                   "((14.0 32.0) (32.0 77.0))")))
 
+(define (program? name)
+  (and (string-suffix? ".scm" name)
+       (not (string-contains (file-text (example-file name))
+                             "(define-module "))))
+
+(for-each
+ (lambda (name)
+   (test-in-folder
+       (string-append name " answers --help, and says where its data are from")
+     (let ((output (example-output name "--help")))
+       (assert-shows output (string-append "Usage: guile " name))
+       (assert-true (string-match "made up|https://|Hugging|Debian" output))
+       (assert-equal '() (folder-files)))))
+ (scandir (example-file "") program?))
+
 (test-in-folder "pre-inst-env lets Guile compile a script"
   (write-file "script.scm" "(use-modules (morph) (system vm program))
                             (display (cadar (program-sources (lambda () 1))))")
