@@ -118,6 +118,12 @@ divide_work (struct direct_plan *plan)
   plan->filters = cut_evenly (
       shape->filters, min64 (BLOCK_FILTERS, GREATEST_WORK / narrowest / depth),
       1);
+  /* Threads end together if few pieces are even in number.  Dividing the filters
+     does not shorten the runs of a small image.  */
+  int64_t blocks = plan->filters.count;
+  if (blocks > 1 && blocks % 2 != 0)
+    plan->filters = cut_evenly (
+        shape->filters, ceiling_quotient (shape->filters, blocks + 1), 1);
 
   int64_t positions = min64 (SUMS_ELEMENTS, GREATEST_WORK / depth);
   positions = min64 (GREATEST_BOX, positions / plan->filters.size);
@@ -125,6 +131,8 @@ divide_work (struct direct_plan *plan)
   do
     {
       choose_boxes (shape, positions, 1);
+      if (shape->boxes > 1 && shape->groups * plan->filters.count == 1)
+        choose_boxes (shape, positions, 2);
       positions /= 2;
     }
   while (!choose_patch (plan));

@@ -154,9 +154,55 @@ NAME (gather_rows) (const struct copy *c, int64_t step)
     }
 }
 
+#if BITS == 32 || BITS == 64
+/* Lane I of two runs of N elements, of which the second begins at the last of
+   the first, if they hold every second element; and of one run backward.  */
+#define EVEN_LANE(i, n) (2 * (i) + (2 * (i) >= (n)))
+#define LAST_LANE(i, n) ((n) - 1 - (i))
+
+/* Copy rows of N to 2N elements, with a STEP of -1 or 2, in two moves.  */
+#define DEFINE_SHORT_GATHER(n)                                                 \
+  INLINE void NAME (gather_##n) (const struct copy t, int64_t step)            \
+  {                                                                            \
+    PASTE (PASTE (uint, BITS), _t)                                             \
+    __attribute__ ((vector_size (n * BITS / 8))) a, b;                         \
+    for (int64_t r = 0; r < t.rows; r++)                                       \
+      for (int64_t half = 0; half < 2; half++)                                 \
+        {                                                                      \
+          int64_t i = half * (t.columns - n);                                  \
+          const ELEMENT *from                                                  \
+              = (const ELEMENT *)t.from + r * t.from_row + i * step;           \
+          memcpy (&a, from - (step < 0 ? n - 1 : 0), sizeof a);                \
+          memcpy (&b, from + (step < 0 ? 1 - n : n - 1), sizeof b);            \
+          a = step < 0 ? SHUFFLE (a, a, n, LAST_LANE, n)                       \
+                       : SHUFFLE (a, b, n, EVEN_LANE, n);                      \
+          memcpy ((ELEMENT *)t.to + r * t.to_row + i, &a, sizeof a);           \
+        }                                                                      \
+  }
+
+DEFINE_SHORT_GATHER (4)
+DEFINE_SHORT_GATHER (8)
+
+INLINE bool
+NAME (gather_short_rows) (const struct copy *c, int64_t step)
+{
+  if (c->from_column != step || c->columns < 4)
+    return false;
+  if (c->columns < 8)
+    NAME (gather_4) (*c, step);
+  else
+    NAME (gather_8) (*c, step);
+  return true;
+}
+#endif
+
 static bool
 NAME (copy_stepping) (const struct copy *c)
 {
+#if BITS == 32 || BITS == 64
+  if (c->columns < 16)
+    return NAME (gather_short_rows) (c, -1) || NAME (gather_short_rows) (c, 2);
+#endif
   if (c->columns < 16)
     return false;
   if (c->from_column == -1)
