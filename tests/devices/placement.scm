@@ -4,6 +4,7 @@
 
 (use-modules (morph)
              (morph blas)
+             ((morph core errors) #:select (define-operation))
              (morph dlpack)
              (morph optim)
              (ice-9 threads)
@@ -238,6 +239,27 @@ toy_wait (int device, struct morph_run *run) { return morph_refuse_at (run, 0, \
       (assert-placed cpu '((1 0) (0 2)) (morph-diag x)))))
 
 ;;; Declining
+
+(define-operation (ramps x)
+  "Stand for an operation of the library that constructs inside its bodies."
+  (define (plus-ramp x) (morph+ x (morph-iota 2 #:dtype 'f64)))
+  (define (small? x) (morph< (morph-sum (plus-ramp x)) 5))
+  (list (morph-if (small? x) (plus-ramp x) (morph-zeros '(2)))
+        (morph-for 0 2 (lambda (i x) (plus-ramp x)) x)
+        (morph-while small? plus-ramp x)
+        (morph-fold-map (lambda (_ x) (values (plus-ramp x) '())) x x)))
+
+(test "what an operation constructs in a loop or a branch follows its operands"
+  (parameterize ((morph-default-placement toy))
+    (for-each (lambda (expected x) (assert-placed cpu expected x))
+              '((1 2) (1 3) (1 3) (1 3))
+              (ramps (morph '(1. 1.) #:placement cpu)))
+    (assert-error 'shape 'ramps (ramps (morph '(1. 1. 1.) #:placement cpu)))
+    ;; A user's body has the default, as the rest of the user's code does.
+    (assert-error 'device 'morph+
+                  (morph-if (morph #t #:placement cpu)
+                            (morph+ (morph 1 #:placement cpu) (morph-iota 2))
+                            0))))
 
 (test "a declined kernel is replaced by its composed form"
   (let ((x (on-toy '((1.0 2.0) (3.0 4.0)))))

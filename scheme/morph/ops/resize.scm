@@ -161,11 +161,8 @@ than sums."
         ((dtype-inexact? (dtype-of x))
          ;; A product spreads a NaN or an infinity over its whole block.
          (let* ((y (attempt #t))
-                (smaller (if (< (known (size-of x)) (known (size-of y))) x y))
-                (origin (current-origin)))
-           (morph-if (morph-all (morph-isfinite smaller))
-                     y
-                     (with-origin origin (attempt #f)))))
+                (smaller (if (< (known (size-of x)) (known (size-of y))) x y)))
+           (morph-if (morph-all (morph-isfinite smaller)) y (attempt #f))))
         (else (morph-cast (attempt #t) (dtype-of x)))))
 
 (define (check-method method dtype)
