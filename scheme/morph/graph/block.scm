@@ -110,16 +110,19 @@ values for the list VARIABLES, of which it makes the list CHECKS."
                        (cons block (take known (min (length known) 3))))
           block))))
 
-(define (block-graph block device place)
+(define (block-graph block device layouts place)
   "Return the lists of the inputs and of the outputs of a new graph for BLOCK,
-whose inputs are on DEVICE.  (PLACE x placement) moves one."
+whose inputs are on DEVICE.  LAYOUTS has the strides of each, or #f if it is
+contiguous.  (PLACE x placement) moves one."
   (match (block-text block)
     ((types steps outputs)
      (define nodes (make-vector (+ (length types) (length steps))))
      (define (node number) (vector-ref nodes number))
      (define (add! x number) (vector-set! nodes number x) (1+ number))
      (define inputs
-       (map (lambda (type) (make-stand-in (car type) (cdr type) device)) types))
+       (map (lambda (type strides)
+              (make-stand-in (car type) (cdr type) device strides))
+            types layouts))
      (fold (match-lambda*
              (((primitive seed origin links params argument dtype shape) number)
               (add! (with-origin origin

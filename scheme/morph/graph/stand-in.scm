@@ -8,6 +8,7 @@
   #:use-module (morph graph primitive)
   #:export (make-stand-in
             stand-in-for
+            stand-in-strides
             refuse-value
             refuse-run-time-value))
 
@@ -34,16 +35,20 @@ length that is known only at run time"
      #:hint "return the array and read it outside the traced procedure; choose \
 with morph-if or morph-where instead of `if'")))
 
-;; Params: (dtype . shape).
+;; Params: (dtype . shape).  Argument: its strides, or #f.
 (define-primitive (stand-in-primitive stand-in)
   #:type (lambda (operands params) (values (car params) (cdr params))))
 
-(define (make-stand-in dtype shape placement)
+(define* (make-stand-in dtype shape placement #:optional strides)
   "Return a new morphism of DTYPE, SHAPE and PLACEMENT.  Realizing what depends
-on it is an error, which names the operation now in progress."
-  (let ((x (apply-primitive stand-in-primitive '() (cons dtype shape))))
+on it is an error, which names the operation now in progress.  An input of
+a block that is not contiguous has STRIDES."
+  (let ((x (apply-primitive stand-in-primitive '() (cons dtype shape) strides)))
     (set-placement! x placement)
     x))
+
+(define (stand-in-strides x)
+  (argument-of x))
 
 (define (stand-in-for x)
   (make-stand-in (dtype-of x) (shape-of x) (placement-of x)))

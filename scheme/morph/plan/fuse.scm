@@ -15,6 +15,7 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
+  #:use-module (morph plan captures)
   #:use-module (morph plan groups)
   #:use-module (morph plan inline)
   #:use-module (morph plan loops)
@@ -301,15 +302,20 @@ the order in which they run.  IN-PLACE? is true for a block."
             (load-all! value (delq stored terms))))))
 
   (define (place-call! value operands outputs)
-    (let ((group (new-group! 'call value))
-          (contiguous (kernel-call-contiguous (value-call value))))
+    (let* ((group (new-group! 'call value))
+           (call (value-call value))
+           (contiguous (kernel-call-contiguous call)))
       (set-group-outputs! group outputs)
-      (when (eq? (kernel-call-name (value-call value)) 'for)
+      (when (eq? (kernel-call-name call) 'for)
         (for-each take-over-blank! operands outputs))
       (set-group-inputs!
        group
        (map (lambda (operand index)
-              (let* ((role (if (memv index contiguous) 'contiguous 'strided))
+              (let* ((role (if (and (memv index contiguous)
+                                    (not (read-in-place? call index operand
+                                                         in-place?)))
+                               'contiguous
+                               'strided))
                      (own (make-group (group-number group) role (make-nest)
                                       operand '() '()))
                      (shape (value-shape operand)))

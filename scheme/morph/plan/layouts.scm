@@ -6,10 +6,13 @@
   #:use-module (morph core dtypes)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
+  #:use-module ((morph core size-arithmetic)
+                #:select ((- . size-) (* . size*)))
   #:use-module (morph graph node)
   #:use-module (srfi srfi-1)
   #:export (own-order
-            inverse-order))
+            inverse-order
+            backward-reach))
 
 ;; Fewer elements are transposed within the cache.
 (define least-size 4096)
@@ -17,6 +20,14 @@
 (define (inverse-order order)
   (map (lambda (axis) (list-index (lambda (each) (= each axis)) order))
        (iota (length order))))
+
+(define (backward-reach shape strides)
+  "Return how far before its first element an array begins in memory."
+  (fold (lambda (extent stride reach)
+          (if (negative? stride)
+              (size- reach (size* stride (size- extent 1)))
+              reach))
+        0 (vector->list shape) (vector->list strides)))
 
 (define (strides-of x bound)
   "Return the list of the strides at which X will be read, or #f."

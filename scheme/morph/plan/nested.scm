@@ -86,10 +86,11 @@
                           (map-sizes value arguments))))))
             checks))
 
-(define (plan-variant block device seeds values)
+(define (plan-variant block device seeds layouts values)
   (define plan
     (planning
-      (let-values (((inputs outputs) (block-graph block device make-place)))
+      (let-values (((inputs outputs)
+                    (block-graph block device layouts make-place)))
         (make-plan (map (lambda (x) (lazy-copy (make-place x device))) outputs)
                    #:bindings (map cons inputs inputs) #:values values
                    #:seeds seeds #:checks (map car (block-checks block))))))
@@ -144,13 +145,14 @@
     (procedure argument (map kept inputs) results)
     (for-each (lambda (result x) (copy! result 0 x)) results outputs)))
 
-(define (new-nested block device seeds)
+(define (new-nested block device seeds layouts)
   (define (more turns integers)
     (let ((values (map cons (block-variables block) integers)))
       (at-turns turns
                 (lambda ()
                   (make-checks (block-checks block) values)
-                  (let ((variant (plan-variant block device seeds values)))
+                  (let ((variant (plan-variant block device seeds layouts
+                                               values)))
                     (%atomic-push! (nested-variants nested) 0 variant)
                     variant)))))
   (define (host turns variant frame step)
@@ -169,10 +171,13 @@
     (make-nested (vector '()) more host fail report (%make-hot-loops)))
   nested)
 
-(define (nested-for block device seeds)
-  (define key (cons* (device-pointer device) seeds (blas-settings)))
+(define (input-layouts step read)
+  (map access-layout (drop (step-inputs step) read)))
+
+(define (nested-for block device seeds layouts)
+  (define key (cons* (device-pointer device) seeds layouts (blas-settings)))
   (or (assoc-ref (block-plans block) key)
-      (let ((nested (new-nested block device seeds)))
+      (let ((nested (new-nested block device seeds layouts)))
         (set-block-plans! block (acons key nested (block-plans block)))
         nested)))
 
@@ -184,7 +189,8 @@
                                '(for reverse while if scope))
                    read (list->vector (map (lambda (seed) (or seed -1)) seeds))
                    (map (lambda (block)
-                          (nested-for block (step-device step) seeds))
+                          (nested-for block (step-device step) seeds
+                                      (input-layouts step read)))
                         blocks)))))
 
 (set-nested-planner! step-control)
@@ -192,18 +198,19 @@
 (define (step-plans step)
   "Return a plan of each of STEP's blocks, at lengths that are not special."
   (match (kernel-call-control (step-call step))
-    ((_ blocks _ seeds)
+    ((_ blocks read seeds)
      (map (lambda (block)
             (let* ((variables (block-variables block))
                    (integers (iota (length variables) 2 3))
-                   (device (step-device step)))
+                   (device (step-device step))
+                   (layouts (input-layouts step read)))
               (variant-plan
                (or (find (lambda (variant)
                            (%template-serves? (variant-template variant)
                                               (list->vector integers)))
                          (vector-ref (nested-variants
-                                      (nested-for block device seeds))
+                                      (nested-for block device seeds layouts))
                                      0))
-                   (plan-variant block device seeds
+                   (plan-variant block device seeds layouts
                                  (map cons variables integers))))))
           blocks))))

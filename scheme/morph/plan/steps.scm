@@ -10,13 +10,14 @@
   #:use-module (morph graph node)
   #:use-module (morph graph primitive)
   #:use-module (morph plan groups)
+  #:use-module ((morph plan layouts) #:select (backward-reach))
   #:use-module (morph plan loops)
   #:use-module (morph plan template)
   #:use-module (morph plan values)
   #:use-module (morph primitives map)
   #:use-module (srfi srfi-1)
   #:export (access-buffer access-dtype access-shape access-strides access-offset
-              access-terms access-written?
+              access-terms access-written? access-layout access-forwards
 
               instruction-code instruction-dtype instruction-detail
               instruction-arguments instruction-blame
@@ -42,6 +43,23 @@
   (offset access-offset)
   (terms access-terms)
   (written? access-written?))
+
+(define (access-layout access)
+  "Return #f if ACCESS is contiguous, and else its strides."
+  (let ((shape (access-shape access))
+        (strides (access-strides access)))
+    (and (not (contiguous-layout? shape strides))
+         (list->vector (map (lambda (extent stride) (if (= extent 1) 0 stride))
+                            (vector->list shape) (vector->list strides))))))
+
+(define (access-forwards access)
+  "Return the access to the same memory that starts at its lowest address."
+  (match (cons (access-layout access) access)
+    ((#f . _) access)
+    ((strides . ($ <access> buffer dtype shape _ offset terms written?))
+     (make-access buffer dtype shape
+                  (list->vector (map abs (vector->list strides)))
+                  (- offset (backward-reach shape strides)) terms written?))))
 
 ;; As struct morph_instruction, but DETAIL is an operation or a reducer's name,
 ;; or numbers the program's own accesses or scalars.  BLAME is a node's slot.

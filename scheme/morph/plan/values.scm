@@ -275,12 +275,17 @@ same in every run."
                         (if owner (- -1 owner) slot) strides #f #f #f)
             slot)))
 
-  ;; The storage of an input of a block comes with each run.
+  ;; The storage of an input of a block comes with each run, and starts at its
+  ;; lowest address.
   (define (import-input node)
-    (let ((slot (add-slots! node '(#f 0) #f #t)))
+    (let ((slot (add-slots! node '(#f 0) #f #t))
+          (shape (shape-of node))
+          (strides (stand-in-strides node)))
       (pin! frame (+ slot 2))
-      (cons (add-value! graph 'leaf (device-of node) node '() 0 (+ slot 2) slot
-                        (contiguous-strides (shape-of node)) #f #f #f)
+      (cons (add-value! graph 'leaf (device-of node) node '()
+                        (if strides (backward-reach shape strides) 0)
+                        (+ slot 2) slot (or strides (contiguous-strides shape))
+                        #f #f #f)
             slot)))
 
   (define (check-sizes node given)
