@@ -39,6 +39,7 @@ GROUPS = {
     "science": Group(0.7, 1.5, against="numpy", alone=True),
     "science-loops": Group(0.35, against="numpy", alone=True, native="off"),
     "science-native": Group(0.6, alone=True, batches=4, seconds=0.3),
+    "solvers": Group(alone=True, batches=6, seconds=0.5),
     "reading": Group(0.7, 1.5, against="numpy", alone=True),
     "models": Group(0.7, alone=True, seconds=0.5),
     "models-unrolled": Group(alone=True, seconds=0.5),

@@ -11,7 +11,7 @@ import numpy as np
 
 from workload import Call, HostArray, Peer, workload
 
-one = partial(workload, target=0.2, peers=["scipy"], tolerance=1e-5)
+one = partial(workload, target=0.2, group="solvers", peers=["scipy"], tolerance=1e-5)
 many = partial(one, target=0.02)
 
 

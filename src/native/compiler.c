@@ -21,7 +21,7 @@
 #define FLAGS                                                                  \
   "-std=gnu11 -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math "       \
   "-fno-strict-aliasing -fno-stack-protector -ffreestanding -fPIC -shared "    \
-  "-nostdlib -pipe -s -w"
+  "-nostdlib -pipe -s -Werror=implicit-function-declaration"
 
 /* For each enum cpu_variant, from the Makefile.  */
 extern const char *const variant_flags[];

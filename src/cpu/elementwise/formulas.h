@@ -33,8 +33,9 @@
   BINARY (subtract_##T, T, T, a - b)                                           \
   BINARY (multiply_##T, T, T, ROUNDED (a *b))                                  \
   BINARY (divide_##T, T, T, a / b)                                             \
-  BINARY (strong_multiply_##T, T, T, a == 0 || b == 0 ? 0 : a * b)             \
-  BINARY (strong_divide_##T, T, T, a == 0 || isinf (b) ? 0 : a / b)            \
+  BINARY (strong_multiply_##T, T, T, (a == 0) | (b == 0) ? 0 : a * b)          \
+  BINARY (strong_divide_##T, T, T,                                             \
+          (a == 0) | (fabs##F (b) == INFINITY) ? 0 : a / b)                    \
   BINARY (maximum_##T, T, T, (a != a) | (a > b) ? a : b)                       \
   BINARY (minimum_##T, T, T, (a != a) | (a < b) ? a : b)                       \
   UNARY (negate_##T, T, T, -a)                                                 \
