@@ -43,10 +43,10 @@
   (variables binder-variables))
 
 ;; A frame starts as a copy of INITIAL, and the ROOTS go in their slots.
-;; ENTRIES lists each node before its operands.  A formula is (slot operator a
-;; . b), of lists of terms (coefficient slot ...); a slot that is already
-;; filled must have that value.  A guard is (relation . terms).  PINS is an
-;; alist of slots and their values; TIES has pairs of slots that must agree.
+;; The vector ENTRIES has each node before its operands.  A formula is (slot
+;; operator a . b), of lists of terms (coefficient slot ...); a slot that is
+;; already filled must have that value.  A guard is (relation . terms).  PINS is
+;; an alist of slots and their values; TIES has pairs of slots that must agree.
 (define-record-type <template>
   (new-template initial roots entries formulas guards pins ties)
   template?
@@ -197,7 +197,7 @@ CONSTANTS?, a variable keeps its value unless a root or an entry gives it."
                                          (cdr pair)))
                                   (size-slots frame))))
     (values (new-template
-             initial roots (frame-entries frame)
+             initial roots (list->vector (frame-entries frame))
              (reverse (frame-formulas frame)) checks
              (map (lambda (slot) (cons slot (vector-ref present slot)))
                   (remove (lambda (slot)

@@ -16,6 +16,8 @@ enum
   MOST_IDLE = 32,
   /* That does not go for a deeper one, which a cut may leave holding more.  */
   DEEP = 16,
+  /* A graph this small is quicker to walk than to show to Scheme.  */
+  FEW_STEPS = 96,
   /* A reader of this much of a revision is computed before that is replaced. */
   MUCH_OF_REVISION = 32 << 10
 };
@@ -85,6 +87,35 @@ is_overgrown (SCM node)
     if (is_read_again (SCM_CAR (rest), node))
       return true;
   return false;
+}
+
+/* Summarize the graph of NODE again, unless that takes more than *STEPS.  */
+static bool
+refresh_within (SCM node, int *steps)
+{
+  SCM operands = field (node, OPERANDS);
+
+  for (SCM rest = operands; scm_is_pair (rest); rest = SCM_CDR (rest))
+    if (--*steps < 0 || !refresh_within (SCM_CAR (rest), steps))
+      return false;
+  if (scm_is_pair (operands) && scm_is_false (field (node, BUFFER)))
+    summarize_operands (fields_of (node));
+  return true;
+}
+
+/* Whether NODE only seemed overgrown, by summaries from before a cut.  A
+   gradient builds many such nodes on the values of its way forward.  */
+static bool
+was_stale (SCM node)
+{
+  int steps = FEW_STEPS;
+  bool was_deep = fixnum_value (field (node, DEPTH)) > limits.depth;
+
+  if (!refresh_within (node, &steps))
+    return false;
+  if (was_deep)
+    limits.doubt = ++graph_clock;
+  return !is_overgrown (node);
 }
 
 static inline bool
@@ -157,7 +188,7 @@ PRIMITIVE ("%take-watched!", 1, take_watched, (SCM old))
 void
 consider_node (SCM node)
 {
-  if (is_overgrown (node))
+  if (is_overgrown (node) && !was_stale (node))
     scm_call_1 (limits.tend, node);
   if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.review
       || scm_is_true (scm_fluid_ref (limits.planning)) || lacks_value (node))

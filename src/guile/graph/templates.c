@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+enum
+{
+  AHEAD = 8
+};
+
 /* Put VALUE in SLOT, and return whether that had nothing else.  */
 static inline bool
 settle (SCM *frame, SCM slot, SCM value)
@@ -142,6 +147,30 @@ match_entry (SCM entry, SCM *frame)
          && match_field (entry, ENTRY_SHAPE, field (node, SHAPE), frame);
 }
 
+/* A plan's kernels have usually pushed its template out of the cache, so each
+   entry is fetched ahead, and then its links.  */
+static inline bool
+match_entries (SCM entries, SCM *frame)
+{
+  const SCM *slots = vector_slots (entries);
+
+  for (size_t i = 0, count = SCM_SIMPLE_VECTOR_LENGTH (entries); i < count; i++)
+    {
+      if (i + 2 * AHEAD < count)
+        {
+          const SCM *fields = fields_of (slots[i + 2 * AHEAD]);
+          __builtin_prefetch (fields - 1);
+          __builtin_prefetch (fields + ENTRY_LINKS);
+          __builtin_prefetch (fields + ENTRY_PARAMS);
+          __builtin_prefetch (
+              SCM_UNPACK_POINTER (field (slots[i + AHEAD], ENTRY_LINKS)));
+        }
+      if (!match_entry (slots[i], frame))
+        return false;
+    }
+  return true;
+}
+
 /* Return the sum of the list TERMS, which is an integer unless a slot is empty.
  */
 static inline SCM
@@ -245,7 +274,7 @@ fill_frame (SCM template, SCM roots, SCM *frame)
   memcpy (frame, vector_slots (field (template, TEMPLATE_INITIAL)),
           frame_size (template) * sizeof (scm_t_bits));
   return link_nodes (frame, roots, field (template, TEMPLATE_ROOTS))
-         && every (match_entry, field (template, TEMPLATE_ENTRIES), frame)
+         && match_entries (field (template, TEMPLATE_ENTRIES), frame)
          && every (apply_formula, field (template, TEMPLATE_FORMULAS), frame)
          && every (guard_holds, field (template, TEMPLATE_GUARDS), frame)
          && every (pin_holds, field (template, TEMPLATE_PINS), frame)
