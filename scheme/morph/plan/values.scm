@@ -207,8 +207,8 @@ in which the two nodes' constants and starts are equal, as they are here."
 form if (DECLINED? device primitive params).  The devices in the list SINGLE
 lack f64, so the host computes their floating nodes that narrow it.  For a
 function, BINDINGS is an alist from its inputs to the concrete morphisms to read
-in their place, or to themselves for a block's; and VARIABLES lists its run-time integers; all else is then the
-same in every run."
+in their place, or to themselves for a block's; and VARIABLES lists its run-time
+integers; all else is then the same in every run."
   (define frame (make-frame-plan))
   (define graph (make-graph frame '() '() '() 0))
   ;; From each node to an alist from devices to its value there and its slot.
@@ -335,7 +335,8 @@ same in every run."
                               (same-term? value device node operands argument))
                             bucket)))
            (form (cond ((eq? kind 'call)
-                        (and (any quantized? nodes) (quantized-form node nodes)))
+                        (and (any quantized? nodes)
+                             (quantized-form node nodes)))
                        ((and (eq? kind 'reduce) (size? (size-of (car nodes)))
                              (zero? (size-of (car nodes))))
                         empty-reduction)
