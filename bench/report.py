@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-3.0-or-later
 """The times of a benchmark's rows, and the table that shows them."""
 
+import csv
 import math
 import os
 import platform
@@ -12,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ceilings import Ceilings
-from workload import GROUPS, PEERS, Group
+from workload import GROUPS, PEERS, Group, base_of
 
 
 @dataclass
@@ -128,14 +129,15 @@ def print_mean(title: str, ratios: Iterable[float | None], target: float) -> Non
         print(f"Geometric mean of {len(known)} {title}: {mean:.2f}{aim}".rstrip())
 
 
-def print_chart(rows: dict[str, Row]) -> None:
-    """Draw each ratio as a bar from 1, six characters to a doubling."""
-    print(f"{'faster':>47} | slower")
-    for name, row in sorted(rows.items(), key=lambda item: item[1].ratio() or 0):
-        if ratio := row.ratio():
-            length = min(round(6 * abs(math.log2(ratio))), 24)
-            left, right = ("#" * length, "") if ratio < 1 else ("", "#" * length)
-            print(f"{name:<17}{ratio:5.2f}{left:>26}|{right}")
+def save_times(rows: dict[str, Row], path: Path) -> None:
+    """Write each side's steady seconds as CSV, which chart.scm draws."""
+    sides = ["ours", *PEERS]
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["row", *sides])
+        for name, row in rows.items():
+            times = [row.best.get(side, math.nan) for side in sides]
+            table.writerow([base_of(name), *times])
 
 
 def cpu_name() -> str:
@@ -162,6 +164,3 @@ def report(rows: dict[str, Row], sides: list[str], ceilings: Ceilings | None) ->
         if group.against:
             ratios = map(Row.fastest_ratio, members.values())
             print_mean("rows against the fastest", ratios, math.inf)
-        if title == "headline" and ceilings:
-            print()
-            print_chart(members)

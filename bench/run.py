@@ -19,7 +19,7 @@ from pathlib import Path
 import exchange
 from ceilings import measure_ceilings
 from jobs import BENCH, GUILE, JOBS
-from report import Row, report
+from report import Row, report, save_times
 from workload import GPU_PEERS, GROUPS, HEADLINE, PEERS, all_workloads, base_of
 
 OUR_WORKER = [GUILE, "-c", "((@ (timing worker) main))"]
@@ -136,6 +136,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--batch", type=float, help="the least seconds of a batch, on every side")
     add("--native", choices=["auto", "wait", "off"], help="our MORPH_NATIVE")
+    add("--save", type=Path, help="a CSV file for the times")
     add("--list", action="store_true", help="only print the rows' names")
     options = parser.parse_args()
 
@@ -176,6 +177,8 @@ def main() -> int:
         aim_at_parity(workloads)
     whole = "ours" in options.sides and set(HEADLINE) <= set(names)
     report(workloads | jobs, options.sides, measure_ceilings() if whole else None)
+    if options.save:
+        save_times(workloads, options.save)
     return int(any(row.wrong for row in (workloads | jobs).values()))
 
 
