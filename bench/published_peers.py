@@ -32,7 +32,7 @@ def llama(folder: str, tokens: str, prompt: str, dtype: str) -> None:
         **inputs, max_new_tokens=int(tokens), logits_processor=[note_time]
     )
     print(tokenizer.decode(ids[0, -len(times) :], skip_special_tokens=True))
-    rate = (len(times) - 1) / (times[-1] - times[0])
+    rate = (len(times) - 2) / (times[-1] - times[1])
     print(f"{rate:.1f} tokens a second", file=sys.stderr)
 
 

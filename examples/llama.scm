@@ -117,18 +117,23 @@ come.  Return the tokens that it has read since, and the text."
       (put-bytevector (current-output-port) bytes skip)
       (force-output)))
   (define first-id (morph->scalar (read (drop ids start) start)))
-  (define began (get-internal-real-time))
+  (define began #f)
   (let loop ((id first-id) (position (length ids)) (count 1) (written '()))
+    ;; The first two tokens may each have needed a plan.
+    (when (<= count 2)
+      (set! began (get-internal-real-time)))
     (unless (memv id ends)
       (write-token id (= count 1)))
     (if (or (memv id ends) (= count limit))
         (let ((seconds (seconds-since began)))
           (newline)
           (force-output)
-          (when (> count 1)
+          (when (and (= position context) (not (memv id ends)))
+            (format (current-error-port) "The model's context is full.~%"))
+          (when (> count 2)
             (format (current-error-port)
-                    "~,1f tokens a second, after the first~%"
-                    (/ (1- count) seconds)))
+                    "~,1f tokens a second, after the second~%"
+                    (/ (- count 2) seconds)))
           (values (reverse written)
                   (bytevector->string (copied) "UTF-8" 'substitute)))
         (loop (morph->scalar (read (list id) position))
@@ -136,7 +141,11 @@ come.  Return the tokens that it has read since, and the text."
 
 (define (write-after ids . keywords)
   (let* ((room (room-after ids))
-         (limit (or wanted (min 512 room))))
+         ;; Some files, as stories260K, understate their context.  So a count
+         ;; with no prompt is taken as it is.
+         (limit (if (and wanted (not prompt))
+                    wanted
+                    (min (or wanted 512) room))))
     (apply write-text
            (make-reader (model-network model) (+ (length ids) limit -1) choose)
            ids 0 limit keywords)))

@@ -22,15 +22,15 @@
 
 ;;; Text
 
-(define (read-text file)
-  "Return the text of FILE, which is in UTF-8."
+(define* (read-text file #:optional (read get-string-all))
+  "Return the text of FILE, which is in UTF-8, or what READ makes of its port."
   (catch 'system-error
     (lambda ()
       (call-with-input-file file
         (lambda (port)
           (set-port-conversion-strategy! port 'error)
           (catch 'decoding-error
-            (lambda () (get-string-all port))
+            (lambda () (read port))
             (lambda _
               (fail "~a is not in UTF-8, at line ~a"
                     file (1+ (port-line port))))))
@@ -55,17 +55,17 @@
   (file settings-file)
   (value settings-value))
 
-(define (parse-json text)
+(define (read-json port)
   ;; Loaded only now, so that a GGUF file needs no guile-json.
   (unless (resolve-module '(json) #:ensure #f)
     (fail "a model's folder takes guile-json, which is not installed"))
-  ((module-ref (resolve-interface '(json)) 'json-string->scm) text))
+  ((module-ref (resolve-interface '(json)) 'json->scm) port))
 
 (define (read-settings folder name)
   "Return the settings in the JSON file NAME of FOLDER."
   (let ((file (in-vicinity folder name)))
     (catch 'json-invalid
-      (lambda () (make-settings file (parse-json (read-text file))))
+      (lambda () (make-settings file (read-text file read-json)))
       (lambda _ (fail "~a is not valid JSON" file)))))
 
 (define (look-up value path)

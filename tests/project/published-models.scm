@@ -167,6 +167,13 @@ scores."
    (assert-refused "question has 13 tokens, but the model's context holds 12"
                    "search.scm" "bert" "lines" (make-string 11 #\?)))
 
+ (test-models "an answer stops where the context ends, and says so"
+   (let-values (((status output errors)
+                 (run-example "llama.scm" `("llama" "99999999999" "--prompt"
+                                            ,(make-string 35 #\x)))))
+     (assert-equal '(0 2 "The model's context is full.\n")
+                   (list status (string-length output) errors))))
+
  (test-models "bad files and options are named"
    (call-with-changed "bert/tokenizer.json" (replacing "}}" "}")
                       (lambda ()
