@@ -14,16 +14,22 @@ enum
   /* Less work takes no longer than starting the kernel.  */
   LEAST_WORK = 10000,
   /* The tile of a map that needs no arrays.  */
-  WIDE_TILE = 4096
+  WIDE_TILE = 4096,
+  /* Native code is dropped if so many runs are all much slower than the
+     interpreter's best, as when a compiler has not vectorized it.  */
+  MOST_TRIALS = 32
 };
 
 struct hot_kernel
 {
   struct hot_program base;
-  const char *excuse; /* Unless null, why it has no unit.  */
+  const char *_Atomic excuse; /* Unless null, why it stays interpreted.  */
   struct unit *unit;
   struct fused native;
   atomic_bool is_ready;
+  /* The interpreter's best nanoseconds, or 0 if there is no more to compare. */
+  _Atomic int64_t to_beat;
+  atomic_int trials;
 };
 
 static void
@@ -135,13 +141,36 @@ add_heat (const struct cpu_call *call, int64_t nanoseconds)
     return;
 
   struct hot_kernel *hot = hot_kernel (call->kernel, fused);
-  void *entry
-      = hot && hot->unit ? unit_heat (hot->unit, nanoseconds, call->run) : NULL;
+  if (!hot || hot->excuse)
+    return;
+  if (nanoseconds > 0 && (hot->to_beat == 0 || nanoseconds < hot->to_beat))
+    hot->to_beat = nanoseconds;
+
+  void *entry = unit_heat (hot->unit, nanoseconds, call->run);
   if (entry)
     {
       hot->native.native = (sections_function)entry;
       hot->is_ready = true;
     }
+}
+
+static enum morph_answer
+run_native (const struct cpu_call *call, struct hot_kernel *hot)
+{
+  struct cpu_call native = *call;
+  int64_t to_beat = call->run->native == NATIVE_AUTO ? hot->to_beat : 0;
+
+  native.program = &hot->native;
+  if (to_beat == 0)
+    return fused_run (&native);
+
+  double start = seconds_now ();
+  enum morph_answer answer = fused_run (&native);
+  if ((seconds_now () - start) * 1e9 < 1.5 * (double)to_beat)
+    hot->to_beat = 0;
+  else if (atomic_fetch_add (&hot->trials, 1) == MOST_TRIALS)
+    hot->excuse = "the interpreter has proved faster";
+  return answer;
 }
 
 static enum morph_answer
@@ -164,13 +193,10 @@ run_fused (const struct cpu_call *call)
     add_heat (call, 0);
 
   struct hot_kernel *hot = (struct hot_kernel *)fused->hot;
-  if (hot && hot->is_ready)
-    {
-      struct cpu_call native = *call;
-      native.program = &hot->native;
-      return fused_run (&native);
-    }
-  if (work < LEAST_WORK || (hot && (!hot->unit || unit_has_failed (hot->unit))))
+  if (hot && hot->is_ready && !hot->excuse)
+    return run_native (call, hot);
+  if (work < LEAST_WORK
+      || (hot && (hot->excuse || unit_has_failed (hot->unit))))
     return fused_run (call);
 
   double start = seconds_now ();
@@ -187,7 +213,7 @@ fused_excuse (const struct morph_kernel *kernel, struct fused *fused)
 {
   const struct hot_kernel *hot = hot_kernel (kernel, fused);
 
-  return !hot        ? "memory has run out"
-         : hot->unit ? unit_excuse (hot->unit)
-                     : hot->excuse;
+  return !hot          ? "memory has run out"
+         : hot->excuse ? hot->excuse
+                       : unit_excuse (hot->unit);
 }

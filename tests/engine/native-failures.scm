@@ -78,15 +78,20 @@
                   (modulo (run `(morph->scalar (squares ,n)) #:mode "auto")
                           (expt 2 64)))))
 
+(define (repeat-kernel-until line env)
+  (run `(let* ((x (realize (morph-ones 100000)))
+               (y (lambda () (morph+ (morph-abs x) (morph-maximum x 2)))))
+          (do () ((equal? (native-lines (y)) '(,line)))
+            (do ((i 0 (1+ i))) ((= i 100)) (realize (y))))
+          (morph-ref (y) 99999))
+       #:mode "auto" #:env env))
+
 (test-with-cache "so does a hot kernel"
-  (assert-equal
-   '(("yes") 3.0)
-   (run '(let* ((x (realize (morph-ones 100000)))
-                (y (lambda () (morph+ (morph-abs x) (morph-maximum x 2)))))
-           (do () ((equal? (native-lines (y)) '("yes")))
-             (do ((i 0 (1+ i))) ((= i 100)) (realize (y))))
-           (list (native-lines (y)) (morph-ref (y) 99999)))
-        #:mode "auto")))
+  (assert-equal 3.0 (repeat-kernel-until "yes" '())))
+
+(test-with-cache "but it goes back if its code is not optimized"
+  (assert-equal 3.0 (repeat-kernel-until "no: the interpreter has proved faster"
+                                         (with-compiler "exec cc \"$@\" -O0"))))
 
 (test-with-cache "nobody waits for a compiler that does not end"
   (let ((env (with-compiler (format #f "while [ -e '~a/cache' ]" (getcwd))

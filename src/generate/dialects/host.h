@@ -2,6 +2,13 @@
    library, so the compiler needs none and is quick.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+/* That pass merges the tests of successive selections into flags that keep a
+   loop from being vectorized.  Clang has no such option, and before gcc 12 the
+   pragma would undo those of the command line.  */
+#if !defined __clang__ && __GNUC__ >= 12
+#pragma GCC optimize("no-tree-pre")
+#endif
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
