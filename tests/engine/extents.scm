@@ -261,7 +261,7 @@
   (morph-index x #t (slice 1 -1))
   (morph-index x #t (slice #f #f -2))
   (morph-set x 0 #t -1)
-  (morph-concat (list x (morph-index table #t (slice 0 2)) x) 1)
+  (morph-concat (list x (morph-index queries #t (slice 0 2)) x) 1)
   (morph-pad x '((0 0) (2 1) (0 0)))
   (morph-pad x '((0 0) (2 1) (0 0)) 'reflect)
   (morph-roll x 1 #:axis 1)
