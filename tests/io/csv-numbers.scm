@@ -205,18 +205,13 @@
               ("# a" "b") ("" "b") (" a" "b " " c\n") ("a" "") ("") ("" "")
               (" " "'") ("1,5") ("x" "1,5") ("1,5" "2,5") ("" "1") (" 7 ")
               ("5,\t") ("\u22121,5") ("1 234") ("inf" "1") ("x" "a;b")
-              ("\x00" "x") ("x" "\x00"))))
+              ("\x00" "x") ("x" "\x00") ("1.0D+00" "2") ("1,5D2") ("5%" "N/A")
+              ("2024-01-15") ("x" "Jan 5, 2024") ("true") ("'2019" "'a b"))))
 
-(test "a lone row in quotes, or of years, is read as earlier releases wrote it"
-  (for-each (lambda (text expected)
-              (receive (matrix names . _)
-                  (morph-read-csv (open-input-string text))
-                (assert-equal expected (list (morph->list matrix) names))))
-            '("\"1 234\"\n" "\"1.0D+00\",\"2\"\n" "\"1\",\"2\"\n"
-              "\"1 234\";\"2\"\n\n" "1990,1991,1992\n5,6,7\n")
-            '((() ("1 234")) (() ("1.0D+00" "2")) (((1.0 2.0)) #f)
-              (((1234.0 2.0)) #f)
-              (((1990.0 1991.0 1992.0) (5.0 6.0 7.0)) #f))))
+(test "without rows, only names that could pass for values are marked"
+  (assert-equal "x1,\"mass in kg\",\"'2019\"\n"
+                (written (morph-zeros '(0 3))
+                         #:names '(x1 "mass in kg" "2019"))))
 
 (test "a locale with a decimal comma changes nothing that is read or written"
   (in-scratch-folder

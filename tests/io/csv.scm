@@ -221,7 +221,12 @@
               (assert-refused (string-append "k,n\nann,2\nbob,4\n" notes)
                               "#:skip-footer" #:text 'skip))
             '("Copyright,2024" "\u00a9 Acme,2024" "\nAcme,2024" "Lines:,2"
-              "Last updated on,2024" "\nCopyright,2024\nPage,1"))
+              "Last updated on,2024" "\nCopyright,2024\nPage,1"
+              "Source,2024" "\nSource,7" "Source:,7"))
+  (assert-equal '((2.0) (4.0) (7.0))
+                (rows-of "k,n\nDrain,2\nGate,4\nSource,7" #:text 'skip))
+  (assert-equal '((2.0) (7.0) (4.0))
+                (rows-of "k,n\nDrain,2\nSource 1,7\nGate,4" #:text 'skip))
   (assert-refused "k,c\nann,x\n\nSource:,us" "a note" #:text 'encode)
   (assert-equal '((2.0) (2024.0)) (rows-of "k,n\na,2\nb,2024" #:text 'skip))
   (assert-equal '((2009.0) (2011.0))
@@ -289,6 +294,17 @@ c,\"12,345\"" #:text 'skip))
               "\"a,\"\"b\"\"\",\"c\nd\"\n1,2")
   (assert-all '(() ("a" "b") ()) "a,b\n"))
 
+(test "a lone row in quotes is data, unless its integers may be names"
+  (assert-all '(((1234.0 2.0)) #f ())
+              "\"1234\",\"2\"\n" "\"1234\",\"2\"\n\n" "\"1 234\",\"2\"\n"
+              "\"1 234\";\"2\"\n\n" "\"1.234D+03\",\"2\"\n")
+  (assert-equal '((1.5)) (rows-of "\"Ann\",\"1.5\"\n" #:text 'skip))
+  (assert-equal '((1200.5)) (rows-of "Ann,\"$1,200.50\"\n" #:text 'skip))
+  (let ((text "\"land\",\"2019\"\n"))
+    (assert-refused text "#:header?" #:text 'skip)
+    (assert-equal '(() ("land" "2019") ()) (read-text text #:header? #t))
+    (assert-equal '((2019.0)) (rows-of text #:text 'skip #:header? #f))))
+
 (test "a header may lack the name of a column of labels"
   (for-each (lambda (text)
               (assert-equal '(((0.0 1.5 2.5) (1.0 3.5 4.5)) ("" "x" "y")
@@ -317,7 +333,11 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
   (assert-refused "1,x,y\n2,3,4\n" "line 1, column 2")
   (assert-refused "land,2019,2020\nFR,1,2\n" "#:header?" #:text 'skip)
   (assert-refused "1990;1991;1992\n5;6;7\n" "#:header?")
-  (assert-refused "1990,1991,1992\n5,6,7\n8,,1\n" "#:header?")
+  (assert-refused "1990,1991,1992\n5,6,7\n" "#:header?")
+  (assert-refused "1990,1991,1992\n5,2000,7\n" "#:header?")
+  (assert-refused "2019,2020\n5,6\n" "#:header?")
+  (assert-equal '((1900.0 2000.0) (1850.0 700.0))
+                (rows-of "1900,2000\n1850,700\n"))
   (assert-refused ",0,1\n0,5,6\n" "#:header?")
   (assert-refused ",0\n0,0.25\n1,0.5\n" "#:header?")
   (assert-refused "400,410,425,450\n0.5,0.1,0.2,0.3\n" "#:header?")
@@ -438,6 +458,9 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
 (test "columns are picked by name or number, in any order"
   (assert-equal '(((3.0 1.0 3.0)) ("c" "a" "c") ())
                 (read-text "a,b,c\n1,x,3" #:columns '(c 0 -1)))
+  (assert-equal '((2.5 1.0 2.5 0.0 0.0) (4.5 3.0 4.5 1.0 1.0))
+                (rows-of "1,\"a\"\"\",2.5\n3,b,4.5" #:columns '(2 0 2 1 1)
+                         #:text 'encode))
   (assert-equal '("Body_Mass")
                 (cadr (read-text people #:columns '("body mass"))))
   (for-each (match-lambda
@@ -498,6 +521,12 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
          (assert-refused (string-append text "a;;1\n" text "b;;1\n")
                          "line 80001, column 1" #:columns '(0 2))))
      '(1 3))))
+
+(test "a line end in quotes ends no row, whatever quotes precede it"
+  (assert-equal '(((1.0 0.0 0.0) (2.0 0.0 1.0) (3.0 1.0 2.0)) ("n" "a" "b")
+                  (("a" "5\"" "x") ("b" "y\n7,z,z" "say \"hi\"\n8,z,z" "z")))
+                (read-text "n,a,b\n1,5\",\"y\n7,z,z\"
+2,5\",\"say \"\"hi\"\"\n8,z,z\"\n3,\"x\",z\n" #:text 'encode)))
 
 (test "rows longer than the reader's window are read"
   (let ((row (string-join (map number->string (iota 30000 5)) ",")))

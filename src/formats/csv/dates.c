@@ -4,7 +4,6 @@
 #include "formats/csv/csv.h"
 
 #include <locale.h>
-#include <string.h>
 #include <time.h>
 
 /* A number and its count of digits, or a month that was named and 0.  */
@@ -14,24 +13,19 @@ struct field
 };
 
 static inline struct field
-scan_digits (const char **at, const char *end, int most)
+scan_digits (struct csv_text *text, int most)
 {
   struct field field = { 0, 0 };
 
-  for (; *at < end && is_digit (**at) && field.digits < most; field.digits++)
-    field.value = 10 * field.value + *(*at)++ - '0';
+  for (; field.digits < most && text_size (*text) && is_digit (*text->start);
+       field.digits++)
+    field.value = 10 * field.value + *text->start++ - '0';
   return field;
-}
-
-static inline bool
-skip_byte (const char **at, const char *end, char byte)
-{
-  return *at < end && **at == byte && ++*at;
 }
 
 /* Pass over a month's name or its abbreviation, and return its number; or 0. */
 static int
-scan_month (const char **at, const char *end)
+scan_month (struct csv_text *text)
 {
   static const char names[][10] = { "january", "february", "march",
                                     "april",   "may",      "june",
@@ -40,11 +34,11 @@ scan_month (const char **at, const char *end)
 
   for (int month = 0; month < 12; month++)
     {
-      const char *next = *at, *name = names[month];
-      while (next < end && (*next | ' ') == *name)
+      const char *next = text->start, *name = names[month];
+      while (next < text->end && (*next | ' ') == *name)
         next++, name++;
-      if (next - *at >= 3)
-        return *at = next, month + 1;
+      if (next - text->start >= 3)
+        return text->start = next, month + 1;
     }
   return 0;
 }
@@ -68,72 +62,71 @@ find_day (int year, int month, int day, int64_t *seconds)
 }
 
 static double
-scan_fraction (const char **at, const char *end)
+scan_fraction (struct csv_text *text)
 {
   double digits = 0, scale = 1;
 
-  for (; *at < end && is_digit (**at); ++*at)
+  for (; text_size (*text) && is_digit (*text->start); text->start++)
     if (scale < 1e15)
-      digits = 10 * digits + **at - '0', scale *= 10;
+      digits = 10 * digits + *text->start - '0', scale *= 10;
   return digits / scale;
 }
 
 /* Scan all of 8:30 or 08:30:15.5 PM.  MARK is what parts it from a date, or 0.
    After a date it may have an offset, and after a T it needs no colons.  */
 static bool
-scan_time (const char *at, const char *end, char mark, int64_t *seconds,
-           double *fraction)
+scan_time (struct csv_text text, char mark, int64_t *seconds, double *fraction)
 {
-  struct field hour = scan_digits (&at, end, 2), second = { 0 };
-  bool colons = skip_byte (&at, end, ':');
-  struct field minute = scan_digits (&at, end, 2);
+  struct field hour = scan_digits (&text, 2), second = { 0 };
+  bool colons = skip_word (&text, ":");
+  struct field minute = scan_digits (&text, 2);
 
-  if (!colons || skip_byte (&at, end, ':'))
-    second = scan_digits (&at, end, 2);
-  if (second.digits && (skip_byte (&at, end, '.') || skip_byte (&at, end, ',')))
-    *fraction = scan_fraction (&at, end);
+  if (!colons || skip_word (&text, ":"))
+    second = scan_digits (&text, 2);
+  if (second.digits && (skip_word (&text, ".") || skip_word (&text, ",")))
+    *fraction = scan_fraction (&text);
   if (!hour.digits || (colons ? !minute.digits : mark != 'T')
       || minute.digits == 1 || second.digits == 1 || minute.value > 59
       || second.value > 60)
     return false;
   *seconds = 3600 * hour.value + 60 * minute.value + second.value;
-  if (*seconds > 86400 || at == end)
+  if (*seconds > 86400 || !text_size (text))
     return *seconds <= 86400;
 
-  (void)(skip_byte (&at, end, ' ') || skip_word (&at, end, "\u202f"));
-  bool late = skip_word (&at, end, "pm");
-  if ((late || skip_word (&at, end, "am")) && hour.value <= 12)
+  (void)(skip_word (&text, " ") || skip_word (&text, "\u202f"));
+  bool late = skip_word (&text, "pm");
+  if ((late || skip_word (&text, "am")) && hour.value <= 12)
     *seconds += 43200 * (late - (hour.value == 12));
-  skip_byte (&at, end, ' ');
-  (void)(skip_word (&at, end, "z") || skip_word (&at, end, "utc")
-         || skip_word (&at, end, "gmt"));
-  int sign = skip_byte (&at, end, '+') ? 1 : -skip_byte (&at, end, '-');
+  skip_word (&text, " ");
+  (void)(skip_word (&text, "z") || skip_word (&text, "utc")
+         || skip_word (&text, "gmt"));
+  int sign = skip_word (&text, "+") ? 1 : -skip_word (&text, "-");
   if (!sign)
-    return at == end;
-  hour = scan_digits (&at, end, 2);
-  skip_byte (&at, end, ':');
-  minute = scan_digits (&at, end, 2);
+    return !text_size (text);
+  hour = scan_digits (&text, 2);
+  skip_word (&text, ":");
+  minute = scan_digits (&text, 2);
   *seconds -= sign * (3600 * hour.value + 60 * minute.value);
   /* 09:00-17:00 is a span of time.  */
-  return at == end && mark && hour.digits == 2 && hour.value <= 14
+  return !text_size (text) && mark && hour.digits == 2 && hour.value <= 14
          && minute.digits != 1 && minute.value <= 59;
 }
 
 /* Scan a date's three fields.  Those of 2024-01 and Jan 2024 get a day.  */
 static bool
-scan_fields (const char **at, const char *end, struct field fields[3])
+scan_fields (struct csv_text *text, struct field fields[3])
 {
   char marks[2] = { 0 };
   int count = 0, named = 0;
 
-  for (; count < 3 && *at < end; count++)
+  for (; count < 3 && text_size (*text); count++)
     {
-      if (count > 0 && (**at == ' ' || (**at >= ',' && **at <= '/')))
-        marks[count - 1] = *(*at)++, skip_byte (at, end, ' ');
-      fields[count]
-          = scan_digits (at, end, count && !marks[0] && !named ? 2 : 4);
+      char next = *text->start;
+      if (count > 0 && (next == ' ' || (next >= ',' && next <= '/')))
+        marks[count - 1] = *text->start++, skip_word (text, " ");
+      fields[count] = scan_digits (text, count && !marks[0] && !named ? 2 : 4);
       if (!fields[count].digits
-          && (named++ || !(fields[count].value = scan_month (at, end))))
+          && (named++ || !(fields[count].value = scan_month (text))))
         return false;
     }
   if (count == 2)
@@ -151,7 +144,8 @@ scan_fields (const char **at, const char *end, struct field fields[3])
          && (marks[0] == '.'
                  ? fields[0].digits + fields[1].digits + fields[2].digits >= 6
                  : marks[0] == '-' || marks[0] == '/'
-                       || (!marks[0] && *at < end && **at == 'T'));
+                       || (!marks[0] && text_size (*text)
+                           && *text->start == 'T'));
 }
 
 /* Whether TEXT has the looks of a date: as Jan-24 has, or anything short with a
@@ -164,7 +158,7 @@ resembles_date (struct csv_text text)
   bool space = false, year = false, time = false;
 
   if (size == 6 && at[3] == '-' && is_digit (at[4]) && is_digit (at[5]))
-    return scan_month (&at, text.end);
+    return scan_month (&text);
   for (; size >= 15 && size <= 40 && at < text.end; at++)
     {
       digits = is_digit (*at) ? digits + 1 : 0;
@@ -180,24 +174,23 @@ static int
 scan_date (struct csv_text text, bool any_order, struct csv_value *value)
 {
   static const int orders[3][3] = { { 2, 1, 0 }, { 2, 0, 1 }, { 0, 1, 2 } };
-  const char *at = text.start, *end = text.end;
+  struct csv_text all = text;
   struct field fields[3];
   int64_t time = 0, *seconds = value->whole;
   int facts = 0;
 
-  value->fraction = 0;
-  if (!scan_fields (&at, end, fields))
+  if (!scan_fields (&text, fields))
     {
-      if (!scan_time (text.start, end, 0, &time, &value->fraction))
+      if (!scan_time (all, 0, &time, &value->fraction))
         return 0;
       seconds[0] = seconds[1] = seconds[2] = time;
-      return FACT_TIME | (value->fraction ? FACT_FRACTION : 0);
+      return FACT_TIME;
     }
-  skip_byte (&at, end, ',');
-  if (at < end
-      && !((*at == 'T' || *at == ' ')
-           && scan_time (csv_trim (at + 1, end).start, end, *at, &time,
-                         &value->fraction)))
+  skip_word (&text, ",");
+  struct csv_text rest = { text.start + 1, text.end };
+  if (text_size (text)
+      && !((*text.start == 'T' || *text.start == ' ')
+           && scan_time (trim (rest), *text.start, &time, &value->fraction)))
     return 0;
 
   /* A long year in front, or a month's name, leaves one order.  */
@@ -221,21 +214,11 @@ scan_date (struct csv_text text, bool any_order, struct csv_value *value)
       else if (only >= 0 || (facts |= FACT_NOT_DMY << i) == FACTS_OF_ORDER)
         return 0;
     }
-  return FACT_DATE | (only < 0 && !any_order ? FACTS_OF_ORDER : facts)
-         | (value->fraction ? FACT_FRACTION : 0);
+  return FACT_DATE | (only < 0 && !any_order ? FACTS_OF_ORDER : facts);
 }
 
-int
-csv_scan_date (struct csv_text text, bool any_order, struct csv_value *value)
-{
-  int facts = scan_date (text, any_order, value);
-
-  return facts || !resembles_date (text) ? facts : FACT_DATE | FACTS_OF_ORDER;
-}
-
-int
-csv_match_date (const char *format, struct csv_text text,
-                struct csv_value *value)
+static int
+match_date (const char *format, struct csv_text text, struct csv_value *value)
 {
   /* In glibc this is a constant, which need not be freed.  */
   locale_t locale = newlocale (LC_ALL_MASK, "C", NULL);
@@ -249,12 +232,15 @@ csv_match_date (const char *format, struct csv_text text,
     return 0;
   memcpy (copy, text.start, size);
   strncat (part, format, split ? (size_t)(split - format) : sizeof part - 1);
-  const char *at = strptime_l (copy, part, &time, locale);
-  value->fraction = at && split ? scan_fraction (&at, copy + size) : 0;
-  if (at && split)
-    at = strptime_l (at, split + 2, &time, locale);
+  text = (struct csv_text){ strptime_l (copy, part, &time, locale),
+                            copy + size };
+  if (text.start && split)
+    {
+      value->fraction = scan_fraction (&text);
+      text.start = strptime_l (text.start, split + 2, &time, locale);
+    }
   /* %Y%m%d would take 123456 too, and %Y many a number.  */
-  if (at != copy + size
+  if (text.start != text.end
       || !find_day (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday, seconds)
       || (strspn (copy, "0123456789") == size
           && (size < 6
@@ -264,5 +250,18 @@ csv_match_date (const char *format, struct csv_text text,
   *seconds
       += 3600 * time.tm_hour + 60 * time.tm_min + time.tm_sec - time.tm_gmtoff;
   seconds[1] = seconds[2] = *seconds;
-  return FACT_DATE | (value->fraction ? FACT_FRACTION : 0);
+  return FACT_DATE;
+}
+
+int
+csv_scan_date (struct csv_text text, const char *format, bool any_order,
+               struct csv_value *value)
+{
+  value->fraction = 0;
+  int facts = format ? match_date (format, text, value)
+                     : scan_date (text, any_order, value);
+
+  if (facts)
+    return facts | (value->fraction ? FACT_FRACTION : 0);
+  return !format && resembles_date (text) ? FACT_DATE | FACTS_OF_ORDER : 0;
 }

@@ -7,8 +7,6 @@
 #include "core/layout.h"
 #include "core/threads.h"
 
-#include <string.h>
-
 enum
 {
   /* The chunks that are converted together, before new levels are numbered.  */
@@ -17,48 +15,30 @@ enum
   RESULT_PER_SCRATCH = 8
 };
 
-struct worker
-{
-  char *buffer;
-  struct csv_cell *cells;
-  struct csv_fault fault;
-};
-
 struct filling
 {
-  struct morph_run *run;
-  const struct source *source;
-  const struct csv_dialect *dialect;
+  struct csv_reader reader; /* Its buffer has CAPACITY bytes for each worker. */
   const struct csv_table *table;
-  int64_t width; /* The cells of a record that matter.  */
-  struct worker *workers;
-  const struct csv_chunk *wave;
-  bool alone, deferred[WAVE];
+  int64_t rows;
+  struct csv_column *columns, *end;
+  const struct csv_place *wave;
+  struct csv_fault faults[WAVE]; /* The first of each chunk.  */
+  bool alone;
   atomic_bool broken;
 };
 
-static inline void
-add_facts (struct csv_column *column, int facts)
-{
-  if (facts & ~atomic_load_explicit (&column->facts, memory_order_relaxed))
-    column->facts |= facts;
-}
-
+/* Add to COLUMN's facts those of TEXT, and store it at ELEMENT.  */
 static enum csv_cause
 fill_unknown (struct filling *filling, struct csv_column *column,
               struct csv_text text, char *element)
 {
-  const struct csv_dialect *dialect = filling->dialect;
+  const struct csv_dialect *dialect = &filling->reader.dialect;
   struct csv_value value;
   int kind = column->type & FACTS_OF_KIND;
-
-  if (column->plain
-      && !(column->type & FACT_WHOLE && column->dtype == MORPH_f64)
-      && decimal_read (text.start, text.end, column->mark, column->dtype,
-                       element))
-    return CSV_FINE;
   int facts = csv_scan (dialect, text, &value);
-  add_facts (column, facts);
+
+  if (facts & ~atomic_load_explicit (&column->facts, memory_order_relaxed))
+    column->facts |= facts;
   if (!kind)
     return CSV_FINE;
   if (facts & FACT_MISSING || (facts & FACT_NAN && kind != FACT_NUMBER))
@@ -67,49 +47,43 @@ fill_unknown (struct filling *filling, struct csv_column *column,
         memcpy (element, column->missing, dtype_size (column->dtype));
       return column->missing ? CSV_FINE : CSV_MISSING;
     }
-  if (kind == FACT_WORD && !filling->alone)
-    return CSV_NEW_LEVEL;
-  if (kind == FACT_WORD)
-    {
-      int64_t code = csv_add_level (filling->run, column->levels, text);
-      return code >= 0 && integer_store (code, column->dtype, element)
-                 ? CSV_FINE
-                 : CSV_UNFIT;
-    }
-  if (!(kind & (facts & FACT_NAMED ? FACT_NUMBER : facts)))
+  if (!(kind & (FACT_WORD | facts | (facts & FACT_NAMED ? FACT_NUMBER : 0))))
     return CSV_OTHER_KIND;
 
   /* A column's first unit is its only level.  */
-  if (kind == FACT_AMOUNT && csv_find_level (column->levels, value.unit) < 0)
+  if (kind == FACT_WORD || (kind == FACT_AMOUNT && !column->levels.last))
     {
-      if (column->levels->last || !filling->alone)
-        return column->levels->last ? CSV_OTHER_UNIT : CSV_NEW_LEVEL;
-      csv_add_level (filling->run, column->levels, value.unit);
+      if (!filling->alone)
+        return CSV_NEW_LEVEL;
+      int64_t code = csv_add_level (filling->reader.run, &column->levels,
+                                    kind == FACT_WORD ? text : value.unit);
+      if (kind == FACT_WORD)
+        return integer_store (code, column->dtype, element);
     }
+  if (kind == FACT_AMOUNT && csv_find_level (&column->levels, value.unit) < 0)
+    return CSV_OTHER_UNIT;
   return csv_store (dialect, &value, column->type | (facts & ~FACT_WHOLE),
                     column->dtype, element);
 }
 
-static inline __attribute__ ((always_inline)) enum csv_cause
+/* A known level, a truth or a plain number has no new fact.  */
+CSV_INLINE enum csv_cause
 fill_cell (struct filling *filling, struct csv_column *column,
            struct csv_text text, char *element)
 {
   int64_t code = column->type == FACT_WORD
-                     ? csv_find_level (column->levels, text)
+                     ? csv_find_level (&column->levels, text)
                  : column->type == FACT_TRUTH ? csv_scan_truth (text)
                                               : -1;
 
-  if (code < 0)
-    return fill_unknown (filling, column, text, element);
-  return integer_store (code, column->dtype, element) ? CSV_FINE : CSV_UNFIT;
-}
-
-static void
-note_fault (struct csv_fault *first, struct csv_fault fault)
-{
-  if (fault.cause
-      && (!first->cause || fault.place.offset < first->place.offset))
-    *first = fault;
+  if (code >= 0)
+    return integer_store (code, column->dtype, element);
+  if (column->plain
+      && !(column->type & FACT_WHOLE && column->dtype == MORPH_f64)
+      && decimal_read (text.start, text.end, column->mark, column->dtype,
+                       element))
+    return CSV_FINE;
+  return fill_unknown (filling, column, text, element);
 }
 
 /* Take up to seven digits from *AT, into *VALUE, and return how many.  */
@@ -133,8 +107,8 @@ take_digits (const char **at, int64_t *value)
 /* Store the short number that the cell at AT has, and return the cell's end; or
    return null.  Both operands of the division are exact, so it rounds right. */
 static inline const char *
-fill_short (const struct csv_syntax *syntax, const struct csv_column *column,
-            const char *at, char *element)
+fill_short (const struct csv_column *column, char delimiter, const char *at,
+            char *element)
 {
   static const int64_t tens[]
       = { 1, 10, 100, 1000, 10000, 100000, 1000000, 10000000 };
@@ -147,10 +121,9 @@ fill_short (const struct csv_syntax *syntax, const struct csv_column *column,
       || (column->dtype != MORPH_s64 && column->dtype != MORPH_f64)
       || !take_digits (&at, &whole))
     return NULL;
-  if (*at == column->mark && *at != syntax->delimiter
-      && column->dtype == MORPH_f64)
+  if (*at == column->mark && *at != delimiter && column->dtype == MORPH_f64)
     at++, decimals = take_digits (&at, &fraction);
-  if (*at != syntax->delimiter && !is_line_end (*at))
+  if (*at != delimiter && !is_line_end (*at))
     return NULL;
   if (column->dtype == MORPH_s64)
     *(int64_t *)element = negative ? -whole : whole;
@@ -160,86 +133,41 @@ fill_short (const struct csv_syntax *syntax, const struct csv_column *column,
   return at;
 }
 
-static inline char *
-element_of (const struct csv_column *column, int64_t row)
+/* Convert the cells of RECORD, which is number ROW, and note a first FAULT.  */
+CSV_INLINE void
+fill_row (struct filling *filling, const struct csv_reader *reader,
+          struct csv_record *record, int64_t row, struct csv_fault *fault)
 {
-  return column->type ? column->elements + row * column->step : NULL;
-}
+  struct csv_text text = { record->at, record->at };
 
-/* Convert the cell at START into COLUMN, unless that is null, and return its
-   end; or return null if it has padding, inner quotes, a comment or a fault. */
-static inline const char *
-fill_plain_cell (struct filling *filling, struct csv_column *column,
-                 const char *start, int64_t row)
-{
-  const struct csv_syntax *syntax = &filling->dialect->syntax;
-  char *element = column ? element_of (column, row) : NULL;
-  const char *end = column ? fill_short (syntax, column, start, element) : NULL;
-
-  if (end)
-    return end;
-  end = find_cell_end (start, syntax);
-  bool quoted = *start == '"';
-  struct csv_text text = { start + quoted, end - quoted };
-  if (*start == syntax->comment
-      || (quoted && memchr (text.start, '"', end - text.start) != text.end)
-      || (text.start < text.end
-          && ((int8_t)*text.start <= ' ' || (int8_t)text.end[-1] <= ' ')))
-    return NULL;
-  return column && fill_cell (filling, column, text, element) ? NULL : end;
-}
-
-/* Most rows need not be cut into cells first.  Convert the one at AT and return
-   its end; or return null, if anything about it is unusual.  */
-static inline const char *
-fill_plain_row (struct filling *filling, const char *at, int64_t row)
-{
-  const struct csv_table *table = filling->table;
-  struct csv_column *column = table->columns;
-  struct csv_column *last = column + table->column_count;
-  char delimiter = filling->dialect->syntax.delimiter;
-
-  for (int64_t index = 0;; index++, at++)
+  for (struct csv_column *column = filling->columns; column < filling->end;
+       column++)
     {
-      while (*at == ' ')
-        at++;
-      bool wanted = column < last && column->index == index;
-      /* An empty cell here may be no cell, or begin an empty row.  */
-      if (((index == 0 || delimiter == ' ') && !begins_row (at[*at == '"']))
-          || !(at
-               = fill_plain_cell (filling, wanted ? column++ : NULL, at, row)))
-        return NULL;
-      if (is_line_end (*at))
-        return index == table->most - 1 && column == last ? at : NULL;
-      if (*at != delimiter)
-        return NULL;
+      char *element
+          = column->type ? column->elements + row * column->step : NULL;
+      const char *end;
+      while (!record->done && record->count < column->index)
+        csv_next_cell (reader, record);
+      if (record->count > column->index)
+        ; /* It was picked twice.  */
+      else if (record->done)
+        text.end = text.start;
+      else if ((end = fill_short (column, reader->dialect.delimiter, record->at,
+                                  element)))
+        {
+          text = (struct csv_text){ record->at, end };
+          csv_end_cell (&reader->dialect, record, end, true);
+          continue;
+        }
+      else
+        {
+          struct csv_cell cell = csv_next_cell (reader, record);
+          text = cell.quoted.start ? csv_unquote (cell.text) : cell.text;
+        }
+      enum csv_cause cause = fill_cell (filling, column, text, element);
+      if (cause && (!fault->cause || cause == CSV_NEW_LEVEL))
+        *fault = (struct csv_fault){ cause, record->place, column->index };
     }
-}
-
-/* Return false if the row must wait for its turn.  */
-static inline bool
-fill_row (struct filling *filling, struct worker *worker,
-          const struct csv_record *record, int64_t row)
-{
-  const struct csv_table *table = filling->table;
-  struct csv_column *column = table->columns;
-
-  for (; column < table->columns + table->column_count; column++)
-    {
-      struct csv_cell empty = { { worker->buffer, worker->buffer }, false };
-      struct csv_cell *cell = column->index < record->filled
-                                  ? &record->cells[column->index]
-                                  : &empty;
-      if (cell->quoted)
-        *cell = (struct csv_cell){ csv_unquote (cell), false };
-      enum csv_cause cause
-          = fill_cell (filling, column, cell->text, element_of (column, row));
-      if (cause == CSV_NEW_LEVEL || run_failed (filling->run))
-        return false;
-      note_fault (&worker->fault,
-                  (struct csv_fault){ cause, record->place, column->index });
-    }
-  return true;
 }
 
 static inline struct csv_fault
@@ -247,7 +175,8 @@ check_row (const struct csv_table *table, const struct csv_record *record)
 {
   struct csv_place place = record->place;
 
-  if (record->tight && table->wary && record->count >= table->least)
+  if (record->comment && table->wary && (uint8_t)record->start[1] > ' '
+      && record->count >= table->least)
     return (struct csv_fault){ CSV_COMMENTED, place, 0 };
   if (record->misquoted >= 0)
     return (struct csv_fault){ CSV_MISQUOTED, place, record->misquoted };
@@ -258,87 +187,59 @@ check_row (const struct csv_table *table, const struct csv_record *record)
   return (struct csv_fault){ .cause = CSV_FINE };
 }
 
+/* READER is a copy, which looks ahead.  */
+static bool
+is_next_row (const struct csv_table *table, struct csv_reader reader)
+{
+  struct csv_record record;
+
+  return csv_read_record (&reader, &record) && is_row (table, &record);
+}
+
 static void
-fill_chunk (void *data, int64_t index, int number)
+fill_chunk (void *data, int64_t index, int worker)
 {
   struct filling *filling = data;
   const struct csv_table *table = filling->table;
-  const struct csv_chunk *chunk = &filling->wave[index];
-  struct worker *worker = &filling->workers[number];
-  int64_t size = chunk[1].place.offset - chunk->place.offset, row = chunk->row;
-  struct csv_window window = { filling->dialect->syntax, chunk->place,
-                               worker->buffer, worker->buffer + size, true };
-  struct csv_record record
-      = { .capacity = filling->width, .cells = worker->cells };
+  const struct csv_place *chunk = &filling->wave[index];
+  struct csv_fault *fault = &filling->faults[index];
+  struct csv_reader reader = filling->reader;
+  int64_t row = chunk->rows;
 
-  if (row > table->rows
-      || source_read (filling->run, filling->source, chunk->place.offset,
-                      worker->buffer, size)
-             != MORPH_DONE)
+  fault->cause = CSV_FINE;
+  reader.place = *chunk;
+  reader.buffer += worker * reader.capacity;
+  if (row > filling->rows
+      || !csv_load (&reader, chunk[1].offset - chunk->offset))
     return;
-  memset (worker->buffer + size, '\n', CSV_MARGIN);
-  for (const char *end;;)
+  while (text_size (reader.window) > 0)
     {
-      while (row < table->rows && row < chunk[1].row
-             && (end = fill_plain_row (filling, window.at, row)))
+      struct csv_record record = csv_open_record (&reader, reader.window.start);
+      if (begins_row (record.start) || is_next_row (table, reader))
         {
-          end += 1 + (end[0] == '\r' && end[1] == '\n');
-          end = end < window.end ? end : window.end;
-          window.place.offset += end - window.at, window.place.line++;
-          window.at = end, row++;
+          if (row == filling->rows)
+            return;
+          fill_row (filling, &reader, &record, row++, fault);
         }
-      if (!csv_scan_record (&window, &record))
-        break;
-      bool counts = is_row (table, &record);
-      struct csv_fault fault = check_row (table, &record);
-      if (counts && row == table->rows)
+      if (fault->cause == CSV_NEW_LEVEL || run_failed (reader.run))
         return;
-      if (fault.cause)
+      csv_close_record (&reader, &record);
+      struct csv_fault broken = check_row (table, &record);
+      if (broken.cause)
         {
-          note_fault (&worker->fault, fault);
+          if (!fault->cause || fault->place.offset == record.place.offset)
+            *fault = broken;
           filling->broken = true;
           return;
         }
-      if (counts && !fill_row (filling, worker, &record, row++))
-        {
-          filling->deferred[index] = true;
-          return;
-        }
     }
-  if (row != chunk[1].row)
-    morph_refuse (filling->run, MORPH_ERROR_IO,
+  if (row != chunk[1].rows)
+    morph_refuse (reader.run, MORPH_ERROR_IO,
                   "the file changed while it was being read");
 }
 
-/* Give the run as many workers as the result's size justifies.  */
-static bool
-equip_workers (struct filling *filling)
-{
-  struct morph_run *run = filling->run;
-  const struct csv_table *table = filling->table;
-  int64_t largest = 0;
-
-  for (int64_t i = 0; i < table->chunk_count; i++)
-    largest = max64 (largest, table->chunks[i + 1].place.offset
-                                  - table->chunks[i].place.offset);
-
-  size_t cells_size = filling->width * sizeof (struct csv_cell);
-  size_t result = table->rows * table->column_count * sizeof (double);
-  run->threads = parallel_workers (
-      run, 1 + result / RESULT_PER_SCRATCH / (largest + cells_size));
-  filling->workers
-      = morph_run_allocate (run, run->threads * sizeof *filling->workers);
-  for (int i = 0; i < run->threads && !run_failed (run); i++)
-    filling->workers[i]
-        = (struct worker){ .buffer
-                           = morph_run_allocate (run, largest + CSV_MARGIN),
-                           .cells = morph_run_allocate (run, cells_size) };
-  return !run_failed (run);
-}
-
 static void
-prepare_column (const struct csv_dialect *dialect, struct csv_column *column,
-                int64_t stride)
+prepare_column (const struct csv_dialect *dialect, struct csv_column *column)
 {
   column->plain = column->type & column->facts & FACT_NUMBER
                   && (dialect->sure || column->facts & FACT_WHOLE)
@@ -348,36 +249,43 @@ prepare_column (const struct csv_dialect *dialect, struct csv_column *column,
   column->mark = dialect->sure && !(column->type & FACT_WHOLE)
                      ? dialect->decimal
                      : '\377';
-  column->step = stride * dtype_size (column->dtype);
 }
 
-void
-csv_fill (struct morph_run *run, const struct source *source,
-          const struct csv_dialect *dialect, struct csv_table *table)
+struct csv_fault
+csv_fill (const struct csv_reader *reader, const struct csv_table *table,
+          int64_t rows, struct csv_column *columns, int64_t count)
 {
-  struct filling filling = { run, source, dialect, table, .width = 1 };
+  struct morph_run *run = reader->run;
+  struct filling filling
+      = { *reader, table, rows, columns, .end = columns + count };
+  struct csv_fault first = { .cause = CSV_FINE };
+  int64_t room = 0;
 
-  for (int64_t i = 0; i < table->column_count; i++)
-    filling.width = max64 (filling.width, table->columns[i].index + 1);
-  if (!equip_workers (&filling))
-    return;
+  for (int64_t i = 0; i < table->chunk_count; i++)
+    room = max64 (room, table->chunks[i + 1].offset - table->chunks[i].offset
+                            + CSV_MARGIN);
+  run->threads = parallel_workers (
+      run, 1 + rows * count * sizeof (double) / RESULT_PER_SCRATCH / room);
+  filling.reader.buffer = morph_run_allocate (run, run->threads * room);
+  filling.reader.capacity = room;
+  filling.reader.last = true;
   /* The first waves are short, since most levels are new in them.  */
-  for (int64_t first = 0, count = 1;
-       count > 0 && !filling.broken && !run_failed (run);)
+  for (int64_t done = 0, size = 1;
+       size > 0 && !filling.broken && !run_failed (run);
+       size = min64 (min64 (done, WAVE), table->chunk_count - done))
     {
-      for (int64_t i = 0; i < table->column_count; i++)
-        prepare_column (dialect, &table->columns[i], table->stride);
-      filling.wave = table->chunks + first;
+      for (int64_t i = 0; i < count; i++)
+        prepare_column (&reader->dialect, &columns[i]);
+      filling.wave = table->chunks + done;
       filling.alone = false;
-      memset (filling.deferred, 0, sizeof filling.deferred);
-      parallel_for (run, count, fill_chunk, &filling);
+      parallel_for (run, size, fill_chunk, &filling);
       filling.alone = true;
-      for (int64_t i = 0; i < count && !run_failed (run); i++)
-        if (filling.deferred[i])
-          fill_chunk (&filling, i, 0), morph_run_poll (run);
-      first += count;
-      count = min64 (min64 (first, WAVE), table->chunk_count - first);
+      for (int64_t i = 0; i < size && !run_failed (run); i++, done++)
+        {
+          if (filling.faults[i].cause == CSV_NEW_LEVEL)
+            fill_chunk (&filling, i, 0), morph_run_poll (run);
+          first = first.cause ? first : filling.faults[i];
+        }
     }
-  for (int i = 0; i < run->threads; i++)
-    note_fault (&table->fault, filling.workers[i].fault);
+  return first;
 }

@@ -1,172 +1,118 @@
-/* Numbers as tables spell them.
+/* Numbers as tables spell them: with either decimal mark, marks between
+   thousands, and names for infinity and NaN.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "formats/csv/numbers.h"
+#include "formats/csv/csv.h"
 
 #include "core/dtype.h"
+#include "core/layout.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum
 {
-  /* Of a float with marks between thousands, once those are left out.  */
-  GROUPED_LIMIT = 1024,
+  /* Of a number that decimal_read does not take as it is spelled.  */
+  DIGIT_LIMIT = 1024,
   /* A float with more digits before its point is written with an exponent.  */
   MOST_WHOLE_DIGITS = 16
 };
 
-/* Far past any float's range, and past the digits that a text can have.  */
-static const int64_t exponent_limit = INT64_C (1) << 40;
-
 /* Scanning.  */
 
-static inline bool
-digit_at (const char *at, const char *end)
+/* The point or comma that TEXT begins with, or 0.  */
+static inline char
+mark_at (struct csv_text text)
 {
-  return at < end && is_digit (*at);
+  return text_size (text) > 0 && (*text.start == '.' || *text.start == ',')
+             ? *text.start
+             : 0;
 }
 
-static inline bool
-mark_at (const char *at, const char *end)
+static inline int64_t
+skip_digits (struct csv_text *text)
 {
-  return at < end && (*at == '.' || *at == ',');
+  const char *start = text->start;
+
+  while (text->start < text->end && is_digit (*text->start))
+    text->start++;
+  return text->start - start;
 }
 
-static inline const char *
-skip_digits (const char *at, const char *end)
+/* Pass over the thousands after SIZE digits: groups of three, or as in India's
+   1,23,456.  All follow MARK; or else an apostrophe or a space, be it no-break
+   or thin.  */
+static inline void
+skip_groups (struct csv_text *text, char mark, int64_t size)
 {
-  while (digit_at (at, end))
-    at++;
-  return at;
-}
-
-/* Pass over a mark between thousands that goes with a number's FIRST: the same
-   point or comma; or else an apostrophe or a space, be it no-break or thin.  */
-static bool
-skip_separator (const char **at, const char *end, const char *first)
-{
-  if (mark_at (first, end))
-    return skip_word (at, end, *first == '.' ? "." : ",");
-  return skip_word (at, end, " ") || skip_word (at, end, "\u00a0")
-         || skip_word (at, end, "\u202f") || skip_word (at, end, "\u2009")
-         || skip_word (at, end, "'") || skip_word (at, end, "\u2019");
-}
-
-/* Pass over the thousands at FIRST, after SIZE digits: groups of three, or as
-   in India's 1,23,456.  */
-static const char *
-skip_groups (const char *first, const char *end, int64_t size)
-{
-  const char *after = first;
-
-  for (const char *at = first; skip_separator (&at, end, first); at += size)
+  for (struct csv_text rest = *text;
+       mark ? skip_word (&rest, mark == '.' ? "." : ",")
+            : skip_word (&rest, " ") || skip_word (&rest, "\u00a0")
+                  || skip_word (&rest, "\u202f") || skip_word (&rest, "\u2009")
+                  || skip_word (&rest, "'") || skip_word (&rest, "\u2019");)
     {
-      bool lakhs = size <= 2 && *first == ',';
-      size = skip_digits (at, end) - at;
+      bool lakhs = size <= 2 && mark == ',';
+      size = skip_digits (&rest);
       if (size == 3)
-        after = at + size;
+        *text = rest;
       else if (size != 2 || !lakhs)
         break;
     }
-  return after;
 }
 
 static bool
-scan_exponent (const char *at, const char *end, struct number *number)
+scan_name (struct csv_text text, struct number *number)
 {
-  int64_t exponent = 0;
-
-  /* A code such as 3D2 is no number.  */
-  number->fortran = (*at | ' ') == 'd' && number->mark;
-  if (((*at++ | ' ') != 'e' && !number->fortran) || at == end)
-    return false;
-  bool negative = *at == '-';
-  at += negative || *at == '+';
-  if (at == end)
-    return false;
-  for (; digit_at (at, end); at++)
-    if (exponent < exponent_limit)
-      exponent = exponent * 10 + (*at - '0');
-  number->exponent = negative ? -exponent : exponent;
-  number->doubtful = false;
-  return at == end;
+  number->infinite = skip_word (&text, "infinity") || skip_word (&text, "inf");
+  number->nan = !number->infinite && skip_word (&text, "nan");
+  if (number->nan && skip_word (&text, "(0x"))
+    {
+      number->payload = strtoull (text.start - 2, (char **)&text.start, 16);
+      return text_size (text) == 1 && *text.start == ')';
+    }
+  skip_word (&text, ".0"); /* Scheme's spelling.  */
+  return (number->infinite || number->nan) && text_size (text) == 0;
 }
 
-bool
-skip_word (const char **at, const char *end, const char *word)
+int
+csv_scan_number (struct csv_text text, struct number *number)
 {
-  const char *next = *at;
+  bool negative = skip_word (&text, "-") || skip_word (&text, "\u2212");
 
-  for (; *word; word++, next++)
-    if (next == end || (is_letter (*next) ? *next | ' ' : *next) != *word)
-      return false;
-  *at = next;
-  return true;
-}
-
-static bool
-scan_name (const char *at, const char *end, struct number *number)
-{
-  static const char hex[] = "0123456789abcdef";
-  const char *digit;
-
-  if (skip_word (&at, end, "infinity") || skip_word (&at, end, "inf"))
-    number->form = NUMBER_INFINITE;
-  else if (skip_word (&at, end, "nan"))
-    number->form = NUMBER_NAN;
-  else
-    return false;
-
-  if (number->form == NUMBER_NAN && skip_word (&at, end, "(0x"))
+  (void)(negative || skip_word (&text, "+"));
+  *number = (struct number){ text, .negative = negative };
+  int64_t digits = skip_digits (&text);
+  struct csv_text first = text;
+  char mark = mark_at (text);
+  if (digits == 0 && !mark)
+    return scan_name (text, number) ? FACT_NAMED : 0;
+  if (digits >= 1 && digits <= 3 && (*number->text.start != '0' || !mark))
+    skip_groups (&text, mark, digits);
+  if (mark && text.start - first.start == 4 && !mark_at (text))
     {
-      for (; at < end && *at && (digit = strchr (hex, *at)); at++)
-        number->payload = number->payload << 4 | (uint64_t)(digit - hex);
-      return skip_word (&at, end, ")") && at == end;
-    }
-  skip_word (&at, end, ".0"); /* Scheme's spelling.  */
-  return at == end;
-}
-
-bool
-number_scan (const char *at, const char *end, struct number *number)
-{
-  *number = (struct number){ .form = NUMBER_FINITE };
-  if (at == end)
-    return false;
-  number->negative = *at == '-';
-  at += number->negative || *at == '+';
-  if (!digit_at (at, end) && !mark_at (at, end))
-    {
-      /* The typographer's minus, U+2212.  */
-      if (number->negative || !skip_word (&at, end, "\342\210\222"))
-        return scan_name (at, end, number);
-      number->negative = true;
+      if (text_size (text) == 0)
+        return FACT_NUMBER | FACT_MAYBE_POINT << (mark == ',');
+      text = first;
     }
 
-  number->start = at;
-  number->end = end;
-  const char *first = at = skip_digits (at, end);
-  int64_t whole = at - number->start, fraction = 0;
-  if (at < end && whole >= 1 && whole <= 3
-      && (*number->start != '0' || !mark_at (at, end)))
-    at = skip_groups (at, end, whole);
-  number->doubtful
-      = at - first == 4 && mark_at (first, end) && !mark_at (at, end);
-  if (number->doubtful)
-    at = first;
-  number->grouped = at > first;
-  number->integer = at == end;
-  if (number->grouped && mark_at (first, end))
-    number->mark = *first == '.' ? ',' : '.';
-  if (mark_at (at, end) && (!number->mark || *at == number->mark))
+  /* A mark between thousands implies that the other is the decimal one.  */
+  mark = !mark || text.start == first.start ? 0 : mark == '.' ? ',' : '.';
+  int fraction = text_size (text) > 0 ? FACT_FRACTION : 0;
+  if (mark_at (text) && (!mark || *text.start == mark))
+    mark = *text.start++, digits += skip_digits (&text);
+  /* Fortran has D for E, but a code such as 3D2 is no number.  */
+  if (skip_word (&text, "e") || (mark && skip_word (&text, "d")))
     {
-      number->mark = *at++;
-      fraction = skip_digits (at, end) - at;
-      at += fraction;
+      (void)(skip_word (&text, "-") || skip_word (&text, "+"));
+      if (!skip_digits (&text))
+        return 0;
     }
-  return whole + fraction > 0 && (at == end || scan_exponent (at, end, number));
+  if (digits == 0 || text_size (text) > 0)
+    return 0;
+  return FACT_NUMBER | fraction
+         | (mark       ? FACT_POINT << (mark == ',')
+            : fraction ? 0
+                       : FACT_WHOLE);
 }
 
 /* The bits of elements.  */
@@ -207,107 +153,87 @@ exponent_bit (enum morph_dtype dtype)
 
 /* Storing.  */
 
-static bool
-scale_by_ten (uint64_t *value, int64_t power)
+static inline bool
+is_float (enum morph_dtype dtype)
 {
-  for (; *value && power > 0; power--)
-    if (__builtin_mul_overflow (*value, 10, value))
-      return false;
-  return power >= 0 || *value == 0;
+  return dtype_table[dtype].kind == KIND_FLOAT
+         || dtype_table[dtype].kind == KIND_HALF;
 }
 
-/* An integer may be written as 12.0 or 1.2e3, and a double would round it.  */
+/* Spell NUMBER again as bare digits: with an exponent for a float, and without
+   for an integer such as 12.0 or 1.2e3, which a double would round.  */
 static bool
-store_integer (const struct number *number, enum morph_dtype dtype,
-               void *element)
-{
-  uint64_t value = 0;
-  int64_t zeros = 0, decimals = 0; /* The zeros are not yet in VALUE.  */
-  bool in_fraction = false;
-  char text[DECIMAL_TEXT_SIZE] = "-";
-
-  if (number->form != NUMBER_FINITE)
-    return false;
-  for (const char *at = number->start; at < number->end && !is_letter (*at);
-       at++)
-    {
-      in_fraction |= number->mark && *at == number->mark;
-      if (!digit_at (at, number->end))
-        continue;
-      decimals += in_fraction;
-      if (*at == '0')
-        zeros++;
-      else if (scale_by_ten (&value, zeros + 1)
-               && !__builtin_add_overflow (value, *at - '0', &value))
-        zeros = 0;
-      else
-        return false;
-    }
-  if (!scale_by_ten (&value, zeros - decimals + number->exponent))
-    return false;
-  return decimal_read (text + !(number->negative && value),
-                       decimal_write_natural (text + 1, value), '.', dtype,
-                       element);
-}
-
-static bool
-store_magnitude (const struct number *number, enum morph_dtype dtype,
+store_respelled (const struct number *number, char mark, enum morph_dtype dtype,
                  void *element)
 {
-  char mark = number->mark ? number->mark : '.';
-  char plain[GROUPED_LIMIT], *end = plain;
+  char plain[DIGIT_LIMIT + 2 * DECIMAL_TEXT_SIZE], *end = stpcpy (plain, "-");
+  const char *at = number->text.start;
+  int64_t power = 0;
+  bool zero = true;
 
-  if (!number->grouped && !number->fortran)
-    return decimal_read (number->start, number->end, mark, dtype, element);
-  for (const char *at = number->start; at < number->end; at++)
-    if (end == plain + sizeof plain)
+  for (bool fraction = false; at < number->text.end && !is_letter (*at); at++)
+    if (!is_digit (*at))
+      fraction |= *at == mark;
+    else if (end > plain + DIGIT_LIMIT)
       return false;
-    else if (*at == mark || strchr ("0123456789eEdD+-", *at))
-      *end++ = is_letter (*at) ? 'e' : *at;
-  return decimal_read (plain, end, mark, dtype, element);
+    else
+      *end++ = *at, power -= fraction, zero &= *at == '0';
+  if (at < number->text.end)
+    power += max64 (INT32_MIN, min64 (strtoll (at + 1, NULL, 10), INT32_MAX));
+  if (is_float (dtype))
+    return decimal_read (plain + !number->negative,
+                         number_print (stpcpy (end, "e"), MORPH_s64, &power),
+                         mark, dtype, element);
+  for (; !zero && power < 0 && end[-1] == '0'; power++)
+    end--;
+  for (; !zero && power > 0 && end <= plain + DIGIT_LIMIT; power--)
+    *end++ = '0';
+  return (zero || power == 0)
+         && decimal_read (plain + (zero || !number->negative), end, mark, dtype,
+                          element);
 }
 
-bool
-number_store (const struct number *number, enum morph_dtype dtype,
+enum csv_cause
+number_store (const struct number *number, char mark, enum morph_dtype dtype,
               void *element)
 {
-  enum dtype_kind kind = dtype_table[dtype].kind;
-
-  if (kind != KIND_FLOAT && kind != KIND_HALF)
-    return store_integer (number, dtype, element);
+  if (!number->infinite && !number->nan)
+    return decimal_read (number->text.start - number->negative,
+                         number->text.end, mark, dtype, element)
+                   || store_respelled (number, mark, dtype, element)
+               ? CSV_FINE
+               : CSV_UNFIT;
 
   uint64_t unit = exponent_bit (dtype), bits = sign_bit (dtype) - unit;
-  if (number->form == NUMBER_NAN)
+  if (number->nan)
     bits |= number->payload > 0 && number->payload < unit ? number->payload
                                                           : unit / 2;
-  else if (number->form == NUMBER_FINITE)
-    {
-      if (!store_magnitude (number, dtype, element))
-        return false;
-      bits = load_bits (element, dtype_size (dtype));
-    }
   store_bits (element, dtype_size (dtype),
               number->negative ? bits | sign_bit (dtype) : bits);
-  return true;
+  return is_float (dtype) ? CSV_FINE : CSV_UNFIT;
 }
 
-bool
-integer_convert (int64_t value, enum morph_dtype dtype, void *element)
+enum csv_cause
+integer_store (int64_t value, enum morph_dtype dtype, void *element)
 {
+  if (dtype == MORPH_s64)
+    return *(int64_t *)element = value, CSV_FINE;
+  if (dtype == MORPH_bool)
+    return (*(uint8_t *)element = value != 0) == value ? CSV_FINE : CSV_UNFIT;
+
   enum morph_dtype real = dtype == MORPH_c64   ? MORPH_f64
                           : dtype == MORPH_c32 ? MORPH_f32
                                                : dtype;
-  enum dtype_kind kind = dtype_table[real].kind;
   char text[DECIMAL_TEXT_SIZE];
-
-  if ((kind == KIND_FLOAT || kind == KIND_HALF)
-      && (uint64_t)llabs (value) > 2 * exponent_bit (real))
-    return false;
+  if (is_float (real) && (uint64_t)llabs (value) > 2 * exponent_bit (real))
+    return CSV_UNFIT;
   if (dtype == MORPH_f64)
-    return memcpy (element, &(double){ (double)value }, sizeof (double));
+    return *(double *)element = (double)value, CSV_FINE;
   memset (element, 0, dtype_size (dtype));
   return decimal_read (text, number_print (text, MORPH_s64, &value), '.', real,
-                       element);
+                       element)
+             ? CSV_FINE
+             : CSV_UNFIT;
 }
 
 /* Printing.  */

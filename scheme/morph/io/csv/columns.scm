@@ -12,31 +12,34 @@
             find-columns))
 
 (define number-chars
-  (string->char-set "0123456789.,+-\u2212eEij()'" char-set:whitespace))
+  (string->char-set "0123456789.,+-\u2212dDeEij()'" char-set:whitespace))
 
-(define (misleading? name)
+(define blanks (char-set-adjoin char-set:whitespace #\nul))
+
+(define (misleading? name alone?)
   "Return true if NAME, less any apostrophes, would be taken for a formula, a
-comment, an empty cell, or a number that was quoted for its comma."
+comment, an empty cell, or a number that was quoted for its comma; or, if it is
+ALONE? with no rows below, for any value."
   (let ((rest (string-trim name #\')))
-    (or (string-every char-set:whitespace rest)
+    (or (string-every blanks rest)
         (string-index "=+-@\t\r" (string-ref rest 0))
         (string-prefix? "# " rest)
-        (and (string-index rest #\,) (string-every number-chars rest)))))
+        (and (string-index rest #\,) (string-every number-chars rest))
+        (and alone?
+             (or (string-index rest char-set:digit)
+                 (<= (string-length rest) (string-length "infinity")))))))
 
-(define (protect-name name)
+(define (protect-name name alone?)
   "Return NAME as it must be written to stay text, in a spreadsheet too."
-  (if (misleading? name) (string-append "'" name) name))
+  (if (misleading? name alone?) (string-append "'" name) name))
 
-(define (unprotect-name name)
-  (if (and (string-prefix? "'" name) (misleading? name))
-      (string-drop name 1)
-      name))
-
-(define (header->names texts count)
+(define (header->names texts count alone?)
   "Return COUNT names, from the header's TEXTS."
   (define (name text)
-    (unprotect-name
-     (if (string-every char-set:ascii text) text (string-normalize-nfc text))))
+    (cond ((and (string-prefix? "'" text) (misleading? text alone?))
+           (string-normalize-nfc (string-drop text 1)))
+          ((string-every char-set:ascii text) text)
+          (else (string-normalize-nfc text))))
   (take! (append! (map name texts) (make-list count "")) count))
 
 (define (loosely name)

@@ -18,31 +18,28 @@ keeps it")
     "всего" "合計" "合计" "总计" "합계"))
 
 (define (total-label? row column)
-  (match (string-tokenize (string-downcase (row-text row column))
-                          char-set:letter)
+  (match (label-words row column)
     (() #f)
     (words (any (cut member <> total-words) (list (car words) (last words))))))
 
-(define note-words
-  '("source" "sources" "note" "notes" "rows" "records" "updated" "last updated"
-    "generated" "exported" "printed" "all rights reserved"))
+(define count-words
+  '("rows" "records" "updated" "last updated" "generated" "exported" "printed"
+    "all rights reserved"))
+
+(define (label-words row column)
+  (string-tokenize (string-downcase (row-text row column)) char-set:letter))
 
 (define (note-label? row column)
-  (let* ((text (string-downcase (row-text row column)))
-         (words (string-tokenize text char-set:letter)))
+  (let ((text (string-downcase (row-text row column))))
     (or (string-suffix? ":" text)
         (any (cut string-prefix? <> text) '("copyright" "©" "(c)"))
-        (member (string-join (lset-difference equal? words '("on" "at")))
-                note-words))))
+        (member (string-join (lset-difference equal? (label-words row column)
+                                              '("on" "at")))
+                count-words))))
 
-(define (dated-apart? table row above)
-  "Return true if ROW is set apart, and has a year where none ABOVE has."
-  (and (not (adjacent? (car above) row)) (pair? (valued table row))
-       (every (lambda (column)
-                (and (year? (row-number row column))
-                     (not (any (lambda (row) (year? (row-number row column)))
-                               above))))
-              (valued table row))))
+(define (remark-label? row column)
+  (member (label-words row column)
+          '(("source") ("sources") ("note") ("notes"))))
 
 (define (sums? table row above whole?)
   "Return true if most of ROW's numbers are the sums of those ABOVE, nearest
@@ -63,10 +60,17 @@ first; or exceed them, unless those are the WHOLE table."
   (and (label? row column) (not (any (cut label? <> column) above))))
 
 (define (check-note table row above)
-  "Raise an error if ROW, under the rows ABOVE, may be a note that fills a row."
+  "Raise an error if ROW, under the rows ABOVE, may be a note that fills a row.
+A remark's label may be data's too, beside values that are not new years."
+  (define columns (valued table row))
+  (define (new-year? column)
+    (only-here? (compose year? row-number) row column above))
   (when (and (pair? above) (word-at? row 0)
-             (or (only-here? note-label? row 0 above)
-                 (dated-apart? table row above)))
+             (let ((remark? (only-here? remark-label? row 0 above))
+                   (apart? (not (adjacent? (car above) row))))
+               (or (only-here? note-label? row 0 above) (and remark? apart?)
+                   (and (or remark? (and apart? (pair? columns)))
+                        (every new-year? columns)))))
     (refuse row 0 "this row may be data, or a note" #:hint hint)))
 
 (define (check-last-row table row above whole?)

@@ -66,14 +66,13 @@ NEXT: `sure', `maybe' or #f."
                   (if (or (apply < numbers) (apply > numbers)) 'years 'year))
                  ((equal? numbers (iota (length numbers))) 'count)
                  (else (and (apply < numbers) 'rise))))))
-  ;; A matrix of integers from morph-write-csv may begin with years.
-  (define (years-over-others?)
-    (and (> (row-count row) 2)
-         (eq? (pattern row (valued table row)) 'years)
-         (not (table-integers? table))))
+  ;; Two years may be chance, unless NEXT has none.
+  (define (years?)
+    (and (eq? (pattern row (valued table row)) 'years)
+         (or (> (row-count row) 2)
+             (not (any (compose year? (cut row-number next <>)) '(0 1))))))
   (and next
-       (or label? (and (not (decimals? row))
-                       (or (decimals? next) (years-over-others?))))
+       (or label? (and (not (decimals? row)) (or (decimals? next) (years?))))
        (let* ((columns (valued table row))
               (count (length columns))
               (own (pattern row columns))
@@ -143,6 +142,9 @@ one."
     (let ((column (car (append (odd table row) '(0)))))
       (refuse row column "~a is not a number, but this row may be data"
               (quoted (row-text row column)) #:hint header-hint)))
+   ((and (null? (cdr rows)) (row-has? row word-kinds)
+         (row-has? row #\I) (not (row-has? row fraction-kinds)))
+    (refuse row 0 "this row may be data, or names" #:hint header-hint))
    ((and (> (table-width table) 1) (or one-name? (any padded? rows))
          (memv (dialect-ref dialect 'delimiter)
                (if (dialect-ref dialect 'sure?) '(#\space) '(#\space #\,)))

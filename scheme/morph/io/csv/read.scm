@@ -15,7 +15,6 @@
   #:use-module (morph io csv table)
   #:use-module (morph io names)
   #:use-module (morph io sources)
-  #:use-module ((morph run realize) #:select (thread-count))
   #:use-module (rnrs bytevectors)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-26)
@@ -113,7 +112,8 @@ file; morph-load reads .npy and .npz"))
     (define (find-dialect source)
       (let* ((dialect (vector source (source-size source) delimiter mark
                               (or decimal #\.) (and decimal #t) (or dtype 'f64)
-                              (and=> format c-strings) (apply c-strings marks)))
+                              (and=> format c-strings) (apply c-strings marks)
+                              #f))
              (bom (if (source-begins? source "\xef\xbb\xbf") 3 0))
              (top (car (%csv-skip dialect (cons bom 1) skipped)))
              (dialect (if (zero? footer)
@@ -132,23 +132,19 @@ file; morph-load reads .npy and .npz"))
 is a comment")))
       (define table (describe-table (remove row-comment? sample)))
       (define-values (texts start) (find-header table sample header? top))
-      (define-values (count chunks tail)
-        (apply values (%csv-survey dialect start (table-count table))))
-      (define names (and texts (header->names texts (table-count table))))
+      ;; In a column of values, nothing that begins with # can be one.
+      (define-values (count tail survey)
+        (%csv-survey dialect start (table-width table) (table-count table)
+                     (and (eq? comment 'usual) (not (table-class table 0)))))
+      (define names
+        (and texts (header->names texts (table-count table) (zero? count))))
       (define named (drop-while string-null? (reverse (or texts '()))))
       (define width
         (max (table-width table) (min (length named) (table-count table))))
-      ;; In a column of values, nothing that begins with # can be one.
-      (define wary? (and (eq? comment 'usual) (not (table-class table 0))))
-      (define (fill dialect count stride columns)
-        (%csv-fill dialect start
-                   (vector chunks count stride (table-width table)
-                           (table-count table) wary?)
-                   columns (thread-count)))
-      (convert dialect table names
+      (convert (dialect-with dialect 'names (and=> names list->vector)) table
                (drop-while (lambda (row) (< (car (row-place row)) (car start)))
                            (remove row-comment? sample))
-               fill
+               survey
                (- count (count-notes table (last-rows dialect tail)
                                      (equal? tail start) (not skip-footer)))
                width (and columns (find-columns source names width columns))

@@ -8,19 +8,18 @@
   #:use-module (morph core records)
   #:use-module (morph io sources)
   #:use-module (srfi srfi-1)
-  #:export (dialect-ref dialect-with sample-rows data-rows prefer
+  #:export (dialect-ref dialect-with sample-rows data-rows row-at prefer
             row-dialect row-place row-end row-kinds set-row-kinds!
             row-comment? row-misquoted? row-count row-filled
             row-kind row-class word-at? row-has? adjacent?
             value-kinds word-kinds number-kinds fraction-kinds other-kinds
-            row-texts row-text row-number year? quoted cell-error refuse
-            check-quotes))
+            row-texts row-text row-number year? quoted refuse check-quotes))
 
-;; A dialect is a vector of these, which C reads too.  END is an offset; SURE?
-;; says that the mark other than DECIMAL parts thousands; and the last two are
-;; as in struct csv_dialect.
+;; A dialect is a vector of these, which C reads as in struct csv_dialect.  END
+;; is an offset, and NAMES the vector of the columns' names or #f.
 (define fields
-  '(source end delimiter comment decimal sure? dtype date-format missing-marks))
+  '(source end delimiter comment decimal sure? dtype date-format missing-marks
+           names))
 
 (define (position field)
   (- (length fields) (length (memq field fields))))
@@ -61,6 +60,9 @@
   (map (lambda (fields) (apply make-row dialect fields))
        (%csv-sample dialect start)))
 
+(define (row-at dialect place)
+  (make-row dialect place #f #f #f #f))
+
 (define (prefer keep? rows)
   (if (any keep? rows) (filter keep? rows) rows))
 
@@ -96,10 +98,7 @@
 (define (row-texts row)
   "Return the vector of ROW's texts, with any padding that is inside quotes."
   (unless (known-texts row)
-    (set-texts! row (list->vector
-                     (%csv-texts (dialect-with (row-dialect row) 'end
-                                               (car (row-end row)))
-                                 (row-place row)))))
+    (set-texts! row (%csv-texts (row-dialect row) (row-place row))))
   (known-texts row))
 
 (define (row-text row column)
@@ -125,18 +124,17 @@
                       (string-append (string-take text 37) "...")
                       text)))
 
-(define (cell-error dialect names place column template . arguments)
-  "Raise a format error at a cell.  NAMES is the list of columns' names, or #f."
-  (apply source-error (dialect-ref dialect 'source) 'format
-         (string-append "line ~a, column ~a~a: " template)
-         (cdr place) (1+ column)
-         (match (and names (< column (length names)) (list-ref names column))
-           ((or #f "") "")
-           (name (string-append " (" (brief name) ")")))
-         arguments))
-
-(define (refuse row column . message)
-  (apply cell-error (row-dialect row) #f (row-place row) column message))
+(define (refuse row column template . arguments)
+  "Raise a format error at a cell."
+  (let ((names (or (dialect-ref (row-dialect row) 'names) #())))
+    (apply source-error (dialect-ref (row-dialect row) 'source) 'format
+           (string-append "line ~a, column ~a~a: " template)
+           (cdr (row-place row)) (1+ column)
+           (match (and (< column (vector-length names))
+                       (vector-ref names column))
+             ((or #f "") "")
+             (name (string-append " (" (brief name) ")")))
+           arguments)))
 
 (define (check-quotes rows)
   "A stray quote in one of ROWS, which are passed over, may hide others."

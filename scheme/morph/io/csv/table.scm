@@ -9,19 +9,16 @@
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-26)
   #:export (usual-rows only-numbers? describe-table table-width table-count
-            table-class table-integers? value-columns fits? complete? lone?
-            valued odd))
+            table-class value-columns fits? complete? lone? valued odd))
 
 (define-record-type <table>
-  (make-table width count classes value-columns integers?)
+  (make-table width count classes value-columns)
   table?
   ;; A row has at least WIDTH cells, and any past the first COUNT are empty.
   (width table-width)
   (count table-count)
   (classes table-classes)
-  (value-columns value-columns)
-  ;; Whether there is nothing but bare integers between commas.
-  (integers? table-integers?))
+  (value-columns value-columns))
 
 (define (table-class table column)
   "Return the class of COLUMN's values, or #f if it is not a column of values."
@@ -58,20 +55,6 @@ value on, words are the majority."
       (#\w (loop (cdr rows) values (if (null? values) 0 (1- lead))))
       (class (loop (cdr rows) (cons class values) (1+ lead))))))
 
-(define (commas? row)
-  (eqv? (dialect-ref (row-dialect row) 'delimiter) #\,))
-
-(define (lone-names? row)
-  "Return true if ROW, the only one, is names in quotes.  Numbers are so only as
-morph-write-csv puts them: between commas, and if plain above one empty line."
-  (and (row-has? row char-set:upper-case)
-       (or (not (only-numbers? row))
-           (and (commas? row)
-                (or (any (cut string-index <> (char-set #\space #\d #\D))
-                         (map (cut row-text row <>) (iota (row-count row))))
-                    (= (1+ (car (row-end row)))
-                       (dialect-ref (row-dialect row) 'end)))))))
-
 (define (unquote-names! rows)
   "Make words of the first of ROWS with a value, if its quotes set it apart."
   (let* ((kinds (char-set-adjoin value-kinds #\m #\M))
@@ -84,10 +67,8 @@ morph-write-csv puts them: between commas, and if plain above one empty line."
     (define quoted
       (filter (cut has? "IMNABDT" <> row) (iota (if row (row-count row) 0))))
     (when (and row (not (row-has? row (char-set #\i #\m #\n)))
-               (if (null? (cdr tail))
-                   (lone-names? row)
-                   (and (not (any (cut below? "IMNABDT" <>) quoted))
-                        (any (cut below? "imn" <>) quoted)))
+               (not (any (cut below? "IMNABDT" <>) quoted))
+               (any (cut below? "imn" <>) quoted)
                (eq? row (find (lambda (other)
                                 (>= (row-filled other) (row-filled row)))
                               rows)))
@@ -108,10 +89,7 @@ numbers, if the row above it agrees, or else as most."
     (unquote-names! usual)
     (let ((classes (list->vector (map (cut column-class usual <>) columns))))
       (make-table (length columns) (row-count (car usual)) classes
-                  (filter (cut vector-ref classes <>) columns)
-                  (and (commas? (car rows))
-                       (every (lambda (row) (string-every #\i (row-kinds row)))
-                              usual))))))
+                  (filter (cut vector-ref classes <>) columns)))))
 
 (define (fits? table row)
   (and (>= (row-count row) (table-width table))

@@ -13,7 +13,6 @@
   #:use-module (morph io sources)
   #:use-module (morph run realize)
   #:use-module (rnrs bytevectors)
-  #:use-module ((srfi srfi-1) #:select (any))
   #:use-module ((morph primitives map) #:select (widened))
   #:export (write-csv))
 
@@ -28,24 +27,22 @@
                     '("inf" "infinity" "nan" "na" "null" "true" "false"
                       "infi" "infj" "nani" "nanj")))))
 
-(define (name->cell name)
+(define (name->cell name alone?)
   (if (plain-name? name)
       name
       (string-append
-       "\"" (string-join (string-split (protect-name name) #\") "\"\"") "\"")))
+       "\"" (string-join (string-split (protect-name name alone?) #\") "\"\"")
+       "\"")))
 
 (define (header-line names alone?)
   ;; An empty first name, as over row labels, needs no protection.
-  (let ((cells (map name->cell names)))
+  (let ((cells (map (lambda (name) (name->cell name alone?)) names)))
     (string-append (string-join (if (and (string-null? (car names))
                                          (pair? (cdr names)))
                                     (cons "\"\"" (cdr cells))
                                     cells)
                                 ",")
-                   ;; Without rows, this tells names from a row of numbers.
-                   (if (and alone? (not (any plain-name? names)))
-                       "\n\n"
-                       "\n"))))
+                   "\n")))
 
 (define batch-elements (ash 1 16))
 
