@@ -117,7 +117,7 @@ fill_short (const struct csv_column *column, char delimiter, const char *at,
   int decimals = 0;
 
   at += negative;
-  if (!column->plain
+  if (!column->type || !column->plain
       || (column->dtype != MORPH_s64 && column->dtype != MORPH_f64)
       || !take_digits (&at, &whole))
     return NULL;
@@ -259,7 +259,7 @@ csv_fill (const struct csv_reader *reader, const struct csv_table *table,
   struct filling filling
       = { *reader, table, rows, columns, .end = columns + count };
   struct csv_fault first = { .cause = CSV_FINE };
-  int64_t room = 0;
+  int64_t room = CSV_MARGIN;
 
   for (int64_t i = 0; i < table->chunk_count; i++)
     room = max64 (room, table->chunks[i + 1].offset - table->chunks[i].offset
