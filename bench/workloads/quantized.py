@@ -34,9 +34,9 @@ def half_product(peer: Peer, brain: bool, rows: int) -> list[Call]:
     return peer.call(inputs, numpy=numpy)
 
 
-def random_blocks(peer: Peer, code_bytes: int) -> HostArray:
+def random_blocks(peer: Peer, code_bytes: int, rows: int = SIZE) -> HostArray:
     """Return blocks of 32 elements: an f16 scale, then CODE_BYTES."""
-    shape = (SIZE, SIZE // 32)
+    shape = (rows, SIZE // 32)
     scales = (peer.normal(*shape, 1) / 64).astype(np.float16).view(np.uint8)
     codes = peer.rng.integers(0, 256, (*shape, code_bytes), np.uint8)
     return np.concatenate([scales, codes], axis=-1)
@@ -47,7 +47,7 @@ def decoded(blocks: HostArray) -> HostArray:
     if codes.shape[-1] == 16:
         codes = np.concatenate([codes & 15, codes >> 4 & 15], axis=-1) - 8
     scales = blocks[..., :2].view(np.float16).astype(np.float32)
-    return np.reshape(scales * codes, (SIZE, SIZE))
+    return np.reshape(scales * codes, (-1, SIZE))
 
 
 @workload("weights-q4_0:rows", 16, 64, target=1.15, against="weights-f32:rows")
@@ -60,3 +60,10 @@ def quantized_product(peer: Peer, code_bytes: int, rows: int) -> list[Call]:
 
     inputs = [random_blocks(peer, code_bytes), peer.normal(rows, SIZE)]
     return peer.call(inputs, numpy=numpy)
+
+
+@workload("weights-q4_0-by-q8_0", target=0.75, against="weights-f32:rows")
+def integer_product(peer: Peer) -> list[Call]:
+    """The other factor is quantized too, as a prompt is in examples/llama.scm."""
+    inputs = [random_blocks(peer, 16), random_blocks(peer, 32, 64)]
+    return peer.call(inputs, numpy=lambda w, x: decoded(x) @ decoded(w).T)

@@ -8,9 +8,10 @@
 (define (product weights x)
   (realize (morph-matmul x (morph-transpose weights))))
 
-(define (square blocks scheme)
-  (let ((size (vector-ref (morph-shape blocks) 0)))
-    (make-quantized blocks scheme (list size size))))
+(define (matrix blocks scheme)
+  (let ((shape (morph-shape blocks)))
+    (make-quantized blocks scheme
+                    (list (vector-ref shape 0) (* 32 (vector-ref shape 1))))))
 
 (define-rows ("weights-f32") (weights x)
   (product weights x))
@@ -22,7 +23,10 @@
   (product (make-morphism (morph->srfi-4 bits) (morph-shape bits) 'bf16) x))
 
 (define-rows ("weights-q8_0") (blocks x)
-  (product (square blocks 'q8_0) x))
+  (product (matrix blocks 'q8_0) x))
 
 (define-rows ("weights-q4_0") (blocks x)
-  (product (square blocks 'q4_0) x))
+  (product (matrix blocks 'q4_0) x))
+
+(define-rows ("weights-q4_0-by-q8_0") (blocks x)
+  (product (matrix blocks 'q4_0) (matrix x 'q8_0)))

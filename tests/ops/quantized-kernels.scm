@@ -55,7 +55,14 @@ blocks and across them" scheme)
                                    (random-values (list rows 1280)))
                    (assert-product across-blocks q
                                    (random-values (list rows 263))))
-                 '(1 3 9 37)))))
+                 '(1 3 9 37))))
+
+   (test (format #f "~a multiplies any bytes of q8_0" scheme)
+     (let ((q (random-blocks scheme '(55 1280))))
+       (for-each (lambda (rows)
+                   (assert-product along-blocks q
+                                   (random-blocks 'q8_0 (list rows 1280))))
+                 '(2 37)))))
  all-schemes)
 
 (test "every scale of mxfp4 decodes"
@@ -88,6 +95,18 @@ blocks and across them" scheme)
                   (random-values '(2100 32)))
   (assert-product across-blocks (random-blocks 'q4_0 '(700 2 32))
                   (random-values '(700 1 2))))
+
+(test "q8_0 is read as bytes in batches, in tall tiles and on either side"
+  (let ((q (random-blocks 'q5_1 '(2 301 96)))
+        (x (random-blocks 'q8_0 '(2 270 96))))
+    (assert-product (lambda (q x) (morph-einsum "bnk,bmk->bmn" q x)) q x)
+    (assert-product (lambda (q x) (morph-einsum "bnk,cmk->bncm" q x)) q x)
+    (assert-product (lambda (q x) (morph-einsum "bnk,bmk->nm" q x)) q x)
+    (assert-product (lambda (q x) (morph-einsum "bnk,bmk->bmn" q x)) q
+                    (morph-index x #t (slice #f #f -3)))
+    (assert-product across-blocks (random-blocks 'q4_0 '(96 64)) x)
+    (assert-true (< (scratch-bytes (morph-einsum "bnk,bmk->bmn" q x))
+                    (morph-size x)))))
 
 (test "a long sum of equal terms stays exact"
   (let ((q (morph-quantize (morph-full (list 1 (expt 2 21)) 127 #:dtype 'f32)
@@ -163,7 +182,11 @@ blocks and across them" scheme)
                (f32-bits (product q (random-values shape))))
              (list along-blocks along-blocks across-blocks across-blocks)
              '((1 2048) (40 2048) (1 512) (40 512)))))
-    (assert-equal (products 1) (products 3))))
+    (define (bytes threads)
+      (parameterize ((morph-threads threads))
+        (f32-bits (along-blocks q (random-blocks 'q8_0 '(70 2048))))))
+    (assert-equal (products 1) (products 3))
+    (assert-equal (bytes 1) (bytes 3))))
 
 (test "a gather of rows decodes only those rows"
   (for-each
@@ -185,4 +208,4 @@ blocks and across them" scheme)
        (assert-error 'index 'morph-take (realize (morph-take q '(50))))))
    '(q4_0 q6_k nf4)))
 
-(test-on-other-variants "tests/ops/quantized-kernels.scm")
+(test-on-other-variants "tests/ops/quantized-kernels.scm" "avx2+vnni")

@@ -30,7 +30,7 @@
               (assert-equal scheme (morph-quant-scheme (ggml-tensor scheme)))
               (assert-same (generated (format #f "~a.npy" scheme))
                            (ggml-tensor scheme)))
-            (delete 'nf4 all-schemes)))
+            (cons* 'q4_k 'q5_k 'q6_k ggml-encoded)))
 
 (test "quantizing gives the bytes that GGML gave"
   (for-each (lambda (scheme)

@@ -31,6 +31,8 @@ enum
   TASK_WORK = 1 << 19,
   /* What a block costs apart from its arithmetic, in multiplications.  */
   BLOCK_WORK = 1 << 13,
+  /* What it costs to fetch an element of a key or a value, likewise.  */
+  ELEMENT_WORK = 8,
   /* The bytes of states that may wait to be merged.  */
   WAITING_BYTES = 1 << 20
 };
@@ -79,7 +81,8 @@ choose_spans (struct attention_plan *plan)
   plan->span_keys = round_up (max64 (span, 1), plan->tile_keys);
   plan->spans = ceiling_quotient (keys, plan->span_keys);
 
-  int64_t work = plan->rows * widths * min64 (keys, plan->span_keys);
+  int64_t work
+      = (plan->rows + ELEMENT_WORK) * widths * min64 (keys, plan->span_keys);
   plan->blocks_a_task = ceiling_quotient (TASK_WORK, work + BLOCK_WORK);
 }
 

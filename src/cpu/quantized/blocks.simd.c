@@ -3,118 +3,145 @@
    with the decoded values.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
-#include "cpu/quantized/layouts.h"
+#include "cpu/quantized/values.h"
 
-/* A scheme's constants.  */
-struct format
-{
-  enum quant_scheme scheme;
-  int elements, bytes;
-};
-
-/* Where the next block is, in each of some rows.  */
-struct cursor
-{
-  const uint8_t *blocks[QUANT_ROWS];
-  const float *scales[QUANT_ROWS];
-  int64_t scale_left, scale_span;
-};
-
-/* Begin at COUNT rows from number J of WINDOW, repeating its last if need be.
- */
-INLINE struct cursor
-begin (struct format format, const struct quant_matrix *matrix,
-       struct quant_window window, int64_t j, int count)
-{
-  struct cursor cursor = { .scale_span = matrix->scale_span };
-
-  UNROLLED
-  for (int r = 0; r < count; r++)
-    {
-      int64_t row = window.row + min64 (j + r, window.rows - 1);
-      cursor.blocks[r] = matrix->bytes + row * matrix->row
-                         + window.column / format.elements * format.bytes;
-      if (format.scheme == QUANT_NF4)
-        cursor.scales[r] = matrix->scales + row * matrix->scale_row
-                           + window.column / cursor.scale_span;
-    }
-  if (format.scheme == QUANT_NF4)
-    cursor.scale_left = cursor.scale_span - window.column % cursor.scale_span;
-  return cursor;
-}
-
+/* Ask for the block that MATRIX has ahead of BLOCK.  The processor is slow to
+   notice streams as short as a row.  */
 INLINE void
-advance (struct format format, struct cursor *cursor, int count)
-{
-  bool next_scale
-      = format.scheme == QUANT_NF4 && (cursor->scale_left -= GROUP) == 0;
-
-  if (next_scale)
-    cursor->scale_left = cursor->scale_span;
-  UNROLLED
-  for (int r = 0; r < count; r++)
-    {
-      cursor->blocks[r] += format.bytes;
-      if (next_scale)
-        cursor->scales[r]++;
-    }
-}
-
-/* Ask for the blocks that are QUANT_ROWS rows further down.  The processor is
-   slow to notice streams as short as a row.  */
-INLINE void
-prefetch (struct format format, const uint8_t *block, int64_t row)
+prefetch (struct format format, const struct quant_matrix *matrix,
+          const uint8_t *block)
 {
   UNROLLED
   for (int at = 0; at < format.bytes; at += 64)
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end.  */
     __builtin_prefetch (
-        (const void *)((uintptr_t)block + (uintptr_t)(QUANT_ROWS * row + at)));
+        (const void *)((uintptr_t)block + (uintptr_t)(matrix->ahead + at)));
+}
+
+/* The same for block B of ROWS of RUNS.  */
+INLINE void
+prefetch_runs (struct format format, const struct quant_matrix *matrix,
+               const struct quant_run *runs, int rows, int64_t b)
+{
+  UNROLLED
+  for (int r = 0; r < rows; r++)
+    prefetch (format, matrix, block_of (format, &runs[r], b).bytes);
+}
+
+/* Open the part of row J of WINDOW from its column P into RUN: WHOLLY, or as
+   far as group_values needs.  Returns the number of blocks.  */
+INLINE int64_t
+open_run (struct format format, const struct quant_matrix *matrix,
+          struct quant_window window, int64_t j, int64_t p, bool wholly,
+          struct quant_run *restrict run)
+{
+  const int parts = format.elements / quant_part_size (format.scheme);
+  int64_t row = window.row + j, column = window.column + p;
+  int64_t count
+      = (uint64_t)min64 (QUANT_RUN, window.columns - p) / format.elements;
+  const uint8_t *block = run->bytes
+      = matrix->bytes + row * matrix->row
+        + (uint64_t)column / format.elements * format.bytes;
+
+  if (format.scheme == QUANT_NF4)
+    {
+      const float *scale = matrix->scales + row * matrix->scale_row
+                           + column / matrix->scale_span;
+      for (int64_t b = 0, used = column % matrix->scale_span; b < count; b++)
+        {
+          run->factors[b] = *scale;
+          if ((used += QUANT_GROUP) == matrix->scale_span)
+            used = 0, scale++;
+        }
+      return count;
+    }
+#pragma GCC unroll 2
+  for (int64_t b = 0; b < count; b++, block += format.bytes)
+    {
+      if (wholly)
+        prefetch (format, matrix, block);
+      if (wholly || needs_scales (format))
+        block_scales (format.scheme, block, run->factors + b * parts,
+                      run->offsets + b * parts);
+      if (!wholly && !needs_levels (format.scheme))
+        continue;
+      UNROLLED
+      for (int group = 0; group < format.elements / QUANT_GROUP; group++)
+        {
+          group_bytes levels = group_levels (format, block, group);
+          memcpy (run->levels
+                      + (b * format.elements + (int64_t)group * QUANT_GROUP),
+                  &levels, sizeof levels);
+        }
+    }
+  return count;
 }
 
 INLINE void
 decode (struct format format, const struct quant_matrix *matrix,
         struct quant_window window, float *restrict out)
 {
+  struct quant_run run;
+
   for (int64_t j = 0; j < window.rows; j++)
-    {
-      struct cursor cursor = begin (format, matrix, window, j, 1);
-      for (int64_t p = 0; p < window.columns; p += format.elements)
-        {
-          const uint8_t *block = cursor.blocks[0];
-          prefetch (format, block, matrix->row);
-          for (int group = 0; group < format.elements / GROUP; group++)
+    for (int64_t p = 0; p < window.columns; p += QUANT_RUN)
+      {
+        int64_t count = open_run (format, matrix, window, j, p, false, &run);
+        for (int64_t b = 0; b < count; b++)
+          for (int group = 0; group < format.elements / QUANT_GROUP; group++)
             {
-              struct group_scales scales = group_scales (
-                  format.scheme, block, group, cursor.scales[0]);
+              if (group == 0)
+                prefetch_runs (format, matrix, &run, 1, b);
               UNROLLED
-              for (int i = 0; i < GROUP; i += F32_LANES, out += F32_LANES)
-                lanes_store_f32 (
-                    out, group_values (format.scheme, block, group, i, scales));
+              for (int i = 0; i < QUANT_GROUP; i += F32_LANES, out += F32_LANES)
+                lanes_store_f32 (out, group_values (format,
+                                                    block_of (format, &run, b),
+                                                    group, i));
             }
-          advance (format, &cursor, 1);
-        }
-    }
+      }
 }
 
-/* Add to TOTALS the products of GROUP, in row R at CURSOR, with the elements
-   from P of each of VECTORS.  */
-INLINE void
-dot_group (struct format format, const struct cursor *cursor, int r, int group,
-           const float *const *from, int64_t p, int vectors, f32_lanes *totals)
+/* Open ROWS rows of WINDOW from number J, repeating its last if need be, as
+   open_run does.  */
+INLINE int64_t
+open_runs (struct format format, const struct quant_matrix *matrix,
+           struct quant_window window, int64_t j, int rows, int64_t p,
+           struct quant_run *runs)
 {
-  const uint8_t *block = cursor->blocks[r];
-  struct group_scales scales
-      = group_scales (format.scheme, block, group, cursor->scales[r]);
+  int64_t count = 0;
 
+#pragma GCC unroll 1
+  for (int r = 0; r < rows; r++)
+    count = open_run (format, matrix, window, min64 (j + r, window.rows - 1), p,
+                      false, &runs[r]);
+  return count;
+}
+
+/* Add to TOTALS the products of GROUP, in block B of ROWS of RUNS, with the
+   elements from P of each of VECTORS.  */
+INLINE void
+dot_group (struct format format, const struct quant_run *runs, int rows,
+           int64_t b, int group, const float *const *from, int64_t p,
+           int vectors, f32_lanes (*totals)[QUANT_VECTORS])
+{
   UNROLLED
-  for (int i = 0; i < GROUP; i += F32_LANES)
+  for (int r = 0; r < rows; r++)
     {
-      f32_lanes values = group_values (format.scheme, block, group, i, scales);
       UNROLLED
-      for (int v = 0; v < vectors; v++)
-        totals[v] = lanes_fma_f32 (values, lanes_load_f32 (from[v] + p + i),
-                                   totals[v]);
+      for (int i = 0; i < QUANT_GROUP; i += F32_LANES)
+        {
+          f32_lanes values
+              = group_values (format, block_of (format, &runs[r], b), group, i);
+          UNROLLED
+          for (int v = 0; v < vectors; v++)
+            {
+              /* A lone vector has two totals, to hide their latency.  */
+              f32_lanes *total
+                  = &totals[r][vectors == 1 ? i / F32_LANES % 2 : v];
+              *total = lanes_fma_f32 (values, lanes_load_f32 (from[v] + p + i),
+                                      *total);
+            }
+        }
     }
 }
 
@@ -125,32 +152,47 @@ dot_tile (struct format format, const struct quant_matrix *matrix,
           struct quant_window window, struct quant_vectors x, double *sums,
           int64_t j, int rows, int vectors)
 {
-  struct cursor cursor = begin (format, matrix, window, j, rows);
+  const int groups = format.elements / QUANT_GROUP;
   f32_lanes totals[QUANT_ROWS][QUANT_VECTORS] = { 0 };
   const float *from[QUANT_VECTORS];
+  struct quant_run runs[QUANT_ROWS];
 
   UNROLLED
   for (int v = 0; v < vectors; v++)
     from[v] = x.data + min64 (v, x.count - 1) * x.step;
-  for (int64_t p = 0; p < window.columns; advance (format, &cursor, rows))
-    for (int group = 0; group < format.elements / GROUP; group++, p += GROUP)
+  for (int64_t p = 0; p < window.columns;)
+    for (int64_t b = 0,
+                 count = open_runs (format, matrix, window, j, rows, p, runs);
+         b < count; b++)
       {
-        UNROLLED
-        for (int r = 0; r < rows; r++)
+        prefetch_runs (format, matrix, runs, rows, b);
+        if (vectors == 1 && is_permuted (format.scheme))
           {
-            if (group == 0)
-              prefetch (format, cursor.blocks[r], matrix->row);
-            dot_group (format, &cursor, r, group, from, p, vectors, totals[r]);
+            UNROLLED
+            for (int group = 0; group < groups; group++, p += QUANT_GROUP)
+              dot_group (format, runs, rows, b, group, from, p, 1, totals);
+          }
+        else
+          {
+#pragma GCC unroll 1
+            for (int group = 0; group < groups; group++, p += QUANT_GROUP)
+              dot_group (format, runs, rows, b, group, from, p, vectors,
+                         totals);
           }
       }
 
   UNROLLED
-  for (int r = 0; r < rows; r++)
+  for (int v = 0; v < vectors; v++)
     {
+      f32_lanes of_rows[QUANT_ROWS] = { 0 };
       UNROLLED
-      for (int v = 0; v < vectors; v++)
+      for (int r = 0; r < rows; r++)
+        of_rows[r] = vectors == 1 ? totals[r][0] + totals[r][1] : totals[r][v];
+      f32_lanes each = sums_of_lanes (of_rows);
+      UNROLLED
+      for (int r = 0; r < rows; r++)
         if (j + r < window.rows && v < x.count)
-          sums[v * window.rows + j + r] += (double)sum_of_lanes (totals[r][v]);
+          sums[v * window.rows + j + r] += (double)each[r * F32_LANES / 4];
     }
 }
 
@@ -169,78 +211,73 @@ dots (struct format format, const struct quant_matrix *matrix,
       dot_tile (format, matrix, window, x, sums, j, rows, QUANT_VECTORS);
 }
 
-/* Add GROUP of the blocks at CURSOR, each times its entry of FACTORS, to the
-   sums of each of VECTORS, which are STEP apart.  */
+/* Add GROUP of block B of ROWS of RUNS, each times its element from J of each
+   vector of X, to that vector's SUMS, which are STEP apart.  */
 INLINE void
-combine_group (struct format format, const struct cursor *cursor, int group,
-               const float (*factors)[QUANT_ROWS], int vectors,
+combine_group (struct format format, const struct quant_run *runs, int rows,
+               int64_t b, int group, struct quant_vectors x, int64_t j,
                float *restrict sums, int64_t step)
 {
-  struct group_scales scales[QUANT_ROWS];
   f32_lanes values[QUANT_ROWS];
 
   UNROLLED
-  for (int r = 0; r < QUANT_ROWS; r++)
-    scales[r] = group_scales (format.scheme, cursor->blocks[r], group,
-                              cursor->scales[r]);
-  UNROLLED
-  for (int i = 0; i < GROUP; i += F32_LANES)
+  for (int i = 0; i < QUANT_GROUP; i += F32_LANES)
     {
       UNROLLED
-      for (int r = 0; r < QUANT_ROWS; r++)
-        values[r] = group_values (format.scheme, cursor->blocks[r], group, i,
-                                  scales[r]);
-      for (int v = 0; v < vectors; v++)
+      for (int r = 0; r < rows; r++)
+        values[r]
+            = group_values (format, block_of (format, &runs[r], b), group, i);
+      for (int v = 0; v < x.count; v++)
         {
           f32_lanes sum = lanes_load_f32 (sums + v * step + i);
           UNROLLED
-          for (int r = 0; r < QUANT_ROWS; r++)
-            sum = lanes_fma_f32 (values[r], lanes_splat_f32 (factors[v][r]),
-                                 sum);
+          for (int r = 0; r < rows; r++)
+            sum = lanes_fma_f32 (
+                values[r], lanes_splat_f32 (x.data[v * x.step + j + r]), sum);
           lanes_store_f32 (sums + v * step + i, sum);
         }
     }
 }
 
 INLINE void
+combine_rows (struct format format, const struct quant_matrix *matrix,
+              struct quant_window window, struct quant_vectors x, float *sums,
+              int64_t j, int rows)
+{
+  struct quant_run runs[QUANT_ROWS];
+
+  for (int64_t p = 0; p < window.columns;)
+    for (int64_t b = 0,
+                 count = open_runs (format, matrix, window, j, rows, p, runs);
+         b < count; b++)
+      {
+        prefetch_runs (format, matrix, runs, rows, b);
+        for (int group = 0; group < format.elements / QUANT_GROUP;
+             group++, p += QUANT_GROUP)
+          combine_group (format, runs, rows, b, group, x, j, sums + p,
+                         window.columns);
+      }
+}
+
+INLINE void
 combine (struct format format, const struct quant_matrix *matrix,
          struct quant_window window, struct quant_vectors x, float *sums)
 {
-  for (int64_t j = 0; j < window.rows; j += QUANT_ROWS)
-    {
-      struct cursor cursor = begin (format, matrix, window, j, QUANT_ROWS);
-      float factors[QUANT_VECTORS][QUANT_ROWS];
+  int64_t j = 0;
 
-      for (int v = 0; v < x.count; v++)
-        for (int r = 0; r < QUANT_ROWS; r++)
-          factors[v][r] = j + r < window.rows ? x.data[v * x.step + j + r] : 0;
-      /* A repeated row may hold an infinity, so past the end read zeros.  */
-      static const uint8_t zero_block[QUANT_SPAN];
-      static const float zero_scale;
-      for (int64_t p = 0; p < window.columns; p += format.elements)
-        {
-          struct cursor here = cursor;
-          UNROLLED
-          for (int r = 0; r < QUANT_ROWS; r++)
-            {
-              prefetch (format, cursor.blocks[r], 2 * matrix->row);
-              if (j + r >= window.rows)
-                {
-                  here.blocks[r] = zero_block;
-                  here.scales[r] = &zero_scale;
-                }
-            }
-          for (int group = 0; group < format.elements / GROUP; group++)
-            combine_group (format, &here, group, factors, x.count,
-                           sums + p + (int64_t)group * GROUP, window.columns);
-          advance (format, &cursor, QUANT_ROWS);
-        }
-    }
+  for (; j + QUANT_ROWS <= window.rows; j += QUANT_ROWS)
+    combine_rows (format, matrix, window, x, sums, j, QUANT_ROWS);
+  for (; j < window.rows; j++)
+    combine_rows (format, matrix, window, x, sums, j, 1);
 }
 
 #define DEFINE(name, elements, bytes)                                          \
-  static const struct format format_##name                                     \
-      = { QUANT_##name, elements, bytes };                                     \
+  static void open_##name (const struct quant_matrix *matrix,                  \
+                           struct quant_window window, struct quant_run *runs) \
+  {                                                                            \
+    for (int64_t j = 0; j < window.rows; j++)                                  \
+      open_run (format_##name, matrix, window, j, 0, true, &runs[j]);          \
+  }                                                                            \
   static void decode_##name (const struct quant_matrix *matrix,                \
                              struct quant_window window, float *out)           \
   {                                                                            \
@@ -262,7 +299,7 @@ combine (struct format format, const struct quant_matrix *matrix,
 EACH_QUANT_SCHEME (DEFINE)
 
 #define ENTRY(name, elements, bytes)                                           \
-  { decode_##name, dots_##name, combine_##name },
+  { open_##name, decode_##name, dots_##name, combine_##name },
 
 const struct quant_table VARIANT (quant_table)
     = { { EACH_QUANT_SCHEME (ENTRY) } };

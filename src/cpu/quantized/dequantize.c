@@ -39,6 +39,7 @@ run_dequantize (const struct cpu_call *call)
   struct decoding job
       = { .kernels = quant_kernels_for (kernel->integers[0]),
           .blocks = { .bytes = cpu_operand (call, 0),
+                      .ahead = QUANT_AHEAD,
                       .scales = output > 1 ? cpu_operand (call, 1) : NULL,
                       .scale_span = kernel->integers[1] },
           .size = extents_product (kernel->layouts[output].shape,

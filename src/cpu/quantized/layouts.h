@@ -1,9 +1,10 @@
-/* The layouts of quantized blocks.  A block is decoded a group of 32 elements
-   at a time, and each group a vector at a time.  These are inlined with a
-   constant scheme, and the compiler then finds a group's scales only once.
+/* The layouts of quantized blocks.  But for NF4, an element is a small integer,
+   its level, times a factor and perhaps plus an offset, which it shares with
+   the rest of its part of the block.  The procedures here are inlined with a
+   constant scheme.
 
-   A product of a scale and a code is exact in f32, so it does not matter
-   whether a minimum is added to it with one rounding or two.
+   A product of a factor and a level is exact in f32, so it does not matter
+   whether an offset is added to it with one rounding or two.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #ifndef MORPH_CPU_QUANTIZED_LAYOUTS_H
@@ -12,17 +13,25 @@
 #include "cpu/quantized/blocks.h"
 #include "cpu/quantized/lanes.h"
 
-enum
+/* A scheme's constants.  */
+struct format
 {
-  GROUP = 32
+  enum quant_scheme scheme;
+  int elements, bytes;
 };
 
-static const float q4_0_levels[16]
-    = { -8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7 };
+#define DEFINE_FORMAT(name, elements, bytes)                                   \
+  static const struct format format_##name = { QUANT_##name, elements, bytes };
+EACH_QUANT_SCHEME (DEFINE_FORMAT)
+#undef DEFINE_FORMAT
 
 /* Twice those of E2M1, with +0 for -0.  */
-static const float mxfp4_levels[16]
+static const int8_t mxfp4_levels[16]
     = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 };
+
+static const int8_t iq4_levels[16] = {
+  -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113
+};
 
 static const float nf4_levels[16] = {
   -1.0f,        -0.6961928f,  -0.52507305f,  -0.3949175f,
@@ -31,207 +40,186 @@ static const float nf4_levels[16] = {
   0.44070983f,  0.562617f,    0.72295684f,   1.0f,
 };
 
-static const float iq4_levels[16]
-    = { -127, -104, -83, -65, -49, -35, -22, -10,
-        1,    13,   25,  38,  53,  69,  89,  113 };
+/* Sixteen small scales, in bytes, and the same four at a time.  */
+typedef int8_t scale_bytes __attribute__ ((vector_size (16)));
+typedef uint32_t scale_words __attribute__ ((vector_size (16)));
 
-/* The factor of a group's codes, and what is then added.  In Q2_K, Q3_K and
-   Q6_K, the upper half of a group has its own.  */
-struct group_scales
+INLINE scale_words
+load_scale_words (const uint8_t *from)
 {
-  f32_lanes factor, other, upper_factor, upper_other;
-};
+  scale_words words;
+  memcpy (&words, from, sizeof words);
+  return words;
+}
 
-/* COUNT times the f16 at FROM.  */
+/* Write the first COUNT of SCALES, times UNIT, and perhaps the others.  */
+INLINE void
+write_scales (float *to, int count, scale_words scales, f32_lanes unit)
+{
+  UNROLLED
+  for (int i = 0; i < count; i += F32_LANES)
+    lanes_store_f32 (to + i,
+                     unit * to_floats (load_signed ((char *)&scales + i)));
+}
+
+/* Q4_K and Q5_K have eight factors and eight offsets of six bits.  The first
+   four of each are in bytes whose top bits belong to the last four.  */
+INLINE void
+k_scales (const uint8_t *block, float *factors, float *offsets)
+{
+  scale_words x = load_scale_words (block + 4);
+  scale_words low
+      = (scale_words){ x[0], x[2], x[1], x[2] } >> (scale_words){ 0, 0, 0, 4 };
+  scale_words high = (scale_words){ x[0], x[0], x[1], x[1] } >> 2;
+  scale_words mask = { 0x3f3f3f3f, 0x0f0f0f0f, 0x3f3f3f3f, 0x0f0f0f0f };
+  scale_words both = (low & mask) | (high & (mask ^ 0x3f3f3f3f));
+
+  write_scales (factors, 8, both, splat_half (block));
+  write_scales (offsets, 8, (scale_words){ both[2], both[3], both[2], both[3] },
+                -splat_half (block + 2));
+}
+
+INLINE scale_words
+q3_k_scales (const uint8_t *block)
+{
+  scale_words x = load_scale_words (block + 92);
+  scale_words low
+      = (scale_words){ x[1], x[2], x[1], x[2] } >> (scale_words){ 0, 0, 4, 4 };
+  scale_words high
+      = (scale_words){ x[3], x[3], x[3], x[3] } >> (scale_words){ 0, 2, 4, 6 };
+
+  return (
+      scale_words)((scale_bytes)((low & 0x0f0f0f0f) | (high & 0x03030303) << 4)
+                   - 32);
+}
+
+INLINE void
+iq4_xs_scales (const uint8_t *block, float *factors)
+{
+  typedef int32_t integers __attribute__ ((vector_size (32)));
+  typedef float floats __attribute__ ((vector_size (32)));
+  const integers group = { 0, 1, 2, 3, 4, 5, 6, 7 };
+  scale_words x = load_scale_words (block);
+  integers low = ((integers){ 0 } + (int32_t)x[1]) >> 4 * group & 15;
+  integers high = ((integers){ 0 } + (int32_t)x[0]) >> (12 + 2 * group) & 48;
+  floats scales = splat_half (block)[0]
+                  * __builtin_convertvector((low | high) - 32, floats);
+
+  memcpy (factors, &scales, sizeof scales);
+}
+
+/* The factor and the offset of a BLOCK that is one group, in every lane.  */
 INLINE f32_lanes
-half_times (const uint8_t *from, int count)
+lone_factor (enum quant_scheme scheme, const uint8_t *block)
 {
-  return splat_half (from) * to_floats ((s32_lanes){ 0 } + count);
+  if (scheme != QUANT_MXFP4)
+    return splat_half (block);
+  return lanes_splat_f32 (float_of_bits (block[0] < 2 ? (block[0] + 1U) << 21
+                                                      : (block[0] - 1U) << 23));
 }
 
-/* The six-bit scale of the 16 elements of a Q3_K BLOCK that are number PART. */
-INLINE int
-q3_k_scale (const uint8_t *block, int part)
+INLINE f32_lanes
+lone_offset (const uint8_t *block)
 {
-  return ((block[96 + part % 8] >> 4 * (part / 8) & 15)
-          | (block[104 + part % 4] >> 2 * (part / 4) & 3) << 4)
-         - 32;
+  return splat_half (block + 2);
 }
 
-INLINE int
-iq4_xs_scale (const uint8_t *block, int group)
-{
-  return ((block[4 + group / 2] >> 4 * (group % 2) & 15)
-          | (block[2 + group / 4] >> 2 * (group % 4) & 3) << 4)
-         - 32;
-}
-
-INLINE struct group_scales
-k_scales (const uint8_t *block, int group)
-{
-  const uint8_t *packed = block + 4 + group % 4;
-  int scale
-      = group < 4 ? packed[0] & 63 : (packed[8] & 15) | (packed[0] >> 6) << 4;
-  int least
-      = group < 4 ? packed[4] & 63 : packed[8] >> 4 | (packed[4] >> 6) << 4;
-
-  return (struct group_scales){ .factor = half_times (block, scale),
-                                .other = -half_times (block + 2, least) };
-}
-
-/* The scales of GROUP in BLOCK.  SEPARATE points to that of an NF4 block.  */
-INLINE struct group_scales
-group_scales (enum quant_scheme scheme, const uint8_t *block, int group,
-              const float *separate)
+/* Write the FACTORS of BLOCK's parts, and their OFFSETS if they have any.  Each
+   has room for 16 if the block has several parts.  It is not of NF4.  */
+INLINE void
+block_scales (enum quant_scheme scheme, const uint8_t *block, float *factors,
+              float *offsets)
 {
   switch (scheme)
     {
-    case QUANT_Q4_1:
-    case QUANT_Q5_1:
-      return (struct group_scales){ .factor = splat_half (block),
-                                    .other = splat_half (block + 2) };
-    case QUANT_MXFP4:
-      return (struct group_scales){
-        .factor = lanes_splat_f32 (float_of_bits (
-            block[0] < 2 ? (block[0] + 1U) << 21 : (block[0] - 1U) << 23))
-      };
+    case QUANT_Q2_K:
+      write_scales (factors, 16, load_scale_words (block) & 0x0f0f0f0f,
+                    splat_half (block + 80));
+      write_scales (offsets, 16, load_scale_words (block) >> 4 & 0x0f0f0f0f,
+                    -splat_half (block + 82));
+      break;
+    case QUANT_Q3_K:
+      write_scales (factors, 16, q3_k_scales (block), splat_half (block + 108));
+      break;
     case QUANT_Q4_K:
     case QUANT_Q5_K:
-      return k_scales (block, group);
+      k_scales (block, factors, offsets);
+      break;
     case QUANT_Q6_K:
-      return (struct group_scales){
-        .factor = half_times (block + 208, (int8_t)block[192 + 2 * group]),
-        .upper_factor = half_times (block + 208, (int8_t)block[193 + 2 * group])
-      };
-    case QUANT_Q2_K:
-      return (struct group_scales){
-        half_times (block + 80, block[2 * group] & 15),
-        -half_times (block + 82, block[2 * group] >> 4),
-        half_times (block + 80, block[2 * group + 1] & 15),
-        -half_times (block + 82, block[2 * group + 1] >> 4)
-      };
-    case QUANT_Q3_K:
-      return (struct group_scales){
-        .factor = half_times (block + 108, q3_k_scale (block, 2 * group)),
-        .upper_factor
-        = half_times (block + 108, q3_k_scale (block, 2 * group + 1))
-      };
+      write_scales (factors, 16, load_scale_words (block + 192),
+                    splat_half (block + 208));
+      break;
     case QUANT_IQ4_XS:
-      return (struct group_scales){ .factor = half_times (
-                                        block, iq4_xs_scale (block, group)) };
-    case QUANT_NF4:
-      return (struct group_scales){ .factor = lanes_splat_f32 (*separate) };
+      iq4_xs_scales (block, factors);
+      break;
     default:
-      return (struct group_scales){ .factor = splat_half (block) };
+      *factors = lone_factor (scheme, block)[0];
+      if (quant_has_offsets (scheme))
+        *offsets = lone_offset (block)[0];
     }
 }
 
-/* Elements from I of the 32 in the 16 bytes at FROM, in the lanes' low bits. */
-INLINE s32_lanes
-nibbles (const uint8_t *from, int i)
+/* The 16 bytes of GROUP in BLOCK, if its codes are their low nibbles and then
+   their high ones.  */
+INLINE const uint8_t *
+nibbles_of (struct format format, const uint8_t *block, int group)
 {
-  return load_unsigned (from + i % 16) >> 4 * (i / 16);
+  return block + (format.bytes - format.elements / 2 + 16 * group);
 }
 
-/* The same, of GROUP among the eight in the 128 bytes at FROM.  */
-INLINE s32_lanes
-k_nibbles (const uint8_t *from, int group, int i)
+/* The nibbles of GROUP, among the eight in the 128 bytes at FROM.  */
+INLINE group_bytes
+k_nibbles (const uint8_t *from, int group)
 {
-  return load_unsigned (from + (32 * (group / 2) + i)) >> 4 * (group % 2);
+  return bit_fields (from + 32 * (group / 2), 4 * (group % 2), 4, 0);
 }
 
-/* The two-bit codes from I of GROUP, among the eight in 64 bytes at FROM.  */
-INLINE s32_lanes
-two_bits (const uint8_t *from, int group, int i)
+/* The two-bit codes of GROUP, among the eight in the 64 bytes at FROM, moved to
+   bit TO.  */
+INLINE group_bytes
+two_bits (const uint8_t *from, int group, int to)
 {
-  return load_unsigned (from + (32 * (group / 4) + i)) >> 2 * (group % 4) & 3;
+  return bit_fields (from + 32 * (group / 4), 2 * (group % 4), 2, to);
 }
 
-INLINE s32_lanes
-five_bits (const uint8_t *from, int i)
+/* The levels of GROUP in BLOCK, which is not of NF4.  */
+INLINE group_bytes
+group_levels (struct format format, const uint8_t *block, int group)
 {
-  return with_fifth_bits (nibbles (from + 4, i) & 15, from, i);
-}
+  const uint8_t *nibbles = nibbles_of (format, block, group);
 
-INLINE s32_lanes
-q6_k_codes (const uint8_t *block, int group, int i)
-{
-  int half = group / 4, quarter = group % 4;
-  s32_lanes low = load_unsigned (block + (64 * half + 32 * (quarter % 2) + i));
-  s32_lanes high = load_unsigned (block + (128 + 32 * half + i));
-
-  return ((low >> 4 * (quarter / 2) & 15) | (high << 4 >> 2 * quarter & 48))
-         - 32;
-}
-
-/* The values of the low four bits of CODES.  With sixteen lanes, those of all
-   codes fit in a vector.  */
-INLINE f32_lanes
-affine_nibbles (s32_lanes codes, struct group_scales scales)
-{
-#ifdef __AVX512F__
-  const f32_lanes all
-      = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
-  return _mm512_permutexvar_ps (
-      (__m512i)codes, lanes_fma_f32 (scales.factor, all, scales.other));
-#else
-  return lanes_fma_f32 (scales.factor, to_floats (codes & 15), scales.other);
-#endif
-}
-
-/* A vector of values from element I of GROUP in BLOCK.  */
-INLINE f32_lanes
-group_values (enum quant_scheme scheme, const uint8_t *block, int group, int i,
-              struct group_scales scales)
-{
-  f32_lanes half_factor = i < 16 ? scales.factor : scales.upper_factor;
-
-  switch (scheme)
+  switch (format.scheme)
     {
     case QUANT_Q4_0:
-      if (F32_LANES == 16)
-        return scaled_levels (q4_0_levels, scales.factor,
-                              nibbles (block + 2, i));
-      return scales.factor * to_floats ((nibbles (block + 2, i) & 15) - 8);
+      return split_nibbles (nibbles) - 8;
     case QUANT_Q4_1:
-      return affine_nibbles (nibbles (block + 4, i), scales);
+      return split_nibbles (nibbles);
     case QUANT_Q5_0:
-      return scales.factor * to_floats (five_bits (block + 2, i) - 16);
+      return with_fifth_bits (split_nibbles (nibbles), block + 2) - 16;
     case QUANT_Q5_1:
-      return lanes_fma_f32 (scales.factor, to_floats (five_bits (block + 4, i)),
-                            scales.other);
+      return with_fifth_bits (split_nibbles (nibbles), block + 4);
     case QUANT_MXFP4:
-      return scaled_levels (mxfp4_levels, scales.factor,
-                            nibbles (block + 1, i));
-    case QUANT_Q4_K:
-      return affine_nibbles (k_nibbles (block + 16, group, i), scales);
-    case QUANT_Q5_K:
-      return lanes_fma_f32 (
-          scales.factor,
-          to_floats ((k_nibbles (block + 48, group, i) & 15)
-                     | (load_unsigned (block + 16 + i) << 4 >> group & 16)),
-          scales.other);
-    case QUANT_Q6_K:
-      return half_factor * to_floats (q6_k_codes (block, group, i));
-    case QUANT_Q2_K:
-      return lanes_fma_f32 (half_factor,
-                            to_floats (two_bits (block + 16, group, i)),
-                            i < 16 ? scales.other : scales.upper_other);
-    case QUANT_Q3_K:
-      return half_factor
-             * to_floats ((two_bits (block + 32, group, i)
-                           | (load_unsigned (block + i) << 2 >> group & 4))
-                          - 4);
+      return look_up_bytes (mxfp4_levels, split_nibbles (nibbles));
     case QUANT_IQ4_NL:
-      return scaled_levels (iq4_levels, scales.factor, nibbles (block + 2, i));
     case QUANT_IQ4_XS:
-      return scaled_levels (iq4_levels, scales.factor,
-                            nibbles (block + (8 + 16 * group), i));
-    case QUANT_NF4:
-      return scaled_levels (nf4_levels, scales.factor,
-                            load_nibble_pairs (block + i / 2));
+      return look_up_bytes (iq4_levels, split_nibbles (nibbles));
+    case QUANT_Q2_K:
+      return two_bits (block + 16, group, 0);
+    case QUANT_Q3_K:
+      return (two_bits (block + 32, group, 0) | bit_fields (block, group, 1, 2))
+             - 4;
+    case QUANT_Q4_K:
+      return k_nibbles (block + 16, group);
+    case QUANT_Q5_K:
+      return k_nibbles (block + 48, group)
+             | bit_fields (block + 16, group, 1, 4);
+    case QUANT_Q6_K:
+      return (bit_fields (block + (64 * (group / 4) + 32 * (group % 2)),
+                          4 * (group / 2 % 2), 4, 0)
+              | two_bits (block + 128, group, 4))
+             - 32;
     default:
-      return scales.factor * to_floats (load_signed (block + 2 + i));
+      return bit_fields (block + 2, 0, 8, 0);
     }
 }
 

@@ -9,6 +9,13 @@
 
 typedef uint32_t word_lanes __attribute__ ((vector_size (VECTOR_BYTES)));
 
+/* Have the compiler finish a vector X here.  */
+#ifdef __SSE2__
+#define IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define IN_REGISTER(x) (void)(x)
+#endif
+
 /* A and B hold two s16 in each lane.  */
 INLINE word_lanes
 add_pair_products (word_lanes a, word_lanes b, word_lanes sum)

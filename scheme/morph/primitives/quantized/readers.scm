@@ -31,6 +31,16 @@
 (define (weight-of-product operands params)
   (from-parts (cdr operands) (first params) (second params)))
 
+(define (disguised x)
+  "Return X, but not as a quantized morphism."
+  (if (quantized? x)
+      (apply-primitive reshape-primitive (list x) (shape-of x))
+      x))
+
+(define (factor-of-product operands)
+  (let ((x (car operands)))
+    (if (eq? (dtype-of x) 'u8) (from-parts (list x) 'q8_0 32) x)))
+
 (define (product-shape operands params)
   (let ((x (car operands))
         (bytes (cadr operands)))
@@ -45,10 +55,12 @@
 
 ;; Operands: X, of f32 or f64 and shape (B M terms); then the parts of a weight
 ;; of shape (B rows columns).  Params: (scheme block-size along-blocks?).  If
-;; ALONG-BLOCKS?, the terms are the weight's columns, and else its rows.
+;; ALONG-BLOCKS?, the terms are the weight's columns, and else its rows; X may
+;; then be the bytes of q8_0 too.
 (define-primitive (product-primitive quantized-product)
   #:type (lambda (operands params)
-           (values (dtype-of (car operands)) (product-shape operands params)))
+           (values (dtype-of (factor-of-product operands))
+                   (product-shape operands params)))
   #:lower (lambda (operands params)
             (match params
               ((scheme block-size along-blocks?)
@@ -56,18 +68,15 @@
                             #:infallible? #t
                             #:integers (list (scheme-number scheme) block-size
                                              (if along-blocks? 1 0))
-                            #:flops (* 2 (size-of (car operands))
+                            #:flops (* 2 (size-of (factor-of-product operands))
                                        (vector-ref (product-shape operands
                                                                   params)
                                                    2))
                             #:contiguous '(0)))))
   #:composed (lambda (operands params)
-               (let ((x (car operands))
+               (let ((x (factor-of-product operands))
                      (weight (weight-of-product operands params)))
-                 ;; The reshape hides that the weight is quantized.
-                 (make-contract x (apply-primitive reshape-primitive
-                                                   (list weight)
-                                                   (shape-of weight))
+                 (make-contract (disguised x) (disguised weight)
                                 (dtype-of x) `((2) (,(if (third params) 2 1)))
                                 '((0) (0))))))
 
@@ -76,6 +85,10 @@
   (reshape (permute x (concatenate groups))
            (list->vector (map (lambda (axes) (apply * (extents x axes)))
                               groups))))
+
+(define (bytes? x axis)
+  "Return true if X is in blocks of q8_0 along AXIS."
+  (and (quantized? x) (eq? (quant-scheme x) 'q8_0) (= (quant-axis x) axis)))
 
 (define (product dtype x-side weight-side weight-first?)
   "Return the contraction in DTYPE of two sides, each (operand terms batch)."
@@ -94,10 +107,13 @@
                           (grouped weight batch columns
                                    (blocks-last terms terms))
                           (grouped weight batch terms columns)))
+            (rows (grouped (cast x dtype) x-batch x-free
+                           (blocks-last x-terms terms)))
             (result (apply-primitive
                      product-primitive
-                     (cons (grouped (cast x dtype) x-batch x-free
-                                    (blocks-last x-terms terms))
+                     (cons (if (and along-blocks? (bytes? rows 2))
+                               (car (operands-of rows))
+                               rows)
                            (operands-of matrices))
                      (list (quant-scheme weight) (quant-block-size weight)
                            along-blocks?)))
@@ -117,14 +133,17 @@
 
 (define (product-form operands params)
   (match (cons params operands)
-    ((((or 'f32 'f64) ((? pair?) _) (a-batch b-batch) _ #f) a b)
+    ((((or 'f32 'f64) ((? pair? a-terms) b-terms) (a-batch b-batch) _ #f) a b)
      (define (weight? x batch)
        (and (quantized? x)
             (kernel-block-size? (quant-block-size x))
             (not (memv (quant-axis x) batch))))
+     ;; It costs less to pack bytes than to decode.
+     (define (cost x terms)
+       (* (size-of x) (if (any (lambda (axis) (bytes? x axis)) terms) 1 8)))
      (let* ((b? (weight? b b-batch))
             (a? (and (weight? a a-batch)
-                     (not (and b? (>= (size-of b) (size-of a)))))))
+                     (not (and b? (>= (cost b b-terms) (cost a a-terms)))))))
        (and (or a? b?) (positive? (size-of a)) (positive? (size-of b))
             (lambda (operands params)
               (match (map list operands (second params) (third params))
