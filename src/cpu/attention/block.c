@@ -49,11 +49,12 @@ attention_workspace_size (const struct attention_plan *plan)
   return divide_workspace (plan, starts);
 }
 
-/* A matrix at DATA with a row for each of the block's.  */
+/* A matrix at DATA with a block's ROWS.  */
 static struct strided
-block_matrix (const struct attention_plan *plan, void *data, int64_t columns)
+block_matrix (const struct attention_plan *plan, void *data, int64_t rows,
+              int64_t columns)
 {
-  return plan->across ? (struct strided){ data, 1, plan->rows }
+  return plan->across ? (struct strided){ data, 1, rows }
                       : (struct strided){ data, columns, 1 };
 }
 
@@ -70,21 +71,6 @@ attention_start_worker (struct worker *worker, const struct cpu_call *call,
   for (int part = 0; part < PART_COUNT; part++)
     worker->parts[part] = workspace + starts[part];
 
-  char *state = worker->parts[PART_STATE];
-  size_t size = dtype_size (plan->real);
-  worker->block = (struct attention_block){
-    .gemm = plan->gemm,
-    .across = plan->across,
-    .rows = plan->rows,
-    .width = plan->width,
-    .value_width = plan->value_width,
-    .queries = block_matrix (plan, worker->parts[PART_QUERIES], plan->width),
-    .scores = block_matrix (plan, worker->parts[PART_SCORES], plan->tile_keys),
-    .sums = block_matrix (plan, state, plan->value_width),
-    .maxima = state + plan->rows * plan->value_width * size,
-    .totals = state + plan->rows * (plan->value_width + 1) * size,
-  };
-
   /* The last queries go first: they see the most keys of a causal attention,
      and threads end together if the short tasks come last.  */
   int64_t outer = index / plan->query_blocks;
@@ -95,6 +81,27 @@ attention_start_worker (struct worker *worker, const struct cpu_call *call,
       = min64 (plan->block_queries, plan->queries - worker->first_query);
   worker->members = min64 (plan->block_members, plan->members - first_member);
   worker->batch = outer / plan->member_blocks * plan->members + first_member;
+
+  /* The last block may need fewer vectors.  */
+  int64_t rows = plan->across ? round_up (worker->members * worker->queries,
+                                          plan->steps->lanes)
+                              : plan->rows;
+  char *state = worker->parts[PART_STATE];
+  size_t size = dtype_size (plan->real);
+  worker->block = (struct attention_block){
+    .gemm = plan->gemm,
+    .across = plan->across,
+    .rows = rows,
+    .width = plan->width,
+    .value_width = plan->value_width,
+    .queries
+    = block_matrix (plan, worker->parts[PART_QUERIES], rows, plan->width),
+    .scores
+    = block_matrix (plan, worker->parts[PART_SCORES], rows, plan->tile_keys),
+    .sums = block_matrix (plan, state, rows, plan->value_width),
+    .maxima = state + rows * plan->value_width * size,
+    .totals = state + rows * (plan->value_width + 1) * size,
+  };
 }
 
 static int64_t
@@ -179,7 +186,7 @@ void
 attention_stage_rows (const struct worker *worker, struct strided to, int index,
                       int64_t width)
 {
-  stage (worker, to, worker->plan->rows * width,
+  stage (worker, to, worker->block.rows * width,
          advance (locate (worker, index), worker->first_query, 0),
          worker->members, worker->queries, width);
 }
@@ -213,8 +220,8 @@ stage_mask (const struct worker *worker, struct source source,
 
   staged.data = worker->parts[PART_MASK];
   stage (worker, staged,
-         plan->rows * (plan->across ? tile->count : plan->tile_keys), source,
-         worker->members, worker->queries, tile->count);
+         worker->block.rows * (plan->across ? tile->count : plan->tile_keys),
+         source, worker->members, worker->queries, tile->count);
   tile->mask = staged.data;
   tile->mask_is_bool = source.dtype == MORPH_bool;
 }
@@ -254,7 +261,7 @@ attention_visit_keys (const struct worker *worker, int64_t first, int64_t end,
         stage_mask (worker, advance (mask, worker->first_query, first), &tile);
       if (attention_keys_seen (worker, 0) < first + count)
         {
-          for (int row = 0; row < plan->rows; row++)
+          for (int row = 0; row < worker->block.rows; row++)
             {
               int64_t seen
                   = attention_keys_seen (worker, row % (int)worker->queries);
@@ -280,9 +287,9 @@ store_result (const struct worker *worker)
   if (result.dtype != plan->real)
     {
       sums.data = worker->parts[PART_UNCONVERTED];
-      loop_for_cast (result.dtype,
-                     plan->real) (plan->rows * plan->value_width, sums.data,
-                                  worker->block.sums.data, NULL, NULL, 0);
+      loop_for_cast (result.dtype, plan->real) (
+          worker->block.rows * plan->value_width, sums.data,
+          worker->block.sums.data, NULL, NULL, 0);
     }
   /* Members share a block only if it has all their rows, which then follow one
      another in the result.  */

@@ -38,7 +38,7 @@ struct attention_plan
   int64_t span_keys, spans;
   int64_t blocks_a_task;
 
-  /* A block's rows with their padding, and the elements of its state.  */
+  /* The most rows of a block, with padding, and the elements of its state.  */
   int64_t rows, state_size;
 };
 

@@ -39,7 +39,7 @@ void attention_start_worker (struct worker *worker, const struct cpu_call *call,
 /* The address of a ROW of the worker's first matrix in operand INDEX.  */
 void *attention_row (const struct worker *worker, int index, int64_t row);
 
-/* Fill TO, which has the plan's rows and WIDTH columns, with the worker's rows
+/* Fill TO, which has the block's rows and WIDTH columns, with the worker's rows
    of operand INDEX, converted, and then with zeros.  */
 void attention_stage_rows (const struct worker *worker, struct strided to,
                            int index, int64_t width);
