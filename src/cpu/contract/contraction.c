@@ -6,6 +6,8 @@
 #include "cpu/simd/variant.h"
 #include "cpu/tiles/tiles.h"
 
+#include <string.h>
+
 enum
 {
   PREFETCH_DISTANCE = 2048,
@@ -14,12 +16,19 @@ enum
   MOST_SPAN = 4 * HUGE_PAGE
 };
 
+/* What a worker knows of its workspace, in a cache line of its own.  */
+struct worker_memo
+{
+  _Alignas(64) struct gemm_memo packed;
+};
+
 /* One call of parallel_for: a task for each tile of each of some slabs.  */
 struct round
 {
   const struct contraction *contraction;
   const struct contraction_data *data;
   char *workspace;
+  struct worker_memo *memos; /* Null unless tiles may share a packed B.  */
   int64_t results;
   int64_t first_slab;
   /* With partial sums: those of each slab of this round, which are SLABS, and
@@ -254,6 +263,9 @@ multiply_task (void *argument, int64_t index, int worker)
   else if (round->data->is_cold && !round->data->epilogue
            && tiling->stage_rows > 0)
     multiply_staging (contraction, &part, &tile, workspace);
+  else if (round->memos)
+    gemm_run_next (contraction->method.kernels, &part, workspace,
+                   &round->memos[worker].packed);
   else
     multiply_matrices (contraction, &part, &tile, workspace);
   if (round->data->epilogue && !round->partials && slab == tiling->slabs - 1)
@@ -369,6 +381,14 @@ contraction_run (const struct contraction *contraction,
           .results = contraction->matrices * contraction->product.m
                      * contraction->product.n };
 
+  if (tiling->row_tiles > 1 && contraction->rank == 0
+      && method_is_plain (&contraction->method))
+    {
+      size_t bytes
+          = contraction_workers (contraction, run) * sizeof *round.memos;
+      if ((round.memos = morph_run_allocate (run, bytes)))
+        memset (round.memos, 0, bytes);
+    }
   if (tiling->partials > 0)
     {
       round.partials = morph_run_allocate (run, tiling->partials * round.results

@@ -191,9 +191,11 @@ multiply_copying (const struct gemm_kernels *kernels, const struct gemm *block,
     }
 }
 
+/* WORKSPACE begins with what is HELD, and MEMO gets what it ends with.  */
 static void
 multiply_packing (const struct gemm_kernels *kernels,
-                  const struct gemm *product, char *workspace)
+                  const struct gemm *product, char *workspace,
+                  struct gemm_memo held, struct gemm_memo *memo)
 {
   int64_t size = kernels->size, panel = kernels->panel;
   int64_t n = product->n, k = product->k;
@@ -213,7 +215,10 @@ multiply_packing (const struct gemm_kernels *kernels,
                          p, min64 (depth, k - p));
         if (packs)
           {
-            gemm_pack (kernels, workspace, block.b, block.k, block.n);
+            if (held.b != block.b.data || held.k != block.k
+                || held.n != block.n)
+              gemm_pack (kernels, workspace, block.b, block.k, block.n);
+            held = *memo = (struct gemm_memo){ block.b.data, block.k, block.n };
             block.b = (struct gemm_matrix){ workspace, panel, 1 };
           }
         if (in_place)
@@ -425,8 +430,17 @@ void
 gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
           void *workspace)
 {
-  int64_t m = product->m, n = product->n, k = product->k;
+  gemm_run_next (kernels, product, workspace, &(struct gemm_memo){ 0 });
+}
 
+void
+gemm_run_next (const struct gemm_kernels *kernels, const struct gemm *product,
+               void *workspace, struct gemm_memo *memo)
+{
+  int64_t m = product->m, n = product->n, k = product->k;
+  struct gemm_memo held = *memo;
+
+  memo->b = NULL;
   if (m == 0 || n == 0)
     return;
   if (n == 1 && m > 1 && product->a.row == 1 && product->c_row == 1)
@@ -454,5 +468,5 @@ gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
   else if (suits_slabs (kernels, product))
     multiply_slabs (kernels, product);
   else
-    multiply_packing (kernels, product, workspace);
+    multiply_packing (kernels, product, workspace, held, memo);
 }

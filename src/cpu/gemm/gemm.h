@@ -70,6 +70,19 @@ size_t gemm_workspace (const struct gemm_kernels *kernels, int64_t m, int64_t n,
 void gemm_run (const struct gemm_kernels *kernels, const struct gemm *product,
                void *workspace);
 
+/* The block of B that is packed in a workspace.  It starts as zeros.  */
+struct gemm_memo
+{
+  const void *b;
+  int64_t k, n;
+};
+
+/* Like gemm_run, for one of several products whose B are parts of one matrix,
+   and which have WORKSPACE and MEMO to themselves.  */
+void gemm_run_next (const struct gemm_kernels *kernels,
+                    const struct gemm *product, void *workspace,
+                    struct gemm_memo *memo);
+
 /* Whether `multiply' is a good way to do PRODUCT as it stands.  */
 bool gemm_is_small (const struct gemm_kernels *kernels,
                     const struct gemm *product);
