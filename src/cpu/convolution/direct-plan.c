@@ -118,8 +118,8 @@ divide_work (struct direct_plan *plan)
   plan->filters = cut_evenly (
       shape->filters, min64 (BLOCK_FILTERS, GREATEST_WORK / narrowest / depth),
       1);
-  /* Threads end together if few pieces are even in number.  Dividing the filters
-     does not shorten the runs of a small image.  */
+  /* Threads end together if few pieces are even in number.  Dividing the
+     filters does not shorten the runs of a small image.  */
   int64_t blocks = plan->filters.count;
   if (blocks > 1 && blocks % 2 != 0)
     plan->filters = cut_evenly (

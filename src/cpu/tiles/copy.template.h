@@ -158,7 +158,7 @@ NAME (gather_rows) (const struct copy *c, int64_t step)
 /* Lane I of two runs of N elements, of which the second begins at the last of
    the first, if they hold every second element; and of one run backward.  */
 #define EVEN_LANE(i, n) (2 * (i) + (2 * (i) >= (n)))
-#define LAST_LANE(i, n) ((n) - 1 - (i))
+#define LAST_LANE(i, n) ((n)-1 - (i))
 
 /* Copy rows of N to 2N elements, with a STEP of -1 or 2, in two moves.  */
 #define DEFINE_SHORT_GATHER(n)                                                 \
