@@ -44,6 +44,26 @@
                   (map morph->list views))
     (for-each (lambda (y) (assert-elements (1. 2. 3. 4.) y)) results)))
 
+(test "nor do the bodies of loops and branches that close over it"
+  (let* ((vector x (shared 1 2))
+         (true (realize (morph> (morph 1) 0)))
+         (results
+          (list (morph-if true x (morph- x))
+                (morph-if true (morph-reverse (morph-reverse x)) (morph- x))
+                (morph-if true (morph-if true (morph* x 1) x) (morph- x))
+                (morph-for 0 1 (lambda (i sum) (morph+ sum x)) (morph-zeros 2))
+                (morph-for 0 1 (lambda (i _) x) (morph-zeros 2))
+                (morph-for 0 2
+                           (lambda (i y) (morph-set y (morph-index x i) i))
+                           (morph-zeros 2))
+                (morph-for 0 1
+                           (lambda (i y)
+                             (morph-if (morph= i 0) (morph-abs x) y))
+                           (morph-zeros 2))
+                (morph-for 0 0 (lambda (i y) y) x))))
+    (f64vector-set! vector 0 9)
+    (for-each (lambda (y) (assert-elements (1. 2.) y)) results)))
+
 (define views
   '(morph-reshape morph-flatten morph-squeeze morph-unsqueeze morph-transpose
     morph-matrix-transpose morph-swap-axes morph-move-axis morph-reverse

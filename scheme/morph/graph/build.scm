@@ -139,8 +139,9 @@ What is built on that must be computed before any user's code runs."
 
 (define (snapshot x)
   "Return X; or if it is exposed, a copy of its present elements."
+  ;; An open branch must not record the copy, and make it again later.
   (define (copy x)
-    (computed (lazy-copy (present-view x))))
+    (computed (planning (lazy-copy (present-view x)))))
   (define (copy-span x)
     (define buffer (buffer-of x))
     (define-values (low high) (storage-span x))

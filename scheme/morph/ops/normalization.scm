@@ -147,5 +147,7 @@ Unless both are given, they are those of the batch."
                                         (->channel-vector bias #:bias x)
                                         mean variance (->eps eps))
                     dtype)
-              (or mean (morph-mean x #:axis (batch-axes x)))
-              (or variance (morph-var x #:axis (batch-axes x)))))))
+              (if mean (alias mean) (morph-mean x #:axis (batch-axes x)))
+              (if variance
+                  (alias variance)
+                  (morph-var x #:axis (batch-axes x)))))))
