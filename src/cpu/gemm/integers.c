@@ -216,7 +216,7 @@ gemm_integers (enum morph_dtype a_dtype, enum morph_dtype b_dtype,
 {
   struct gemm other = gemm_transposed (product, 1);
 
-  if (product->m <= DOT_WIDTH && product->m < product->n)
+  if (product->m <= DOT_WIDTH && product->m < product->n && product->b.row == 1)
     multiply (b_dtype, a_dtype, &other, product->c_row, workspace);
   else
     multiply (a_dtype, b_dtype, product, 1, workspace);

@@ -7,7 +7,7 @@
 
 #include "cpu/quantized/layouts.h"
 
-/* Whether a vector holds the values of all of a part's codes, so that a
+/* Whether a vector or two hold the values of all of a part's codes, so that a
    permutation decodes them.  */
 INLINE bool
 is_permuted (enum quant_scheme scheme)
@@ -16,7 +16,8 @@ is_permuted (enum quant_scheme scheme)
          && (scheme == QUANT_Q4_0 || scheme == QUANT_Q4_1
              || scheme == QUANT_MXFP4 || scheme == QUANT_IQ4_NL
              || scheme == QUANT_IQ4_XS || scheme == QUANT_Q4_K
-             || scheme == QUANT_Q2_K);
+             || scheme == QUANT_Q2_K || scheme == QUANT_Q5_0
+             || scheme == QUANT_Q5_1);
 }
 
 /* Whether group_values reads the levels of an opened run.  */
@@ -96,8 +97,19 @@ permuted_values (struct format format, struct block block, int group, int i)
     all = load_signed (mxfp4_levels);
   else if (scheme == QUANT_IQ4_NL || scheme == QUANT_IQ4_XS)
     all = load_signed (iq4_levels);
-  return _mm512_permutexvar_ps (
+  else if (scheme == QUANT_Q5_0)
+    all -= 16;
+
+  f32_lanes values = _mm512_permutexvar_ps (
       (__m512i)codes, scaled (format, block, group, i, to_floats (all)));
+  if (scheme != QUANT_Q5_0 && scheme != QUANT_Q5_1)
+    return values;
+
+  uint16_t fifth_bits;
+  memcpy (&fifth_bits, nibbles_of (format, block.bytes, 0) - 4 + i / 8, 2);
+  return _mm512_mask_permutexvar_ps (
+      values, fifth_bits, (__m512i)codes,
+      scaled (format, block, group, i, to_floats (all + 16)));
 }
 #endif
 
