@@ -23,6 +23,9 @@
 (define (assert-refused text cause . options)
   (assert-error 'format 'morph-read-csv (apply read-text text options) cause))
 
+(define (numbered-lines count line)
+  (string-concatenate (map line (iota count))))
+
 (define clean '(((1.5 2.0) (-3.0 0.25)) ("a" "b") ()))
 
 (define (assert-all expected . texts)
@@ -480,6 +483,9 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
   (assert-refused "a,b\r\n1,2\r\n3,4,5\r\n" "line 3, column 3")
   (assert-refused "a,b\n1,2\n3,4,5,6,7\n" "line 3, column 3")
   (assert-refused "1,2\n3,4,5\n" "line 2, column 3")
+  (assert-refused (string-append "a,b\n" (numbered-lines 300 (const "1,\n"))
+                                 "1,$5\n1,2,$6\n")
+                  "line 303, column 3")
   (assert-refused "a,\"b\nb\"\n1,2\n3,\"4\n5,6\n" "line 4, column 2")
   (assert-refused "a,b\n1,\"2\"3\n" "line 2, column 2")
   (assert-refused "\"a,b\n1,2\n" "quote")
@@ -502,9 +508,6 @@ Borduria,8.25,8.5,8.75\n" #:text 'skip))
   (assert-error 'io 'morph-read-csv (morph-read-csv "/no/such.csv") "such.csv"))
 
 ;;; Size
-
-(define (numbered-lines count line)
-  (string-concatenate (map line (iota count))))
 
 (test "a long file keeps its order and its line numbers, on any thread count"
   (let* ((count 40000)

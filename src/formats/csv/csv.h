@@ -56,16 +56,16 @@ struct csv_value
 enum csv_cause
 {
   CSV_FINE,
-  CSV_MISQUOTED,
-  CSV_RAGGED,
-  CSV_COMMENTED,
+  CSV_NEW_LEVEL, /* No fault: the chunk must be converted in its turn.  */
   CSV_OTHER_KIND,
   CSV_OTHER_MARK,
   CSV_OTHER_UNIT,
   CSV_DATE_ORDER,
   CSV_UNFIT, /* For the dtype.  */
   CSV_MISSING,
-  CSV_NEW_LEVEL /* No fault: the chunk must be converted in its turn.  */
+  CSV_MISQUOTED, /* From here on, of a whole row.  */
+  CSV_RAGGED,
+  CSV_COMMENTED
 };
 
 /* Scan all of TEXT into VALUE, and return its facts.  */
@@ -163,8 +163,8 @@ struct csv_fault
 };
 
 /* Convert TABLE's first ROWS into COUNT COLUMNS, which are in the file's order,
-   and add to their facts.  Return the first fault; only one of a whole row
-   stops the work.  */
+   and add to their facts.  Return the first fault of a whole row, which stops
+   the work; or else the first of a cell.  */
 struct csv_fault csv_fill (const struct csv_reader *reader,
                            const struct csv_table *table, int64_t rows,
                            struct csv_column *columns, int64_t count);

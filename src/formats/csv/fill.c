@@ -24,7 +24,6 @@ struct filling
   const struct csv_place *wave;
   struct csv_fault faults[WAVE]; /* The first of each chunk.  */
   bool alone;
-  atomic_bool broken;
 };
 
 /* Add to COLUMN's facts those of TEXT, and store it at ELEMENT.  */
@@ -227,9 +226,7 @@ fill_chunk (void *data, int64_t index, int worker)
       struct csv_fault broken = check_row (table, &record);
       if (broken.cause)
         {
-          if (!fault->cause || fault->place.offset == record.place.offset)
-            *fault = broken;
-          filling->broken = true;
+          *fault = broken;
           return;
         }
     }
@@ -260,6 +257,7 @@ csv_fill (const struct csv_reader *reader, const struct csv_table *table,
       = { *reader, table, rows, columns, .end = columns + count };
   struct csv_fault first = { .cause = CSV_FINE };
   int64_t room = CSV_MARGIN;
+  bool broken = false;
 
   for (int64_t i = 0; i < table->chunk_count; i++)
     room = max64 (room, table->chunks[i + 1].offset - table->chunks[i].offset
@@ -270,8 +268,7 @@ csv_fill (const struct csv_reader *reader, const struct csv_table *table,
   filling.reader.capacity = room;
   filling.reader.last = true;
   /* The first waves are short, since most levels are new in them.  */
-  for (int64_t done = 0, size = 1;
-       size > 0 && !filling.broken && !run_failed (run);
+  for (int64_t done = 0, size = 1; size > 0 && !broken && !run_failed (run);
        size = min64 (min64 (done, WAVE), table->chunk_count - done))
     {
       for (int64_t i = 0; i < count; i++)
@@ -280,11 +277,12 @@ csv_fill (const struct csv_reader *reader, const struct csv_table *table,
       filling.alone = false;
       parallel_for (run, size, fill_chunk, &filling);
       filling.alone = true;
-      for (int64_t i = 0; i < size && !run_failed (run); i++, done++)
+      for (int64_t i = 0; i < size && !broken && !run_failed (run); i++, done++)
         {
           if (filling.faults[i].cause == CSV_NEW_LEVEL)
             fill_chunk (&filling, i, 0), morph_run_poll (run);
-          first = first.cause ? first : filling.faults[i];
+          broken = filling.faults[i].cause >= CSV_MISQUOTED;
+          first = first.cause && !broken ? first : filling.faults[i];
         }
     }
   return first;

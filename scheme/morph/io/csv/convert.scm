@@ -57,9 +57,9 @@ where DTYPE needs one."
   (define column (find (lambda (column) (= (index-of column) index)) columns))
   (define (fail hint . message)
     (apply refuse row index `(,@message #:hint ,hint)))
-  ;; In the order of enum csv_cause.
-  (case (list-ref '(#f quote ragged comment kind mark unit order unfit missing)
-                  cause)
+  ;; In the order of enum csv_cause, whose first two are no faults.
+  (case (list-ref '(kind mark unit order unfit missing quote ragged comment)
+                  (- cause 2))
     ((quote) (fail "inside quotes, a quote is written twice"
                    "the quote in ~a is not closed at the cell's end" text))
     ((ragged) (let ((count (vector-length (row-texts row))))
