@@ -75,6 +75,8 @@ fill_cell (struct filling *filling, struct csv_column *column,
                  : column->type == FACT_TRUTH ? csv_scan_truth (text)
                                               : -1;
 
+  if (code >= 0 && column->dtype == MORPH_s64)
+    return *(int64_t *)element = code, CSV_FINE;
   if (code >= 0)
     return integer_store (code, column->dtype, element);
   if (column->plain
@@ -165,7 +167,7 @@ fill_row (struct filling *filling, const struct csv_reader *reader,
         }
       enum csv_cause cause = fill_cell (filling, column, text, element);
       if (cause && (!fault->cause || cause == CSV_NEW_LEVEL))
-        *fault = (struct csv_fault){ cause, record->place, column->index };
+        *fault = (struct csv_fault){ cause, reader->place, column->index };
     }
 }
 

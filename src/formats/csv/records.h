@@ -58,7 +58,7 @@ struct csv_reader
 /* A record, as far as it has been scanned.  */
 struct csv_record
 {
-  struct csv_place place;
+  struct csv_place place; /* Set once it is closed.  */
   const char *start, *at; /* AT is the next cell, or if DONE the line's end.  */
   int64_t lines, count;
   int64_t filled;    /* The cells up to the last that is not empty.  */
@@ -154,7 +154,7 @@ csv_open_record (const struct csv_reader *reader, const char *at)
   if (comment && (at[1] != delimiter || at[1] == ' '))
     at = skip_padding (at + 1, delimiter);
   return (struct csv_record){
-    reader->place, start, at, .lines = 1, .misquoted = -1, .comment = comment
+    .start = start, .at = at, .lines = 1, .misquoted = -1, .comment = comment
   };
 }
 
@@ -226,6 +226,8 @@ csv_close_record (struct csv_reader *reader, struct csv_record *record)
   if (!reader->last && end - at < 2)
     return false;
   at += end - at > 1 && at[0] == '\r' && at[1] == '\n' ? 2 : at < end;
+  record->place.offset = reader->place.offset;
+  record->place.line = reader->place.line;
   reader->place.offset += at - reader->window.start;
   reader->place.line += record->lines;
   reader->window.start = at;

@@ -25,7 +25,7 @@
 (define (type-of column) (vector-ref column 3))
 (define (column-dtype column) (vector-ref column 4))
 (define (storage-of column) (vector-ref column 5))
-(define (kept columns) (remove (compose zero? type-of) columns))
+(define (kept? column) (positive? (type-of column)))
 (define (before? a b) (< (index-of a) (index-of b)))
 
 (define (missing-element missing dtype)
@@ -146,7 +146,7 @@ ROWS.  Unless INDICES lists columns, all are read but empty ones past WIDTH."
              (text-facts? (facts-of column) rows (index-of column)
                           (and matrix? (not (eq? dtype 'bool)))))))
   (define (retype columns decimal)
-    "Return new COLUMNS, of the types that their facts suggest."
+    "Return COLUMNS, with new ones where the facts suggest another type."
     (define used
       (fold (lambda (column used)
               (if (memv (facts-of column) (list 0 (facts missing)))
@@ -160,12 +160,13 @@ ROWS.  Unless INDICES lists columns, all are read but empty ones past WIDTH."
                               ((not (text? column))
                                (value-type set (table-class table index)
                                            decimal (not dtype)))
-                              (else (if (eq? text 'skip) 0 (facts word))))))
-             (make-column index set type
-                          (or dtype (dtype-for type set missing)))))
+                              (else (if (eq? text 'skip) 0 (facts word)))))
+                  (dtype (or dtype (dtype-for type set missing))))
+             (if (and (= type (type-of column))
+                      (eq? dtype (column-dtype column)))
+                 column
+                 (make-column index set type dtype))))
          columns))
-  (define (same? a b)
-    (and (= (type-of a) (type-of b)) (eq? (column-dtype a) (column-dtype b))))
   (fill dialect (min count (length rows)) 0 all)
   ;; FAULT is that of converting COLUMNS by the dialect OLD, or at first #t.
   (let pass ((old dialect) (fault #t)
@@ -176,18 +177,19 @@ ROWS.  Unless INDICES lists columns, all are read but empty ones past WIDTH."
     (let* ((voters (remove text? (if indices (append columns all) columns)))
            (dialect (find-decimal old (map facts-of voters)))
            (decimal (dialect-ref dialect 'decimal))
-           (new (retype columns decimal)))
-      (cond ((or (eq? fault #t) (not (every same? columns new))
+           (new (retype columns decimal))
+           (kept (filter kept? new)))
+      (cond ((or (eq? fault #t) (not (list= eq? columns new))
                  (not (eqv? decimal (dialect-ref old 'decimal)))
                  (and fault (not (equal? old dialect))))
-             (allocate! (kept new) count matrix missing)
+             (allocate! kept count matrix missing)
              (pass dialect
-                   (fill dialect count (if matrix (length (kept new)) 1)
+                   (fill dialect count (if matrix (length kept) 1)
                          (if indices (sort new before?) new))
                    new))
             (fault (apply raise-fault dialect table columns fault))
-            ((and (null? (kept columns)) (pair? columns))
+            ((and (null? kept) (pair? columns))
              (source-error (dialect-ref dialect 'source) 'format
                            "every column is text, and would be skipped"
                            #:hint "see #:delimiter and #:text"))
-            (else (results dialect (kept columns) count matrix))))))
+            (else (results dialect kept count matrix))))))
