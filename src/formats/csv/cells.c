@@ -131,7 +131,9 @@ csv_scan (const struct csv_dialect *dialect, struct csv_text text,
   if (size == 0)
     return FACT_MISSING;
   value->parts[1].text = (struct csv_text){ 0 };
-  if (format && (facts = csv_scan_date (text, format, false, value)))
+  /* Most dates are ISO's, and need not be tried as numbers.  */
+  if ((format || (size >= 10 && text.start[7] == '-'))
+      && (facts = csv_scan_date (text, format, true, value)))
     return facts;
   facts = dtype_table[dialect->dtype].kind == KIND_COMPLEX
               ? scan_complex (text, value->parts)

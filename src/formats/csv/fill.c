@@ -118,7 +118,7 @@ fill_short (const struct csv_column *column, char delimiter, const char *at,
   int decimals = 0;
 
   at += negative;
-  if (!column->type || !column->plain
+  if (!column->plain
       || (column->dtype != MORPH_s64 && column->dtype != MORPH_f64)
       || !take_digits (&at, &whole))
     return NULL;
@@ -144,27 +144,25 @@ fill_row (struct filling *filling, const struct csv_reader *reader,
   for (struct csv_column *column = filling->columns; column < filling->end;
        column++)
     {
-      char *element
-          = column->type ? column->elements + row * column->step : NULL;
-      const char *end;
+      char *element = column->elements + row * column->step;
       while (!record->done && record->count < column->index)
         csv_next_cell (reader, record);
-      if (record->count > column->index)
-        ; /* It was picked twice.  */
-      else if (record->done)
-        text.end = text.start;
-      else if ((end = fill_short (column, reader->dialect.delimiter, record->at,
-                                  element)))
+      /* A column that is picked twice keeps the TEXT.  */
+      if (record->count == column->index && !record->done)
         {
-          text = (struct csv_text){ record->at, end };
-          csv_end_cell (&reader->dialect, record, end, true);
-          continue;
-        }
-      else
-        {
+          text.start = record->at;
+          text.end = fill_short (column, reader->dialect.delimiter, record->at,
+                                 element);
+          if (text.end)
+            {
+              csv_end_cell (&reader->dialect, record, text.end, true);
+              continue;
+            }
           struct csv_cell cell = csv_next_cell (reader, record);
           text = cell.quoted.start ? csv_unquote (cell.text) : cell.text;
         }
+      else if (record->count <= column->index)
+        text.end = text.start;
       enum csv_cause cause = fill_cell (filling, column, text, element);
       if (cause && (!fault->cause || cause == CSV_NEW_LEVEL))
         *fault = (struct csv_fault){ cause, reader->place, column->index };

@@ -127,18 +127,14 @@ skim_row (struct csv_reader *reader)
 {
   const char *at = reader->window.start;
 
-  if (at == reader->window.end || !begins_row (at))
+  /* Where lines end in CR, the search for a line feed would be long.  */
+  if (at == reader->buffer || at[-1] != '\n' || !begins_row (at))
     return false;
-  const char *end = at + strcspn (at, "\"\r\n");
-  if (*end == '"')
-    {
-      end += strcspn (end, "\r\n");
-      const char *quote = memrchr (at, '"', (size_t)(end - at));
-      if (quote == at || !(is_letter (quote[-1]) || is_digit (quote[-1])))
-        return false;
-    }
+  const char *end = memchr (at, '\n', text_size (reader->window) + 1);
+  const char *quote = memrchr (at + 1, '"', end - at - 1);
   struct csv_record row = { .at = end, .lines = 1, .done = true };
-  return is_line_end (*end) && csv_close_record (reader, &row);
+  return (quote ? is_letter (quote[-1]) || is_digit (quote[-1]) : *at != '"')
+         && !memchr (at, '\r', end - at - 1) && csv_close_record (reader, &row);
 }
 
 void

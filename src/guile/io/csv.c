@@ -209,16 +209,17 @@ PRIMITIVE ("%csv-fill", 6, fill_csv,
     {
       SCM *field = SCM_I_VECTOR_WELTS (scm_c_vector_ref (columns, i));
       enum morph_dtype dtype = scm_to_dtype (field[4]);
-      all[i] = (struct csv_column){ scm_to_int64 (field[0]),
-                                    scm_to_int (field[3]),
-                                    scm_to_int (field[1]),
-                                    dtype,
-                                    .step = scm_to_int64 (stride)
-                                            * dtype_size (dtype),
-                                    .missing = contents_or_null (field[7]) };
-      if (all[i].type)
-        all[i].elements = contents_or_null (field[5])
-                          + scm_to_int64 (field[6]) * dtype_size (dtype);
+      size_t size = scm_to_int (field[3]) ? dtype_size (dtype) : 0;
+      all[i] = (struct csv_column){
+        .index = scm_to_int64 (field[0]),
+        .facts = scm_to_int (field[1]),
+        .type = scm_to_int (field[3]),
+        .dtype = dtype,
+        .elements
+        = contents_or_null (field[5]) + scm_to_int64 (field[6]) * size,
+        .step = scm_to_int64 (stride) * size,
+        .missing = contents_or_null (field[7]),
+      };
     }
 
   struct csv_fault fault = csv_fill (reader, (void *)contents_or_null (table),

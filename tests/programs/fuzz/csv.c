@@ -50,7 +50,8 @@ fill (const struct csv_reader *reader, const struct csv_table *table,
   struct csv_column *columns = calloc (table->most, sizeof *columns);
 
   for (int64_t i = 0; i < table->most; i++)
-    columns[i].index = i - (options & PICK_TWICE ? i % 2 : 0);
+    columns[i] = (struct csv_column){ i - (options & PICK_TWICE ? i % 2 : 0),
+                                      .elements = elements };
   csv_fill (reader, table, rows, columns, table->most);
   for (int64_t i = 0; i < table->most; i++)
     {

@@ -18,7 +18,7 @@
 
 ;; A column is a vector that C reads and sets: see %csv-fill.
 (define* (make-column index #:optional (facts 0) (type 0) (dtype 'f64))
-  (vector index facts '() type dtype #f 0 #f))
+  (vector index facts '() type dtype #vu8() 0 #f))
 (define (index-of column) (vector-ref column 0))
 (define (facts-of column) (vector-ref column 1))
 (define (levels-of column) (vector-ref column 2))
