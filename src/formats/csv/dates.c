@@ -43,21 +43,27 @@ scan_month (struct csv_text *text)
   return 0;
 }
 
-/* Set *SECONDS to the start of that day, if it is one.  */
-static bool
-find_day (int year, int month, int day, int64_t *seconds)
+/* Set *SECONDS to that TIME of the day, if there is such a day.  */
+static inline bool
+find_date (struct field year, struct field month, struct field day,
+           int64_t time, int64_t *seconds)
 {
   static const int before[]
       = { 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365 };
-  bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-  int64_t past = year - 1;
+  int y = year.value + (year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900);
+  int m = month.value;
+  int64_t past = y - 1;
+  bool leap = y % 4 == 0 && (y % 100 != 0 || y % 400 == 0);
 
-  if (year < 1 || month < 1 || month > 12 || day < 1
-      || day > before[month] - before[month - 1] + (leap && month == 2))
+  if ((year.digits != 2 && year.digits != 4) || month.digits > 2
+      || day.digits < 1 || day.digits > 2 || y < 1 || m < 1 || m > 12
+      || day.value < 1
+      || day.value > before[m] - before[m - 1] + (leap && m == 2))
     return false;
-  *seconds = 86400
-             * (365 * past + past / 4 - past / 100 + past / 400 - 719163
-                + before[month - 1] + (leap && month > 2) + day);
+  *seconds = time
+             + 86400
+                   * (365 * past + past / 4 - past / 100 + past / 400 - 719163
+                      + before[m - 1] + (leap && m > 2) + day.value);
   return true;
 }
 
@@ -173,11 +179,9 @@ resembles_date (struct csv_text text)
 static int
 scan_date (struct csv_text text, bool any_order, struct csv_value *value)
 {
-  static const int orders[3][3] = { { 2, 1, 0 }, { 2, 0, 1 }, { 0, 1, 2 } };
   struct csv_text all = text;
   struct field fields[3];
   int64_t time = 0, *seconds = value->whole;
-  int facts = 0;
 
   if (!scan_fields (&text, fields))
     {
@@ -194,27 +198,21 @@ scan_date (struct csv_text text, bool any_order, struct csv_value *value)
     return 0;
 
   /* A long year in front, or a month's name, leaves one order.  */
-  int only = fields[0].digits == 4   ? 2
-             : fields[0].digits == 0 ? 1
-             : fields[1].digits == 0 ? 0
-                                     : -1;
-  for (int i = 0; i < 3; i++)
+  struct field a = fields[0], b = fields[1], c = fields[2];
+  if (a.digits == 4 || a.digits == 0 || b.digits == 0)
     {
-      const int *order = orders[only < 0 ? i : only];
-      struct field year = fields[order[0]], day = fields[order[2]];
-      int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;
-
-      if (only >= 0 && i > 0)
-        seconds[i] = seconds[0];
-      else if ((year.digits == 2 || year.digits == 4) && day.digits > 0
-               && day.digits <= 2 && fields[order[1]].digits <= 2
-               && find_day (century + year.value, fields[order[1]].value,
-                            day.value, &seconds[i]))
-        seconds[i] += time;
-      else if (only >= 0 || (facts |= FACT_NOT_DMY << i) == FACTS_OF_ORDER)
-        return 0;
+      bool found = a.digits == 4   ? find_date (a, b, c, time, seconds)
+                   : a.digits == 0 ? find_date (c, a, b, time, seconds)
+                                   : find_date (c, b, a, time, seconds);
+      seconds[1] = seconds[2] = seconds[0];
+      return found ? FACT_DATE : 0;
     }
-  return FACT_DATE | (only < 0 && !any_order ? FACTS_OF_ORDER : facts);
+  int facts = (find_date (c, b, a, time, seconds) ? 0 : FACT_NOT_DMY)
+              | (find_date (c, a, b, time, seconds + 1) ? 0 : FACT_NOT_MDY)
+              | (find_date (a, b, c, time, seconds + 2) ? 0 : FACT_NOT_YMD);
+  return facts == FACTS_OF_ORDER
+             ? 0
+             : FACT_DATE | (any_order ? facts : FACTS_OF_ORDER);
 }
 
 static int
@@ -241,14 +239,16 @@ match_date (const char *format, struct csv_text text, struct csv_value *value)
     }
   /* %Y%m%d would take 123456 too, and %Y many a number.  */
   if (text.start != text.end
-      || !find_day (time.tm_year + 1900, time.tm_mon + 1, time.tm_mday, seconds)
+      || !find_date ((struct field){ time.tm_year + 1900, 4 },
+                     (struct field){ time.tm_mon + 1, 2 },
+                     (struct field){ time.tm_mday, 2 }, -time.tm_gmtoff,
+                     seconds)
       || (strspn (copy, "0123456789") == size
           && (size < 6
               || strftime_l (part, sizeof part, format, &time, locale)
                      != size)))
     return 0;
-  *seconds
-      += 3600 * time.tm_hour + 60 * time.tm_min + time.tm_sec - time.tm_gmtoff;
+  *seconds += 3600 * time.tm_hour + 60 * time.tm_min + time.tm_sec;
   seconds[1] = seconds[2] = *seconds;
   return FACT_DATE;
 }
