@@ -87,11 +87,11 @@ fill_cell (struct filling *filling, struct csv_column *column,
   return fill_unknown (filling, column, text, element);
 }
 
-/* Take up to seven digits from *AT, into *VALUE, and return how many.  */
+/* Take up to seven digits from WORD, into *VALUE, and return how many.  */
 static inline int
-take_digits (const char **at, int64_t *value)
+take_digits (uint64_t word, int64_t *value)
 {
-  uint64_t word = load_word (*at) ^ EACH_BYTE * '0';
+  word ^= EACH_BYTE * '0';
   int count
       = __builtin_ctzll (((word + EACH_BYTE * 0x76) | word | UINT64_C (1) << 63)
                          & EACH_BYTE * 0x80)
@@ -101,7 +101,6 @@ take_digits (const char **at, int64_t *value)
   word = (word * 10 + (word >> 8)) & UINT64_C (0x00ff00ff00ff00ff);
   word = (word * 100 + (word >> 16)) & UINT64_C (0x0000ffff0000ffff);
   *value = (uint32_t)(word * 10000 + (word >> 32));
-  *at += count;
   return count;
 }
 
@@ -113,17 +112,18 @@ fill_short (const struct csv_column *column, char delimiter, const char *at,
 {
   static const int64_t tens[]
       = { 1, 10, 100, 1000, 10000, 100000, 1000000, 10000000 };
-  bool negative = *at == '-';
+  uint64_t word = load_word (at);
+  bool negative = (char)word == '-';
   int64_t whole, fraction = 0;
-  int decimals = 0;
+  int digits, decimals = 0;
 
-  at += negative;
   if (!column->plain
       || (column->dtype != MORPH_s64 && column->dtype != MORPH_f64)
-      || !take_digits (&at, &whole))
+      || !(digits = take_digits (word >> 8 * negative, &whole)))
     return NULL;
+  at += negative + digits;
   if (*at == column->mark && *at != delimiter && column->dtype == MORPH_f64)
-    at++, decimals = take_digits (&at, &fraction);
+    decimals = take_digits (load_word (at + 1), &fraction), at += 1 + decimals;
   if (*at != delimiter && !is_line_end (*at))
     return NULL;
   if (column->dtype == MORPH_s64)
