@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from workload import Array, Call, Peer, workload
 
 
-@workload("conv-3x3", target=1.5)
+@workload("conv-3x3", target=1.0)
 def convolution(peer: Peer) -> list[Call]:
     def by_windows(x: Array, w: Array) -> Array:
         padded = np.pad(x, ((0, 0), (0, 0), (1, 1), (1, 1)))

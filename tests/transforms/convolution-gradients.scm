@@ -68,6 +68,8 @@ inner products that define them, with random directions."
             '(((3 2 170 160) (3 2 3 3) #:padding 1)
               ((2 50 7 7) (131 50 3 3) #:stride 2)
               ((2 2 900) (2 2 401) #:padding same)
+              ((3 5 4 7 6) (4 5 1 1 1))
+              ((3 5 4 7 6) (4 5 2 1 1) #:padding (0 (0 1) 0))
               ((2 6 33 35) (4 3 8 8) #:stride 8 #:padding 2 #:groups 2)
               ((1 1 4) (1 1 2) #:stride 9 #:padding 3))))
 

@@ -172,6 +172,28 @@ run_direct_gradient (const struct convolution_task *task, int64_t index)
   add_to_gradient (task, filters, places, sums, filters.count);
 }
 
+/* Make an image's rows into one, as far as its windows are single elements
+   that follow one another.  Runs are then longer.  */
+static void
+join_rows (struct convolution *shape)
+{
+  struct convolution_axis *last = &shape->axes[COLUMNS];
+
+  for (struct convolution_axis *axis = last; axis > shape->axes; axis--)
+    {
+      if (axis->taps != 1 || axis->stride != 1 || axis->low != 0
+          || axis->input_extent != axis->output_extent)
+        return;
+      if (axis == last)
+        continue;
+      if (axis->input_stride != last->input_extent * last->input_stride
+          || axis->output_stride != last->output_extent * last->output_stride)
+        return;
+      last->input_extent = last->output_extent *= axis->output_extent;
+      axis->input_extent = axis->output_extent = 1;
+    }
+}
+
 struct convolution_plan *
 plan_direct_gradient (struct convolution shape, struct morph_run *run)
 {
@@ -179,6 +201,7 @@ plan_direct_gradient (struct convolution shape, struct morph_run *run)
 
   if (!plan)
     return NULL;
+  join_rows (&shape);
   *plan = (struct gradient_plan){
     .head = { .shape = shape, .run = run_direct_gradient },
     .gemm = gemm_kernels_for (shape.dtype),
