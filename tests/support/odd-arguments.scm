@@ -127,7 +127,7 @@
     ((device) '((morph-device 'cpu)))
     ((kind) '('cpu))
     ((mesh) '((mesh)))
-    ((extent) '(extent-in-force))
+    ((variable) '(extent-in-force))
     ((backend) '((make-fallback-backend)))
     ((optimizer) '((sgd 0.1) (rmsprop 0.1) (adam 0.1)))
     ((plan) '((morph-expert-plan (indices 2 2) 2)))
