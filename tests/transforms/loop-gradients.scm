@@ -46,6 +46,14 @@
             (mix s (morph-index a 2 3)))
        (morph-index a 3 2) (morph-sum (morph* a a))))
 
+(test-unrolled "so does a product of slices that grow to the whole array"
+    ((a 3 3) (b 3 3))
+  (for 0 4
+       (lambda (k s)
+         (mix s (morph-matmul (morph-index a #t (slice 0 k))
+                              (morph-index b (slice 0 k)))))
+       a))
+
 (test-unrolled "so do branches, whether or not the chosen one reads the array"
     ((a 5) (s))
   (for 0 5

@@ -32,6 +32,12 @@
   (and (= (dtype-size (buffer-dtype a)) (dtype-size (buffer-dtype b)))
        (= (buffer-count a) (buffer-count b))))
 
+(define (loads? step buffer)
+  (any (lambda (access)
+         (and (eq? (access-buffer access) buffer)
+              (not (access-written? access))))
+       (step-accesses step)))
+
 (define (attach-programs steps alone?)
   "Return STEPS, with prologues and epilogues merged into their kernels, but for
 those that satisfy ALONE?."
@@ -65,7 +71,8 @@ those that satisfy ALONE?."
                            (partner step output)))
                  (target (and map (access-buffer (only-store map)))))
             (when (and map (not (eq? target output)))
-              (when (same-size? output target)
+              ;; A piece of a fold adds to what its target holds.
+              (when (and (same-size? output target) (not (loads? map target)))
                 (set-buffer-alias! output target))
               (merge! step map step map)))
           (let* ((input (access-buffer (car (step-inputs step))))
