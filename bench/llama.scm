@@ -7,15 +7,13 @@
 (use-modules (morph)
              (ice-9 format)
              (ice-9 match)
+             ((rnrs eval) #:select (environment))
              (srfi srfi-1))
 
 (define (reader file capacity)
   ;; The examples are not on the path when this is compiled.
-  (define (procedure module name)
-    (module-ref (resolve-interface (list 'models module)) name))
-  (let ((model ((procedure 'llama-files 'load-model) file)))
-    ((procedure 'llama 'make-reader)
-     ((procedure 'llama-files 'model-network) model) capacity identity)))
+  (eval `(make-reader (model-network (load-model ,file)) ,capacity ,identity)
+        (environment '(models llama) '(models llama-files))))
 
 (define (seconds)
   (/ (get-internal-real-time) 1.0 internal-time-units-per-second))
