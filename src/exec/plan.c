@@ -68,13 +68,14 @@ plan_prepare (struct plan *plan, struct morph_run *run, int *index)
   for (*index = 0; *index < plan->step_count; ++*index)
     {
       struct plan_step *step = &plan->steps[*index];
-      if (step->on_host)
-        continue;
 
       for (int k = 0; k < step->kernel.layout_count; k++)
         if (!layout_span (&step->kernel.layouts[k], &step->operands[k].low,
                           &step->operands[k].high))
           return refuse_bounds (run);
+      if (step->on_host)
+        continue;
+
       step->is_copy = strcmp (step->kernel.name, "copy") == 0;
       if (step->is_copy || step->control)
         continue;
@@ -147,6 +148,17 @@ bind (struct morph_binding *binding, const struct plan *plan,
   binding->offset = offset;
   binding->size = size;
   return !overflow;
+}
+
+static bool
+is_passed_check (const struct plan *plan, const struct plan_step *step,
+                 struct plan_frame *frame, void *const *arenas)
+{
+  struct morph_binding condition;
+
+  return step->kernel.layout_count > 0
+         && bind (&condition, plan, step->operands, MORPH_bool, frame, arenas)
+         && ((const uint8_t *)condition.memory)[condition.offset];
 }
 
 static enum morph_answer
@@ -261,7 +273,10 @@ take_step (const struct plan *plan, int i, struct plan_frame *frame,
 
   run->device = step->device;
   if (step->on_host)
-    frame->host_step (frame, i, run);
+    {
+      if (!is_passed_check (plan, step, frame, arenas))
+        frame->host_step (frame, i, run);
+    }
   else if ((step->is_sized && !(step = fit_step (step, frame, mark, run)))
            || run_step (plan, step, frame, arenas, run) != MORPH_DONE
            || run_failed (run))

@@ -58,7 +58,9 @@ struct plan_scalar
 
 struct plan_step
 {
-  bool on_host;  /* The caller computes it; it has no kernel.  */
+  /* The caller computes it.  If it has an operand, it is a check of that bool,
+     and is left out where that is true.  */
+  bool on_host;
   bool is_copy;  /* Of its input's bytes to its output, by the executor.  */
   bool is_sized; /* Its kernel has numbers that are known only at run time.  */
   bool takes_sizes; /* PREPARED serves whatever they are.  */

@@ -146,6 +146,8 @@
                          (morph-index starts (morph+ i 1)))))
         (morph-dot (morph-index x part)
                    (morph-index x (morph-index (morph columns) part))))))
+  (define (checked-below limit)
+    (lambda (i) (morph-check (morph-index x i) (morph< i limit) "too late")))
   ;; These lengths pass those up to which a step is in the loop's own code.
   (check 'sums (total 0 120 (lambda (i) (morph-sum (morph-square (before i))))))
   (check 'deviations (total 1 120 (lambda (i) (morph-std (before i)))))
@@ -159,6 +161,8 @@
                       ((total 0 9 (lambda (j)
                                     (morph-index x (morph* i j 100)))))))
          #:fails? #t)
+  (check 'checks (total 0 9 (checked-below 9)))
+  (check 'bad-check (total 0 9 (checked-below 7)) #:fails? #t)
   (check 'division
          (total 0 9 (lambda (i)
                       (morph-floor-quotient (morph-index starts 3)

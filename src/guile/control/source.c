@@ -395,6 +395,17 @@ write_control (struct writer *w, const struct plan_step *step)
   return true;
 }
 
+/* Returns false if STEP, which is on the host, is no check.  */
+static bool
+write_check (struct writer *w, const struct plan_step *step)
+{
+  if (step->kernel.layout_count == 0)
+    return false;
+  write_operands (w->out, step);
+  text_add (w->out, "if (RARELY (!*p0)) goto slow;\n");
+  return true;
+}
+
 static bool
 uses_buffer (const struct plan_step *step, int buffer)
 {
@@ -434,7 +445,9 @@ write_plan_step (struct writer *w, int number)
             "bool bad = false, resumes = false;\nint64_t resume = 0;\n{\n");
   if (step->control)
     time = write_control (w, step);
-  else if (!step->on_host && !step->is_copy && write_constants (w, step))
+  else if (step->on_host)
+    time = write_check (w, step);
+  else if (!step->is_copy && write_constants (w, step))
     time = write_step (&w->loop->source, step);
   text_add (w->out, time > 0 ? "goto done; }\nslow:\n" : "}\nslow:\n");
   write_handover (w, number);

@@ -2,7 +2,7 @@
 
      device       (pointer . scratch-size), the host first
      buffer       (kind device cold? dtype count place)
-     step         #f for the host, or
+     step         (#f) for the host, (#f operand) for a check of a bool, or
                   (device name inputs outputs operands integers reals scalars
                    program control)
      operand      (buffer dtype shape strides offset ((slot . coefficient) ...))
@@ -101,6 +101,19 @@ read_operand (struct plan *plan, struct plan_step *step, SCM fields,
     }
 }
 
+static void
+read_operands (struct plan *plan, struct plan_step *step, SCM list)
+{
+  struct morph_kernel *kernel = &step->kernel;
+  struct morph_layout *layouts
+      = room_for (plan, list, sizeof *layouts, &kernel->layout_count);
+
+  kernel->layouts = layouts;
+  step->operands = room_for (plan, list, sizeof *step->operands, NULL);
+  for (int k = 0; k < kernel->layout_count; k++)
+    read_operand (plan, step, next (&list), &layouts[k], &step->operands[k]);
+}
+
 static const struct morph_program *
 read_program (struct plan *plan, struct plan_step *step, SCM fields)
 {
@@ -138,19 +151,11 @@ read_step (struct plan *plan, SCM fields, struct plan_step *step)
   kernel->name = read_name (plan, next (&fields));
   kernel->input_count = scm_to_int (next (&fields));
   kernel->output_count = scm_to_int (next (&fields));
-
-  SCM list = next (&fields);
-  struct morph_layout *layouts
-      = room_for (plan, list, sizeof *layouts, &kernel->layout_count);
-  kernel->layouts = layouts;
-  step->operands = room_for (plan, list, sizeof *step->operands, NULL);
-  for (int k = 0; k < kernel->layout_count; k++)
-    read_operand (plan, step, next (&list), &layouts[k], &step->operands[k]);
-
+  read_operands (plan, step, next (&fields));
   kernel->integers
       = read_integers (plan, step, next (&fields), &kernel->integer_count);
 
-  list = next (&fields);
+  SCM list = next (&fields);
   double *reals = room_for (plan, list, sizeof *reals, &kernel->real_count);
   kernel->reals = reals;
   for (int k = 0; k < kernel->real_count; k++)
@@ -228,8 +233,10 @@ PRIMITIVE ("%make-plan", 3, make_plan, (SCM devices, SCM buffers, SCM steps))
   for (int i = 0; i < plan->step_count; i++)
     {
       SCM fields = next (&steps);
-      plan->steps[i].on_host = scm_is_false (fields);
-      if (!plan->steps[i].on_host)
+      plan->steps[i].on_host = scm_is_false (scm_car (fields));
+      if (plan->steps[i].on_host)
+        read_operands (plan, &plan->steps[i], SCM_CDR (fields));
+      else
         read_step (plan, fields, &plan->steps[i]);
     }
 
