@@ -126,9 +126,7 @@ fit (struct fused *fitted, struct action *actions, const struct fused *variant,
             || actions[i].stream != model->stream)
           return false;
         actions[i].far = false;
-        actions[i].ahead = 0;
       }
-  fitted->ahead_count = 0;
   fitted->interleaving.last = NULL;
   fused_lay_out (fitted);
   return true;

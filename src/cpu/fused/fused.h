@@ -116,9 +116,7 @@ enum action_code
 
 enum
 {
-  LONGEST_CHAIN = 16,
-  /* The most operands whose next tiles are fetched ahead.  */
-  MOST_AHEAD = 4
+  LONGEST_CHAIN = 16
 };
 
 /* A chain's last link, in terms of actions.  */
@@ -149,8 +147,6 @@ struct action
   bool stream;  /* The store bypasses the cache.  */
   bool shared;  /* More than one action reads this chain's result.  */
   bool far;     /* A load that chains fetch ahead for themselves.  */
-  int ahead;    /* A load's place among those fetched ahead, plus 1.  */
-  int64_t next; /* The usual bytes from its tile to the next.  */
   int length;   /* Of the chain that ends here.  */
   struct link_source link;
   chain_function chain;
@@ -201,10 +197,6 @@ struct fused
   size_t states_size;
   int64_t cost; /* Of a point, in additions of f32.  */
   bool streams;
-  /* Memory would stand idle while a tile is computed, so before each action a
-     share of the next tile is fetched, for this many operands.  */
-  int ahead_count;
-  int64_t ahead_share;
   struct interleaving interleaving;
   /* The bytes that are kept for each point, and the fewest that were found to
      be too many, or 0.  */
@@ -301,7 +293,7 @@ bool is_chain_instruction (const struct morph_instruction *instruction);
 bool fused_gather_chains (struct fused *fused,
                           const struct morph_instruction *instructions);
 
-/* Choose the loads whose next tiles are fetched ahead.  */
+/* Choose the loads that a chain fetches ahead.  */
 void fused_plan_fetching (struct fused *fused);
 
 /* Set FUSED's interleaving, with room in the workspace, if its stores allow
@@ -332,10 +324,6 @@ struct machine
   bool started;
   int64_t interleaving_origin; /* The offset of the first interleaved store, or
                                   -1.  */
-  struct
-  {
-    const char *next, *end;
-  } ahead[MOST_AHEAD];
   /* The current tile, its rows and columns, its number within the row, and the
      number of the row's elements that the states hold.  */
   int64_t rows, columns, column_tile, seen;

@@ -34,7 +34,6 @@ machines_make (const struct cpu_call *call, int workers)
       machine->workspace = machine->states + fused->states_size;
       machine->started = false;
       machine->interleaving_origin = origin;
-      memset (machine->ahead, 0, sizeof machine->ahead);
       machine->rows = machine->columns = 1;
       machine->seen = machine->column_tile = 0;
       for (int i = 0; i < fused->action_count; i++)
@@ -57,37 +56,6 @@ kept_address (const struct machine *machine, const struct action *action)
 
   return machine->workspace + action->saved
          + machine->column_tile * points * action->size;
-}
-
-static inline void
-load_dense (struct machine *machine, const struct action *action,
-            struct value *value, int64_t count)
-{
-  const char *from = tile_address (machine, action);
-
-  load_line (machine, action, value, from, count);
-  if (action->ahead)
-    {
-      /* A wrong guess is harmless.  */
-      from += action->next;
-      machine->ahead[action->ahead - 1].next = from;
-      machine->ahead[action->ahead - 1].end = from + count * action->size;
-    }
-}
-
-/* The first-level cache has no room for them beside the blocks.  */
-static inline void
-fetch_ahead (struct machine *machine)
-{
-  for (int k = 0; k < machine->fused->ahead_count; k++)
-    {
-      const char *next = machine->ahead[k].next;
-      int64_t size
-          = min64 (machine->ahead[k].end - next, machine->fused->ahead_share);
-      for (int64_t done = 0; done < size; done += 64)
-        __builtin_prefetch (next + done, 0, 2);
-      machine->ahead[k].next = next + size;
-    }
 }
 
 static void
@@ -338,9 +306,6 @@ interpret (struct machine *machine, int section)
   const struct geometry *geometry = &fused->geometry;
   struct box box = { geometry->rows.first, geometry->rows.end, machine->rows };
 
-  bool fetching
-      = fused->ahead_count > 0 && (section % 2 == 0 || fused->passes == 0);
-
   if (section % 2 == 0)
     box = (struct box){ geometry->serial.end, geometry->rank,
                         machine->rows * machine->columns };
@@ -352,15 +317,14 @@ interpret (struct machine *machine, int section)
 
       if (action->code == ACTION_LINK)
         continue;
-      if (fetching && is_work (action))
-        fetch_ahead (machine);
 
       if (action->code == ACTION_CHAIN)
         apply_chain (machine, action, value, box.count);
       else if (action->code == ACTION_APPLY)
         apply (machine, action, value, box.count);
       else if (action->code == ACTION_LOAD && action->dense)
-        load_dense (machine, action, value, box.count);
+        load_line (machine, action, value, tile_address (machine, action),
+                   box.count);
       else if (action->packed)
         move_packed (machine, action,
                      action->arity ? &machine->values[action->arguments[0]]
