@@ -6,7 +6,8 @@
 ;;; files and rows that it names are looked up, unless the regular expression
 ;;; TEST_COMMANDS matches it: then it runs in a new copy of the source.
 
-(use-modules (support files)
+(use-modules (morph)
+             (support files)
              (support harness)
              (support manual)
              (support pictures)
@@ -76,10 +77,25 @@ guile x.scm @var{file}\n@end example\n@code{make bench\nROWS=a} @code{make}"))
          "-u" "TEST_COMMANDS" "-u" "LD_PRELOAD" "sh" "-ec"
          (string-append "exec 2>&1 < /dev/null\n" script) "sh" arguments))
 
+(define (published-model name)
+  (let ((folder (build-file (in-vicinity "models" name))))
+    (if (file-exists? folder)
+        folder
+        (skip "run build-aux/check-models, which downloads the model"))))
+
+(define (some-picture)
+  (skip-without-pictures)
+  (morph-save "noise.jpg" (random-bits 'u8 240 320))
+  "noise.jpg")
+
 ;; What the docs leave to the reader, by the word that stands for it.
 (define inputs
   `(("app.c" . ,(lambda () (source-file "examples/embed/embed.c")))
     ("toy.c" . ,(lambda () (source-file "examples/kernel-set/toy.c")))
+    ("notes.txt" . ,(lambda () (source-file "NEWS")))
+    ("photograph.jpg" . ,some-picture)
+    ,@(map (lambda (name) (cons name (lambda () (published-model name))))
+           '("smollm2" "minilm" "resnet18"))
     ("FOLDER" . ,(lambda () (shared-data "nist")))
     ("penguins.csv" . ,(lambda () (shared-data "datasets/penguins.csv")))
     ("sunspots.csv" . ,(lambda () (shared-data "datasets/sunspots.csv")))
@@ -126,8 +142,7 @@ sh -ec \"$2\"" top (in-its-folder command)))
 
 (define (long? command)
   (string-match "build-aux/|configure|record-exports|\
-make .*(bench|check|install|library)|examples/(train|search|classify|nearest)|\
-smollm|mpirun" command))
+make .*(bench|check|install|library)|examples/(train|nearest)|mpirun" command))
 
 (define (unknown-names command)
   "Return what COMMAND names that does not exist."
