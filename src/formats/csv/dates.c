@@ -215,6 +215,18 @@ scan_date (struct csv_text text, bool any_order, struct csv_value *value)
              : FACT_DATE | (any_order ? facts : FACTS_OF_ORDER);
 }
 
+/* strptime_l, which musl lacks.  */
+static const char *
+parse_time (const char *text, const char *format, struct tm *time,
+            locale_t locale)
+{
+  locale_t saved = uselocale (locale);
+  const char *end = strptime (text, format, time);
+
+  uselocale (saved);
+  return end;
+}
+
 static int
 match_date (const char *format, struct csv_text text, struct csv_value *value)
 {
@@ -230,12 +242,12 @@ match_date (const char *format, struct csv_text text, struct csv_value *value)
     return 0;
   memcpy (copy, text.start, size);
   strncat (part, format, split ? (size_t)(split - format) : sizeof part - 1);
-  text = (struct csv_text){ strptime_l (copy, part, &time, locale),
+  text = (struct csv_text){ parse_time (copy, part, &time, locale),
                             copy + size };
   if (text.start && split)
     {
       value->fraction = scan_fraction (&text);
-      text.start = strptime_l (text.start, split + 2, &time, locale);
+      text.start = parse_time (text.start, split + 2, &time, locale);
     }
   /* %Y%m%d would take 123456 too, and %Y many a number.  */
   if (text.start != text.end
