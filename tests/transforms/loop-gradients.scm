@@ -32,6 +32,12 @@
 
 (define (mix . terms) (morph-sin (apply morph+ terms)))
 
+(test-unrolled "what only a loop's test reads adds nothing to a gradient"
+    ((x 3) (limit))
+  (repeat-while (lambda (i x) (morph< (morph-sum x) (morph+ limit 9)))
+                (lambda (i x) (morph+ x (morph-exp (morph-sin x))))
+                x))
+
 ;;; Sums that grow in place
 
 (test-unrolled "nested loops add to a gradient between its other parts"

@@ -196,7 +196,11 @@ scope."
       (back (control-form params) (control-bounds params) results))
      ((while)
       (with-integers (list (count-turns params construct firsts captured))
-                     (lambda (count) (back 'for (list 0 count) #f))))
+                     ;; What only the test reads gets #f, which is no result.
+                     (lambda (count)
+                       (map or-zeros (back 'for (list 0 count) #f)
+                            (append (chosen moving firsts)
+                                    (chosen given captured))))))
      (else (back-through-bodies params construct firsts captured given
                                 known)))))
 
