@@ -44,6 +44,13 @@
                   (map morph->list views))
     (for-each (lambda (y) (assert-elements (1. 2. 3. 4.) y)) results)))
 
+(test "nor does a cotangent that a pullback only passes on"
+  (let* ((vector x (shared 1 2))
+         (_ pullback (morph-vjp (lambda (y) (morph+ y 1)) #f64(0 0)))
+         (cotangent (car (pullback x))))
+    (f64vector-set! vector 0 9)
+    (assert-elements (1. 2.) cotangent)))
+
 (test "nor do the bodies of loops and branches that close over it"
   (let* ((vector x (shared 1 2))
          (true (realize (morph> (morph 1) 0)))

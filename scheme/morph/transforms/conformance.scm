@@ -8,6 +8,7 @@
   #:use-module (morph core shapes)
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph borrow)
+  #:use-module ((morph graph build) #:select (operand-snapshot))
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
   #:use-module (morph graph trees)
@@ -151,7 +152,7 @@ the arrays of STRUCTURE.  #f stands for zeros, there and here."
       (when (and (dtype-complex? (dtype-of x)) (not (dtype-complex? dtype)))
         (raise-morph-error 'dtype "~a is ~a where ~a is expected" what
                            (dtype-of x) dtype #:hint "take its morph-real"))
-      (cast x dtype)))
+      (cast (operand-snapshot x) dtype)))
   (map (lambda (leaf model)
          (and leaf (dtype-inexact? (dtype-of model)) (conform leaf model)))
        (spread-over structure tree what not
