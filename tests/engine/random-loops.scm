@@ -1,8 +1,10 @@
 ;;; Random loops, with reads, updates and old versions kept alive, give lazily
 ;;; what they give step by step, in no more kernels and little more memory.
+;;; TEST_GRAPHS=COUNT or COUNT:SEED sets how many are on small arrays.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (use-modules (morph) (support harness) (ice-9 match) (srfi srfi-1)
+             ((support graphs check) #:select (seeds-to-check))
              (support memory) ((morph plan steps) #:select (step-call)))
 
 (define variables 3)
@@ -94,7 +96,8 @@ memory that it is seen to need."
                      memory))))
 
 (test "random loops on small arrays are as good as step by step"
-  (for-each (lambda (seed) (check-loop seed 200 64)) (iota 24)))
+  (define-values (start count) (seeds-to-check 0 24))
+  (for-each (lambda (seed) (check-loop seed 200 64)) (iota count start)))
 
 (test "so are those on larger ones"
   (for-each (lambda (seed) (check-loop seed 200 65536)) (iota 3 100)))

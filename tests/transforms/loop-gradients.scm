@@ -38,6 +38,30 @@
                 (lambda (i x) (morph+ x (morph-exp (morph-sin x))))
                 x))
 
+(test-unrolled "a loop of no turns does not fail in what needs no state"
+    ((a 3 3) (x 3))
+  (for 0 3
+       (lambda (i x)
+         ;; Both parts fail where I is 0.
+         (define (turn j x)
+           (mix x (morph-floor-quotient 12 i)
+                (morph-solve (morph* i (morph+ a (morph-eye 3))) #f64(1 2 3))))
+         (repeat-while (lambda (j x) (morph< j i)) turn (for 0 i turn x)))
+       x))
+
+(test "nor does morph-fold-map, or a body with random draws"
+  (define (total term)
+    (morph->scalar (morph-for 0 4 (lambda (i sum) (morph+ sum (term i))) 0)))
+  (define (share i)
+    (morph+ (morph-floor-quotient 12 i) (morph-randint '() 1 2)))
+  (assert-equal 42 (total (lambda (i)
+                            (morph-for 0 i (lambda (j n) (morph+ n (share i)))
+                                       0))))
+  (assert-equal 42 (total (lambda (i)
+                            (morph-fold-map
+                             (lambda (x n) (values (morph+ n (share i)) x))
+                             0 (morph-index (morph-iota 3) (slice 0 i)))))))
+
 ;;; Sums that grow in place
 
 (test-unrolled "nested loops add to a gradient between its other parts"

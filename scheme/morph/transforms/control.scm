@@ -29,7 +29,8 @@
   #:use-module (morph transforms jvp)
   #:use-module (morph transforms transpose)
   #:use-module (srfi srfi-1)
-  #:use-module (srfi srfi-11))
+  #:use-module (srfi srfi-11)
+  #:export (harmless-step?))
 
 ;; A loop may as well stack a smaller state whole, for a branch that reads it.
 (define least-state-bytes 256)
@@ -248,24 +249,23 @@ do."
                                #:captures (construct-captures construct)))))
     (if (equal? next own) own (batched-states construct next given))))
 
+(define (harmless-step? entry)
+  "Return true if the step ENTRY can neither fail nor go on for ever."
+  (let ((node (entry-node entry)))
+    (case (kind-of node)
+      ((map) (not (op-fallible? (params-of node) (dtype-of node))))
+      ((constant iota blank view reshape reduce assemble fold contract random
+        scan sort custom result place)
+       #t)
+      ((lapack) (memq 'lenient (params-of node)))
+      ((control)
+       (and (eq? (control-form (params-of node)) 'if)
+            (every harmless? (construct-bodies (entry-argument entry)))))
+      (else #f))))
+
 (define (harmless? body)
-  "Return true if BODY can neither fail nor go on for ever."
   (and (null? (body-checks body))
-       (every (lambda (entry)
-                (let ((node (entry-node entry)))
-                  (case (kind-of node)
-                    ((map)
-                     (not (op-fallible? (params-of node) (dtype-of node))))
-                    ((constant iota blank view reshape reduce assemble fold
-                      contract random scan sort custom result place)
-                     #t)
-                    ((lapack) (memq 'lenient (params-of node)))
-                    ((control)
-                     (and (eq? (control-form (params-of node)) 'if)
-                          (every harmless?
-                                 (construct-bodies (entry-argument entry)))))
-                    (else #f))))
-              (function-steps (body-function body)))))
+       (every harmless-step? (function-steps (body-function body)))))
 
 (define (example-by-example operands batched size params construct)
   (define counter (make-dynamic-size 0 (1- (cdr (size-range size)))))

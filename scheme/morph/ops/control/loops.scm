@@ -14,6 +14,7 @@
   #:use-module (morph graph weak)
   #:use-module (morph ops arguments fill)
   #:use-module ((morph ops conversion) #:select (morph->scalar))
+  #:use-module (morph ops control invariants)
   #:use-module (morph ops control meshes)
   #:use-module (morph ops control states)
   #:use-module (morph primitives arithmetic)
@@ -23,8 +24,8 @@
   #:use-module (morph primitives stacks)
   #:use-module (morph transforms arguments)
   #:use-module (morph transforms conformance)
-  #:use-module ((morph transforms control) #:select ())
-  #:use-module ((morph transforms control products) #:select (hoist-products))
+  #:use-module ((morph transforms control products)
+                #:select (count-between hoist-products))
   #:use-module (morph transforms integers)
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
@@ -154,7 +155,20 @@ of rank 0, not ~a" (brief object)))))
   (let ((least (car (size-range from))))
     (make-dynamic-size least (max least (1- (cdr (size-range to)))))))
 
+(define (guarded body counter count entries)
+  "Return BODY, for a loop of COUNT turns, with guard-invariants of ENTRIES."
+  (define (any-turn?) (cast (make-constant count 's64) 'bool))
+  (match (and (not (known<= 1 count)) (guard-invariants body entries any-turn?))
+    (#f body)
+    (turn (let ((function (body-function body)))
+            (trace-body 'loop (list counter)
+                        (drop-right (function-inputs function)
+                                    (length (function-draws function)))
+                        (lambda (states)
+                          (turn (append states (new-keys body)))))))))
+
 (define (for-loop from to procedure seeds)
+  (define new-entries (watch-entries))
   (define bounds (list (->bound from) (->bound to)))
   (define counter (apply counter-between bounds))
   (define (turn i structure states)
@@ -167,7 +181,9 @@ of rank 0, not ~a" (brief object)))))
   (rebuild-tree
    structure
    (cond ((not (on-mesh? body arrays))
-          (run-turns 'for counter bounds arrays body))
+          (run-turns 'for counter bounds arrays
+                     (guarded body counter (count-between bounds)
+                              (new-entries))))
          ((any dynamic? bounds) (refuse-on-mesh "a loop's bounds"))
          (else
           (match (fix-sizes bounds)
@@ -178,18 +194,25 @@ of rank 0, not ~a" (brief object)))))
                    arrays (iota (max 0 (- to from)) from))))))))
 
 (define (while-loop test procedure seeds)
+  (define new-entries (watch-entries))
   (define counter (make-dynamic-size 0 (expt 2 57)))
   (define-values (arrays structure body)
     (trace-loop counter 0 seeds
                 (lambda (i structure states)
                   (values (call-on procedure structure states) '()))))
+  (define entries (new-entries))
   (define (going? states)
     (->test (call-with-rebuilt structure states
                                (lambda (trees) (call-for-tree test trees)))))
   (define (with-test states)
     (cons (going? states) states))
-  (define (turn states)
-    (with-test (apply-body body (append (cdr states) (new-keys body)))))
+  (define (in-plan seeds)
+    (let ((step (or (guard-invariants body entries (const (car seeds)))
+                    (lambda (inputs) (apply-body body inputs)))))
+      (define (turn states)
+        (with-test (step (append (cdr states) (new-keys body)))))
+      (run-turns 'while counter '(0 0) seeds
+                 (trace-body 'loop (list counter) seeds turn))))
   (define (step-by-step states)
     (cond ((without-value? (car states)) (refuse-on-mesh "a loop's test"))
           ((morph->scalar (car states))
@@ -202,9 +225,7 @@ of rank 0, not ~a" (brief object)))))
     (rebuild-tree structure
                   (cdr (if (on-mesh? body seeds)
                            (step-by-step seeds)
-                           (run-turns 'while counter '(0 0) seeds
-                                      (trace-body 'loop (list counter) seeds
-                                                  turn)))))))
+                           (in-plan seeds))))))
 
 (define (common-length xs)
   (let ((lengths (map (lambda (x) (and (positive? (rank-of x)) (extent-of x 0)))
@@ -225,6 +246,7 @@ makes it one"))
   (define xs (map ->morphism leaves))
   (define length* (common-length xs))
   (define counter (counter-between 0 length*))
+  (define new-entries (watch-entries))
   (define (turn position structure states)
     (define entry
       (rebuild-tree layout (map (lambda (x) (row x position)) xs)))
@@ -237,6 +259,7 @@ the state and an output, not ~a" (length all)))))
   (define (number-or-array? object) (or (number? object) (true-array? object)))
   (define-values (arrays structure body shape)
     (trace-loop counter 0 (list seed) turn xs))
+  (define entries (new-entries))
   (define count (length arrays))
   (define outputs (drop (function-outputs (body-function body)) count))
   (define seeds
@@ -263,8 +286,9 @@ the state and an output, not ~a" (length all)))))
                  (step-by-step)
                  (run-turns (if reverse? 'reverse 'for) counter (list 0 length*)
                             seeds
-                            (trace-body 'loop (list counter) seeds
-                                        turn-with-stacks)))))
+                            (guarded (trace-body 'loop (list counter) seeds
+                                                 turn-with-stacks)
+                                     counter length* entries)))))
     (values (car (rebuild-tree structure (take all count)))
             (rebuild-tree shape (drop all count)))))
 
