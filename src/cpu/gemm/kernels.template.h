@@ -26,8 +26,13 @@ enum
   DOT_ROWS = 4,
   DOT_COLUMNS = TILE_VECTORS,
   DOT_BLOCK = 128 * LANES,
-  /* How many bytes ahead several rows are fetched; one needs no help.  */
+  /* How many bytes ahead several rows are fetched; one needs no help.  Halves
+     are a model's weights, which come from beyond the caches.  */
+#ifdef WIDEN
+  DOT_AHEAD = 2560
+#else
   DOT_AHEAD = 768
+#endif
 };
 
 INLINE vector
