@@ -46,16 +46,16 @@ They are at POSITIONS, from START on, and end where the extent FILLED does."
     (morph-matmul x (morph-transpose (assq-ref layer name))))
   ;; As in llama.cpp, a prompt meets quantized weights in eight bits, which
   ;; multiply as integers.
-  (define (rounded x)
-    (if (and (not (eqv? rows 1)) (morph-quant-scheme (assq-ref layer 'down))
-             (zero? (remainder (vector-ref (morph-shape x) 1) 32)))
+  (define (rounded-for name x)
+    (if (and (not (eqv? rows 1)) (morph-quant-scheme (assq-ref layer name)))
         (morph-quantize x 'q8_0)
         x))
   (define (by-head x)
     (let* ((width (llama-head-width llama))
            (heads (/ (vector-ref (morph-shape x) 1) width)))
       (morph-swap-axes (morph-reshape x (list rows heads width)) 0 1)))
-  (let* ((y (rounded (normalize llama x (assq-ref layer 'attention-norm))))
+  (let* ((y (rounded-for 'queries
+                         (normalize llama x (assq-ref layer 'attention-norm))))
          (queries (rotate llama (by-head (times 'queries y)) positions))
          (entries (morph-stack
                    (list (rotate llama (by-head (times 'keys y)) positions)
@@ -66,10 +66,10 @@ They are at POSITIONS, from START on, and end where the extent FILLED does."
          (seen (attention-morphism queries (at known 0) (at known 1)
                                    #:causal? #t))
          (seen (morph-reshape (morph-swap-axes seen 0 1) (list rows -1)))
-         (x (morph+ x (times 'mix (rounded seen))))
-         (y (rounded (normalize llama x (assq-ref layer 'feed-norm))))
+         (x (morph+ x (times 'mix (rounded-for 'mix seen))))
+         (y (rounded-for 'up (normalize llama x (assq-ref layer 'feed-norm))))
          (hidden (morph* (morph-silu (times 'gate y)) (times 'up y))))
-    (values (morph+ x (times 'down (rounded hidden))) cache)))
+    (values (morph+ x (times 'down (rounded-for 'down hidden))) cache)))
 
 (define (run-network llama tokens caches start offsets filled)
   "Return the logits of the token after TOKENS, and the new CACHES.  The tokens

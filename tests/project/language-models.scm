@@ -81,7 +81,12 @@
                       (alist-delete "output.weight" (morph-load file)))
                  #:metadata (morph-load-metadata file))
      (assert-equal (string-append (string-take story 53) "\n")
-                   (example-text "llama.scm" '("q.gguf" "15"))))))
+                   (example-text "llama.scm" '("q.gguf" "15")))
+     ;; This prompt is long enough to be multiplied as integers.
+     (assert-true
+      (string-prefix? (string-take story 53)
+                      (example-text "llama.scm" `("q.gguf" "8" "--prompt"
+                                                  ,(string-take story 41))))))))
 
 (test "gpt2.scm gives the logits of the same layers in PyTorch"
   (in-scratch-folder

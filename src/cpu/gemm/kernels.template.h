@@ -13,6 +13,11 @@
 #include "cpu/simd/lanes.h"
 
 typedef element vector __attribute__ ((vector_size (VECTOR_BYTES)));
+#ifdef WIDEN
+typedef uint16_t stored;
+#else
+typedef element stored;
+#endif
 /* A total for each of DOT_ROWS.  */
 typedef wide row_totals __attribute__ ((vector_size (4 * sizeof (wide))));
 
@@ -28,11 +33,7 @@ enum
   DOT_BLOCK = 128 * LANES,
   /* How many bytes ahead several rows are fetched; one needs no help.  Halves
      are a model's weights, which come from beyond the caches.  */
-#ifdef WIDEN
-  DOT_AHEAD = 2560
-#else
-  DOT_AHEAD = 768
-#endif
+  DOT_AHEAD = sizeof (stored) == 2 ? 2560 : 768
 };
 
 INLINE vector
@@ -58,15 +59,12 @@ load (const element *from, bool partial, prefix part)
 }
 
 #ifdef WIDEN
-typedef uint16_t stored;
-
 INLINE vector
 load_stored (const stored *from, bool partial, prefix part)
 {
   return WIDEN (partial ? load_halves_prefix (from, part) : load_halves (from));
 }
 #else
-typedef element stored;
 #define load_stored load
 #endif
 
