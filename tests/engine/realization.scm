@@ -16,6 +16,13 @@
     (assert-true (every concrete-array? (list a b)))
     (assert-equal '((2 3) (4 6)) (map morph->list (list a b)))))
 
+(test "a long chain can be cut at an operation with several results"
+  (define (repeated step x) (fold (lambda (i x) (step x)) x (iota 600)))
+  (define (factor x)
+    (call-with-values (lambda () (morph-qr x)) (lambda (q r) r)))
+  (assert-elements 600 (repeated (lambda (n) (morph-for 1 2 morph+ n)) 0))
+  (assert-elements ((3.)) (morph-abs (repeated factor (morph '((3.)))))))
+
 (test "a circular tree is refused"
   (assert-error 'value 'realize (realize (circular-list 1 2)) "circular"))
 

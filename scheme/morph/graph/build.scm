@@ -211,7 +211,9 @@ unless its primitive is place."
                           (append (sizes-traces (list shape params argument))
                                   (if (null? operands) '() (branch-traces)))
                           '())))
-      (cond ((not (primitive-effects? primitive)) (%consider-node! node))
+      ;; A result cannot be computed before results-of has made its siblings.
+      (cond ((eq? (primitive-kind primitive) 'result))
+            ((not (primitive-effects? primitive)) (%consider-node! node))
             ((not (or (planning?) (without-value? node))) (computed node)))
       node))
   (cond ((logtest found donated) (refuse-donated))

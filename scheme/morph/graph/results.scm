@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph graph results)
+  #:use-module (morph core extension)
   #:use-module ((morph core trace) #:select (trace-values?))
   #:use-module (morph graph build)
   #:use-module (morph graph node)
@@ -36,7 +37,11 @@ are computed together, once, whichever is realized first."
                   (map (lambda (position)
                          (apply-primitive result-primitive (list node)
                                           position))
-                       (iota (length (dtype-of node))))))
+                       (iota (length (dtype-of node)))))
+    (for-each (lambda (result)
+                (unless (concrete? result)
+                  (%consider-node! result)))
+              (known-results node)))
   (known-results node))
 
 (define (results-or-node x)
