@@ -20,8 +20,10 @@
   (define (repeated step x) (fold (lambda (i x) (step x)) x (iota 600)))
   (define (factor x)
     (call-with-values (lambda () (morph-qr x)) (lambda (q r) r)))
-  (assert-elements 600 (repeated (lambda (n) (morph-for 1 2 morph+ n)) 0))
-  (assert-elements ((3.)) (morph-abs (repeated factor (morph '((3.)))))))
+  (define (plus-one n) (morph-for 1 2 morph+ n))
+  (assert-equal 600 (morph->scalar (repeated plus-one 0)))
+  (assert-equal '((3.))
+                (morph->list (morph-abs (repeated factor (morph '((3.))))))))
 
 (test "a circular tree is refused"
   (assert-error 'value 'realize (realize (circular-list 1 2)) "circular"))
