@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,16 +32,19 @@ class Group:
     native: str = "auto"  # Our MORPH_NATIVE.  Each process has an empty cache.
 
 
+# A variant's peers are timed in the group of its row, so their batches are equal.
+science_group = partial(Group, alone=True, batches=4, seconds=0.25)
+
 GROUPS = {
     "headline": Group(0.48, batches=3),
     "features": Group(),
     "programs": Group(),
     "sweep": Group(0.6, batches=1),  # It has hundreds of rows.
-    "science": Group(0.7, 1.5, against="numpy", alone=True),
-    "science-loops": Group(0.35, against="numpy", alone=True, native="off"),
-    "science-native": Group(0.6, alone=True, batches=4, seconds=0.3),
+    "science": science_group(0.7, 1.5, against="numpy"),
+    "science-loops": science_group(0.35, against="numpy", native="off"),
+    "science-native": science_group(0.6),
     "solvers": Group(alone=True, batches=6, seconds=0.5),
-    "reading": Group(0.7, 1.5, against="numpy", alone=True),
+    "reading": science_group(0.7, 1.5, against="numpy"),
     "models": Group(0.7, alone=True, seconds=0.5),
     "models-unrolled": Group(alone=True, seconds=0.5),
     "models-no-jit": Group(1.15, alone=True, seconds=0.5),
