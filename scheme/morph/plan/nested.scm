@@ -19,7 +19,6 @@
   #:use-module (morph graph primitive)
   #:use-module (morph plan buffers)
   #:use-module (morph plan groups)
-  #:use-module (morph plan overwrite)
   #:use-module (morph plan plan)
   #:use-module (morph plan results)
   #:use-module (morph plan steps)
@@ -95,21 +94,20 @@
                    #:bindings (map cons inputs inputs) #:values values
                    #:seeds seeds #:checks (map car (block-checks block))))))
   (define inputs (list->vector (plan-inputs plan)))
-  (define (input-buffer seed)
-    (find (lambda (buffer)
-            (and (eq? (buffer-kind buffer) 'input)
-                 (= (buffer-place buffer) (vector-ref inputs seed))))
-          (plan-buffers plan)))
+  (define written
+    (filter-map (lambda (access)
+                  (let ((buffer (and (access-written? access)
+                                     (real-buffer (access-buffer access)))))
+                    (and buffer (eq? (buffer-kind buffer) 'input)
+                         (buffer-place buffer))))
+                (append-map step-accesses (plan-steps plan))))
   (define outputs
     (map (lambda (result) (buffer-place (real-buffer (result-buffer result))))
          (plan-results plan)))
   (define (spoiled? seed output)
     (and seed
          (or (= output (vector-ref inputs seed))
-             (and=> (input-buffer seed)
-                    (lambda (buffer)
-                      (any (lambda (step) (pair? (accesses-to buffer step #t)))
-                           (plan-steps plan)))))))
+             (and (memv (vector-ref inputs seed) written) #t))))
   (make-variant (plan-template plan) (plan-pointer plan) inputs
                 (list->vector outputs)
                 (list->vector (map spoiled? seeds outputs))
