@@ -79,6 +79,16 @@
   (assert-close '((1/2 0) (0 3/4)) (plain (assq-ref info 'covariance))
                 #:atol 1e-12))
 
+(test "the covariance holds in f32 for residuals whose squares it cannot hold"
+  (for-each
+   (lambda (unit)
+     (define (residuals a) (* unit (- (morph-broadcast-to a 3) #f32(1 2 6))))
+     (assert-close '((7/3))
+                   (plain (info-of covariance
+                                   (least-squares residuals #f32(0))))
+                   #:rtol 1e-5))
+   '(1e-25 1e25)))
+
 (test "a fit does not depend on the units of unknowns or residuals"
   (define expected
     (plain (solution-of (least-squares decay-residuals '(1 1 0)))))

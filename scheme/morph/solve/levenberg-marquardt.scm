@@ -147,14 +147,15 @@ from their size; or infinities, if they don't decide it."
   (define freedom (- (morph-size r) n))
   (if (positive? freedom)
       (let* ((triangle (by-way-of-host triangular-factor jacobian))
-             (root (inverse-or-nan triangle))
-             (unscaled (morph-matmul root (morph-transpose root))))
+             ;; The squares of either factor alone may be out of range.
+             (root (morph* (inverse-or-nan triangle)
+                           (morph/ (morph-norm r) (sqrt freedom)))))
         ;; A column that only rounding tells from the others decides nothing.
         (morph-where (morph-all (morph> (morph-abs (morph-diagonal triangle))
                                         (morph* 16 (epsilon x)
                                                 (morph-norm triangle
                                                             #:axis 0))))
-                     (morph* unscaled (morph/ (inner r r) freedom))
+                     (morph-matmul root (morph-transpose root))
                      +inf.0))
       (morph-full (list n n) +inf.0 #:dtype (morph-dtype x)
                   #:placement (morph-placement x))))
