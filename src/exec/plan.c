@@ -158,7 +158,8 @@ is_passed_check (const struct plan *plan, const struct plan_step *step,
 
   return step->kernel.layout_count > 0
          && bind (&condition, plan, step->operands, MORPH_bool, frame, arenas)
-         && condition.memory && ((const uint8_t *)condition.memory)[condition.offset];
+         && condition.memory
+         && ((const uint8_t *)condition.memory)[condition.offset];
 }
 
 static enum morph_answer
