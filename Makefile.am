@@ -233,9 +233,9 @@ installcheck-local:
 	@$(MKDIR_P) test-logs
 	XDG_CACHE_HOME="$(abs_builddir)/test-cache" MORPH_NATIVE=wait \
 	  $(GUILE) -L "$(guilemoduledir)" -C "$(guileobjectdir)" -c \
-	  "(use-modules (morph)) (define x (morph-linspace 0 1 10000)) \
-	   (define y (morph+ (morph* x x x) (morph-abs x) 1)) \
-	   (morph-explain y)" | grep 'native *yes'
+	  "(use-modules (morph)) (define x (realize (morph-iota 10000))) \
+	   (define (y) (morph+ (morph* x x x) (morph-abs x) 1)) \
+	   (realize (y)) (morph-explain (y))" | grep 'native *yes'
 	PKG_CONFIG_PATH="$(pkgconfigdir):$$PKG_CONFIG_PATH" $(MAKE) -B -C test-logs \
 	  -f "$(abs_srcdir)/examples/embed/Makefile"
 	test-logs/embed $(srcdir)/examples/embed/levels.scm
