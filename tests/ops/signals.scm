@@ -56,9 +56,17 @@
                   "[True, True, False, False], [True] * 2")
     (in-each-mode '(1 2 3 4 5) '(1 2 +nan.0 3)
                   "[1, 2, 3, 4, 5], [1, 2, np.nan, 3]")
+    (in-each-mode '(1 -1 0 4) '(1 +inf.0 2) "[1, -1, 0, 4], [1, np.inf, 2]")
+    (in-each-mode '(-inf.0 2 +inf.0) x "[-np.inf, 2, np.inf], x")
     (in-each-mode '(1 +nan.0 3 4 +inf.0) '(1 2)
                   "[1, np.nan, 3, 4, np.inf], [1, 2]"))
    #:atol 1e-12))
+
+(test "an infinite tap reaches only the sums that it is in, under jit too"
+  (let ((f (morph-jit morph-convolve)))
+    (assert-equal '(1. 3. 3. 2.) (morph->list (f #f64(1 1 1) #f64(1 2))))
+    (assert-equal '(1. +inf.0 +inf.0 +inf.0)
+                  (morph->list (f #f64(1 1 1) #f64(1 +inf.0))))))
 
 (test "the method fft gives the direct sums"
   (for-each (lambda (a v)

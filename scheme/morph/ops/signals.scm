@@ -11,14 +11,14 @@
             morph-lfilter
             morph-butter))
 
-(define-pure-operation (morph-convolve a v #:key (mode 'full) (method 'direct))
+(define-operation (morph-convolve a v #:key (mode 'full) (method 'direct))
   "Return the convolution of the vectors @var{a} and @var{v}.  @var{mode} is
 @code{full}, for each shift at which they overlap; @code{same}, for as many as
 the longer has elements; or @code{valid}, for those at which they overlap
 wholly.  @var{method} is @code{direct} or @code{fft}."
   (convolve a v mode method))
 
-(define-pure-operation (morph-correlate a v #:key (mode 'full) (method 'direct))
+(define-operation (morph-correlate a v #:key (mode 'full) (method 'direct))
   "Like @code{morph-convolve}, with @var{v} reversed and conjugated."
   (correlate a v mode method))
 

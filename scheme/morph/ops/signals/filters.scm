@@ -9,15 +9,19 @@
   #:use-module (morph core size-arithmetic)
   #:use-module (morph graph coerce)
   #:use-module (morph graph node)
+  #:use-module (morph graph recipes)
   #:use-module (morph ops arguments axes)
   #:use-module ((morph ops arguments fill) #:select (filled-beside))
-  #:use-module ((morph ops assembly) #:select (morph-concat))
+  #:use-module ((morph ops assembly) #:select (morph-concat morph-pad))
+  #:use-module ((morph ops control) #:select (morph-if))
+  #:use-module ((morph ops conversion) #:select (morph->scalar))
   #:use-module (morph ops elementwise)
   #:use-module (morph ops fft)
   #:use-module ((morph ops indexing indices) #:select (check-choice))
   #:use-module ((morph ops realization) #:select (morph-check))
   #:use-module (morph ops reductions)
   #:use-module (morph ops views)
+  #:use-module ((morph ops windows) #:select (morph-windows))
   #:use-module (morph primitives convolution)
   #:use-module (morph primitives empty)
   #:use-module (morph primitives leaves)
@@ -67,32 +71,40 @@ LINES, along the last axis, with the vector TAPS."
 
 ;;; Convolution
 
-(define (by-kernel long short start count)
-  ;; The zeros around LONG would take a NaN of SHORT to every result.  So it is
-  ;; left out of the sums, and put back where it meets an element.
-  (define (mending-nan)
-    (let* ((missing (morph-isnan short))
-           (shifts (morph- (cast (make-iota (size-of short)) 'f64) start))
-           (first (morph-min (morph-where missing shifts +inf.0)))
-           (last (morph-max (morph-where missing shifts -inf.0))))
-      (morph-where (morph<= first (cast (make-iota count) 'f64)
-                            (morph+ last (1- (size-of long))))
-                   +nan.0
-                   (convolve-lines long (morph-where missing 0 short) start
-                                   count))))
-  (if (and (dtype-inexact? (dtype-of short))
-           (not (known<= (+ count (size-of short) -1) (size-of long))))
-      (mending-nan)
-      (convolve-lines long short start count)))
+(define (by-overlaps long short start count)
+  "Return the sums of only the products in which LONG and SHORT overlap."
+  (define (windows x)
+    (narrow (morph-windows (morph-pad x (1- (size-of short))) (size-of short))
+            0 start count))
+  (define present (filled-beside long #t 'bool (shape-of long)))
+  (morph-sum (morph-where (windows present)
+                          (morph* (windows long) (morph-reverse short))
+                          0)
+             #:axis 1))
 
-(define (by-shifts long short start count)
+(define (all-finite x)
+  "Return whether all of X is finite; as an array, if that is not yet known."
+  (or (not (dtype-inexact? (dtype-of x)))
+      (let ((answer (morph-all (morph-isfinite x))))
+        (if (variable-array? x) answer (morph->scalar answer)))))
+
+;; The kernel's zeros around LONG would make NaN of a tap that is not finite.
+(define (by-kernel long short start count finite)
+  (define (quickly) (convolve-lines long short start count))
+  (cond ((eq? finite #t) (quickly))
+        ((not finite) (by-overlaps long short start count))
+        (else
+         (morph-if finite (quickly) (by-overlaps long short start count)))))
+
+(define (by-shifts long short start count finite)
   "Like by-kernel, but the middle is a sum of shifted copies of LONG."
   (let* ((reach (1- (size-of short)))
          (inside (- (size-of long) reach)))
     (define (end from start count)
       (if (zero? count)
           '()
-          (list (by-kernel (narrow long 0 from reach) short start count))))
+          (list (by-kernel (narrow long 0 from reach) short start count
+                           finite))))
     (morph-concat
      `(,@(end 0 start (- reach start))
        ,(apply morph+ (map (lambda (tap shift)
@@ -100,13 +112,13 @@ LINES, along the last axis, with the vector TAPS."
                            (morph-unstack short) (iota (1+ reach) reach -1)))
        ,@(end inside reach (- (+ start count) (size-of long)))))))
 
-(define (directly long short start count)
+(define (directly long short start count finite)
   ;; A few taps over a long signal are quickest as one fused pass.
   ((if (and (number? (size-of short)) (<= (size-of short) 12)
             (known<= 4096 (size-of long)))
        by-shifts
        by-kernel)
-   long short start count))
+   long short start count finite))
 
 (define (quick-length least)
   "Return a length from LEAST up, not much more, that has only small factors."
@@ -128,10 +140,10 @@ LINES, along the last axis, with the vector TAPS."
                 (morph-irfft (product morph-rfft) #:n n))
             0 start count)))
 
-(define (convolve-vectors a v mode method mirrored?)
+(define (convolve-vectors a v mode method mirrored? finite)
   "Return the convolution of A and V.  If MIRRORED?, the mode same leaves out
 the odd element at the start where V is the longer, as NumPy's correlation
-does."
+does.  FINITE is as all-finite gives it, for the shorter."
   (let* ((dtype (widened-dtype (result-dtype (list a v))))
          (swap? (< (size-of a) (size-of v)))
          (long (cast (if swap? v a) (compute-dtype dtype)))
@@ -139,24 +151,26 @@ does."
          (n (size-of long))
          (m (size-of short))
          (part (lambda (start count)
-                 ((if (eq? (check-choice method #:method '(direct fft)) 'fft)
-                      by-fft
-                      directly)
-                  long short start count))))
+                 (if (eq? (check-choice method #:method '(direct fft)) 'fft)
+                     (by-fft long short start count)
+                     (directly long short start count finite)))))
     (cast (case (check-choice mode #:mode '(full same valid))
             ((full) (part 0 (+ n m -1)))
             ((same) (part (quotient (if (and swap? mirrored?) m (1- m)) 2) n))
             ((valid) (part (1- m) (- n m -1))))
           dtype)))
 
-(define (convolve a v mode method)
-  (convolve-vectors (->vector a "each operand") (->vector v "each operand")
-                    mode method #f))
+(define (convolve-any a v mode method correlate?)
+  (let* ((a (->vector a "each operand"))
+         (v (->vector v "each operand"))
+         (finite (or (eq? mode 'valid) (eq? method 'fft)
+                     (all-finite (if (< (size-of a) (size-of v)) a v)))))
+    (by-recipe morph-convolve #f (a v mode method correlate? finite)
+      (convolve-vectors a (if correlate? (morph-conj (morph-reverse v)) v)
+                        mode method correlate? finite))))
 
-(define (correlate a v mode method)
-  (convolve-vectors (->vector a "each operand")
-                    (morph-conj (morph-reverse (->vector v "each operand")))
-                    mode method #t))
+(define (convolve a v mode method) (convolve-any a v mode method #f))
+(define (correlate a v mode method) (convolve-any a v mode method #t))
 
 ;;; Recursive filters
 
