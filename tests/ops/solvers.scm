@@ -89,6 +89,14 @@
                    #:rtol 1e-5))
    '(1e-25 1e25)))
 
+(test "residuals whose squares f64 cannot hold are fitted all the same"
+  (assert-solution '(3)
+                   (least-squares (lambda (a)
+                                    (* 1e-200 (- (morph-broadcast-to a 3)
+                                                 #f64(1 2 6))))
+                                  #f64(0))
+                   #:rtol 1e-7))
+
 (test "a fit does not depend on the units of unknowns or residuals"
   (define expected
     (plain (solution-of (least-squares decay-residuals '(1 1 0)))))

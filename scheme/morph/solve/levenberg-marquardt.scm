@@ -13,13 +13,22 @@
   #:export (levenberg-marquardt
             covariance))
 
-(define (linearize residuals x)
-  "Return the list of X, the sum of the squared RESIDUALS r there, J'r and J'J."
-  (define-values (r jacobian) (value-and-jacobians residuals x))
+(define (rescaling r jacobian)
+  "Return 1, or a factor that keeps the squares of R and JACOBIAN in range."
+  (let ((largest (morph-cast (morph-maximum (morph-max (morph-abs r))
+                                            (morph-max (morph-abs jacobian)))
+                             'f64)))
+    (morph-where (morph< 0 largest 1e-100)
+                 (morph/ (morph-maximum largest 1e-300))
+                 1)))
+
+(define (linearize x r jacobian factor)
+  "Return the list of X, r'r, J'r and J'J, for the residuals R there times
+FACTOR."
+  (define (scaled y) (morph* (morph-cast y 'f64) factor))
   (let* ((n (morph-size x))
-         (rows (morph-cast (morph-concat (list (morph-transpose jacobian)
-                                               (morph-unsqueeze r 0)))
-                           'f64))
+         (rows (morph-concat (list (scaled (morph-transpose jacobian))
+                                   (scaled (morph-unsqueeze r 0)))))
          (products (morph-matmul rows (morph-transpose rows))))
     (list x (morph-index products n n) (morph-index products n (slice 0 n))
           (morph-index products (slice 0 n) (slice 0 n)))))
@@ -67,9 +76,14 @@ RADIUS; that length; and its damping, by Newton's method from DAMPING."
 (define (levenberg-marquardt residuals start tolerance limit)
   "Return the x near START for which the squares of RESIDUALS have the least
 sum, and the count of steps."
-  (define first-point (linearize residuals start))
+  (define-values (first-r first-jacobian) (value-and-jacobians residuals start))
+  (define factor (rescaling first-r first-jacobian))
+  (define first-point (linearize start first-r first-jacobian factor))
+  (define (point-at x)
+    (define-values (r jacobian) (value-and-jacobians residuals x))
+    (linearize x r jacobian factor))
   (define precision (epsilon start))
-  (define count (morph-size (residuals start)))
+  (define count (morph-size first-r))
   (define (bounds x)
     (morph* tolerance (morph+ (morph-abs x) (least-sizes start tolerance))))
   (define (scaled-square x normal) (inner (morph-diagonal normal) (morph* x x)))
@@ -80,8 +94,7 @@ sum, and the count of steps."
     (define-values (step size next-damping)
       (bounded-step gradient normal weights radius damping))
     (match-let* (((and trial (_ new-cost new-gradient new-normal))
-                  (linearize residuals
-                             (morph-cast (morph+ x step) (morph-dtype x))))
+                  (point-at (morph-cast (morph+ x step) (morph-dtype x))))
                  (slope (morph* 2 (inner gradient step)))
                  (expected (morph+ slope (inner step (inner normal step))))
                  (change (refined-change cost new-cost slope
