@@ -104,7 +104,12 @@
   '(attention-morphism morph-contract morph-conv morph-corrcoef morph-cov
     morph-cross morph-eigh morph-group-by morph-hessian morph-jacobian morph-lu
     make-mesh morph-matrix-rank morph-pinv morph-quantile morph-quantize
-    morph-resize morph-squeeze morph-svd morph-unstack morph-convolve))
+    morph-resize morph-squeeze morph-svd morph-unstack morph-convolve
+    morph-conv-transpose))
+
+(define (choosy? row)
+  (or (memq (car (row-names row)) choosy)
+      (string-contains (object->string (row-title row)) "#:ceil?")))
 
 (define (check-turns procedure arguments length choosy?)
   "Like check-length, for slices whose end a loop reads from an array."
@@ -153,6 +158,6 @@
               (test (format #f "~s takes a loop's slice" (row-title row))
                 (for-each (lambda (length)
                             (check-turns (row-procedure row) arguments length
-                                         (memq (car (row-names row)) choosy)))
+                                         (choosy? row)))
                           (delete 1 lengths)))))
           (append-map subject-rows (delq 'extents subjects)))
