@@ -152,7 +152,8 @@ BENCH_OBJECTS = $(BENCH_FILES:.scm=.go)
 SCHEME_OBJECTS = $(MODULE_OBJECTS) $(SUPPORT_OBJECTS) $(BENCH_OBJECTS)
 
 noinst_DATA = $(MODULE_OBJECTS)
-EXTRA_DIST += $(MODULE_FILES) $(SUPPORT_FILES) $(BENCH_FILES) $(TEST_FILES)
+EXTRA_DIST += $(MODULE_FILES) $(SUPPORT_FILES) $(BENCH_FILES) \
+  $(ALL_TEST_FILES)
 CLEANFILES = $(SCHEME_OBJECTS) scheme/morph/config.scm folders.h guile-flags
 
 # Keeping an unchanged file's date saves recompiling every module.
@@ -224,6 +225,8 @@ $(C_TESTS) bench/accuracy: %: %.c $(KERNEL_OBJECTS)
 	$(AM_V_CCLD)$(LINK) $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $^ $(KERNEL_LIBS)
 
 # `make check TEST_FILES=tests/ops/views.scm' runs a part of the suite.
+TEST_FILES = $(ALL_TEST_FILES)
+
 check-local: library $(C_TESTS)
 	@./pre-inst-env $(GUILE) $(srcdir)/build-aux/run-tests.scm \
 	  $(srcdir) test-logs $(TEST_FILES)
