@@ -2,7 +2,12 @@
 ;;; little memory.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
-(use-modules (morph) (support harness) (support memory) (srfi srfi-1))
+(use-modules (morph)
+             ((morph plan plan) #:select (plan-results))
+             ((morph run realize) #:select (step-observer))
+             (support harness)
+             (support memory)
+             (srfi srfi-1))
 
 (define (runs-of kernel thunk)
   "Return how often THUNK runs kernels whose description contains KERNEL."
@@ -100,6 +105,22 @@
                  (morph->scalar loss)
                  (morph- w (morph* 0.01 gradient)))))
     (assert-equal 200 (steady-products step x))))
+
+(test "a loop of two states comes to keep them at each cut, and not every step"
+  (define most 0)
+  (define (observe plan . _)
+    (set! most (max most (length (plan-results plan)))))
+  (define inside (slice 1 -1))
+  (with-fluids ((step-observer observe))
+    (let next ((turn 0) (a (morph-ones 3000)) (b (morph-ones 3000)))
+      (if (< turn 2000)
+          (next (1+ turn)
+                (morph-set b (morph* 0.5 (morph+ (morph-index a (slice 2 #f))
+                                                 (morph-index a (slice #f -2))))
+                           inside)
+                a)
+          (assert-equal 3000. (morph->scalar (morph-sum a))))))
+  (assert-equal 4 (max 4 most)))
 
 (test "checkpoints save memory in a gradient that is cut several times"
   (define w (random-matrix))

@@ -29,6 +29,7 @@ struct visit
   int count;       /* Of the operations that it then takes.  */
   int hash, depth; /* As its readers will see them.  */
   bool shared, root, recent, wanted;
+  bool needed; /* By what no earlier plan has computed.  */
 };
 
 struct memory
@@ -269,6 +270,28 @@ find_wanted (const struct walk *walk, SCM storable, int64_t recent, bool inside)
     }
 }
 
+/* An earlier plan should regret having dropped the values that new work reads,
+   but not those that are now stored only on the way to them.  */
+static void
+excuse_omissions (const struct walk *walk)
+{
+  for (int i = walk->count - 1; i >= 0; i--)
+    {
+      const struct visit *visit = &walk->visits[i];
+      bool needed = visit->needed || visit->root;
+
+      if (was_computed (visit->node))
+        {
+          if (!needed)
+            set_field (visit->node, REUSE, SCM_BOOL_F);
+          continue;
+        }
+      for (SCM rest = visit->operands; needed && scm_is_pair (rest);
+           rest = SCM_CDR (rest))
+        visit_of (walk, SCM_CAR (rest))->needed = true;
+    }
+}
+
 /* Return the list of ROOTS and of the nodes below them that are worth storing,
    each after its operands.  Such a node satisfies STORABLE, costs LEAST, and
    has a reader outside the graph; or is one of the last kernels, deeper than
@@ -287,6 +310,8 @@ PRIMITIVE ("%values-to-store", 5, values_to_store,
 
   walk_graph (&walk, roots);
   find_wanted (&walk, storable, fixnum_value (recent), inside);
+  if (inside)
+    excuse_omissions (&walk);
   for (int i = 0; i < walk.count; i++)
     {
       struct visit *visit = &walk.visits[i];
