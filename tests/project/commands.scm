@@ -72,9 +72,11 @@ guile x.scm @var{file}\n@end example\n@code{make bench\nROWS=a} @code{make}"))
 (define top (canonicalize-path (source-file "")))
 
 (define (shell script . arguments)
-  "Return the output of SCRIPT, which must succeed."
+  "Return the output of SCRIPT, which must succeed.  It has the ordinary build,
+even under the sanitizers."
   (apply program-output "env" "-u" "MAKEFLAGS" "-u" "MAKELEVEL"
-         "-u" "TEST_COMMANDS" "-u" "LD_PRELOAD" "sh" "-ec"
+         "-u" "TEST_COMMANDS" "-u" "LD_PRELOAD"
+         (build-file "pre-inst-env") "sh" "-ec"
          (string-append "exec 2>&1 < /dev/null\n" script) "sh" arguments))
 
 (define (published-model name)
@@ -173,7 +175,7 @@ make .*(bench|check|install|library)|examples/(train|nearest)|mpirun" command))
   (assert-equal '("tests/none.scm" "cheque")
                 (unknown-names "make cheque TEST_FILES=tests/none.scm"))
   (assert-equal '("--without-tea")
-                (unknown-names "build-aux/setup demo --without-tea --prefix=/")))
+                (unknown-names "build-aux/setup demo --without-tea --quiet")))
 
 (define (check command)
   (cond ((not (long? command))
