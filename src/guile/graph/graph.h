@@ -11,8 +11,8 @@
 
 extern struct graph_symbols
 {
-  SCM quantized, weak, donation, private, own, aliased, zero, nonzero, slice,
-      any_reals;
+  SCM assemble, quantized, weak, donation, private, own, aliased, zero, nonzero,
+      slice, any_reals;
 } symbols;
 
 static inline bool

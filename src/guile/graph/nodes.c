@@ -13,11 +13,12 @@ graph_init (void)
 {
 #define SYMBOL(name) .name = scm_from_utf8_symbol (#name)
   symbols = (struct graph_symbols){
-    SYMBOL (slice),     .any_reals = scm_from_utf8_symbol ("any-reals"),
-    SYMBOL (quantized), SYMBOL (weak),
-    SYMBOL (donation),  SYMBOL (private),
-    SYMBOL (own),       SYMBOL (aliased),
-    SYMBOL (zero),      SYMBOL (nonzero)
+    SYMBOL (slice),    .any_reals = scm_from_utf8_symbol ("any-reals"),
+    SYMBOL (assemble), SYMBOL (quantized),
+    SYMBOL (weak),     SYMBOL (donation),
+    SYMBOL (private),  SYMBOL (own),
+    SYMBOL (aliased),  SYMBOL (zero),
+    SYMBOL (nonzero)
   };
   nameless_form = scm_list_2 (scm_from_utf8_symbol ("variable"), SCM_BOOL_F);
 }

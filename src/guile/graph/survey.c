@@ -248,7 +248,11 @@ find_wanted (const struct walk *walk, SCM storable, int64_t recent, bool inside)
       if (!scm_is_pair (visit->operands))
         continue;
 
-      bool kernel = own_cost (visit->node) >= KERNEL_COST;
+      /* An update that several read is stored anyway, like a kernel's result.
+       */
+      bool kernel = own_cost (visit->node) >= KERNEL_COST
+                    || (visit->shared && !visit->root
+                        && is_made_by (visit->node, symbols.assemble));
       bool wanted
           = !visit->root
             && (visit->wanted || (inside && visit->shared)
