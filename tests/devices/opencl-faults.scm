@@ -71,6 +71,8 @@
   (gpu-device)
   (unless (search-path (parse-path (getenv "PATH")) "oclgrind")
     (skip "Oclgrind is not installed"))
+  (when (getenv "LD_PRELOAD")
+    (skip "another library is preloaded"))
   (assert-equal
    (object->string (make-list 2 '(0. 1. 2. 3. 4. 6. -1. -2. -3.)))
    (program-output
