@@ -188,10 +188,12 @@
   (in-scratch-folder
    (let ((x (realize (morph-iota 200000)))
          (armed? #f)
+         ;; Guile's own threads open their pipes whenever they get to start.
          (open-count (lambda ()
                        (length (filter (lambda (file)
                                          (false-if-exception
-                                          (fcntl file F_GETFD)))
+                                          (not (eq? (stat:type (stat file))
+                                                    'fifo))))
                                        (iota 64))))))
      (sigaction SIGALRM (lambda (signal) (when armed? (throw 'stop))))
      (morph-save "a.npz" `((x . ,x)))
