@@ -258,6 +258,12 @@ bench: bench-objects
 	@./pre-inst-env "$(BENCH_VENV)/bin/python" -B $(srcdir)/bench/run.py \
 	  $(BENCH_FLAGS) $(ROWS)
 
+# The README's chart.
+bench-chart:
+	@$(MAKE) bench ROWS="science-native models" BENCH_FLAGS="--save times.csv"
+	@./pre-inst-env $(GUILE) -c \
+	  '((@ (chart) draw-chart) "times.csv" "$(srcdir)/doc/speed.svg")'
+
 # `make bench-scale SECTIONS=planning' picks sections of bench/scale.scm.
 bench-scale: bench-objects
 	@./pre-inst-env $(GUILE) -c '((@ (scale) main))' $(SECTIONS)
@@ -275,4 +281,5 @@ distclean-local:
 print-%:
 	@echo $($*)
 
-.PHONY: FORCE cpu-library library bench-objects bench bench-scale accuracy
+.PHONY: FORCE cpu-library library bench-objects bench bench-chart bench-scale \
+  accuracy

@@ -18,3 +18,11 @@
 (define-rows ("bounded-softmax-100") (x)
   (with-extents ((used 100))
     (realize (morph-softmax (morph-bound x 0 used)))))
+
+(define relax
+  (morph-jit
+   (lambda (x)
+     (morph-for 0 10000 (lambda (_ x) (morph+ (morph* x 0.999) 0.001)) x))))
+
+(define-rows ("turns") (x)
+  (relax x))
