@@ -123,8 +123,9 @@ even under the sanitizers."
   (link-inputs (string-tokenize command))
   (when (string-contains command ".png")
     (skip-without-pictures))
-  ;; Debian's python3 is the one that has NumPy.
+  ;; Debian's python3 is the one that has NumPy.  No sanitizer is preloaded.
   (shell (string-append "export PATH=/usr/bin:$PATH SAMPLES=200\n"
+                        "export MORPH_EXTENSION_DIR=$PWD/build/.libs\n"
                         (in-its-folder command))))
 
 (define (run-in-copy command)
