@@ -127,7 +127,8 @@
                               file (extensions formats)
                               #:hint (and (string-suffix-ci? ".csv" name)
                                           "morph-write-csv writes CSV")))
-          ((or (container? content) (and (list? content) (every keyed? content)))
+          ((or (container? content)
+               (and (list? content) (every keyed? content)))
            (find format-named? formats))
           (else (find (negate format-named?) formats)))))
 

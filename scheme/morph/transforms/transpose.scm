@@ -195,8 +195,8 @@ The rule that calls this must add it to the cotangent that it gives X."
                              (bases '()))
   "Return the cotangents of the inputs of the linear FUNCTION, given the
 COTANGENTS of its outputs.  In both, #f stands for zero.  THROUGH takes a
-cotangent back through a step.  The first inputs' are added to BASES, in place if
-they are pieces."
+cotangent back through a step.  The first inputs' are added to BASES, in place
+if they are pieces."
   (define inputs (function-inputs function))
   (define steps (reverse (function-steps function)))
   ;; From each linear node to its sum.
