@@ -15,9 +15,10 @@ enum
   LEAST_WORK = 10000,
   /* The tile of a map that needs no arrays.  */
   WIDE_TILE = 4096,
-  /* Native code is dropped if so many runs are all much slower than the
-     interpreter's best, as when a compiler has not vectorized it.  */
-  MOST_TRIALS = 32
+  /* At first native code takes turns with the interpreter.  It is dropped if it
+     stays much slower for the most, as when it has not been vectorized.  */
+  LEAST_TRIALS = 16,
+  MOST_TRIALS = 128
 };
 
 struct hot_kernel
@@ -27,8 +28,8 @@ struct hot_kernel
   struct unit *unit;
   struct fused native;
   atomic_bool is_ready;
-  /* The interpreter's best nanoseconds, or 0 if there is no more to compare. */
-  _Atomic int64_t to_beat;
+  atomic_bool has_passed;
+  _Atomic int64_t best[2]; /* Nanoseconds, interpreted and native.  */
   atomic_int trials;
 };
 
@@ -143,8 +144,6 @@ add_heat (const struct cpu_call *call, int64_t nanoseconds)
   struct hot_kernel *hot = hot_kernel (call->kernel, fused);
   if (!hot || hot->excuse)
     return;
-  if (nanoseconds > 0 && (hot->to_beat == 0 || nanoseconds < hot->to_beat))
-    hot->to_beat = nanoseconds;
 
   void *entry = unit_heat (hot->unit, nanoseconds, call->run);
   if (entry)
@@ -158,17 +157,20 @@ static enum morph_answer
 run_native (const struct cpu_call *call, struct hot_kernel *hot)
 {
   struct cpu_call native = *call;
-  int64_t to_beat = call->run->native == NATIVE_AUTO ? hot->to_beat : 0;
 
   native.program = &hot->native;
-  if (to_beat == 0)
+  if (hot->has_passed || call->run->native == NATIVE_WAIT)
     return fused_run (&native);
 
+  int trial = atomic_fetch_add (&hot->trials, 1);
   double start = seconds_now ();
-  enum morph_answer answer = fused_run (&native);
-  if ((seconds_now () - start) * 1e9 < 1.5 * (double)to_beat)
-    hot->to_beat = 0;
-  else if (atomic_fetch_add (&hot->trials, 1) == MOST_TRIALS)
+  enum morph_answer answer = fused_run (trial % 2 ? &native : call);
+  int64_t time = (int64_t)((seconds_now () - start) * 1e9);
+  _Atomic int64_t *best = &hot->best[trial % 2];
+  *best = trial < 2 ? time : min64 (time, *best);
+  if (trial >= LEAST_TRIALS && 2 * hot->best[1] < 3 * hot->best[0])
+    hot->has_passed = true;
+  else if (trial > MOST_TRIALS)
     hot->excuse = "the interpreter has proved faster";
   return answer;
 }

@@ -82,7 +82,7 @@
   (run `(let* ((x (realize (morph-ones 100000)))
                (y (lambda () (morph+ (morph-abs x) (morph-maximum x 2)))))
           (do () ((equal? (native-lines (y)) '(,line)))
-            (do ((i 0 (1+ i))) ((= i 100)) (realize (y))))
+            (do ((i 0 (1+ i))) ((= i 50)) (realize (y))))
           (morph-ref (y) 99999))
        #:mode "auto" #:env env))
 
