@@ -97,6 +97,15 @@
                                   #f64(0))
                    #:rtol 1e-7))
 
+(test "an error gives the sum of squares of tiny residuals in their own unit"
+  ;; After a step from 5 down to about 4, it is some thousands times 1e-240.
+  (assert-error 'value 'least-squares
+                (realize (solution-of
+                          (least-squares
+                           (lambda (a) (* 1e-120 (- (exp a) #f64(1 2 6))))
+                           #f64(5) #:max-steps 1)))
+                "e-23"))
+
 (test "a fit does not depend on the units of unknowns or residuals"
   (define expected
     (plain (solution-of (least-squares decay-residuals '(1 1 0)))))

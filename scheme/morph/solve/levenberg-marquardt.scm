@@ -133,7 +133,7 @@ sum, and the count of steps."
                    (morph-not (sound? first-point)) (counter))))
   (match-let (((x cost gradient normal) point))
     (checked (list x steps) "after ~a steps, the sum of squares is ~a"
-             (list steps cost)
+             (list steps (morph/ cost factor factor))
              (list (morph-not (sound? point))
                    "a residual or its slope is infinite or NaN at the start"
                    "leave out the data that are missing")
