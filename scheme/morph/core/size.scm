@@ -16,6 +16,7 @@
 (define-module (morph core size)
   #:use-module (morph core errors)
   #:use-module (morph core extension)
+  #:use-module (morph core recent)
   #:use-module (morph core records)
   #:use-module (morph core trace)
   #:use-module (srfi srfi-1)
@@ -104,12 +105,11 @@ branches inside it: an index may be out of range where they do not run."
 ;;; Interning
 
 ;; Equal sizes are eq? unless this cache has dropped one, which only costs a
-;; guard or a plan: size=? does not rely on it.  So it needs no lock.  A bucket
-;; has its latest four.
-(define cache (make-vector 1021 '()))
+;; guard or a plan: size=? does not rely on it.
+(define cache (make-recent 1021))
 
 ;; Each trace of a loop has new sizes, which would drive out those of its plans.
-(define dynamic-cache (make-vector 251 '()))
+(define dynamic-cache (make-recent 251))
 
 (define (form-hash form hash)
   (logand (cond ((pair? form)
@@ -138,14 +138,10 @@ branches inside it: an index may be out of range where they do not run."
         (else (equal? a b))))
 
 (define (interned form make)
-  (let* ((cache (if (any dynamic? (datum-sizes form)) dynamic-cache cache))
-         (index (remainder (form-hash form 0) (vector-length cache)))
-         (known (vector-ref cache index)))
-    (or (find (lambda (size) (same-form? (size-form size) form)) known)
-        (let ((size (make)))
-          (vector-set! cache index
-                       (cons size (take known (min (length known) 3))))
-          size))))
+  (find-recent! (if (any dynamic? (datum-sizes form)) dynamic-cache cache)
+                (form-hash form 0)
+                (lambda (size) (same-form? (size-form size) form))
+                make))
 
 (define* (make-variable-size name value #:optional trace)
   "Return a new run-time integer, which is now VALUE."

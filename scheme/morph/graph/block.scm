@@ -11,6 +11,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core hashes)
+  #:use-module (morph core recent)
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph graph build)
@@ -71,9 +72,8 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
                      (append known (list (make-variable-size #f 2))))
                (first-variables count)))))
 
-;; Each bucket has its latest four.  Threads may lose an update, which costs a
-;; plan.
-(define blocks (make-vector 127 '()))
+;; Losing one costs a plan.
+(define blocks (make-recent 127))
 
 (define (make-block inputs places steps outputs variables checks)
   "Return the block that takes the list INPUTS through STEPS to OUTPUTS, given
@@ -94,21 +94,17 @@ values for the list VARIABLES, of which it makes the list CHECKS."
                                   inputs)
                              (map step steps) (map number outputs))))
          (checks (closed checks))
-         (hash (datum-hash text (length own)))
-         (index (remainder hash (vector-length blocks)))
-         (known (vector-ref blocks index)))
-    (or (find (lambda (block)
-                (and (= (block-hash block) hash)
-                     (equal? (block-variables block) own)
-                     (same-datum? (block-text block) text)
-                     (equal? (block-places block) places)
-                     (same-datum? (block-checks block) checks)))
-              known)
-        (let ((block (new-block (%next-serial) hash text places own checks
-                                '())))
-          (vector-set! blocks index
-                       (cons block (take known (min (length known) 3))))
-          block))))
+         (hash (datum-hash text (length own))))
+    (find-recent! blocks hash
+                  (lambda (block)
+                    (and (= (block-hash block) hash)
+                         (equal? (block-variables block) own)
+                         (same-datum? (block-text block) text)
+                         (equal? (block-places block) places)
+                         (same-datum? (block-checks block) checks)))
+                  (lambda ()
+                    (new-block (%next-serial) hash text places own checks
+                               '())))))
 
 (define (block-graph block device layouts place)
   "Return the lists of the inputs and of the outputs of a new graph for BLOCK,
