@@ -54,6 +54,4 @@
         (guesses (map (lambda (row) (u8vector-ref labels row))
                       (nearest-rows queries training))))
    (format #t "~a of ~a right, in ~,2f seconds~%"
-           (count = guesses answers) (length answers)
-           (/ (- (get-internal-real-time) start)
-              1.0 internal-time-units-per-second))))
+           (count = guesses answers) (length answers) (seconds-since start))))

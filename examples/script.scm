@@ -10,6 +10,7 @@
             data-file
             picture-file
             complete-rows
+            seconds-since
             fail
             with-plain-errors))
 
@@ -43,6 +44,10 @@
   (define-values (table names _) (morph-read-csv file #:text 'skip))
   (values (morph-index table (morph-all (morph-isfinite table) #:axis 1))
           (or names (iota (vector-ref (morph-shape table) 1)))))
+
+(define (seconds-since start)
+  "Return the time since START, a value of get-internal-real-time."
+  (/ (- (get-internal-real-time) start) 1.0 internal-time-units-per-second))
 
 (define (fail template . arguments)
   "Print the message that @code{format} makes of the arguments, and exit."

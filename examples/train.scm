@@ -138,9 +138,6 @@
                 (step state data (rows order batch) (rate batch)))
               state (iota batches))))))
 
-(define (seconds)
-  (/ (get-internal-real-time) 1.0 internal-time-units-per-second))
-
 (define (checkpoint epoch state)
   `((epoch . ,epoch)
     ,@(map cons '(weights averages optimizer) state)))
@@ -172,11 +169,11 @@
     (let loop ((epoch done) (state state))
       (if (>= epoch last-epoch)
           (take state 2)
-          (let* ((start (seconds))
+          (let* ((start (get-internal-real-time))
                  (state (run-epoch epoch state data))
-                 (end (seconds)))
+                 (seconds (seconds-since start)))
             (save-checkpoint (1+ epoch) state)
-            (format #t "epoch ~a: ~,3f seconds, ~a~%" (1+ epoch) (- end start)
+            (format #t "epoch ~a: ~,3f seconds, ~a~%" (1+ epoch) seconds
                     (apply score (append (take state 2) test-data)))
             (force-output)
             (loop (1+ epoch) state))))))

@@ -10,8 +10,7 @@
   #:use-module (srfi srfi-1)
   #:export (parse-command-line
             number-option
-            count?
-            seconds-since))
+            count?))
 
 (define (utf-8-arguments)
   "Return the command line, and from now on take the C locale's text for UTF-8.
@@ -58,7 +57,3 @@ which the text WANTED describes."
 
 (define (count? x)
   (and (exact-integer? x) (positive? x)))
-
-(define (seconds-since start)
-  "Return the time since START, a value of get-internal-real-time."
-  (/ (- (get-internal-real-time) start) 1.0 internal-time-units-per-second))
