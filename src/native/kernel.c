@@ -153,6 +153,17 @@ add_heat (const struct cpu_call *call, int64_t nanoseconds)
     }
 }
 
+/* Like fused_run, and set *NANOSECONDS to what it took.  */
+static enum morph_answer
+run_timed (const struct cpu_call *call, int64_t *nanoseconds)
+{
+  double start = seconds_now ();
+  enum morph_answer answer = fused_run (call);
+
+  *nanoseconds = (int64_t)((seconds_now () - start) * 1e9);
+  return answer;
+}
+
 static enum morph_answer
 run_native (const struct cpu_call *call, struct hot_kernel *hot)
 {
@@ -163,9 +174,8 @@ run_native (const struct cpu_call *call, struct hot_kernel *hot)
     return fused_run (&native);
 
   int trial = atomic_fetch_add (&hot->trials, 1);
-  double start = seconds_now ();
-  enum morph_answer answer = fused_run (trial % 2 ? &native : call);
-  int64_t time = (int64_t)((seconds_now () - start) * 1e9);
+  int64_t time;
+  enum morph_answer answer = run_timed (trial % 2 ? &native : call, &time);
   _Atomic int64_t *best = &hot->best[trial % 2];
   *best = trial < 2 ? time : min64 (time, *best);
   if (trial >= LEAST_TRIALS && 2 * hot->best[1] < 3 * hot->best[0])
@@ -201,10 +211,10 @@ run_fused (const struct cpu_call *call)
       || (hot && (hot->excuse || unit_has_failed (hot->unit))))
     return fused_run (call);
 
-  double start = seconds_now ();
-  enum morph_answer answer = fused_run (call);
+  int64_t time;
+  enum morph_answer answer = run_timed (call, &time);
   if (answer == MORPH_DONE)
-    add_heat (call, (int64_t)((seconds_now () - start) * 1e9));
+    add_heat (call, time);
   return answer;
 }
 

@@ -45,13 +45,14 @@
 (DUE? node birth).  The others are watched again, as old ones if (OLD? node)."
   (define (ready? pair)
     (and (not (traced? (car pair))) (due? (car pair) (cdr pair))))
-  (let* ((watched (filter (lambda (pair) (wanted? (car pair))) watched))
-         (many? (> (count ready? watched) few)))
-    (for-each (lambda (pair)
-                (unless (and many? (ready? pair))
-                  (%watch! (old? (car pair)) (car pair) (cdr pair))))
-              watched)
-    (if many? (if-harmless (map car (filter ready? watched))) '())))
+  (define (watch-again! pair)
+    (%watch! (old? (car pair)) (car pair) (cdr pair)))
+  (define wanted (filter (lambda (pair) (wanted? (car pair))) watched))
+  (define-values (ready others) (partition ready? wanted))
+  (cond ((> (length ready) few)
+         (for-each watch-again! others)
+         (if-harmless (map car ready)))
+        (else (for-each watch-again! wanted) '())))
 
 ;; One that has been computed may well be dead, and a cut's plan should not
 ;; depend on when the last collection was.

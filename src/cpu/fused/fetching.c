@@ -25,6 +25,8 @@ fused_plan_fetching (struct fused *fused)
     for (int i = fused->sections[section]; i < fused->sections[section + 1];
          i++)
       work += is_work (&fused->actions[i]);
+  if (work > 1)
+    return;
 
   for (int i = fused->sections[main]; i < fused->sections[main + 1]; i++)
     {
@@ -34,6 +36,6 @@ fused_plan_fetching (struct fused *fused)
         continue;
       for (int axis = 0; axis < geometry->rank; axis++)
         bytes *= action->strides[axis] ? geometry->shape[axis] : 1;
-      action->far = work < 2 && bytes >= FAR_BYTES;
+      action->far = bytes >= FAR_BYTES;
     }
 }

@@ -24,7 +24,6 @@
   #:use-module ((morph ops windows) #:select (morph-windows))
   #:use-module (morph primitives convolution)
   #:use-module (morph primitives empty)
-  #:use-module (morph primitives leaves)
   #:use-module (morph primitives map)
   #:use-module (morph primitives recurrence)
   #:use-module (morph primitives slides)
