@@ -83,7 +83,7 @@ driver_multiply (const struct gpu_device *device, const struct product *p,
 
   pthread_mutex_lock (&device->whole->lock);
   if (!*fails)
-    status = enqueue (own->queue, p, a, b, c, (size_t)count);
+    status = ON_QUEUE (device, enqueue (own->queue, p, a, b, c, (size_t)count));
   *fails = status != CLBlastSuccess && status != CLBlastTempBufferAllocFailure
            && status != CLBlastOpenCLOutOfResources
            && status != CLBlastOpenCLOutOfHostMemory;

@@ -67,6 +67,7 @@ add_device (cl_device_id id)
           .block_size = property (id, CL_DEVICE_MAX_MEM_ALLOC_SIZE) };
 
   about.own->id = id;
+  pthread_mutex_init (&about.own->queue_lock, NULL);
   about.own->rounds_quotients = property (id, CL_DEVICE_SINGLE_FP_CONFIG)
                                 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
   if (clGetDeviceInfo (id, CL_DEVICE_NAME, sizeof about.name, about.name, NULL)
@@ -145,18 +146,22 @@ driver_start (const struct gpu_device *device, struct morph_run *run)
   return opencl_check (device, status, "open a queue", run);
 }
 
-/* Queue a marker, and wait for the one before.  A queue may have no limit, and
-   a long loop would fill it with minutes of work that Ctrl-C cannot stop.  */
+/* Now and then, queue a marker and wait for the one before.  A queue may have
+   no limit, and a long loop would fill it with minutes of work that Ctrl-C
+   cannot stop.  */
 static cl_int
-keep_pace (struct driver_device *own)
+flush (struct driver_device *own)
 {
-  cl_event marker;
-  cl_int status = clEnqueueMarkerWithWaitList (own->queue, 0, NULL, &marker);
+  cl_event before = own->marker;
+  cl_int status = clFlush (own->queue);
 
-  if (status == CL_SUCCESS && (marker = atomic_exchange (&own->marker, marker)))
+  if (status != CL_SUCCESS || ++own->flushes % FLUSHES_A_MARKER != 0)
+    return status;
+  status = clEnqueueMarkerWithWaitList (own->queue, 0, NULL, &own->marker);
+  if (status == CL_SUCCESS && before)
     {
-      status = clWaitForEvents (1, &marker);
-      clReleaseEvent (marker);
+      status = clWaitForEvents (1, &before);
+      clReleaseEvent (before);
     }
   return status;
 }
@@ -164,18 +169,15 @@ keep_pace (struct driver_device *own)
 enum morph_answer
 driver_flush (const struct gpu_device *device, struct morph_run *run)
 {
-  struct driver_device *own = device->about.own;
-  cl_int status = clFlush (own->queue);
-
-  if (status == CL_SUCCESS && ++own->flushes % FLUSHES_A_MARKER == 0)
-    status = keep_pace (own);
-  return opencl_check (device, status, "start a kernel", run);
+  return opencl_check (device, ON_QUEUE (device, flush (device->about.own)),
+                       "start a kernel", run);
 }
 
 enum morph_answer
 driver_finish (const struct gpu_device *device, struct morph_run *run)
 {
-  return opencl_check (device, clFinish (device->about.own->queue),
+  return opencl_check (device,
+                       ON_QUEUE (device, clFinish (device->about.own->queue)),
                        "run a kernel", run);
 }
 

@@ -12,9 +12,10 @@ driver_allocate (const struct gpu_device *device, size_t size)
      free some and try again, where a kernel could only fail.  */
   cl_mem memory = clCreateBuffer (own->context, 0, size, NULL, NULL);
   if (memory
-      && clEnqueueMigrateMemObjects (own->queue, 1, &memory,
-                                     CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
-                                     NULL, NULL)
+      && ON_QUEUE (device,
+                   clEnqueueMigrateMemObjects (
+                       own->queue, 1, &memory,
+                       CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL))
              != CL_SUCCESS)
     {
       clReleaseMemObject (memory);
@@ -51,10 +52,11 @@ driver_copy (const struct gpu_device *device, void *memory, size_t offset,
 
   return opencl_check (
       device,
-      to_device ? clEnqueueWriteBuffer (queue, memory, CL_TRUE, offset, size,
-                                        host, 0, NULL, NULL)
-                : clEnqueueReadBuffer (queue, memory, CL_TRUE, offset, size,
-                                       host, 0, NULL, NULL),
+      ON_QUEUE (device,
+                to_device ? clEnqueueWriteBuffer (
+                    queue, memory, CL_TRUE, offset, size, host, 0, NULL, NULL)
+                          : clEnqueueReadBuffer (queue, memory, CL_TRUE, offset,
+                                                 size, host, 0, NULL, NULL)),
       "copy an array", run);
 }
 
@@ -63,9 +65,10 @@ driver_transfer (const struct gpu_device *device, void *to, size_t to_offset,
                  void *from, size_t from_offset, size_t size,
                  struct morph_run *run)
 {
-  return opencl_check (device,
-                       clEnqueueCopyBuffer (device->about.own->queue, from, to,
-                                            from_offset, to_offset, size, 0,
-                                            NULL, NULL),
-                       "copy an array", run);
+  return opencl_check (
+      device,
+      ON_QUEUE (device, clEnqueueCopyBuffer (device->about.own->queue, from, to,
+                                             from_offset, to_offset, size, 0,
+                                             NULL, NULL)),
+      "copy an array", run);
 }

@@ -123,7 +123,8 @@ driver_launch (const struct gpu_device *device, void *kernel, int64_t groups,
   for (int i = 0; status == CL_SUCCESS && i < count; i++)
     status = clSetKernelArg (kernel, i, sizes[i], values[i]);
   if (status == CL_SUCCESS)
-    status = clEnqueueNDRangeKernel (device->about.own->queue, kernel, 1, NULL,
-                                     &items, &group, 0, NULL, NULL);
+    status = ON_QUEUE (device, clEnqueueNDRangeKernel (device->about.own->queue,
+                                                       kernel, 1, NULL, &items,
+                                                       &group, 0, NULL, NULL));
   return opencl_check (device, status, "start a kernel", run);
 }
