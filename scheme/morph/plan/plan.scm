@@ -257,17 +257,28 @@ stored")))
                   (next (cdr buffers) (cons (car buffers) distinct)
                         (1+ count)))))))
 
-;; What a device has declined is noted as (device primitive . params), and a
-;; fused program as (device #f . #f).
+;; What a device has declined is noted as (device . use), with a node-use, and a
+;; fused program as (device #f).  A key also stands for all that it begins.
 (define (step-key step)
-  (cons (step-device step) (step-primitive step)))
+  (cons (step-device step) (step-use step)))
+
+(define (without-shapes key)
+  (take key 3))
 
 (define (noted? key keys)
   (any (lambda (other)
          (and (eq? (car other) (car key))
               (eq? (cadr other) (cadr key))
-              (equal? (cddr other) (cddr key))))
+              (every equal? (cddr other) (cddr key))))
        keys))
+
+;; A GPU declines products of some shapes only.  Each decline costs a new plan,
+;; so after this many, one is taken to hold for every shape.
+(define most-declined-shapes 32)
+
+(define (note-declined key keys)
+  (cons (if (< (length keys) most-declined-shapes) key (without-shapes key))
+        keys))
 
 (define* (make-plan roots #:key bindings (values '()) seeds (checks '()))
   "Return a plan for the list of morphisms ROOTS, and their frame.  With
@@ -323,8 +334,13 @@ f64."
     (call-with-plan-dependencies
      (lambda ()
        (import-graph roots
-                     (lambda (device primitive params)
-                       (noted? (cons* device primitive params) declined))
+                     (lambda (device node operands)
+                       (and (pair? declined)
+                            (noted? (cons device
+                                          (if node
+                                              (node-use node operands)
+                                              '(#f)))
+                                    declined)))
                      single bindings variables))))
   (define frame (graph-frame graph))
   (define results (choose-results! graph (not bindings)))
@@ -373,14 +389,14 @@ f64."
                  (((? (negate negative?) index)) (list-ref steps index))
                  (_ #f)))
          (call? (and step (step-call step)))
-         (fused-key (and step (not call?) (cons* (step-device step) #f #f))))
+         (fused-key (and step (not call?) (list (step-device step) #f))))
     (cond ((and step (not (memq (step-device step) (cons cpu-device single)))
                 (any double? (step-dtypes step)))
            (again #:single (cons (step-device step) single)))
           ((and call? (step-program step))
-           (again #:alone (cons (step-key step) alone)))
-          ((and call? (primitive-composed (car (step-primitive step))))
-           (again #:declined (cons (step-key step) declined)))
+           (again #:alone (cons (without-shapes (step-key step)) alone)))
+          ((and call? (primitive-composed (car (step-use step))))
+           (again #:declined (note-declined (step-key step) declined)))
           ((and fused-key (not (noted? fused-key declined)))
            (again #:declined (cons fused-key declined)))
           ((pair? prepared)

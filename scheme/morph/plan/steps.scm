@@ -25,7 +25,7 @@
               program-shape program-reduced program-serial program-instructions
               program-accesses program-scalars
 
-              step-call step-device step-primitive step-blame step-argument-slot
+              step-call step-device step-use step-blame step-argument-slot
               step-piece?
               step-inputs step-outputs step-program step-accesses step-on-host?
               step-with-program step-moved
@@ -83,16 +83,15 @@
   (accesses program-accesses)
   (scalars program-scalars))
 
-;; CALL is #f for a step that is only a program.  PRIMITIVE is that of the node
-;; in the slot BLAME, paired with its params.  A PIECE? continues the pass over
-;; data that another step began.
+;; CALL is #f for a step that is only a program.  USE is the node-use of the
+;; node in the slot BLAME.  A PIECE? continues the pass over data that another
+;; step began.
 (define-record-type <step>
-  (make-step call device primitive blame argument-slot piece? inputs outputs
-             program)
+  (make-step call device use blame argument-slot piece? inputs outputs program)
   step?
   (call step-call)
   (device step-device)
-  (primitive step-primitive)
+  (use step-use)
   (blame step-blame)
   (argument-slot step-argument-slot)
   (piece? step-piece?)
@@ -101,7 +100,7 @@
   (program step-program))
 
 (define (step-with-program step program)
-  (make-step (step-call step) (step-device step) (step-primitive step)
+  (make-step (step-call step) (step-device step) (step-use step)
              (step-blame step) (step-argument-slot step) (step-piece? step)
              (step-inputs step) (step-outputs step) program))
 
@@ -116,8 +115,8 @@ contiguous access WINDOW instead of in their own buffer."
                     (append terms (access-terms window)) written?))
       (_ access)))
   (match step
-    (($ <step> call device primitive blame slot piece? inputs outputs program)
-     (make-step call device primitive blame slot piece? (map moved inputs)
+    (($ <step> call device use blame slot piece? inputs outputs program)
+     (make-step call device use blame slot piece? (map moved inputs)
                 (map moved outputs)
                 (match program
                   (#f #f)
@@ -275,7 +274,7 @@ contiguous access WINDOW instead of in their own buffer."
         (call? (eq? (group-role group) 'call)))
     (make-step (and call? (value-call value))
                (value-device value)
-               (cons (primitive-of (value-node value)) (value-params value))
+               (node-use (value-node value) (value-operands value))
                (value-slot value)
                (and (value-argument value) (value-argument-slot value))
                (eq? (group-role group) 'piece)

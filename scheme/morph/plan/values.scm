@@ -32,7 +32,7 @@
             value-buffer set-value-buffer!
 
             double?
-            import-graph
+            import-graph node-use
             graph-values graph-roots graph-frame graph-keys))
 
 (define-record-type <value>
@@ -78,6 +78,11 @@
 (define (value-slots value)
   "Return the frame's slots for the nodes that VALUE stands for."
   (remove negative? (value-all-slots value)))
+
+(define (node-use node operands)
+  "Return what a device may decline: NODE's primitive and params, and then the
+shapes of the values OPERANDS."
+  (cons* (primitive-of node) (params-of node) (map value-shape operands)))
 
 (define-record-type <graph>
   (make-graph frame values roots keys count)
@@ -204,7 +209,7 @@ in which the two nodes' constants and starts are equal, as they are here."
 
 (define (import-graph roots declined? single bindings variables)
   "Return the graph of the list of morphisms ROOTS.  A node gets its composed
-form if (DECLINED? device primitive params).  The devices in the list SINGLE
+form if (DECLINED? device node operands).  The devices in the list SINGLE
 lack f64, so the host computes their floating nodes that narrow it.  For a
 function, BINDINGS is an alist from its inputs to the concrete morphisms to read
 in their place, or to themselves for a block's; and VARIABLES lists its run-time
@@ -342,7 +347,7 @@ integers; all else is then the same in every run."
                         empty-reduction)
                        (else (and (declined? device #f #f) (plain-form node)))))
            (call (and (not twin) (not form) (memq kind '(call check))
-                      (lower node nodes device))))
+                      (lower node nodes operands device))))
       (define (add! device operands own-slot)
         (add-value! graph kind device node operands argument (1+ slot) own-slot
                     #f call (and computed? (>= own-slot 0))
@@ -367,10 +372,10 @@ integers; all else is then the same in every run."
                                (- -1 (or owner slot)))
                          device)))))
 
-  (define (lower node nodes device)
+  (define (lower node nodes operands device)
     (let ((rule (primitive-lower (primitive-of node))))
       (and rule
-           (not (declined? device (primitive-of node) (params-of node)))
+           (not (declined? device node operands))
            (lowering-for device
              (with-origin (origin-of node) (rule nodes (params-of node)))))))
 
