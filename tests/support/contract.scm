@@ -78,10 +78,11 @@
 
 (define (with-gradients procedure)
   "Return a procedure with the results of PROCEDURE, and then the gradients of
-the sum of the squares of its inexact ones."
+a loss in its inexact ones.  A plain sum of squares would leave a rotation only
+rounding errors for a gradient."
   (define (loss . arguments)
     (apply morph+ 0.0
-           (map (lambda (y) (morph-sum (morph-real (morph* y y))))
+           (map (lambda (y) (morph-sum (morph-real (morph* y (morph+ y 1)))))
                 (filter inexact-array? (results-of procedure arguments)))))
   (lambda arguments
     (let ((results (results-of procedure arguments)))

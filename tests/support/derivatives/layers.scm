@@ -18,7 +18,7 @@
         (reals 4 2 3) (reals 2 3 3) (reals 2 3 2))
    (row attention-morphism causal (reals 4 2) (reals 2 3 2) (reals 3 2) (reals))
    (row attention-morphism masked
-        (reals 2 3 2) (reals 2 2) (reals 2 3) (booleans 3 2))
+        (reals 2 3 2) (reals 5 2) (reals 5 3) (booleans 3 5))
    (row attention-morphism masked
         (reals 2 3 2) (reals 4 2) (reals 4 3) (reals 3 4))
    (row morph-conv morph-conv (reals 2 5) (reals 3 2 2))
