@@ -12,7 +12,11 @@ enum
   /* From this many terms, a product with a vector is a reduction's work.  */
   MANY_TERMS = 256,
   /* And from this many, so is any that has too few results to fill a device. */
-  VERY_MANY_TERMS = 1 << 14
+  VERY_MANY_TERMS = 1 << 14,
+  /* A GPU shares out this many multiplications sooner than a few work-groups go
+     through SOME_TERMS or more, one panel after another.  */
+  FEW_MULTIPLICATIONS = 1 << 21,
+  SOME_TERMS = 64
 };
 
 void
@@ -198,7 +202,9 @@ is_reduction (const struct gpu_device *device,
   return (results >= device->target.busy_groups * device->target.group
           && 4 * p.m * p.n <= device->target.group)
          || (p.k >= MANY_TERMS && min64 (p.m, p.n) == 1)
-         || (p.k >= VERY_MANY_TERMS && results <= 4L * device->target.group);
+         || (p.k >= VERY_MANY_TERMS && results <= 4L * device->target.group)
+         || (p.k >= SOME_TERMS && results <= FEW_MULTIPLICATIONS / p.k
+             && !device->target.is_processor);
 }
 
 /* Describe COUNT matrices with EXTENTS, and with STRIDES that end with the

@@ -6,8 +6,6 @@
 
 enum
 {
-  /* The neighbours that a work-item scans by itself.  */
-  STRIDE = 8,
   /* A segment's lanes add up the totals of all those before it.  */
   MOST_SEGMENTS_A_LANE = 16,
   /* This many lines side by side fill a transaction with memory.  */
@@ -18,11 +16,19 @@ enum
 struct scan
 {
   struct morph_binding in, carry, out; /* The carry's memory may be null.  */
+  enum morph_dtype dtype;
   int64_t lines, length, inner;
   bool reverse, exclusive;
   /* A product of floats can overflow in a part though the whole does not.  */
   bool in_order;
 };
+
+/* The neighbours that a work-item scans by itself.  Local memory holds them. */
+static int
+stride_for (enum morph_dtype dtype)
+{
+  return dtype == MORPH_c64 ? 2 : 8;
+}
 
 static bool
 is_inexact (enum morph_dtype dtype)
@@ -60,7 +66,8 @@ write_source (struct text *source, enum scan_op op, enum morph_dtype dtype,
       "#define IS_INEXACT %d\n#define IS_COMPLEX %d\n#define STRIDE %d\n"
       "#include \"gpu/kernels/scan.cl\"\n",
       in == MORPH_bool ? " != 0" : "", names[op], total_of_nothing (op, dtype),
-      is_inexact (dtype), dtype_table[dtype].kind == KIND_COMPLEX, STRIDE);
+      is_inexact (dtype), dtype_table[dtype].kind == KIND_COMPLEX,
+      stride_for (dtype));
 }
 
 /* The work-items that share a line.  */
@@ -74,7 +81,7 @@ lanes_for (const struct gpu_device *device, const struct scan *s)
           && s->lines >= device->target.busy_groups * device->target.group))
     return 1;
   while (2 * lanes * columns <= device->target.group
-         && lanes * STRIDE < s->length)
+         && lanes * stride_for (s->dtype) < s->length)
     lanes *= 2;
   return lanes;
 }
@@ -90,8 +97,8 @@ enqueue_scan (const struct gpu_call *call, const struct scan *s)
             ? 1
             : min64 (ceiling_quotient (device->target.busy_groups, groups),
                      MOST_SEGMENTS_A_LANE * max64 (lanes, COALESCED));
-  int64_t segment_length
-      = round_up (ceiling_quotient (s->length, wanted), lanes * STRIDE);
+  int64_t segment_length = round_up (ceiling_quotient (s->length, wanted),
+                                     lanes * stride_for (s->dtype));
   int64_t segments = ceiling_quotient (s->length, segment_length);
   void *totals = NULL;
 
@@ -139,6 +146,7 @@ run_scan (const struct gpu_call *call)
   struct scan s
       = { .in = call->bindings[0],
           .out = call->bindings[kernel->input_count],
+          .dtype = x->dtype,
           .length = x->shape[axis],
           .inner = extents_product (x->shape + axis + 1, x->rank - axis - 1),
           .reverse = kernel->integers[2],
@@ -179,6 +187,7 @@ run_nonzero (const struct gpu_call *call)
 {
   struct gpu_launch launch = { .call = call };
   struct scan s = { .in = call->bindings[0],
+                    .dtype = MORPH_s64,
                     .lines = 1,
                     .length = call->kernel->layouts[0].shape[0],
                     .inner = 1 };

@@ -82,7 +82,8 @@ scatter_variant (const struct gpu_device *device,
   describe (&s, kernel);
   if (s.may_meet && s.outer.count >= UINT32_MAX)
     return -1;
-  return 2 * (s.target == MORPH_u64) + routes_are_wide (s.routes.slices);
+  return 4 * (s.row.rank == 1) + 2 * (s.target == MORPH_u64)
+         + routes_are_wide (s.routes.slices);
 }
 
 static enum morph_answer
@@ -102,7 +103,9 @@ prepare_scatter (const struct gpu_device *device,
   define_type (source, "T", dtype);
   define_type (source, "TARGET", s.target);
   routes_define (&s.routes, source);
-  text_add (source, "#include \"gpu/kernels/scatter.cl\"\n");
+  text_add (source,
+            "#define FLAT_ROWS %d\n#include \"gpu/kernels/scatter.cl\"\n",
+            s.row.rank == 1);
   return MORPH_DONE;
 }
 
@@ -113,7 +116,7 @@ copy_base (const struct gpu_call *call, int64_t count)
   struct gpu_launch launch = { .call = call };
   int64_t layout[2 * MORPH_MAX_RANK + 1] = { 0 };
   int rank = base->rank;
-  bool contiguous = true;
+  bool contiguous = true, constant = true;
 
   for (int64_t axis = rank - 1, size = 1; axis >= 0;
        size *= base->shape[axis--])
@@ -121,9 +124,10 @@ copy_base (const struct gpu_call *call, int64_t count)
       layout[axis] = base->shape[axis];
       layout[rank + axis] = base->strides[axis];
       contiguous &= base->shape[axis] == 1 || base->strides[axis] == size;
+      constant &= base->shape[axis] == 1 || base->strides[axis] == 0;
     }
-  if (contiguous)
-    rank = 1, layout[0] = count, layout[1] = 1;
+  if (contiguous || constant)
+    rank = 1, layout[0] = count, layout[1] = contiguous;
   gpu_pass_operand (&launch, 0);
   gpu_pass_operand (&launch, call->kernel->input_count);
   gpu_pass_table (&launch, layout, 2 * rank + 1);

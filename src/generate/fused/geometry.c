@@ -71,11 +71,18 @@ leading_layout (const struct morph_kernel *kernel, bool reducing)
   return best;
 }
 
-/* How far LAYOUT moves along LOOP; not moving counts as furthest.  */
+/* How far LEADER moves along LOOP, or if it does not, the furthest that another
+   operand does.  Not moving at all counts as further still.  */
 static uint64_t
-distance (const struct morph_layout *layout, int loop)
+distance (const struct morph_kernel *kernel, const struct morph_layout *leader,
+          int loop)
 {
-  return (uint64_t)llabs (layout->strides[loop]) - 1;
+  int64_t stride = llabs (leader->strides[loop]);
+
+  if (stride == 0)
+    for (int k = first_operand (kernel); k < kernel->layout_count; k++)
+      stride = max64 (stride, llabs (kernel->layouts[k].strides[loop]));
+  return (uint64_t)stride - 1;
 }
 
 static bool
@@ -107,7 +114,8 @@ add_loops (struct geometry *g, const struct morph_kernel *kernel, uint64_t mask,
       {
         int i = count++;
         for (; leader && i > 0
-               && distance (leader, order[i - 1]) < distance (leader, loop);
+               && distance (kernel, leader, order[i - 1])
+                      < distance (kernel, leader, loop);
              i--)
           order[i] = order[i - 1];
         order[i] = loop;
@@ -202,13 +210,13 @@ choose_lanes (const struct geometry *g, const struct target *target)
 
 static void
 divide_rows (struct geometry *g, const struct target *target,
-             const struct morph_program *program,
+             const struct morph_kernel *kernel,
              const struct morph_layout *leader)
 {
   g->form = FORM_ROWS;
   g->across = g->outer > 0 && g->rank > g->outer
-              && distance (leader, g->loops[g->outer - 1])
-                     < distance (leader, g->loops[g->rank - 1]);
+              && distance (kernel, leader, g->loops[g->outer - 1])
+                     < distance (kernel, leader, g->loops[g->rank - 1]);
   g->lanes = choose_lanes (g, target);
   g->across &= g->lanes > 1;
   g->groups = ceiling_quotient (g->rows, target->group / g->lanes);
@@ -228,7 +236,8 @@ divide_rows (struct geometry *g, const struct target *target,
   share = g->segment_length / g->lanes;
   if (g->rows * g->length < FEW_POINTS)
     return;
-  g->batch = fit_batch (program, power_of_2 (share, GREATEST_RESIDENT_BATCH));
+  g->batch = fit_batch (kernel->program,
+                        power_of_2 (share, GREATEST_RESIDENT_BATCH));
   g->resident = g->segments == 1 && share <= g->batch;
   if (!g->resident)
     g->batch = (int)min64 (g->batch, GREATEST_BATCH);
@@ -333,7 +342,7 @@ geometry_plan (struct geometry *g, const struct target *target,
   g->narrow = is_narrow (g, kernel);
   g->groups = ceiling_quotient (g->rows, target->group);
   if (reducing)
-    divide_rows (g, target, program, leader);
+    divide_rows (g, target, kernel, leader);
   else if (g->length > 1)
     g->form = FORM_SERIAL;
   else

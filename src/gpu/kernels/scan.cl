@@ -4,7 +4,8 @@
 
    LANES work-items share a segment, and take STRIDE neighbours each in every
    round.  A group has several lines, side by side in its work-items unless
-   INNER is 1, so that either way neighbours read neighbours.
+   INNER is 1, so that either way neighbours read neighbours.  The results of a
+   round are dealt out again, so that neighbours also write neighbours.
 
    With several segments, a first pass has no OUT and only writes their TOTALS.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
@@ -46,6 +47,7 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
       long segments, long segment_length, long reverse, long exclusive)
 {
   GROUP_MEMORY total shared[2 * GROUP];
+  GROUP_MEMORY T results[GROUP][STRIDE + 1];
   int id = get_local_id (0), columns = GROUP / lanes;
   int lane = inner == 1 ? id % (int)lanes : id / columns;
   int apart = inner == 1 ? 1 : columns;
@@ -70,7 +72,8 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
 
   FOR_STEPS (done, segment_length, lanes * STRIDE)
     {
-      long first = segment * segment_length + done + lane * STRIDE;
+      long start = segment * segment_length + done;
+      long first = start + lane * STRIDE;
       IN xs[STRIDE];
       total own = total_of (NEUTRAL);
 
@@ -85,12 +88,19 @@ scan (OPERAND (const IN, in), OPERAND (const T, carry), OPERAND (T, out),
             bool starts = first + k == 0 && !carry;
             total x = total_of (READ (xs[k]));
             total next = starts ? x : join (running, x);
-            out[out_offset + origin + (first + k) * step]
-                = !exclusive ? result_of (next)
-                  : starts   ? NOTHING
-                             : result_of (running);
+            results[id][k] = !exclusive ? result_of (next)
+                             : starts   ? NOTHING
+                                        : result_of (running);
             running = next;
           }
+      barrier (CLK_LOCAL_MEM_FENCE);
+      UNROLLED for (int k = 0; k < STRIDE; k++)
+        {
+          int place = k * (int)lanes + lane;
+          if (out && start + place < end)
+            out[out_offset + origin + (start + place) * step]
+                = results[id + (place / STRIDE - lane) * apart][place % STRIDE];
+        }
       /* A single lane keeps the order of its elements.  */
       before = out && lanes == 1 ? running : join (before, whole);
     }

@@ -1,7 +1,7 @@
 /* A scatter of elements of type T, by the host's COMBINE (a, b).  It uses no
    atomics, so its bits never vary: routes that may meet are sorted by their
    TARGET, and one work-item applies all the updates of an element, in order.
-   Neighbours do the neighbouring elements of a row.
+   Neighbours do the neighbouring elements of a row.  FLAT_ROWS have one loop.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
 #include "gpu/kernels/routes.cl"
@@ -59,23 +59,19 @@ combine (OPERAND (T, table), OPERAND (const T, slices),
     return;
 
   COUNTER lane = position - at * (COUNTER)lanes;
-  long to[SPREAD], from[SPREAD];
   T as[SPREAD], bs[SPREAD], errors[SPREAD];
 
 #define EACH_OWN(k) EACH (k) if (k * lanes < length - lane)
-  EACH_OWN (k)
-    {
-      route row = locate (lane + k * lanes, LOOPS (routes) + rank * LOOP_SIZE,
-                          row_rank);
-      to[k] = table_offset + target + row.table;
-      from[k] = slices_offset + row.slices;
-      as[k] = table[to[k]];
-      errors[k] = 0;
-    }
+#define IN_ROW(k)                                                              \
+  locate (lane + k * (COUNTER)lanes, LOOPS (routes) + rank * LOOP_SIZE,        \
+          FLAT_ROWS ? 1 : row_rank)
+  table += table_offset + target;
+  EACH_OWN (k) as[k] = table[IN_ROW (k).table];
+  EACH (k) errors[k] = 0;
   for (; at < count && targets[at] == target; at++)
     {
       route r = locate (numbers ? numbers[at] : at, LOOPS (routes), rank);
-      EACH_OWN (k) bs[k] = slices[r.slices + from[k]];
+      EACH_OWN (k) bs[k] = slices[slices_offset + r.slices + IN_ROW (k).slices];
       EACH_OWN (k)
         {
           T a = as[k], b = bs[k];
@@ -88,5 +84,5 @@ combine (OPERAND (T, table), OPERAND (const T, slices),
 #endif
         }
     }
-  EACH_OWN (k) table[to[k]] = as[k];
+  EACH_OWN (k) table[IN_ROW (k).table] = as[k];
 }

@@ -32,3 +32,20 @@ store_windows (OPERAND (const T, x), global T *windows, TABLE table,
   windows[at]
       = inside ? x[x_offset + image * image_step + line * channel_step] : 0;
 }
+
+/* Add COUNT images' PARTS of a gradient of SIZE elements to its TOTAL, which
+   has those of the images BEFORE.  */
+KERNEL
+add_parts (OPERAND (T, total), global const T *parts, long size, long before,
+           long count)
+{
+  long at = get_global_id (0);
+
+  if (at >= size)
+    return;
+  STATE (F (sum)) sum = OF (F (sum)) (before ? total[total_offset + at] : 0, 0);
+#pragma unroll 8
+  for (long image = 0; image < count; image++)
+    sum = MERGE (F (sum)) (sum, OF (F (sum)) (parts[image * size + at], 0));
+  total[total_offset + at] = END (F (sum)) (sum);
+}
