@@ -128,6 +128,14 @@ guile_morph_opencl_la_CFLAGS = $(AM_CFLAGS) $(OPENCL_CFLAGS)
 guile_morph_opencl_la_LDFLAGS = -module -avoid-version
 guile_morph_opencl_la_LIBADD = libgpu.la $(OPENCL_LIBS) -lm
 
+if HAVE_CUDA
+guileextension_LTLIBRARIES += guile-morph-cuda.la
+endif
+guile_morph_cuda_la_SOURCES = $(CUDA_C_FILES)
+guile_morph_cuda_la_CFLAGS = $(AM_CFLAGS) $(CUDA_CFLAGS)
+guile_morph_cuda_la_LDFLAGS = -module -avoid-version $(CUDA_LDFLAGS)
+guile_morph_cuda_la_LIBADD = libgpu.la $(CUDA_LIBS) -lm
+
 ## MPI
 
 # (morph mpi) loads it on first use, so only it links to MPI.

@@ -49,6 +49,7 @@ AS_IF([test "$with_fftw" != no],
    AC_DEFINE([HAVE_FFTW], [1], [Define if FFTW is used.])])
 MORPH_PICTURES
 MORPH_OPENCL
+MORPH_CUDA
 MORPH_MPI
 MORPH_REPORT_MISSING
 

@@ -132,7 +132,7 @@ def parse_options() -> argparse.Namespace:
         help=f"names, shell patterns, or the groups {', '.join(GROUPS)}",
     )
     add("--sides", default="ours,peers", help=f"of: ours,peers,{','.join(PEERS)}")
-    add("--device", default="cpu", help="our kind of device, such as opencl")
+    add("--device", default="cpu", help="our kind of device, such as cuda")
     add("--rounds", type=int, default=3, help="how often the sides take turns")
     add("--batch", type=float, help="the least seconds of a batch, on every side")
     add("--native", choices=["auto", "wait", "off"], help="our MORPH_NATIVE")

@@ -34,6 +34,7 @@ mpi_objects = $(MPI_C_FILES:%.c=$(OUT)/%.o)
 
 $(OUT)/src/gpu/opencl/%.o: part_flags = $(OPENCL_CFLAGS)
 $(OUT)/src/formats/pictures/%.o: part_flags = $(PICTURES_CFLAGS)
+$(OUT)/src/gpu/cuda/%.o: part_flags = $(CUDA_CFLAGS)
 $(OUT)/src/mpi/%.o: part_flags = $(MPI_CFLAGS)
 
 $(OUT)/%.o: %.c
@@ -62,6 +63,9 @@ $(OUT)/libguile-morph.so: $(kernel_objects) $(bindings_objects) FORCE
 
 $(OUT)/guile-morph-opencl.so: $(gpu_objects) $(OPENCL_C_FILES:%.c=$(OUT)/%.o)
 	$(link) -shared $(OPENCL_LIBS) -lm
+
+$(OUT)/guile-morph-cuda.so: $(gpu_objects) $(CUDA_C_FILES:%.c=$(OUT)/%.o)
+	$(link) -shared $(CUDA_LIBS) $(CUDA_LDFLAGS:-R=-Wl,-rpath) -lm
 
 $(OUT)/guile-morph-mpi.so: $(mpi_objects)
 	$(link) -shared $(guile_morph_mpi_la_LIBADD)

@@ -15,7 +15,7 @@
 ;;;                      it: with the same options, as if it had not stopped.
 ;;;   --until N          stop after that epoch, to go on later
 ;;;   --data FOLDER      the data set's four .gz files
-;;;   --device KIND      cpu or opencl
+;;;   --device KIND      cpu, cuda or opencl
 ;;;   --mpi              each rank takes a share of every batch
 ;;;
 ;;; The data are Zalando's 70,000 pictures of clothes, which Debian's package

@@ -8,6 +8,9 @@
 const struct dialect opencl_dialect
     = { .name = "OpenCL", .prelude = "generate/dialects/opencl.cl" };
 
+const struct dialect cuda_dialect
+    = { .name = "CUDA", .prelude = "generate/dialects/cuda.cu" };
+
 /* The text of the file whose name is the LENGTH bytes at NAME, or null.  */
 static const char *
 file_text (const char *name, size_t length)
@@ -53,8 +56,10 @@ write_whole (struct text *whole, const struct target *target,
 {
   const char *prelude = target->dialect->prelude;
 
-  text_add (whole, "#define GROUP %d\n#define SIDE %d\n#define HAS_F64 %d\n",
-            target->group, target->side, target->has_f64);
+  text_add (whole,
+            "#define GROUP %d\n#define SIDE %d\n"
+            "#define HAS_F64 %d\n#define IS_PROCESSOR %d\n",
+            target->group, target->side, target->has_f64, target->is_processor);
   expand (whole, file_text (prelude, strlen (prelude)));
   expand (whole, "#include \"generate/library/prelude.cl\"");
   whole->failed |= source->failed;

@@ -18,7 +18,7 @@ struct dialect
   const char *prelude; /* A file of generate/dialects.  */
 };
 
-extern const struct dialect opencl_dialect;
+extern const struct dialect opencl_dialect, cuda_dialect;
 
 struct target
 {

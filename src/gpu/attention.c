@@ -188,9 +188,11 @@ describe (struct attention *a, const struct morph_kernel *kernel)
     {
       whole[axis] = outputs[0].shape[axis];
       own[axis] = outputs[is_backward (kernel)].shape[axis];
-      family[axis] = own[axis] == 1 ? whole[axis] : 1;
+      family[axis] = own[axis] == 1 ? max64 (whole[axis], 1) : 1;
     }
   a->matrices = extents_product (whole, rank);
+  if (a->matrices == 0)
+    a->queries = 0;
   a->key_matrices = extents_product (own, rank);
   a->members = extents_product (family, rank);
   describe_strides (a, kernel);

@@ -1,5 +1,5 @@
-/* All that a kernel set asks of its maker's libraries.  A driver, such as
-   gpu/opencl, defines this, and is linked with the rest of gpu into a set.
+/* All that a kernel set asks of its maker's libraries.  Each of gpu/opencl and
+   gpu/cuda defines this, and is linked with the rest of gpu into a set.
 
    A device has one queue, whose commands take effect in order.  Any thread may
    call these.  Those that take a RUN refuse it when they fail.

@@ -3,6 +3,7 @@
 
 (use-modules (support harness)
              (support gpu)
+             (ice-9 regex)
              (morph))
 
 (define (swapped x)
@@ -55,6 +56,15 @@
 (test "a product of no terms is zero"
   (assert-agrees 0 morph-matmul (noise 'f32 3 0) (noise 'f32 0 4)))
 
+(test "a product that is left to a reduction takes no other with it"
+  (let* ((a (on-device (noise 'f32 300 300)))
+         (row (on-device (noise 'f32 1 300)))
+         (plan (with-output-to-string
+                 (lambda ()
+                   (morph-explain (list (morph-matmul row a)
+                                        (morph-matmul a a)))))))
+    (assert-equal 1 (length (list-matches "contract" plan)))))
+
 (test "a long inner product keeps its digits"
   (let ((x (on-device (morph-full '(1000000) 0.1 #:dtype 'f32))))
     (assert-close 10000 (morph->scalar (morph-matmul x x)) #:rtol 3e-7)))
@@ -93,10 +103,27 @@
                  (noise 'f32 3 4 11 13) (noise 'f32 9 4 3 2)
                  (noise 'f32 16 2 2 3)))
 
+(define (with-filter-gradient . options)
+  (lambda (x w)
+    (define (convolve w) (apply morph-conv x w options))
+    (list (convolve w)
+          ((morph-grad (lambda (w) (morph-sum (morph-square (convolve w)))))
+           w))))
+
+(test "so does the gradient of its filters, which is zero for no image"
+  (assert-agrees 1e-5 (with-filter-gradient #:stride '(2 1) #:dilation '(1 2)
+                                            #:padding '((1 2) (3 0))
+                                            #:groups 2)
+                 (noise 'f32 3 4 11 13) (noise 'f32 18 2 3 2))
+  (for-each (lambda (images)
+              (assert-agrees 1e-13 (with-filter-gradient)
+                             (noise 'f64 images 3 9) (noise 'f64 8 3 2)))
+            '(5 0)))
+
 (test "the windows of a large batch are stored a part at a time"
   (when (pocl? (gpu-device))
     (skip "PoCL would take too long"))
-  (assert-agrees 1e-5 morph-conv
+  (assert-agrees 1e-5 (with-filter-gradient)
                  (noise 'f32 7 32 130 130) (noise 'f32 40 32 3 3)))
 
 ;;; Attention
@@ -118,6 +145,13 @@
                              (noise 'f32 2 2 keys 19)
                              (noise 'f32 2 2 keys 150)))
             '(37 20 45) '(50 45 20) '(#f #t #t)))
+
+(test "keys that no query attends to have a gradient of zero"
+  (for-each (lambda (heads queries)
+              (assert-agrees 0 (with-gradients attention-morphism)
+                             (noise 'f32 heads queries 19)
+                             (noise 'f32 1 5 19) (noise 'f32 1 5 150)))
+            '(0 2) '(7 0)))
 
 (test "a few queries attend to many keys"
   (for-each (lambda (queries keys)

@@ -37,8 +37,9 @@ another those after one that ends it."
                                     ,(setting "TEST_SEED" 1) "calls.log")
                     (exit 0))
                  #:env `(("TMPDIR" . ,(getcwd))
-                         ;; No OpenCL driver, which would not fit under the cap.
-                         ("OCL_ICD_VENDORS" . ,(getcwd)))
+                         ;; No GPU driver, which would not fit under the cap.
+                         ("OCL_ICD_VENDORS" . ,(getcwd))
+                         ("CUDA_VISIBLE_DEVICES" . ""))
                  #:timeout 3600)
     (let ((outcomes (read-outcomes
                      "calls.log"

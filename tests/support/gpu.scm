@@ -1,7 +1,7 @@
 ;;; Checking a GPU's kernel set against the CPU, whose own tests check it
-;;; against references.  TEST_DEVICE names the set, if not opencl, which PoCL
-;;; runs with no GPU.  A build takes a fraction of a second, so cases come
-;;; in lists that the planner makes into few kernels.
+;;; against references.  TEST_DEVICE names the set: opencl, which PoCL runs with
+;;; no GPU, or cuda.  A build takes a fraction of a second, so cases come in
+;;; lists that the planner makes into few kernels.
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (support gpu)
@@ -111,5 +111,6 @@ within TOLERANCE of each one's greatest finite magnitude."
   (in-scratch-folder
     (program-output "cc" "-D_GNU_SOURCE" "-shared" "-fPIC" source
                     "-o" "driver.so" "-Wl,--no-as-needed" "-lOpenCL" "-ldl")
-    (apply assert-passes `(("LD_PRELOAD" . ,(canonicalize-path "driver.so")))
+    (apply assert-passes `(("LD_PRELOAD" . ,(canonicalize-path "driver.so"))
+                           ("TEST_DEVICE" . "opencl"))
            body)))

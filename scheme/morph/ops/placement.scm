@@ -31,7 +31,7 @@
 
 (define-operation (morph-device kind #:optional (index 0))
   "Return the device numbered @var{index} among those of @var{kind}:
-@code{cpu}, @code{opencl}, or the name of a kernel set that was loaded."
+@code{cpu}, @code{cuda}, @code{opencl}, or the name of a loaded kernel set."
   (make-plain! index)
   (unless (memq kind (known-kinds))
     (raise-morph-error (if (symbol? kind) 'device 'value)

@@ -2,6 +2,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph run kernel-sets)
+  #:use-module ((ice-9 exceptions) #:select (exception-message guard))
   #:use-module ((ice-9 threads) #:select (make-recursive-mutex with-mutex))
   #:use-module ((morph config) #:select (extension-folder))
   #:use-module (morph core errors)
@@ -17,10 +18,11 @@
 (define mutex (make-recursive-mutex))
 
 ;; The sets that come with the library, unless it was configured without them.
-(define bundled '((opencl . "guile-morph-opencl.so")))
+(define bundled '(opencl cuda))
 
 (define (bundled-file kind)
-  (in-vicinity (extension-folder) (assq-ref bundled kind)))
+  (in-vicinity (extension-folder)
+               (simple-format #f "guile-morph-~a.so" kind)))
 
 (define (add-set! kind table)
   (let* ((found (%open-kernel-set table))
@@ -43,16 +45,22 @@
                    'value "the kernel set in ~a is named ~a, as is another"
                    file (car loaded)))))))
 
+(define (load-bundled-set kind)
+  "Like load-kernel-set, but a set that lacks its driver has no devices."
+  (guard (error ((and (morph-error? error) (eq? (morph-error-kind error) 'io))
+                 (raise-morph-error 'device "there is no ~a device: ~a"
+                                    kind (exception-message error)
+                                    #:hint "install the GPU's driver")))
+    (load-kernel-set (bundled-file kind))))
+
 (define (known-kinds)
   "Return the kinds of the bundled sets, and then those of the others."
-  (delete-duplicates (append '(cpu) (map car bundled) (reverse (map car sets)))
-                     eq?))
+  (delete-duplicates (append '(cpu) bundled (reverse (map car sets))) eq?))
 
 (define (devices-of-kind kind)
   "Return the devices of KIND, one of known-kinds, loading its set if need be."
   (cond ((assq kind sets) => cddr)
-        ((file-exists? (bundled-file kind))
-         (load-kernel-set (bundled-file kind)))
+        ((file-exists? (bundled-file kind)) (load-bundled-set kind))
         (else (raise-morph-error
                'unsupported "this copy of guile-morph was built without ~a" kind
                #:hint "install its headers, and run configure again"))))

@@ -50,7 +50,7 @@
 (define (in-forms? mesh dtype)
   "Return true if totals of DTYPE are combined by (morph sharding totals).
 Another author's kernel set may lack the operations for that."
-  (and (dtype-inexact? dtype) (all-of-kinds? mesh '(cpu opencl))))
+  (and (dtype-inexact? dtype) (all-of-kinds? mesh '(cpu cuda opencl))))
 
 (define (total-dtype mesh dtype)
   "Return the dtype that MESH's devices carry totals of DTYPE in.  Only the CPU

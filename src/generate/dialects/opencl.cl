@@ -12,6 +12,7 @@
 #define INLINE static inline __attribute__ ((always_inline))
 #define OUTLINE static __attribute__ ((noinline))
 #define GROUP_MEMORY local
+#define WARP 1
 
 #define PAIR(type, a, b) ((type)(a, b))
 #define RECORD(type) (type)

@@ -1,5 +1,6 @@
 /* What every source starts with.  The host has defined GROUP, the size of a
-   work-group; SIDE, its square root; and HAS_F64.  The dialect has defined
+   work-group; SIDE, its square root; HAS_F64; and IS_PROCESSOR.  The dialect
+   has defined
 
      KERNEL, INLINE, OUTLINE   to begin a kernel, or another function;
      GROUP_MEMORY              to begin a variable that a work-group shares;
@@ -7,7 +8,9 @@
      RECORD (type){ ... }      a structure with these fields;
      BITCAST (from, to, x)     the bits of X, of the type FROM, as a TO;
      IF_FINITE (x, a, b)       A where X is finite, else B, part by part;
-     f32_from_f16, f16_from_f32.
+     f32_from_f16, f16_from_f32;
+     WARP                      how many neighbouring work-items run in step;
+     shuffle (x, item)         if WARP is above 1, the X of another of those.
 
    In C++, (type)(x, y) would quietly drop X, so always write PAIR.
    SPDX-License-Identifier: LGPL-3.0-or-later  */
@@ -40,7 +43,8 @@ typedef double2 c64;
 #define UNROLLED _Pragma ("unroll")
 
 /* Count I from 0 below END, but go round at least once.  Where a loop with a
-   barrier may be skipped, PoCL makes two copies of all that follows it.  */
+   barrier may be skipped, PoCL makes two copies of all that follows it, and
+   from version 5 gets some wrong.  */
 #define FOR_STEPS(i, end, step)                                                \
   for (long i = 0, i##_more = 1; i##_more; i##_more = (i += step) < (end))
 

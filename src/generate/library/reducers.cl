@@ -25,7 +25,29 @@ typedef struct
 
 /* Merge the variable MINE of the LANES work-items that share a row, a power of
    two, and give each the result.  They are STEP apart in their group, all of
-   which comes here.  ROOM is local, with an any_state for each work-item.  */
+   which comes here.  ROOM is local, with an any_state for each work-item.
+   Unless the last load is volatile, PoCL 7 repeats it after later barriers.  */
+#if WARP > 1
+#define MERGE_LANES(name, mine, room, lane, lanes, step)                       \
+  {                                                                            \
+    int id = get_local_id (0), near = clamp (WARP / step, 1, lanes);           \
+    local STATE (name) *slot = (local STATE (name) *)room + id - lane * step;  \
+    UNROLLED for (int gap = near / 2; gap > 0; gap /= 2)                       \
+      mine = MERGE (name) (mine, shuffle (mine, id ^ gap * step));             \
+    if (near == lanes)                                                         \
+      mine = shuffle (mine, id - lane * step);                                 \
+    else                                                                       \
+      {                                                                        \
+        if (lane % near == 0)                                                  \
+          slot[lane * step] = mine;                                            \
+        barrier (CLK_LOCAL_MEM_FENCE);                                         \
+        mine = *slot;                                                          \
+        UNROLLED for (int other = near; other < lanes; other += near)          \
+          mine = MERGE (name) (mine, slot[other * step]);                      \
+        barrier (CLK_LOCAL_MEM_FENCE);                                         \
+      }                                                                        \
+  }
+#else
 #define MERGE_LANES(name, mine, room, lane, lanes, step)                       \
   {                                                                            \
     local STATE (name) *slot = (local STATE (name) *)room + get_local_id (0);  \
@@ -38,9 +60,10 @@ typedef struct
           *slot = MERGE (name) (*slot, slot[gap * step]);                      \
         barrier (CLK_LOCAL_MEM_FENCE);                                         \
       }                                                                        \
-    mine = slot[-lane * step];                                                 \
+    mine = ((volatile local STATE (name) *)slot)[-lane * step];                \
     barrier (CLK_LOCAL_MEM_FENCE);                                             \
   }
+#endif
 
 /* A reducer whose state is its result so far.  */
 #define PLAIN_REDUCER(name, identity, operation)                               \

@@ -253,7 +253,8 @@ multiply_panels (square products, local workspace *shared)
   SPREADING (c)                                                                \
     xs[c] = ELEMENT (x, from_x, row, x_rows, column + c * SIDE, columns)
 
-/* Add to SUMS the rows of X from LEFT, times the published weights.  */
+/* Add to SUMS the rows of X from LEFT, times the published weights.  A processor
+   has only the careful loop, since PoCL 5 miscompiles a choice of two.  */
 #define ACCUMULATE(sums, x, from_x, x_rows, columns)                           \
   {                                                                            \
     T parts[BLOCK][SPREAD] = { { 0 } }, xs[SPREAD];                            \
@@ -267,7 +268,7 @@ multiply_panels (square products, local workspace *shared)
         barrier (CLK_LOCAL_MEM_FENCE);                                         \
         if (first + SIDE < EDGE)                                               \
           FETCH_ROW (left + first + SIDE + DOWN, x, from_x, x_rows, columns);  \
-        if (shared.spoiled)                                                    \
+        if (IS_PROCESSOR || shared.spoiled)                                    \
           WEIGH_ROWS (parts, first, add_seen);                                 \
         else                                                                   \
           WEIGH_ROWS (parts, first, fma);                                      \
@@ -375,9 +376,9 @@ attend (INPUTS, OPERAND (X, result))
   FIND (baselines, BASELINES, shape, member);                                  \
   FIND (statistics, STATISTICS, shape, member)
 
-/* What X has in COLUMN for QUERY, or for the last if there is no such.  */
+/* What X has in COLUMN for QUERY, or 1 if there is no such.  */
 #define OF_QUERY(x, query, column)                                             \
-  x[AT (x##_at, min (query, queries - 1), column)]
+  (query < queries ? x[AT (x##_at, query, column)] : 1)
 
 KERNEL
 differentiate_queries (BACKWARD_INPUTS, OPERAND (T, dq))
@@ -415,7 +416,8 @@ differentiate_queries (BACKWARD_INPUTS, OPERAND (T, dq))
 }
 
 /* The family of a matrix of keys are the MEMBERS, matrices of queries, that
-   attend to it.  One group sums over them all, so no sum is shared.  */
+   attend to it.  One group sums over them all, so no sum is shared.  An empty
+   family comes as one member with no queries.  */
 KERNEL
 differentiate_keys (BACKWARD_INPUTS, OPERAND (T, dk), OPERAND (T, dv),
                     long members)
@@ -424,9 +426,9 @@ differentiate_keys (BACKWARD_INPUTS, OPERAND (T, dk), OPERAND (T, dv),
   CLEARED (key_sums);
   CLEARED (value_sums);
   long start = causal ? max (top + queries - keys, 0L) : 0;
-  long turns = (queries - start + EDGE - 1) / EDGE;
+  long turns = max ((queries - start + EDGE - 1) / EDGE, 1L);
 
-  for (long turn = 0; turn < members * turns; turn++)
+  FOR_STEPS (turn, members * turns, 1)
     {
       FIND_BACKWARD_INPUTS (KEY_BATCH, turn / turns);
       long left = start + turn % turns * EDGE;

@@ -118,14 +118,16 @@ PRIMITIVE ("%export-dlpack", 4, export_dlpack,
 static void
 fold_offset (struct morph_dl_tensor *tensor)
 {
-  if (dlpack_on_host (tensor->device) && tensor->data)
+  if ((dlpack_on_host (tensor->device)
+       || tensor->device.device_type == MORPH_DL_CUDA)
+      && tensor->data)
     {
       tensor->data = morph_dl_start (tensor);
       tensor->byte_offset = 0;
     }
 }
 
-/* Make each tensor in host memory of the export at POINTER start at its data,
+/* Make each host or CUDA tensor of the export at POINTER start at its data,
    since PyTorch 2.9 ignores the byte offset.  Return POINTER.  */
 PRIMITIVE ("%fold-export-offsets", 1, fold_export_offsets, (SCM pointer))
 {

@@ -29,6 +29,7 @@ extern "C"
   enum morph_dl_device_type
   {
     MORPH_DL_CPU = 1,
+    MORPH_DL_CUDA = 2,
     MORPH_DL_OPENCL = 4,
     MORPH_DL_EXTENSION = 12
   };
