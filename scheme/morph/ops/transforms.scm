@@ -14,6 +14,7 @@
   #:use-module (morph primitives alias)
   #:use-module (morph primitives arithmetic)
   #:use-module (morph primitives place)
+  #:use-module ((morph run realize) #:select (call-for-gradient))
   #:use-module (srfi srfi-1)
   #:use-module (srfi srfi-11)
   #:autoload (morph transforms arguments)
@@ -201,7 +202,10 @@ procedure returned ~a" (dtype-of loss)
 the gradient."
   (define chosen (->argnums argnums))
   (transformed f arguments
-    (apply values (value-and-gradient f arguments chosen skip-integers? aux?))))
+    (apply values
+           (call-for-gradient
+            (lambda ()
+              (value-and-gradient f arguments chosen skip-integers? aux?))))))
 
 (define-operation (morph-grad f #:key (argnums 0) skip-integers? aux?)
   "Return the procedure that gives the gradient of @var{f}, whose value is a
@@ -212,7 +216,10 @@ With @var{aux?}, @var{f} returns a second value, which follows the gradient."
   (define chosen (->argnums argnums))
   (transformed f arguments
     (apply values
-           (cdr (value-and-gradient f arguments chosen skip-integers? aux?)))))
+           (call-for-gradient
+            (lambda ()
+              (cdr (value-and-gradient f arguments chosen skip-integers?
+                                       aux?)))))))
 
 (define-operation (morph-jacobian f #:key (argnums 0) skip-integers?)
   "Return the procedure that gives the Jacobian of @var{f} by the argument at

@@ -8,11 +8,20 @@
   #:use-module (morph graph node)
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
-  #:export (depth-limit
+  #:export (depth-limit %depth-limit gradient-depth-limit
+            modest?
             weight-limit
             overgrown-nodes))
 
 (define depth-limit 256)
+
+;; A gradient needs its whole way forward, so a cut saves little memory there.
+;; And only one plan for both ways knows which values to keep, and can keep them
+;; in scratch.
+(define gradient-depth-limit (* 32 depth-limit))
+
+(define %depth-limit (make-thread-local-fluid depth-limit))
+
 (define weight-limit (* 64 1024 1024))
 
 ;; A graph is not cut for the bytes that it holds unless they are in more arrays
@@ -33,10 +42,10 @@
   (let ((states (filter state? (operands-of node))))
     (cond ((pair? states) (delete-duplicates states eq?))
           ((and (not (several? node))
-                (or (and (> (depth-of node) (* 2 depth-limit))
+                (or (and (> (depth-of node) (* 2 (fluid-ref %depth-limit)))
                          ;; Rather wait than store a huge broadcast.
                          (or (modest? node)
-                             (> (depth-of node) (* 4 depth-limit))))
+                             (> (depth-of node) (* 4 (fluid-ref %depth-limit)))))
                     (and (> arrays most-arrays)
                          (> held
                             (max weight-limit (* 4 (present-bytes node)))))))

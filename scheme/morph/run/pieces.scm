@@ -69,7 +69,8 @@
          (saved (+ (if (and known (eq? (car known) hash)) (cdr known) 0)
                    (* operations step-time) (* bytes byte-time))))
     (vector-set! savings index (cons hash saved))
-    (>= saved (* operations planning-time))))
+    ;; A graph is likely to come as often again.
+    (>= (* 2 saved) (* operations planning-time))))
 
 (define (pieces roots recent)
   (%values-to-store roots (storable-test cpu-device modest-bytes) (1+ cheap)

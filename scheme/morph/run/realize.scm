@@ -10,6 +10,7 @@
   #:use-module (morph core trace)
   #:use-module (morph graph build)
   #:use-module (morph graph node)
+  #:use-module ((morph graph trees) #:select (tree-morphisms))
   #:use-module (morph plan overwrite)
   #:use-module (morph plan plan)
   #:use-module (morph plan results)
@@ -28,6 +29,7 @@
             realize-on-devices!
             realize-all!
             realize-at-once!
+            call-for-gradient
             realized
             realized-contiguous
             check-readable
@@ -200,16 +202,33 @@ Scheme to read.  Its shape has only integers."
     (when (pair? roots)
       (realize-roots! roots #t))))
 
+(define (with-lingering! realize! states)
+  "Call REALIZE! on the list STATES, if it can be with the nodes that linger."
+  (let ((others (if (and (pair? states) (not (on-meshes? states)))
+                    (lingering-at-cut)
+                    '())))
+    (unless (and (pair? others)
+                 (try (lambda () (realize! (append states others)))))
+      (realize! states)
+      (realize-each! others))))
+
 (define (tend! node)
   (unless (or (planning?) (without-value? node))
-    (let* ((states (overgrown-nodes node))
-           (others (if (and (pair? states) (not (on-meshes? states)))
-                       (lingering-at-cut)
-                       '())))
-      (unless (and (pair? others)
-                   (try (lambda () (cut! (append states others)))))
-        (cut! states)
-        (realize-each! others)))))
+    (with-lingering! cut! (overgrown-nodes node))))
+
+(define (call-for-gradient thunk)
+  "Return the tree of morphisms that THUNK builds, with few cuts on the way.  If
+they are then deep, they are realized together."
+  (define (wanted? x)
+    (and (not (donated? x)) (not (without-value? x)) (modest? x)))
+  (let* ((tree (with-fluids ((%depth-limit gradient-depth-limit)) (thunk)))
+         (results (tree-morphisms tree))
+         (limit (fluid-ref %depth-limit)))
+    (when (and (any (lambda (x) (> (depth-of x) limit)) results)
+               (not (planning?)))
+      (with-lingering! (if (any traced? results) cut! realize-all!)
+                       (pending (filter wanted? results))))
+    tree))
 
 (define (hasten! node)
   (realize-each! (if-harmless (list node))))
@@ -218,5 +237,5 @@ Scheme to read.  Its shape has only integers."
   (realize-each! (lingering-since time)))
 
 (set-realizer! realize-all!)
-(%set-limits! depth-limit weight-limit tend! hasten! review! without-value?
+(%set-limits! %depth-limit weight-limit tend! hasten! review! without-value?
               %planning?)

@@ -184,6 +184,8 @@ extern struct graph_limits
      and for those that linger; and the test without-value?.  */
   SCM tend, hasten, review, lacks_value;
   SCM planning; /* The fluid that is true while nothing may be computed.  */
+  /* The fluid with the depth that is in force, which is DEPTH or more.  */
+  SCM present_depth;
 } limits;
 
 /* Have the engine look at the new, abstract NODE, if that is worth while.  */

@@ -2,6 +2,7 @@
    (morph run growth) and (morph run lingering).
    SPDX-License-Identifier: LGPL-3.0-or-later  */
 
+#include "core/layout.h"
 #include "guile/graph/graph.h"
 #include "guile/runtime/collector.h"
 
@@ -12,6 +13,7 @@ enum
   /* A node lingers if it holds this many bytes, and this many times its own. */
   LEAST_HELD = 2048,
   LEAST_SHRINKAGE = 16,
+  TINY_BYTES = 128, /* As in (morph run lingering).  */
   /* After this many with no new storage, they only hold what others do.  */
   MOST_IDLE = 32,
   /* That does not go for a deeper one, which a cut may leave holding more.  */
@@ -39,9 +41,19 @@ PRIMITIVE ("%set-limits!", 7, set_limits,
   limits.hasten = hasten;
   limits.review = review;
   limits.lacks_value = lacks_value;
-  limits.depth = scm_to_int64 (depth);
+  limits.present_depth = depth;
+  limits.depth = scm_to_int64 (scm_fluid_ref (depth));
   limits.weight = scm_to_int64 (weight);
   return SCM_UNSPECIFIED;
+}
+
+/* The limit on the depth of NODE.  The fluid is read only if it matters.  */
+static inline int64_t
+depth_limit (SCM node)
+{
+  return fixnum_value (field (node, DEPTH)) <= limits.depth
+             ? limits.depth
+             : fixnum_value (scm_fluid_ref (limits.present_depth));
 }
 
 /* Whether OPERAND is deep, and has other readers than NODE.  */
@@ -50,7 +62,7 @@ is_read_again (SCM operand, SCM node)
 {
   int64_t others = fixnum_value (field (operand, READERS));
 
-  if (fixnum_value (field (operand, DEPTH)) <= limits.depth)
+  if (fixnum_value (field (operand, DEPTH)) <= depth_limit (operand))
     return false;
   for (SCM rest = field (node, OPERANDS); scm_is_pair (rest);
        rest = SCM_CDR (rest))
@@ -65,24 +77,23 @@ PRIMITIVE ("%read-again?", 2, read_again, (SCM operand, SCM node))
 }
 
 static bool
-is_overgrown (SCM node)
+is_overgrown (SCM node, int64_t limit)
 {
   int64_t depth = fixnum_value (field (node, DEPTH));
   int64_t birth = fixnum_value (field (node, BIRTH));
 
-  if (depth <= limits.depth
-      && fixnum_value (field (node, WEIGHT)) <= limits.weight)
+  if (depth <= limit && fixnum_value (field (node, WEIGHT)) <= limits.weight)
     return false;
   /* A weight counts shared terms many times over, but a graph cannot have
      gained more than has been allocated since it was last looked at.  */
-  if (depth > 2 * limits.depth
-      || (depth > limits.depth + DEEP && birth >= 0 && birth < limits.doubt)
+  if (depth > 2 * limit
+      || (depth > limit + DEEP && birth >= 0 && birth < limits.doubt)
       || (fixnum_value (field (node, WEIGHT)) > limits.weight
           && (birth < 0
                   ? depth % 4 == 0
                   : fixnum_value (clock_now ()) - birth > limits.weight / 4)))
     return true;
-  for (SCM rest = field (node, OPERANDS); scm_is_pair (rest);
+  for (SCM rest = field (node, OPERANDS); depth > limit && scm_is_pair (rest);
        rest = SCM_CDR (rest))
     if (is_read_again (SCM_CAR (rest), node))
       return true;
@@ -106,20 +117,20 @@ refresh_within (SCM node, int *steps)
 /* Whether NODE only seemed overgrown, by summaries from before a cut.  A
    gradient builds many such nodes on the values of its way forward.  */
 static bool
-was_stale (SCM node)
+was_stale (SCM node, int64_t limit)
 {
   int steps = FEW_STEPS;
-  bool was_deep = fixnum_value (field (node, DEPTH)) > limits.depth;
+  bool was_deep = fixnum_value (field (node, DEPTH)) > limit;
 
   if (!refresh_within (node, &steps))
     return false;
   if (was_deep)
     limits.doubt = ++graph_clock;
-  return !is_overgrown (node);
+  return !is_overgrown (node, limit);
 }
 
 static inline bool
-shrinks (SCM node)
+shrinks (SCM node, int64_t most_bytes)
 {
   int64_t weight = fixnum_value (field (node, WEIGHT));
   SCM operands = field (node, OPERANDS),
@@ -132,7 +143,7 @@ shrinks (SCM node)
                         > 0))
          && scm_is_symbol (field (node, DTYPE))
          && layout_bytes (field (node, DTYPE), field (node, SHAPE))
-                <= weight / LEAST_SHRINKAGE;
+                <= min64 (weight / LEAST_SHRINKAGE, most_bytes);
 }
 
 /* Whether NODE reads much of a revision, within a number of LEVELS.  */
@@ -188,10 +199,15 @@ PRIMITIVE ("%take-watched!", 1, take_watched, (SCM old))
 void
 consider_node (SCM node)
 {
-  if (is_overgrown (node) && !was_stale (node))
+  int64_t limit = depth_limit (node);
+
+  if (is_overgrown (node, limit) && !was_stale (node, limit))
     scm_call_1 (limits.tend, node);
-  if (scm_is_true (field (node, BUFFER)) || !shrinks (node) || !limits.review
-      || scm_is_true (scm_fluid_ref (limits.planning)) || lacks_value (node))
+  /* The results of a deep gradient are realized when it ends.  */
+  if (scm_is_true (field (node, BUFFER))
+      || !shrinks (node, limit > limits.depth ? TINY_BYTES : INT64_MAX)
+      || !limits.review || scm_is_true (scm_fluid_ref (limits.planning))
+      || lacks_value (node))
     return;
 
   bool deep = fixnum_value (field (node, DEPTH)) > DEEP;

@@ -11,9 +11,6 @@ enum
 {
   FIRST_ROOM = 64,
   GREATEST_SPARE = 1 << 16,
-  /* A walk stops here, to spare the stack.  Only a graph that cannot be
-     computed is deeper.  */
-  DEEPEST = 4096,
   /* A node with more operands is not computed with them.  */
   MOST_OPERANDS = 8,
   /* Of an element, for a kernel that fuses with nothing.  */
@@ -97,33 +94,67 @@ grow (struct walk *walk)
     *place_for (walk, walk->visits[i].node) = i + 1;
 }
 
-/* Add NODE and what is below it to WALK, and return its position.  */
-static int
-add_node (struct walk *walk, SCM node, int level)
+/* Add NODE, whose OPERANDS are in WALK already, and return its position.  */
+static inline int
+add_visit (struct walk *walk, SCM node, SCM operands)
 {
-  int known = *place_for (walk, node);
-  if (known)
-    return known - 1;
-
-  SCM operands = level < DEEPEST ? field (node, OPERANDS) : SCM_EOL,
-      previous = SCM_BOOL_F;
-  for (SCM rest = operands; scm_is_pair (rest);
-       previous = SCM_CAR (rest), rest = SCM_CDR (rest))
-    {
-      int position = add_node (walk, SCM_CAR (rest), level + 1);
-      struct visit *operand = &walk->visits[position];
-      operand->shared
-          |= operand->uses++ && !scm_is_eq (operand->node, previous);
-    }
   if (scm_is_pair (operands) && scm_is_false (field (node, BUFFER)))
     summarize_operands (fields_of (node));
-
   if (walk->count == walk->room)
     grow (walk);
   walk->visits[walk->count]
       = (struct visit){ .node = node, .operands = operands };
   *place_for (walk, node) = walk->count + 1;
   return walk->count++;
+}
+
+/* A node on the way down, which has yet to see the REST of its OPERANDS.  A
+   gradient may be too deep for recursion.  */
+struct descent
+{
+  SCM node, operands, rest, previous;
+};
+
+/* Add NODE and what is below it to WALK, and return its position.  */
+static int
+add_node (struct walk *walk, SCM node)
+{
+  struct descent first[FIRST_ROOM], *way = first;
+  size_t depth = 0, room = FIRST_ROOM;
+
+  for (;;)
+    {
+      int position = *place_for (walk, node) - 1;
+      SCM operands = field (node, OPERANDS);
+
+      if (position < 0 && scm_is_pair (operands))
+        {
+          if (depth == room)
+            way = memcpy (scm_gc_malloc ((room *= 8) * sizeof *way, "walk"),
+                          way, depth * sizeof *way);
+          way[depth++]
+              = (struct descent){ node, operands, operands, SCM_BOOL_F };
+          node = SCM_CAR (operands);
+          continue;
+        }
+      if (position < 0)
+        position = add_visit (walk, node, operands);
+      for (;; depth--)
+        {
+          if (depth == 0)
+            return position;
+
+          struct descent *reader = &way[depth - 1];
+          struct visit *operand = &walk->visits[position];
+          operand->shared |= operand->uses++
+                             && !scm_is_eq (operand->node, reader->previous);
+          reader->previous = operand->node;
+          if (scm_is_pair (reader->rest = SCM_CDR (reader->rest)))
+            break;
+          position = add_visit (walk, reader->node, reader->operands);
+        }
+      node = SCM_CAR (way[depth - 1].rest);
+    }
 }
 
 static void
@@ -136,7 +167,7 @@ walk_graph (struct walk *walk, SCM roots)
   walk->room = FIRST_ROOM;
   for (; scm_is_pair (roots); roots = SCM_CDR (roots))
     {
-      int position = add_node (walk, SCM_CAR (roots), 0);
+      int position = add_node (walk, SCM_CAR (roots));
       walk->visits[position].root = true;
     }
 }
@@ -208,7 +239,7 @@ PRIMITIVE ("%survey-graph", 2, survey_graph, (SCM roots, SCM host))
         }
 
       /* A view holds all of its base.  */
-      int position = add_node (&walk, base_of (node), 0);
+      int position = add_node (&walk, base_of (node));
       struct visit *base = &walk.visits[position];
       if (!base->wanted)
         {
