@@ -113,6 +113,24 @@ cpu_prepare (int device, const struct morph_kernel *kernel, void **result,
   return answer;
 }
 
+/* Whether the program of KERNEL has the same loops and strides as in MODEL, as
+   an epilogue has if only the terms of a product vary.  */
+static bool
+keeps_program (const struct morph_kernel *kernel,
+               const struct morph_kernel *model)
+{
+  for (int loop = 0; loop < kernel->program->rank; loop++)
+    {
+      if (kernel->program->shape[loop] != model->program->shape[loop])
+        return false;
+      for (int k = kernel->input_count + kernel->output_count;
+           k < kernel->layout_count; k++)
+        if (kernel->layouts[k].strides[loop] != model->layouts[k].strides[loop])
+          return false;
+    }
+  return true;
+}
+
 /* Give CALL the state and the program for its kernel's sizes.  */
 static bool
 fit_call (struct cpu_call *call, const struct prepared *prepared)
@@ -125,7 +143,7 @@ fit_call (struct cpu_call *call, const struct prepared *prepared)
     return false;
   call->state = state;
   call->is_fitted = true;
-  return !call->program
+  return !call->program || keeps_program (call->kernel, prepared->kernel)
          || (call->program
              = fused_fit (prepared->program, call->kernel, call->run));
 }

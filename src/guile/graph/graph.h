@@ -121,6 +121,9 @@ SCM make_variable_size (SCM value);
 /* It moves on by the bytes of each storage that is made.  */
 extern _Atomic int64_t graph_clock;
 
+/* How many large storages have been made.  */
+extern _Atomic int64_t storage_loans;
+
 static inline SCM
 clock_now (void)
 {

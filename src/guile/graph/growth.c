@@ -25,11 +25,11 @@ enum
 };
 
 struct graph_limits limits = { .depth = INT64_MAX, .weight = INT64_MAX };
-_Atomic int64_t graph_clock;
+_Atomic int64_t graph_clock, storage_loans;
 
 /* Threads may lose updates of these.  */
 static unsigned idle;
-static int64_t last_clock, last_birth;
+static int64_t last_loans, last_birth;
 static GC_word last_collection;
 
 PRIMITIVE ("%set-limits!", 7, set_limits,
@@ -211,16 +211,16 @@ consider_node (SCM node)
     return;
 
   bool deep = fixnum_value (field (node, DEPTH)) > DEEP;
-  int64_t now = graph_clock;
+  int64_t loans = storage_loans;
   if (!deep && reads_revision (node, 3))
     {
       scm_call_1 (limits.hasten, node);
       return;
     }
-  idle = last_clock == now ? idle + 1 : 0;
-  last_clock = now;
+  idle = last_loans == loans ? idle + 1 : 0;
+  last_loans = loans;
   if (deep || idle <= MOST_IDLE)
-    watch (node, now);
+    watch (node, graph_clock);
 }
 
 PRIMITIVE ("%consider-node!", 1, consider, (SCM node))

@@ -61,6 +61,7 @@ struct recipe
   /* The run-time lengths in the models, and the values that they may have.  */
   SCM variables[MOST_VARIABLES];
   int64_t least[MOST_VARIABLES], greatest[MOST_VARIABLES];
+  uint64_t sized[3]; /* For each of sized_fields, a bit for each model.  */
   int length;
   uint32_t hash;
   scm_t_bits key[];
@@ -386,8 +387,8 @@ follow (const struct recipe *recipe, struct call *call, SCM origin)
       SCM node = make_from_model (call, SCM_CAR (rest), origin);
       if (scm_is_false (node))
         return SCM_BOOL_F;
-      if (other_sizes)
-        for (int i = 0; i < 3; i++)
+      for (int i = 0; other_sizes && i < 3; i++)
+        if (recipe->sized[i] >> (call->node_count - first) & 1)
           set_field (
               node, sized_fields[i],
               with_own_sizes (recipe, call, field (node, sized_fields[i])));
@@ -444,6 +445,7 @@ struct draft
   int argument_count;
   SCM models;      /* The latest first.  */
   int found;       /* About their sizes.  */
+  uint64_t sized[3];
   int reals_found; /* A bit for each that is the argument of a model.  */
 };
 
@@ -506,7 +508,12 @@ add_models (struct draft *draft, SCM node, int depth)
     return -1;
 
   for (int i = 0; i < 3; i++)
-    draft->found |= survey_sizes (field (model, sized_fields[i]));
+    {
+      int found = survey_sizes (field (model, sized_fields[i]));
+      draft->found |= found;
+      draft->sized[i] |= (uint64_t)(found != 0)
+                         << (draft->call.node_count - draft->argument_count);
+    }
   set_field (model, OPERANDS, scm_reverse_x (places, SCM_EOL));
   set_field (model, READERS, SCM_INUM0);
   set_field (model, TRACES, SCM_EOL);
@@ -567,6 +574,7 @@ PRIMITIVE ("%keep-recipe!", 7, keep_recipe,
         recipe->result = SCM_BOOL_F;
     }
   recipe->models = scm_reverse_x (draft.models, SCM_EOL);
+  memcpy (recipe->sized, draft.sized, sizeof draft.sized);
   for (int i = 0; i < draft.call.variable_count; i++)
     {
       SCM variable = recipe->variables[i] = draft.call.variables[i];

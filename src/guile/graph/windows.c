@@ -70,9 +70,7 @@ static void
 copy_axes (char *to, const struct window_axis *target, const char *from,
            const struct window_axis *source, int rank, size_t size)
 {
-  if (rank == 0)
-    memcpy (to, from, size);
-  else if (rank <= 2)
+  if (rank <= 2)
     tile_copy_for (size) (to, target->stride, target[rank - 1].stride, from,
                           source->stride, source[rank - 1].stride,
                           rank == 2 ? target->extent : 1,
@@ -91,9 +89,14 @@ window_copy (void *to, const struct window *target, const void *from,
   for (int axis = 0; axis < target->rank; axis++)
     if (target->axes[axis].extent == 0)
       return;
-  copy_axes ((char *)to + target->offset * (int64_t)size, target->axes,
-             (const char *)from + source->offset * (int64_t)size, source->axes,
-             target->rank, size);
+  to = (char *)to + target->offset * (int64_t)size;
+  from = (const char *)from + source->offset * (int64_t)size;
+  if (target->rank > 0)
+    copy_axes (to, target->axes, from, source->axes, target->rank, size);
+  else if (size == sizeof (double))
+    memcpy (to, from, sizeof (double));
+  else
+    memcpy (to, from, size);
 }
 
 /* Lengths that vary.  Both tables only guide a choice that changes no value, so
@@ -185,8 +188,9 @@ vector_of (const SCM *items, int count)
   if (count == 0)
     return empty ? empty : (empty = scm_c_make_vector (0, SCM_BOOL_F));
 
-  SCM vector = scm_c_make_vector (count, SCM_BOOL_F);
-  memcpy (vector_slots (vector), items, count * sizeof (scm_t_bits));
+  SCM vector = scm_c_make_vector (count, items[0]);
+  if (count > 1)
+    memcpy (vector_slots (vector), items, count * sizeof (scm_t_bits));
   return vector;
 }
 

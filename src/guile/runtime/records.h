@@ -58,6 +58,9 @@ make_record (enum record type, const SCM *fields, int count)
 {
   SCM record = scm_words (SCM_UNPACK (record_types[type]) | scm_tc3_struct,
                           (uint32_t)count + 1);
+  /* The collector goes through its heap in order, and it is in no cache.  */
+  for (int at = 0; at < 16 * count; at += 64)
+    __builtin_prefetch ((char *)SCM_UNPACK_POINTER (record) + 16384 + at, 1, 3);
 #pragma GCC unroll 24
   for (int i = 0; i < count; i++)
     SCM_STRUCT_SLOT_SET (record, i, fields[i]);

@@ -133,6 +133,7 @@ lend (struct loan *loan, void *memory, size_t size, void (*release) (void *))
 
   lent += size;
   loans++;
+  storage_loans++;
   graph_clock += (int64_t)size;
   return pointer;
 }
