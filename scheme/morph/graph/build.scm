@@ -93,7 +93,9 @@
                  (or (not (eq? (trace-kind trace) 'derivative))
                      (has-tangent? node)))
         (set-traces! node (cons trace (traces-of node)))
-        (add-entry! trace entry)))
+        (add-entry! trace entry)
+        ;; A trace keeps the operands after the node has been realized.
+        (add-readers! (entry-operands entry) 1)))
     (join-traces! node entry (cdr traces))))
 
 (define (branch-traces)
@@ -107,10 +109,7 @@ in the list OTHERS."
     (let next ((rest operands))
       (when (pair? rest)
         (join-traces! node entry (traces-of (car rest)))
-        (next (cdr rest)))))
-  ;; A trace keeps the operands after the node has been realized.
-  (when (pair? (traces-of node))
-    (add-readers! operands 1)))
+        (next (cdr rest))))))
 
 ;;; Operands that a user may write to
 

@@ -18,6 +18,7 @@
   #:export (function-inputs function-draws function-steps function-outputs
             function-variables function-guards
             function-captures
+            release-function!
             trace-function
             draw-key
             propagate
@@ -45,7 +46,7 @@
 (define (needed-steps entries outputs follow?)
   "Return those of ENTRIES, the latest first, that OUTPUTS depend on through
 nodes that satisfy FOLLOW?; the earliest first."
-  (let ((needed (make-hash-table)))
+  (let ((needed (make-hash-table (length entries))))
     (define (need! x) (hashq-set! needed x #t))
     (for-each need! outputs)
     (fold (lambda (entry steps)
@@ -65,6 +66,11 @@ nodes that satisfy FOLLOW?; the earliest first."
     (filter (lambda (x) (and (not (hashq-ref seen x)) (hashq-set! seen x #t)))
             (append (append-map entry-operands steps)
                     (function-outputs function)))))
+
+(define (release-function! function)
+  "Note that FUNCTION will not read its steps' operands again."
+  (for-each (lambda (entry) (add-readers! (entry-operands entry) -1))
+            (function-steps function)))
 
 ;;; Random keys, which a function draws again each time that it runs
 
@@ -107,7 +113,10 @@ numbers, which would be the same every time"
 (define (forget! trace inputs)
   "Close TRACE, and let its nodes be ordinary ones."
   (define (untrace! x)
-    (set-traces! x (delq trace (traces-of x))))
+    (let ((traces (traces-of x)))
+      (set-traces! x (if (and (pair? traces) (eq? (car traces) trace))
+                         (cdr traces)
+                         (delq trace traces)))))
   (for-each untrace! (append inputs (map car (trace-draws trace))))
   (for-each (lambda (entry) (untrace! (entry-node entry)))
             (trace-entries trace))

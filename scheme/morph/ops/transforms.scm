@@ -190,12 +190,11 @@ procedure returned ~a" (dtype-of loss)
                                         (lambda () (apply f arguments))
                                       list))
                   arguments argnums skip-integers? flatten))
-  (let ((loss (car (function-outputs function))))
-    (cons* loss
-           (fill structure
-                 ((make-pullback function) (list (cast 1 (dtype-of loss))))
-                 (function-inputs function))
-           others)))
+  (let* ((loss (car (function-outputs function)))
+         (cotangents ((make-pullback function)
+                      (list (cast 1 (dtype-of loss))))))
+    (release-function! function)
+    (cons* loss (fill structure cotangents (function-inputs function)) others)))
 
 (define-operation (morph-value-and-grad f #:key (argnums 0) skip-integers? aux?)
   "Like @code{morph-grad}, but the procedure returns the value of @var{f} before

@@ -143,15 +143,23 @@ view.  X is not bool."
                   (iota (vector-length shape)))
              (map (lambda (walk) (list-ref starts (caar walk))) walks)))
 
+(define (all-move? shape walks)
+  (let next ((walks walks) (axis 0))
+    (or (null? walks)
+        (and (pair? (car walks)) (may-exceed-1? (vector-ref shape axis))
+             (next (cdr walks) (1+ axis))))))
+
 (define (view-piece cotangent walks starts)
   "Return the piece that the COTANGENT of a view adds to its array's.  Unless it
 is empty, each of its axes moves."
-  (let* ((long (filter (lambda (axis)
-                         (may-exceed-1? (extent-of cotangent axis)))
-                       (iota (rank-of cotangent))))
-         (moving (filter (lambda (axis) (pair? (list-ref walks axis))) long)))
-    (if (known-zero? (size-of cotangent))
-        (list cotangent walks starts)
+  (if (or (all-move? (shape-of cotangent) walks)
+          (known-zero? (size-of cotangent)))
+      (list cotangent walks starts)
+      (let* ((long (filter (lambda (axis)
+                             (may-exceed-1? (extent-of cotangent axis)))
+                           (iota (rank-of cotangent))))
+             (moving (filter (lambda (axis) (pair? (list-ref walks axis)))
+                             long)))
         (list (reshape (sum-along cotangent (lset-difference = long moving))
                        (shape-select (shape-of cotangent) moving))
               (map (lambda (axis) (list-ref walks axis)) moving)
@@ -176,8 +184,12 @@ is empty, each of its axes moves."
                         starts axes))))))
 
 (define (may-overlap-itself? piece)
-  (let ((moved (map car (concatenate (second piece)))))
-    (not (equal? moved (delete-duplicates moved)))))
+  "Return true if two of PIECE's moves are along one axis."
+  (let next ((walks (second piece)) (moves '()) (moved 0))
+    (cond ((pair? moves)
+           (or (logbit? (caar moves) moved)
+               (next walks (cdr moves) (logior moved (ash 1 (caar moves))))))
+          (else (and (pair? walks) (next (cdr walks) (car walks) moved))))))
 
 (define (fills? piece shape)
   "Return true if PIECE, from view-piece, has each element of SHAPE once."
@@ -186,15 +198,16 @@ is empty, each of its axes moves."
 
 (define (piece-bounds piece)
   "Return the least and the greatest index of PIECE's window along each axis."
-  (match piece
-    ((x walks starts)
-     (map (lambda (start axis)
-            (let ((moves (map (lambda (walk extent)
-                                (* (1- extent) (or (assv-ref walk axis) 0)))
-                              walks (vector->list (shape-of x)))))
-              (cons (apply + start (filter negative? moves))
-                    (apply + start (filter positive? moves)))))
-          starts (iota (length starts))))))
+  (define shape (shape-of (first piece)))
+  (define (bounds start axis)
+    (let next ((walks (second piece)) (own 0) (low start) (high start))
+      (if (null? walks)
+          (cons low high)
+          (let ((move (* (1- (vector-ref shape own))
+                         (or (assv-ref (car walks) axis) 0))))
+            (next (cdr walks) (1+ own)
+                  (+ low (min move 0)) (+ high (max move 0)))))))
+  (map bounds (third piece) (iota (length (third piece)))))
 
 (define (apart? boxes)
   "Return true if cuts along one axis after another part all of BOXES, which are

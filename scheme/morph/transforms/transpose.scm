@@ -200,7 +200,7 @@ if they are pieces."
   (define inputs (function-inputs function))
   (define steps (reverse (function-steps function)))
   ;; From each linear node to its sum.
-  (define table (make-hash-table))
+  (define table (make-hash-table (+ (length inputs) (length steps))))
   (define (sum-of x) (hashq-ref table x))
   (define (linear? x) (and (sum-of x) #t))
   (define (accumulate! x cotangent)
@@ -227,8 +227,10 @@ if they are pieces."
                             operands
                             (through entry cotangent
                                      (map linear? operands))))))))
-  (for-each (lambda (x) (hashq-set! table x (make-sum #f #f '() 0)))
-            (append inputs (map entry-node steps)))
+  (define (begin-sum! x)
+    (hashq-set! table x (make-sum #f #f '() 0)))
+  (for-each begin-sum! inputs)
+  (for-each (lambda (entry) (begin-sum! (entry-node entry))) steps)
   (for-each (lambda (x base) (set-sum-joined! (sum-of x) base))
             (take inputs (length bases)) bases)
   (for-each accumulate! (function-outputs function) cotangents)

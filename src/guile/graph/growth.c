@@ -67,7 +67,7 @@ is_read_again (SCM operand, SCM node)
   for (SCM rest = field (node, OPERANDS); scm_is_pair (rest);
        rest = SCM_CDR (rest))
     others -= scm_is_eq (SCM_CAR (rest), operand)
-              * (scm_is_pair (field (node, TRACES)) ? 2 : 1);
+              * (1 + scm_ilength (field (node, TRACES)));
   return others > 0;
 }
 
@@ -127,6 +127,14 @@ was_stale (SCM node, int64_t limit)
   if (was_deep)
     limits.doubt = ++graph_clock;
   return !is_overgrown (node, limit);
+}
+
+/* Whether NODE is past the limit on depth, and not by stale summaries.  */
+PRIMITIVE ("%too-deep?", 1, too_deep, (SCM node))
+{
+  if (fixnum_value (field (node, DEPTH)) > depth_limit (node))
+    refresh_within (node, &(int){ FEW_STEPS });
+  return scm_from_bool (fixnum_value (field (node, DEPTH)) > depth_limit (node));
 }
 
 static inline bool
