@@ -19,7 +19,9 @@ enum
      back pages that the next one needs.  */
   SLACK = 16 << 20,
   /* Kept memory gives way to fresh scratch beyond this.  */
-  KEPT_BESIDE_SCRATCH = 256 << 20
+  KEPT_BESIDE_SCRATCH = 256 << 20,
+  /* Scratch this large would not stay in the cache, so it may lie anywhere.  */
+  UNCACHED_SCRATCH = 16 << 20
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -115,6 +117,8 @@ take (struct arena *arena, size_t size, bool fresh, size_t limit)
 
   take_lock ();
   void *memory = plain ? NULL : arena_take (arena, size, false);
+  if (!memory && !plain && arena == &scratch && size >= UNCACHED_SCRATCH)
+    memory = arena_take (&storage, size, false);
   if (!memory && fresh)
     memory = plain ? take_plain (size) : take_fresh (arena, size, limit);
   if (live_bytes () > peak)

@@ -22,8 +22,12 @@
   (dtype-bytes (buffer-dtype buffer) (buffer-count buffer)))
 
 (define (step-buffers step)
-  (filter-map (lambda (access) (and=> (access-buffer access) real-buffer))
-              (step-accesses step)))
+  (let next ((accesses (step-accesses step)))
+    (cond ((null? accesses) '())
+          ((access-buffer (car accesses))
+           => (lambda (buffer)
+                (cons (real-buffer buffer) (next (cdr accesses)))))
+          (else (next (cdr accesses))))))
 
 (define cached-bytes (* 4 1024 1024))
 

@@ -100,7 +100,7 @@ is so too where they are one kernel's, and it would go through main memory."
 that the arrays that they read can be freed."
   (define cuts (make-hash-table))
   ;; From each value to the large computed arrays that reading it keeps live.
-  (define held (make-hash-table))
+  (define held (make-hash-table (length (graph-values graph))))
   ;; The values that are read other than element by element.
   (define moved (make-hash-table))
   (define (bytes value) (present-bytes (value-node value)))
@@ -108,8 +108,12 @@ that the arrays that they read can be freed."
     (let ((size (bytes-of (value-node value))))
       (if (or (size? size) (>= size large)) (list value) '())))
   (define (below value)
-    (let ((all (apply lset-union eq? (map (lambda (x) (hashq-ref held x))
-                                          (value-operands value)))))
+    (let ((all (fold (lambda (x all)
+                       (let ((own (hashq-ref held x)))
+                         (cond ((null? own) all)
+                               ((null? all) own)
+                               (else (lset-union eq? all own)))))
+                     '() (value-operands value))))
       (if (> (length all) most-counted) (take all most-counted) all)))
   (define (computed value)
     (let ((arrays (below value)))
@@ -181,7 +185,7 @@ and those that others read too, if a kernel can write them as its epilogue."
 (define (fuse! graph in-place?)
   "Return the groups that compute those of GRAPH's values that have a buffer, in
 the order in which they run.  IN-PLACE? is true for a block."
-  (define table (make-hash-table))
+  (define table (make-hash-table (length (graph-values graph))))
   (define groups '())
   (define count 0)
   ;; From a shape and a reduction to the latest group that stores such a value,

@@ -48,9 +48,9 @@
           (else (let ((sum (+ (cdar a) (* factor (cdar b))))
                       (rest (merge (cdr a) (cdr b))))
                   (if (eqv? sum 0) rest (acons (caar a) sum rest))))))
-  (if (eqv? factor 0)
-      a
-      (cons (+ (car a) (* factor (car b))) (merge (cdr a) (cdr b)))))
+  (cond ((or (eqv? factor 0) (eq? b zero-form)) a)
+        ((and (eq? a zero-form) (eqv? factor 1)) b)
+        (else (cons (+ (car a) (* factor (car b))) (merge (cdr a) (cdr b))))))
 
 (define (variable-form variable)
   (list 0 (cons variable 1)))
@@ -219,9 +219,14 @@ that runs over several axes may be split."
 (define (broadcast-position position shape)
   "Return the position in an operand of SHAPE that broadcasts to POSITION, which
 is not flat."
-  (map (lambda (form extent) (if (= extent 1) zero-form form))
-       (take-right position (vector-length shape))
-       (vector->list shape)))
+  (let next ((forms (take-right position (vector-length shape))) (axis 0))
+    (if (null? forms)
+        forms
+        (let ((form (if (= (vector-ref shape axis) 1) zero-form (car forms)))
+              (rest (next (cdr forms) (1+ axis))))
+          (if (and (eq? form (car forms)) (eq? rest (cdr forms)))
+              forms
+              (cons form rest))))))
 
 (define (window-position position window walks starts slot shape)
   "Return the position in SHAPE of POSITION in a window of shape WINDOW.  STARTS

@@ -77,7 +77,8 @@
 (define buffer-kinds '(input result scratch))
 
 (define (number-of name names)
-  (list-index (lambda (each) (eq? each name)) names))
+  (let next ((names names) (number 0))
+    (if (eq? (car names) name) number (next (cdr names) (1+ number)))))
 
 (define (program->list program first-operand)
   (list (vector->list (program-shape program))

@@ -91,7 +91,12 @@
     slot))
 
 (define (slot-contents frame)
-  (list->vector (reverse (frame-contents frame))))
+  (let ((contents (make-vector (slot-count frame))))
+    (fold (lambda (content slot)
+            (vector-set! contents slot content)
+            (1- slot))
+          (1- (slot-count frame)) (frame-contents frame))
+    contents))
 
 (define (pin! frame slot)
   "Let the plan rely on the value that SLOT has in the present run."
@@ -146,22 +151,28 @@
 
 ;;; Entries
 
-(define (add-entry! frame slot x primitive computed? links arguments . data)
+(define (add-entry! frame slot x primitive computed? links arguments strides
+                    params)
+  (define sized?
+    (or (has-sizes? (shape-of x)) (has-sizes? (dtype-of x))
+        (has-sizes? strides) (has-sizes? params)))
+  (define (pattern datum)
+    (if sized? (with-binders frame datum) datum))
   (set-frame-entries!
    frame
-   (cons (apply make-entry slot (placement-of x) primitive computed?
-                (donation? x) links arguments (has-sizes? data)
-                (with-binders frame data))
+   (cons (make-entry slot (placement-of x) primitive computed? (donation? x)
+                     links arguments sized? (pattern (dtype-of x))
+                     (pattern (shape-of x)) (pattern strides) (pattern params))
          (frame-entries frame))))
 
 (define (add-leaf! frame slot x strides)
   "Let SLOT take a concrete morphism like X, that has STRIDES."
-  (add-entry! frame slot x #f #f '() #f (dtype-of x) (shape-of x) strides #f))
+  (add-entry! frame slot x #f #f '() #f strides #f))
 
 (define (add-node! frame slot x computed? links arguments)
   "Let SLOT take an abstract morphism like X."
-  (add-entry! frame slot x (primitive-of x) computed? links arguments
-              (dtype-of x) (shape-of x) #f (params-of x)))
+  (add-entry! frame slot x (primitive-of x) computed? links arguments #f
+              (params-of x)))
 
 (define* (make-template frame roots guards #:key constants?)
   "Return the template of FRAME, for graphs whose ROOTS go in that list of slots

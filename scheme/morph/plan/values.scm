@@ -113,10 +113,16 @@ shapes of the values OPERANDS."
 
 (define greatest-cost 1000)
 
+(define (distinct operands)
+  (if (and (pair? operands) (pair? (cdr operands))
+           (or (pair? (cddr operands)) (eq? (car operands) (cadr operands))))
+      (delete-duplicates operands eq?)
+      operands))
+
 (define (add-value! graph kind device node operands argument argument-slot slot
                     strides call computed? id)
   (let* ((below (case kind
-                  ((map) (delete-duplicates operands eq?))
+                  ((map) (distinct operands))
                   ((view reshape check reduce) (list (car operands)))
                   (else '())))
          (value
@@ -127,9 +133,12 @@ shapes of the values OPERANDS."
            (if (eq? kind 'reduce)
                0
                (min greatest-cost
-                    (apply + (if (eq? kind 'map) (op-cost (params-of node)) 0)
-                           (map value-cost below))))
-           (cond ((pair? below) (apply logior (map value-sources below)))
+                    (fold (lambda (x cost) (+ cost (value-cost x)))
+                          (if (eq? kind 'map) (op-cost (params-of node)) 0)
+                          below)))
+           (cond ((pair? below)
+                  (fold (lambda (x bits) (logior bits (value-sources x)))
+                        0 below))
                  ((memq kind '(constant iota)) 0)
                  (else (ash 1 (modulo (graph-count graph) 59))))
            (if (eq? kind 'reduce)
@@ -294,9 +303,13 @@ integers; all else is then the same in every run."
             slot)))
 
   (define (check-sizes node given)
-    (when (any (lambda (variable)
-                 (and (dynamic? variable) (not (memq variable variables))))
-               (datum-variables (list (shape-of node) (params-of node) given)))
+    (define (foreign? datum)
+      (and (has-sizes? datum)
+           (any (lambda (variable)
+                  (and (dynamic? variable) (not (memq variable variables))))
+                (datum-variables datum))))
+    (when (or (foreign? (shape-of node)) (foreign? (params-of node))
+              (foreign? given))
       (refuse-run-time-value node)))
 
   (define (import-node node nodes given owner device)
