@@ -192,7 +192,8 @@
      ("a gradient through morph-unstack" 100 ,(gradient-through morph-unstack))
      ("a gradient through morph-split" 100
       ,(gradient-through (lambda (x) (morph-split x (row-count x)))))
-     ("morph-set of each row" 200 ,(on-rows accumulate-rows)))
+     ;; Fewer would fit in pages that the process has touched already.
+     ("morph-set of each row" 2000 ,(on-rows accumulate-rows)))
     ("leaves"
      ("jitted, donating" 1000 ,doubling)
      ("Adam" 1000 ,(adam-steps identity))

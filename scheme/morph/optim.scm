@@ -7,6 +7,8 @@
   #:use-module (morph core errors)
   #:use-module (morph core records)
   #:use-module ((morph core shapes) #:select (shape=?))
+  #:use-module ((morph core trace) #:select (current-trace))
+  #:use-module ((morph graph donation) #:select (donation?))
   #:use-module (morph graph node)
   #:use-module ((morph ops arguments axes) #:select (check-integer flatten))
   #:use-module ((morph ops constructors) #:select (morph-zeros))
@@ -15,6 +17,7 @@
   #:use-module ((morph ops linalg matrices) #:select (squared-magnitude))
   #:use-module ((morph ops linalg norms) #:select (morph-norm))
   #:use-module ((morph primitives map) #:select (cast))
+  #:use-module ((morph run realize) #:select (realize-all!))
   #:use-module (morph transforms arguments)
   #:use-module ((morph transforms conformance) #:select (call-for-tree))
   #:use-module (srfi srfi-1)
@@ -64,20 +67,27 @@ real.  That may be traced, so its range is the caller's business."
 (define (unused? setting)
   (and (number? setting) (zero? setting)))
 
-(define (like x setting)
-  "Return SETTING in the precision of X, whatever its own."
-  (cast setting (real-dtype (dtype-of x))))
+(define (combiner operation setting)
+  "Return the procedure that applies OPERATION to SETTING and an array, in the
+precision of that.  All the parameters of a step share one cast."
+  (define casts '())
+  (lambda (x)
+    (let ((dtype (real-dtype (dtype-of x))))
+      (unless (assq dtype casts)
+        (set! casts (acons dtype (cast setting dtype) casts)))
+      (operation (assq-ref casts dtype) x))))
 
-(define (scale setting x)
-  (morph* (like x setting) x))
+(define (scaler setting)
+  (combiner morph* setting))
 
 (define (complement x)
   (morph- 1.0 (cast x 'f64)))
 
 (define (blender beta)
   "Return the procedure that moves an average, which decays by BETA."
-  (let ((rest (complement beta)))
-    (lambda (old new) (morph+ (scale beta old) (scale rest new)))))
+  (let ((kept (scaler beta))
+        (added (scaler (complement beta))))
+    (lambda (old new) (morph+ (kept old) (added new)))))
 
 ;;; Rates
 
@@ -122,17 +132,22 @@ include it" (brief warmup) (brief steps)))
 
 ;;; The rules
 
-(define (descent rate momentum x direction velocities)
-  "Return the list of X after a step down DIRECTION, and of the next VELOCITIES,
-of which there is one if MOMENTUM is in use."
-  (match velocities
-    (() (list (morph- x (scale rate direction))))
-    ((velocity)
-     (let ((velocity (morph+ (scale momentum velocity) direction)))
-       (list (morph- x (scale rate velocity)) velocity)))))
+(define (descender rate momentum)
+  "Return the procedure of X, a DIRECTION and VELOCITIES, of which there is one
+if MOMENTUM is in use.  It gives the list of the next X and velocities."
+  (define step (scaler rate))
+  (define carried (scaler momentum))
+  (lambda (x direction velocities)
+    (match velocities
+      (() (list (morph- x (step direction))))
+      ((velocity)
+       (let ((velocity (morph+ (carried velocity) direction)))
+         (list (morph- x (step velocity)) velocity))))))
 
-(define (with-decay weight-decay x gradient)
-  (if (unused? weight-decay) gradient (morph+ gradient (scale weight-decay x))))
+(define (decayer weight-decay)
+  (define decay (scaler weight-decay))
+  (lambda (x gradient)
+    (if (unused? weight-decay) gradient (morph+ gradient (decay x)))))
 
 (define-operation (sgd rate #:key (momentum 0) (weight-decay 0))
   "Return the optimizer that steps down the gradient, times @var{rate}.  The
@@ -143,9 +158,10 @@ last step's direction times @var{momentum}."
   (make-optimizer
    'sgd (check-rate rate) (if (unused? momentum) 0 1)
    (lambda (rate count)
+     (define descend (descender rate momentum))
+     (define with-decay (decayer weight-decay))
      (lambda (x gradient . velocities)
-       (descent rate momentum x (with-decay weight-decay x gradient)
-                velocities)))))
+       (descend x (with-decay x gradient) velocities)))))
 
 (define-operation (rmsprop rate #:key (alpha 0.99) (eps 1e-8) (momentum 0)
                            (weight-decay 0))
@@ -153,11 +169,14 @@ last step's direction times @var{momentum}."
 @var{eps} plus the root of its average square, which decays by @var{alpha}."
   (define (rule rate count)
     (define blend (blender alpha))
+    (define descend (descender rate momentum))
+    (define with-decay (decayer weight-decay))
+    (define plus-eps (combiner morph+ eps))
     (lambda (x gradient square . velocities)
-      (let* ((gradient (with-decay weight-decay x gradient))
+      (let* ((gradient (with-decay x gradient))
              (square (blend square (squared-magnitude gradient)))
-             (root (morph+ (morph-sqrt (morph-real square)) (like x eps))))
-        (match (descent rate momentum x (morph/ gradient root) velocities)
+             (root (plus-eps (morph-sqrt (morph-real square)))))
+        (match (descend x (morph/ gradient root) velocities)
           ((x . velocities) (cons* x square velocities))))))
   (check-setting alpha "#:alpha" 1)
   (check-setting eps "#:eps" +inf.0)
@@ -173,21 +192,20 @@ parameters by @var{rate} times @var{weight-decay}, apart from the gradient."
   (define (rule rate count)
     ;; The averages start at 0, and these two undo that bias.
     (define (bias beta) (complement (morph-pow (cast beta 'f64) count)))
-    (define step-size (morph/ rate (bias beta1)))
-    (define widening (morph-rsqrt (bias beta2)))
+    (define step (scaler (morph/ rate (bias beta1))))
+    (define widen (scaler (morph-rsqrt (bias beta2))))
+    (define plus-eps (combiner morph+ eps))
     (define blend-mean (blender beta1))
     (define blend-square (blender beta2))
-    (define shrinking
-      (and (not (unused? weight-decay))
-           (complement (morph* rate weight-decay))))
+    (define shrink
+      (if (unused? weight-decay)
+          identity
+          (scaler (complement (morph* rate weight-decay)))))
     (lambda (x gradient mean square)
       (let* ((mean (blend-mean mean gradient))
              (square (blend-square square (squared-magnitude gradient)))
-             (root (morph+ (scale widening (morph-sqrt (morph-real square)))
-                           (like x eps))))
-        (list (morph- (if shrinking (scale shrinking x) x)
-                      (morph/ (scale step-size mean) root))
-              mean square))))
+             (root (plus-eps (widen (morph-sqrt (morph-real square))))))
+        (list (morph- (shrink x) (morph/ (step mean) root)) mean square))))
   (check-setting beta1 "#:beta1" 1)
   (check-setting beta2 "#:beta2" 1)
   (check-setting eps "#:eps" +inf.0)
@@ -286,9 +304,10 @@ norm of all its elements together is at most @var{limit}."
                        (map (lambda (x)
                               (cast (morph-norm (flatten (wide x))) 'f64))
                             gradients)))
-         (factor (morph-where (morph<= norm limit) 1 (morph/ limit norm))))
+         (scale (scaler (morph-where (morph<= norm limit) 1
+                                     (morph/ limit norm)))))
     (rebuild-tree structure
-                  (map (lambda (x) (cast (scale factor (wide x)) (dtype-of x)))
+                  (map (lambda (x) (cast (scale (wide x)) (dtype-of x)))
                        gradients))))
 
 ;;; Steps
@@ -341,6 +360,34 @@ arguments are the optimizer, the state, the parameters and the gradients")))
                moments))
       (cons* leaf lost moments)))
 
+;; The expression of a step over more parameters than the first would not stay
+;; in the cache, so it is realized for the second number of them at a time.
+(define many-parameters 256)
+(define parameters-at-once 64)
+
+(define (update-all rule rows)
+  "Return what `update' makes of each of ROWS, the lists of its other arguments."
+  (define (updated rows)
+    (map (lambda (row) (apply update rule row)) rows))
+  (define (arrays lists)
+    (append-map (lambda (items) (filter morphism? items)) lists))
+  ;; An error must give back every donation.
+  (define (must-wait? x)
+    (and (morphism? x) (or (traced? x) (donation? x))))
+  (cond ((or (<= (length rows) many-parameters) (current-trace)
+             (any (lambda (row) (any must-wait? row)) rows))
+         (updated rows))
+        (else
+         (realize-all! (filter-map third rows))
+         (let next ((rows rows) (left (length rows)) (done '()))
+           (if (zero? left)
+               (reverse! done)
+               (let* ((size (min left parameters-at-once))
+                      (batch (updated (take rows size))))
+                 (realize-all! (remove without-value? (arrays batch)))
+                 (next (drop rows size) (- left size)
+                       (append-reverse! batch done))))))))
+
 (define-operation (optimizer-step optimizer state params grads)
   "Return the parameters and the state after one step of @var{optimizer} from
 @var{state} and the tree @var{params}, whose gradients are @var{grads}.  A
@@ -363,12 +410,12 @@ parameter whose gradient is @code{#f} stays as it is."
                              (optimizer-moments optimizer))))
       (match (map (lambda (leaves) (rebuild-tree structure leaves))
                   (apply map list
-                         (apply map (lambda each (apply update rule each))
-                                leaves parameters gradients
-                                (if (null? lost)
-                                    (map (const #f) leaves)
-                                    (car lost))
-                                moments)))
+                         (update-all rule
+                                     (apply map list leaves parameters gradients
+                                            (if (null? lost)
+                                                (map (const #f) leaves)
+                                                (car lost))
+                                            moments))))
         ((params lost . moments)
          (values params
                  `(,count ,@moments ,@(if rounds? (list lost) '()))))))))

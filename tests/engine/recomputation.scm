@@ -36,16 +36,47 @@
 (define (random-matrix . _)
   (realize (morph* 0.05 (morph-normal '(32 32)))))
 
-(test "a gradient that is cut repeats at most 3 of its 119 products"
+(define (network batch)
+  (lambda (weights) (morph-sum (fold layer batch weights))))
+
+(define (by-pullback loss)
+  "Return the gradient of LOSS, by a transform that is cut at the usual depth."
+  (lambda (x)
+    (call-with-values (lambda () (morph-vjp loss x))
+      (lambda (value pullback) (car (pullback 1.))))))
+
+(for-each
+ (lambda (name transform layers repeats)
+   (test name
+     (let* ((weights (list-tabulate layers random-matrix))
+            (gradient (transform (network (random-matrix))))
+            (runs (runs-of "contract" (lambda () (realize (gradient weights)))))
+            ;; Three for each layer, but none for the batch's cotangent.
+            (needed (1- (* 3 layers))))
+       (assert-equal needed (if (<= needed runs (+ needed repeats))
+                                needed
+                                runs))
+       (for-each (lambda (a b) (assert-close (morph->list a) (morph->list b)))
+                 (take-right (gradient weights) 40)
+                 (take-right ((morph-jit gradient) weights) 40)))))
+ '("a deep gradient repeats no product"
+   "a pullback that is cut repeats at most 3 of its 119 products"
+   "a gradient that is too deep for one plan repeats at most 1% of them")
+ (list morph-grad by-pullback morph-grad) '(40 40 700) '(0 3 21))
+
+(test "a deep gradient is one plan, which stores only what is returned"
   (let* ((weights (list-tabulate 40 random-matrix))
-         (batch (random-matrix))
-         (gradient (morph-grad (lambda (ws)
-                                 (morph-sum (fold layer batch ws))))))
-    ;; Three for each layer, but none for the batch's cotangent.
-    (let ((runs (runs-of "contract" (lambda () (realize (gradient weights))))))
-      (assert-equal 119 (if (<= 119 runs 122) 119 runs)))
-    (for-each (lambda (a b) (assert-close (morph->list a) (morph->list b)))
-              (gradient weights) ((morph-jit gradient) weights))))
+         (gradient (morph-value-and-grad
+                    (lambda (weights)
+                      (let ((loss ((network (morph-ones '(2000 32))) weights)))
+                        (values loss (list 'double (morph* 2 loss)))))
+                    #:aux? #t))
+         (kept '()))
+    (define (observe plan . _)
+      (set! kept (cons (length (plan-results plan)) kept)))
+    (with-fluids ((step-observer observe))
+      (realize (call-with-values (lambda () (gradient weights)) list)))
+    (assert-equal '(42) kept)))
 
 (define (kept-states step start)
   "Return how many of the first 200 states are concrete after 600 STEPs."
@@ -78,8 +109,8 @@
                  (lambda (x)
                    (set! inner (cons (morph-matmul x w) inner))
                    (morph-tanh (car inner))))))
-    ((morph-grad (lambda (x)
-                   (morph-sum (fold (lambda (_ x) (block x)) x (iota 150)))))
+    ((by-pullback (lambda (x)
+                    (morph-sum (fold (lambda (_ x) (block x)) x (iota 150)))))
      w)
     (assert-equal 0 (count concrete-array? inner))))
 
@@ -131,7 +162,7 @@
       (morph-sum (fold (lambda (_ x) ((wrap block) x)) x (iota 24))))
     (define-values (steps bytes)
       (steps-and-memory
-       1 (lambda () (realize ((morph-grad loss) (morph-ones '(2000 32)))))))
+       1 (lambda () (realize ((by-pullback loss) (morph-ones '(2000 32)))))))
     bytes)
   ;; A stale word on a stack can keep a stretch of dead arrays through one run.
   (let ((saving (apply min (map needed (make-list 3 morph-checkpoint))))

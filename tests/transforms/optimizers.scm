@@ -46,6 +46,23 @@
     ,(adam 0.1 #:beta1 0.8 #:beta2 0.95 #:eps 1e-2 #:weight-decay 0.3)
     ,adamw-values)))
 
+(test "so it does for each of hundreds of parameters, which it realizes"
+  (let ((results (run (adam 0.1 #:beta1 0.8 #:beta2 0.95 #:eps 1e-2
+                            #:weight-decay 0.3)
+                      (map (lambda (_) (morph start)) (iota 300))
+                      (lambda (xs number)
+                        (map (lambda (x) (cubic x number)) xs))
+                      5)))
+    (assert-true (and-map concrete-array? results))
+    (assert-close (make-list 300 adamw-values) (map morph->list results))))
+
+(test "but not if an error would then lose a donation"
+  (let* ((donors (map (lambda (i) (realize (morph+ start i))) (iota 300)))
+         (params (map morph-donate donors))
+         (results (run (sgd 0.5) params (const (make-list 300 start)) 1)))
+    (assert-true (and-map abstract-morphism? results))
+    (assert-equal '(299.5 298. 299.25) (morph->list (list-ref results 299)))))
+
 (test "one trace serves all steps, with every setting a run-time argument"
   (let* ((traces 0)
          (step (morph-jit (lambda (settings . arguments)

@@ -214,7 +214,11 @@ Scheme to read.  Its shape has only integers."
 
 (define (tend! node)
   (unless (or (planning?) (without-value? node))
-    (with-lingering! cut! (overgrown-nodes node))))
+    (let ((states (overgrown-nodes node)))
+      ;; Once a gradient is cut, short stretches share their plans best.
+      (when (pair? states)
+        (fluid-set! %depth-limit depth-limit))
+      (with-lingering! cut! states))))
 
 (define (call-for-gradient thunk)
   "Return the tree of morphisms that THUNK builds, with few cuts on the way.  If
