@@ -50,6 +50,10 @@
 (define few 100)
 (define longest 32)
 
+;; A cut of more is a gradient's.  It stores most of its values anyway, so a
+;; plan of its own would save little.
+(define greatest-cut 8192)
+
 ;; Of an element, as in ops.def: less work than reading a stored value would be.
 (define cheap 3)
 
@@ -106,7 +110,8 @@ that is one by one, and not with one plan."
   (define-values (hash operations made held arrays largest plain?)
     (%survey-graph roots cpu-device))
   (cond ((and plain? (> operations few) (not (any without-value? roots))
-              (not (worth-a-plan? hash operations made)))
+              (or (and unasked? (> operations greatest-cut))
+                  (not (worth-a-plan? hash operations made))))
          (values (pieces roots (if unasked?
                                    (recent-depth roots)
                                    most-positive-fixnum))
