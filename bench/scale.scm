@@ -193,7 +193,9 @@
      ("a gradient through morph-split" 100
       ,(gradient-through (lambda (x) (morph-split x (row-count x)))))
      ;; Fewer would fit in pages that the process has touched already.
-     ("morph-set of each row" 2000 ,(on-rows accumulate-rows)))
+     ("morph-set of each row" 2000 ,(on-rows accumulate-rows))
+     ("a gradient through morph-set" 200
+      ,(on-rows (morph-grad (compose morph-sum morph-square accumulate-rows)))))
     ("leaves"
      ("jitted, donating" 1000 ,doubling)
      ("Adam" 1000 ,(adam-steps identity))

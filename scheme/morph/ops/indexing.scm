@@ -84,7 +84,8 @@ whose length has varied from call to call, so that all of them share a plan."
     (cond ((and whole? (every (lambda (start) (eqv? start 0)) starts))
            (beside x (reshape piece (shape-of x))))
           ((and (users-call?) (update-at-once x piece walks starts)))
-          (else (make-assemble (shape-of x) (and (not whole?) x)
+          (else (note-update! x)
+                (make-assemble (shape-of x) (and (not whole?) x)
                                (list (list piece walks starts)))))))
 
 (define (outermost?)

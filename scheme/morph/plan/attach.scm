@@ -38,6 +38,20 @@
               (not (access-written? access))))
        (step-accesses step)))
 
+(define (overtaken-steps steps)
+  "Return a table of those of STEPS that read what a later one writes over."
+  (define written (make-hash-table))
+  (define overtaken (make-hash-table))
+  (for-each (lambda (step)
+              (for-each (lambda (access)
+                          (cond ((access-written? access)
+                                 (hashq-set! written (access-buffer access) #t))
+                                ((hashq-ref written (access-buffer access))
+                                 (hashq-set! overtaken step #t))))
+                        (step-accesses step)))
+            (reverse steps))
+  overtaken)
+
 (define (attach-programs steps alone?)
   "Return STEPS, with prologues and epilogues merged into their kernels, but for
 those that satisfy ALONE?."
@@ -45,6 +59,7 @@ those that satisfy ALONE?."
   ;; them.
   (define users (make-hash-table))
   (define replacements (make-hash-table))
+  (define overtaken (delay (overtaken-steps steps)))
 
   (define (partner step buffer)
     "Return the map that is the only other user of the scratch BUFFER, or #f."
@@ -81,7 +96,8 @@ those that satisfy ALONE?."
                                        (eq? (access-buffer access) input))
                                      (cdr (step-inputs step))))
                            (partner step input))))
-            (when (and map (eq? (access-buffer (only-store map)) input))
+            (when (and map (eq? (access-buffer (only-store map)) input)
+                       (not (hashq-ref (force overtaken) map)))
               (set-buffer-alias! input output)
               (merge! step map map step))))))
 

@@ -20,6 +20,7 @@
   #:use-module (morph plan inline)
   #:use-module (morph plan loops)
   #:use-module (morph plan values)
+  #:use-module (morph plan versions)
   #:use-module (morph plan windows)
   #:use-module ((morph primitives map) #:select (op-cost))
   #:use-module (srfi srfi-1)
@@ -143,10 +144,6 @@ that the arrays that they read can be freed."
 (define (term-number term)
   (group-number (term-group term)))
 
-(define (update? value)
-  (and (memq (value-kind value) '(assemble fold))
-       (second (value-params value))))
-
 (define (cut-updates! graph cuts)
   "Add to CUTS the small pieces that are computed from the array that they are
 written over, or from an earlier version, so that it can be updated in place;
@@ -191,6 +188,7 @@ the order in which they run.  IN-PLACE? is true for a block."
   ;; From a shape and a reduction to the latest group that stores such a value,
   ;; and its position.
   (define siblings (make-hash-table))
+  (define early (if in-place? (make-hash-table) (take-parts-early! graph)))
   (define cuts (find-cuts graph))
 
   (define (new-group! role value)
@@ -343,8 +341,9 @@ the order in which they run.  IN-PLACE? is true for a block."
       (for-each (lambda (term) (load! term buffer)) terms)))
 
   (define (place! value terms)
-    (case (if (and (pair? terms) (hashq-ref cuts value)
-                   (memq (value-kind value) '(map reduce view reshape)))
+    (case (if (or (hashq-ref early value)
+                  (and (pair? terms) (hashq-ref cuts value)
+                       (memq (value-kind value) '(map reduce view reshape))))
               'cut
               (value-kind value))
       ((cut)

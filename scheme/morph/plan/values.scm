@@ -32,8 +32,9 @@
             value-buffer set-value-buffer!
 
             double?
+            set-value-uses!
             import-graph node-use
-            graph-values graph-roots graph-frame graph-keys))
+            graph-values set-graph-values! graph-roots graph-frame graph-keys))
 
 (define-record-type <value>
   (make-value id kind device node operands argument argument-slot slot slots

@@ -16,6 +16,8 @@
   #:use-module (srfi srfi-1)
   #:export (pieces-of
             make-assemble
+            small-part?
+            small-update?
             make-concatenation
             add-pieces
             make-fold
@@ -99,6 +101,19 @@ it.  All have one dtype."
               (broadcast base shape)
               (apply-to-pieces assemble-primitive shape base kept))
           (map first (filter empty? pieces)))))
+
+;; A larger share of an array is cheaper to write into a copy.
+(define least-ratio 8)
+
+(define (small-part? part x)
+  (<= (* least-ratio (present-size (shape-of part)))
+      (present-size (shape-of x))))
+
+(define (small-update? x)
+  "Return true if X is pending, and writes a small part over another array."
+  (let ((operands (operands-of x)))
+    (and (pair? operands) (eq? (kind-of x) 'assemble) (second (params-of x))
+         (small-part? (last operands) x))))
 
 (define (make-concatenation arrays axis)
   "Return the list ARRAYS, which differ only along AXIS, joined end to end."

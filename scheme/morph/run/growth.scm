@@ -9,6 +9,7 @@
   #:use-module (morph run pieces)
   #:use-module (srfi srfi-1)
   #:export (depth-limit %depth-limit gradient-depth-limit
+            cut-as-usual!
             modest?
             weight-limit
             overgrown-nodes))
@@ -21,6 +22,10 @@
 (define gradient-depth-limit (* 32 depth-limit))
 
 (define %depth-limit (make-thread-local-fluid depth-limit))
+
+(define (cut-as-usual!)
+  "Give the rest of the gradient in progress, if any, the usual limit on depth."
+  (fluid-set! %depth-limit depth-limit))
 
 (define weight-limit (* 64 1024 1024))
 
@@ -45,7 +50,8 @@
                 (or (and (> (depth-of node) (* 2 (fluid-ref %depth-limit)))
                          ;; Rather wait than store a huge broadcast.
                          (or (modest? node)
-                             (> (depth-of node) (* 4 (fluid-ref %depth-limit)))))
+                             (> (depth-of node)
+                                (* 4 (fluid-ref %depth-limit)))))
                     (and (> arrays most-arrays)
                          (> held
                             (max weight-limit (* 4 (present-bytes node)))))))

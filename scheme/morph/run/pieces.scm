@@ -15,6 +15,8 @@
   #:use-module (morph core placement)
   #:use-module (morph core trace)
   #:use-module (morph graph node)
+  #:use-module ((morph primitives assemble)
+                #:select (small-part? small-update?))
   #:use-module (srfi srfi-1)
   #:export (modest-bytes
             values-to-realize))
@@ -87,15 +89,26 @@
 (define costly 16)
 (define least-budget (* 64 1024 1024))
 
+(define (traced-update? node)
+  (and (traced? node) (small-update? node)))
+
 (define (with-values-to-keep roots held largest)
   "Return ROOTS, and the nodes below them that are costly and have other
 readers.  None is larger than both the modest size and the arrays that the graph
 has anyway.  A reader may be garbage, so together they keep to a budget: fewer
 are then kept, with more work between them."
   (define sizes (map present-bytes roots))
-  (define storable?
+  (define plainly-storable?
     (storable-test (device-of (car roots))
                    (apply max modest-bytes largest sizes)))
+  ;; A trace would hold every version of an array that is filled in, though a
+  ;; gradient reads only parts of them.
+  (define (storable? node)
+    (cond ((traced-update? node) #f)
+          ((and (eq? (kind-of node) 'view) (not (passing? node)))
+           (any (lambda (x) (and (traced-update? x) (small-part? node x)))
+                (operands-of node)))
+          (else (plainly-storable? node))))
   (define depth (recent-depth roots))
   (let next ((least costly))
     (let ((kept (%values-to-store roots storable? least depth #f)))

@@ -217,7 +217,7 @@ Scheme to read.  Its shape has only integers."
     (let ((states (overgrown-nodes node)))
       ;; Once a gradient is cut, short stretches share their plans best.
       (when (pair? states)
-        (fluid-set! %depth-limit depth-limit))
+        (cut-as-usual!))
       (with-lingering! cut! states))))
 
 (define (call-for-gradient thunk)

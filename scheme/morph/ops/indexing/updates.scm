@@ -16,24 +16,19 @@
   #:use-module (morph graph revision)
   #:use-module (morph primitives assemble)
   #:use-module (morph primitives view)
+  #:use-module ((morph run growth) #:select (cut-as-usual!))
   #:use-module (morph run realize)
   #:use-module (srfi srfi-1)
   #:export (revisable?
             revise-plainly
             updatable?
             update-elements
+            note-update!
             update-at-once))
-
-;; A larger share of the array is cheaper to write into a copy.
-(define least-ratio 8)
 
 ;; A few updates of a pending array, such as those of its edges, are done in
 ;; place by its own plan.  This many are taken for the beginning of a loop.
 (define long-run 8)
-
-(define (small-part? part x)
-  (<= (* least-ratio (present-size (shape-of part)))
-      (present-size (shape-of x))))
 
 (define (ordinary? x)
   (and (on-host? x) (not (traced? x)) (not (quantized? x)) (not (donated? x))))
@@ -62,14 +57,26 @@ anything needs a closer look."
          (%revise-at x specs value cpu-device))
         (else #f)))
 
-(define (in-long-run? x)
-  "Return true if X comes of many updates in a row, and not of a donation."
+(define (before-updates x most)
+  "Return what X is before up to MOST small updates in a row, and their count."
   (let next ((x x) (count 0))
     (let ((operands (operands-of x)))
-      (cond ((and (pair? operands) (eq? (kind-of x) 'assemble)
-                  (second (params-of x)) (small-part? (last operands) x))
-             (next (car operands) (1+ count)))
-            (else (and (>= count long-run) (not (donation? x))))))))
+      (if (and (< count most) (pair? operands) (small-update? x))
+          (next (car operands) (1+ count))
+          (values x count)))))
+
+(define (in-long-run? x most)
+  "Return true if X comes of many updates in a row, and not of a donation within
+MOST of them."
+  (define-values (origin count) (before-updates x most))
+  (and (>= count long-run) (not (donation? origin))))
+
+(define (note-update! x)
+  "Note that X gets a pending update.  If a gradient's loop is filling it in,
+one late cut would store every version."
+  (when (and (being-differentiated? x) (in-long-run? x long-run))
+    (note-values-read!)
+    (cut-as-usual!)))
 
 (define (as-revision x)
   "Return the value of X, a pending array that nothing else has seen."
@@ -123,7 +130,7 @@ that is better left to a plan."
        (positive? (present-size (shape-of piece)))
        (ordinary? x) (ordinary? piece) (not (planning?))
        (not (donation? x)) (not (dtype-narrow? (dtype-of x)))
-       (or (concrete? x) (in-long-run? x))
+       (or (concrete? x) (in-long-run? x most-positive-fixnum))
        (begin (note-values-read!)
               (or (and (revisable? x)
                        (or (placement-of x) (not (placement-of piece)))
