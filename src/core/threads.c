@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -44,6 +45,7 @@ struct signal
 {
   _Alignas(64) atomic_int value;
   atomic_int sleepers;
+  atomic_int cpu; /* Where it was last changed.  */
 };
 
 static struct pool
@@ -80,12 +82,14 @@ relax (void)
 static void
 signal_add (struct signal *signal, int amount)
 {
+  atomic_store_explicit (&signal->cpu, sched_getcpu (), memory_order_relaxed);
   atomic_fetch_add (&signal->value, amount);
   if (atomic_load (&signal->sleepers) > 0)
     syscall (SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL);
 }
 
-/* Wait until SIGNAL's value is not SEEN, and return it.  */
+/* Wait until SIGNAL's value is not SEEN, and return it.  To spin on the core of
+   the thread that will change it would only hold that up.  */
 static int
 signal_wait (struct signal *signal, int seen)
 {
@@ -96,7 +100,9 @@ signal_wait (struct signal *signal, int seen)
       int value = atomic_load (&signal->value);
       if (value != seen)
         return value;
-      if (spins % 32 != 0 || seconds_now () < deadline)
+      if (spins % 32 != 0
+          || (seconds_now () < deadline
+              && sched_getcpu () != atomic_load (&signal->cpu)))
         relax ();
       else
         {
@@ -142,7 +148,7 @@ worker_main (void *number)
   for (int seen = 0;;)
     {
       seen = signal_wait (&pool.generation, seen);
-      atomic_fetch_add (&pool.inside.value, 1);
+      signal_add (&pool.inside, 1);
       struct job *job = atomic_load (&pool.job);
       if (job && worker < job->workers)
         work (job, worker);
