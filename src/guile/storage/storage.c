@@ -12,6 +12,7 @@
 
 #include <gc/gc.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum
 {
@@ -224,6 +225,21 @@ storage_make (enum morph_dtype dtype, int64_t count)
   return storage;
 }
 
+/* Add SIZE bytes to the heap, on huge pages, since a fault for each small one
+   would be a third of a short script's time.  */
+static void
+grow_heap (size_t size)
+{
+  const size_t margin = 1 << 20;
+
+  if (!GC_expand_hp (size) || size <= margin)
+    return;
+  /* libgc tells where the new part lies only by handing it out.  */
+  void *part = GC_malloc_atomic_ignore_off_page (size - margin);
+  madvise (part, size - margin, MADV_HUGEPAGE);
+  GC_free (part);
+}
+
 const char *
 storage_init (void)
 {
@@ -246,7 +262,7 @@ storage_init (void)
   /* Every operation allocates a few small objects.  On Guile's initial heap,
      collecting them would take longer than all the rest.  */
   if (GC_get_heap_size () < LEAST_HEAP)
-    GC_expand_hp (LEAST_HEAP - GC_get_heap_size ());
+    grow_heap (LEAST_HEAP - GC_get_heap_size ());
   scm_c_hook_add (&scm_after_gc_c_hook, after_collection, NULL, 0);
   return NULL;
 }
