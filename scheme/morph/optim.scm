@@ -366,7 +366,7 @@ arguments are the optimizer, the state, the parameters and the gradients")))
 (define parameters-at-once 64)
 
 (define (update-all rule rows)
-  "Return what `update' makes of each of ROWS, the lists of its other arguments."
+  "Return what `update' makes of each of ROWS, lists of its other arguments."
   (define (updated rows)
     (map (lambda (row) (apply update rule row)) rows))
   (define (arrays lists)

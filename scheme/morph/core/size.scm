@@ -228,8 +228,11 @@ the present run alone."
   "Return DATUM with PROC of each size in its pairs and vectors."
   (cond ((size? datum) (proc datum))
         ((not (has-sizes? datum)) datum)
-        ((pair? datum) (cons (map-sizes proc (car datum))
-                             (map-sizes proc (cdr datum))))
+        ((pair? datum)
+         (let next ((rest datum))
+           (if (pair? rest)
+               (cons (map-sizes proc (car rest)) (next (cdr rest)))
+               (map-sizes proc rest))))
         (else (list->vector (map-sizes proc (vector->list datum))))))
 
 (define (has-sizes? datum)

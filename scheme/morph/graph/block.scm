@@ -11,6 +11,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core hashes)
+  #:use-module (morph core positions)
   #:use-module (morph core recent)
   #:use-module (morph core records)
   #:use-module (morph core size)
@@ -44,6 +45,7 @@
   "Return the nodes that OUTPUTS are made from, each after its operands, as two
 lists: the steps, which satisfy INSIDE? or cost nothing; and what those capture
 beside the INPUTS.  Inexact constants are captured, since they often change."
+  (define input? (position-finder inputs))
   (define (free? x)
     (and (memq (kind-of x) '(constant iota blank view reshape quantized))
          (not (traced? x))
@@ -56,10 +58,9 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
     (and (not (concrete? x)) (or (eq? (kind-of x) 'constant) (free? x))
          (not (quantized? x))))
   (define (step? x)
-    (and (not (concrete? x)) (not (memq x inputs)) (or (inside? x) (free? x))))
+    (and (not (concrete? x)) (not (input? x)) (or (inside? x) (free? x))))
   (define (below x) (if (step? x) (operands-of x) '()))
-  (partition step? (remove (lambda (x) (memq x inputs))
-                           (reverse (graph-nodes outputs below)))))
+  (partition step? (remove input? (reverse (graph-nodes outputs below)))))
 
 ;; Every block has these for its run-time integers, in order.
 (define standard-variables '())

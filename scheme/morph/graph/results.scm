@@ -15,16 +15,13 @@
             ->list
             list->results))
 
-;; Params: the result's position.
+;; Params: the result's position.  Reverse mode gathers the cotangents itself.
 (define-primitive (result-primitive result)
   #:type (lambda (operands position)
            (let ((type (list-ref (dtype-of (car operands)) position)))
              (values (car type) (cdr type))))
   #:jvp (lambda (operands tangents result position _)
           (list-ref (car tangents) position))
-  #:transpose (lambda (cotangent operands linear position _)
-                (list (map (lambda (other) (and (= other position) cotangent))
-                           (iota (length (dtype-of (car operands)))))))
   #:batch (lambda (operands batched size position _)
             (list-ref (car operands) position))
   #:rebuild (lambda (operands position _) (list-ref (car operands) position)))

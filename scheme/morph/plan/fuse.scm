@@ -10,6 +10,7 @@
 ;;; SPDX-License-Identifier: LGPL-3.0-or-later
 
 (define-module (morph plan fuse)
+  #:use-module (morph core positions)
   #:use-module (morph core shapes)
   #:use-module (morph core size)
   #:use-module (morph core size-arithmetic)
@@ -306,14 +307,14 @@ the order in which they run.  IN-PLACE? is true for a block."
   (define (place-call! value operands outputs)
     (let* ((group (new-group! 'call value))
            (call (value-call value))
-           (contiguous (kernel-call-contiguous call)))
+           (contiguous? (position-finder (kernel-call-contiguous call))))
       (set-group-outputs! group outputs)
       (when (eq? (kernel-call-name call) 'for)
         (for-each take-over-blank! operands outputs))
       (set-group-inputs!
        group
        (map (lambda (operand index)
-              (let* ((role (if (and (memv index contiguous)
+              (let* ((role (if (and (contiguous? index)
                                     (not (read-in-place? call index operand
                                                          in-place?)))
                                'contiguous

@@ -49,7 +49,7 @@
                                               #f))))
                        position))
          (hash (datum-hash position (mix-hash (mix-hash (value-id value) 0)
-                                              (group-number group))))
+                                              (hashq group #xfffffff))))
          (bucket (hashv-ref table hash '()))
          (known (find (lambda (term)
                         (and (eq? (term-value term) value)

@@ -26,6 +26,21 @@
 (define (reads? step buffer) (pair? (accesses-to buffer step #f)))
 (define (writes? step buffer) (pair? (accesses-to buffer step #t)))
 
+(define (uses? buffer)
+  (lambda (step) (memq buffer (step-buffers step))))
+
+(define (within-stretch steps first other rewrite)
+  "Return STEPS with REWRITE's answer for those from the first that uses the
+buffer FIRST to the last that uses it or OTHER; or #f if that is its answer."
+  (let*-values (((before rest) (break (uses? first) steps))
+                ((after stretch)
+                 (break! (lambda (step)
+                           (let ((buffers (step-buffers step)))
+                             (or (memq first buffers) (memq other buffers))))
+                         (reverse rest))))
+    (and=> (rewrite (reverse! stretch))
+           (lambda (stretch) (append before stretch (reverse! after))))))
+
 (define (copies? step source target)
   (and (copy? step) (update? step source target)))
 
@@ -105,13 +120,11 @@ half as much of the cache."
 
 (define (without-copies steps source target)
   "Return STEPS as they should run if TARGET has the memory of SOURCE, or #f if
-it cannot."
-  (define (touches? step) (or (reads? step target) (writes? step target)))
+it cannot.  The first of them uses TARGET."
   (define rest (remove (lambda (step) (copies? step source target)) steps))
   (define-values (before after)
     (break (lambda (step) (writes? step target)) rest))
-  (and (not (any (lambda (step) (writes? step source))
-                 (drop-while (negate touches?) steps)))
+  (and (not (any (lambda (step) (writes? step source)) steps))
        ;; A copy that follows another write would have undone it.
        (or (null? after)
            (not (any (lambda (step) (copies? step source target))
@@ -143,34 +156,33 @@ it cannot."
 
 (define (without-part-copy copy steps)
   "Return STEPS without the step COPY, if what it reads can be computed where it
-writes; or else as they are."
-  (define (uses? buffer)
-    (lambda (step) (memq buffer (step-buffers step))))
+writes; or else #f."
   (define (plain? step)
     (and (eq? (step-device step) cpu-device) (not (step-on-host? step))
          (not (and=> (step-call step) kernel-call-control))))
   (match (step-accesses copy)
     (((? access-buffer load) store)
-     (let* ((source (buffer-of load))
-            (others (negate (uses? source)))
-            (lifetime (drop-while others (reverse (drop-while others steps)))))
+     (let ((source (buffer-of load)))
        (define (moves? access)
          (and (access-buffer access) (eq? (buffer-of access) source)))
-       (if (and (fills-window? load store)
-                (every plain? (remove others lifetime))
-                (not (any (uses? (buffer-of store)) (delq copy lifetime)))
-                (not (any (lambda (step) (writes? step source))
-                          (memq copy steps))))
-           (map (lambda (step)
-                  (if (others step) step (step-moved step moves? store)))
-                (delq copy steps))
-           steps)))
-    (_ steps)))
+       (define (rewrite lifetime)
+         (and (every plain? (filter (uses? source) lifetime))
+              (not (any (uses? (buffer-of store)) (delq copy lifetime)))
+              (not (any (lambda (step) (writes? step source))
+                        (memq copy lifetime)))
+              (map (lambda (step)
+                     (if ((uses? source) step)
+                         (step-moved step moves? store)
+                         step))
+                   (delq copy lifetime))))
+       (and (fills-window? load store)
+            (within-stretch steps source source rewrite))))
+    (_ #f)))
 
 (define (without-part-copies steps)
   ;; A copy that an earlier one has moved is another step, and stays.
   (fold (lambda (copy steps)
-          (if (memq copy steps) (without-part-copy copy steps) steps))
+          (or (and (memq copy steps) (without-part-copy copy steps)) steps))
         steps (filter copy? steps)))
 
 (define (update-in-place! steps inputs outputs)
@@ -203,7 +215,10 @@ storage before and after; it may have none before."
                         (scratch? (eqv? (buffer-count source)
                                         (buffer-count target)))
                         (else (eqv? state (state-of target 'result outputs))))
-                  (and=> (without-copies steps source target)
+                  (and=> (within-stretch steps target source
+                                         (lambda (steps)
+                                           (without-copies steps source
+                                                           target)))
                          (lambda (steps)
                            (if (or state scratch?)
                                (set-buffer-alias! target source)

@@ -83,9 +83,9 @@
   (accesses program-accesses)
   (scalars program-scalars))
 
-;; CALL is #f for a step that is only a program.  USE is the node-use of the
-;; node in the slot BLAME.  A PIECE? continues the pass over data that another
-;; step began.
+;; CALL and USE are #f for a step that is only a program.  USE is the node-use
+;; of the node in the slot BLAME.  A PIECE? continues the pass over data that
+;; another step began.
 (define-record-type <step>
   (make-step call device use blame argument-slot piece? inputs outputs program)
   step?
@@ -274,7 +274,7 @@ contiguous access WINDOW instead of in their own buffer."
         (call? (eq? (group-role group) 'call)))
     (make-step (and call? (value-call value))
                (value-device value)
-               (node-use (value-node value) (value-operands value))
+               (and call? (node-use (value-node value) (value-operands value)))
                (value-slot value)
                (and (value-argument value) (value-argument-slot value))
                (eq? (group-role group) 'piece)

@@ -18,6 +18,7 @@
   #:use-module (morph core errors)
   #:use-module (morph core extension)
   #:use-module (morph core hashes)
+  #:use-module (morph core positions)
   #:use-module (morph core records)
   #:use-module (morph core size)
   #:use-module (morph core trace)
@@ -82,10 +83,9 @@
              (blas-settings)
              (control-call (if (eq? form 'reverse) 'for form)
                            (list form blocks read seeds) integers
-                           (filter (lambda (number)
-                                     (positive? (rank-of (list-ref operands
-                                                                   number))))
-                                   (iota (length operands)))))))
+                           (filter-map (lambda (x number)
+                                         (and (positive? (rank-of x)) number))
+                                       operands (iota (length operands)))))))
 
 (define control-form first)
 
@@ -188,9 +188,10 @@ for the list NODES."
 (define (choose-seeds bodies captures)
   "Return, for each output of BODIES, #f or the number of the one of CAPTURES
 that it updates."
+  (define capture-number (position-finder captures))
   (define (updated x)
     (let next ((x x))
-      (or (list-index (lambda (capture) (eq? capture x)) captures)
+      (or (capture-number x)
           (let ((below (updated-array x)))
             (and (not (eq? below x)) (next below))))))
   (reverse (apply fold
@@ -218,10 +219,9 @@ that it updates."
          bodies functions))
   ;; A derivative may need more than the value does.
   (define captures
-    (delete-duplicates
+    (without-repeats
      (append (append-map cdr outlines)
-             (filter traced? (append-map function-captures functions)))
-     eq?))
+             (filter traced? (append-map function-captures functions)))))
   (define others
     (lset-difference
      eq?
@@ -335,7 +335,7 @@ the results of a scope."
     (filter (lambda (check) (reads-integers? check trace))
             (reverse (trace-checks trace))))
   (define leaving
-    (match (delete-duplicates (filter inside? outputs) eq?)
+    (match (without-repeats (filter inside? outputs))
       ;; The outputs may still rest on what is checked.
       (() (if (null? checks) '() (filter identity outputs)))
       (some some)))

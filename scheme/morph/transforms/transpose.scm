@@ -66,21 +66,18 @@
   (define (tangent inputs)
     (let ((found (push-through-step entry (at-linear linear inputs))))
       (if found (->list found) (map not (->list cotangent)))))
-  (if (eq? (primitive-of node) result-primitive)
-      (operand-cotangents entry cotangent linear)
-      (let ((step (list (primitive-of node) (params-of node)
-                        (entry-argument entry) linear))
-            (own (cons (results-or-node node) cotangent)))
-        (by-recipe step-cotangents #t (step operands own)
-          (at-linear linear
-                     (transpose-function
-                      (trace-function (make-trace 'rule)
-                                      (filter-map (lambda (x linear?)
-                                                    (and linear?
-                                                         (stand-in-for x)))
-                                                  operands linear)
-                                      tangent)
-                      (->list cotangent)))))))
+  (let ((step (list (primitive-of node) (params-of node) (entry-argument entry)
+                    linear))
+        (own (cons (results-or-node node) cotangent)))
+    (by-recipe step-cotangents #t (step operands own)
+      (at-linear linear
+                 (transpose-function
+                  (trace-function (make-trace 'rule)
+                                  (filter-map (lambda (x linear?)
+                                                (and linear? (stand-in-for x)))
+                                              operands linear)
+                                  tangent)
+                  (->list cotangent))))))
 
 (define (spread cotangent x)
   "Return COTANGENT, sharded also along the axes that X is, as far as that moves
@@ -96,7 +93,8 @@ no data.  Each device then computes only its part of it."
       cotangent))
 
 ;; A cotangent so far is the sum of WHOLE, of JOINED, which is made of earlier
-;; pieces, and of PIECES, the latest first, which have COUNT elements.
+;; pieces, and of PIECES, the latest first, which have COUNT elements.  For a
+;; node with several results, WHOLE is a vector.
 (define-record-type <sum>
   (make-sum whole joined pieces count)
   sum?
@@ -127,11 +125,13 @@ no data.  Each device then computes only its part of it."
         (set-sum-joined! sum (node-like cotangent (cons (sum-joined sum) slices)
                                         #f))
         (let ((cotangent (spread cotangent x)))
-          (set-sum-whole! sum
-                          (cond ((not whole) cotangent)
-                                ((list? whole)
-                                 (map add-tangents whole cotangent))
-                                (else (add whole cotangent))))))))
+          (set-sum-whole! sum (if whole (add whole cotangent) cotangent))))))
+
+(define (add-result! sum x position cotangent)
+  (unless (sum-whole sum)
+    (set-sum-whole! sum (make-vector (length (dtype-of x)) #f)))
+  (vector-set! (sum-whole sum) position
+               (add-tangents (vector-ref (sum-whole sum) position) cotangent)))
 
 (define (join-pieces! sum x)
   (when (pair? (waiting-pieces sum))
@@ -163,7 +163,9 @@ no data.  Each device then computes only its part of it."
     (set-sum-joined! sum (sum-whole sum))
     (set-sum-whole! sum #f))
   (join-pieces! sum x)
-  (add-tangents (sum-whole sum) (sum-joined sum)))
+  (if (vector? (sum-whole sum))
+      (vector->list (sum-whole sum))
+      (add-tangents (sum-whole sum) (sum-joined sum))))
 
 ;; While a cotangent goes back through a step, the table of the sums so far.
 (define %sums (make-fluid #f))
@@ -218,6 +220,11 @@ if they are pieces."
                          (add-piece! (sum-of (car operands)) (car operands)
                                      piece))
                        (pieces-below! sum entry)))
+            ((eq? (primitive-of node) result-primitive)
+             (let ((cotangent (sum-total! sum node))
+                   (x (car operands)))
+               (when (and cotangent (linear? x))
+                 (add-result! (sum-of x) x (params-of node) cotangent))))
             ((sum-total! sum node)
              => (lambda (cotangent)
                   (for-each (lambda (x cotangent)

@@ -134,7 +134,8 @@ PRIMITIVE ("%too-deep?", 1, too_deep, (SCM node))
 {
   if (fixnum_value (field (node, DEPTH)) > depth_limit (node))
     refresh_within (node, &(int){ FEW_STEPS });
-  return scm_from_bool (fixnum_value (field (node, DEPTH)) > depth_limit (node));
+  return scm_from_bool (fixnum_value (field (node, DEPTH))
+                        > depth_limit (node));
 }
 
 static inline bool

@@ -443,8 +443,8 @@ struct draft
 {
   struct call call;
   int argument_count;
-  SCM models;      /* The latest first.  */
-  int found;       /* About their sizes.  */
+  SCM models; /* The latest first.  */
+  int found;  /* About their sizes.  */
   uint64_t sized[3];
   int reals_found; /* A bit for each that is the argument of a model.  */
 };

@@ -8,6 +8,7 @@
 
 (define-module (morph transforms control reverse)
   #:use-module (ice-9 match)
+  #:use-module (morph core positions)
   #:use-module (morph core records)
   #:use-module (morph core size-arithmetic)
   #:use-module ((morph core trace) #:select (entry-argument))
@@ -160,10 +161,10 @@ their cotangents, and the captures'."
   (define-values (changing constant) (partition changes? carries))
   (define-values (late early)
     (partition back? (remove rows-of
-                             (delete-duplicates
-                              (append-map deferred-nodes
-                                          (append-map carry-deferred carries))
-                              eq?))))
+                             (without-repeats
+                              (append-map
+                               deferred-nodes
+                               (append-map carry-deferred carries))))))
   (define stored
     (if (null? (append late early))
         plain-residuals
