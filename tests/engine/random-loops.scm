@@ -69,10 +69,16 @@ Return the numbers that it has read, and the arrays that it has in the end."
 (define (measure body steps n finish)
   "Return the list of the kernels that the loop runs, its products, and the most
 memory that it is seen to need."
+  ;; An update that is done at once writes its part without a plan.
+  (define unplanned 0)
+  (define (counted x)
+    (when (concrete-array? x)
+      (set! unplanned (1+ unplanned)))
+    (finish x))
   (define-values (kernels bytes)
     (steps-and-memory (if (> n 1000) 40 1000)
-                      (lambda () (run-loop body steps n finish))))
-  (list (length kernels) (count step-call kernels) bytes))
+                      (lambda () (run-loop body steps n counted))))
+  (list (+ (length kernels) unplanned) (count step-call kernels) bytes))
 
 (define (contents finish body steps n)
   (call-with-values (lambda () (run-loop body steps n finish))
