@@ -79,8 +79,7 @@ beside the INPUTS.  Inexact constants are captured, since they often change."
 (define (make-block inputs places steps outputs variables checks)
   "Return the block that takes the list INPUTS through STEPS to OUTPUTS, given
 values for the list VARIABLES, of which it makes the list CHECKS."
-  (define numbers (make-hash-table))
-  (define (number x) (hashq-ref numbers x))
+  (define number (position-finder (append inputs steps)))
   (define own (first-variables (length variables)))
   (define (closed datum) (substitute-sizes datum (map cons variables own)))
   (define (step x)
@@ -89,8 +88,6 @@ values for the list VARIABLES, of which it makes the list CHECKS."
           ;; That of a loop is for transforms.
           (and (not (eq? (kind-of x) 'control)) (argument-of x))
           (dtype-of x) (shape-of x)))
-  (fold (lambda (x count) (hashq-set! numbers x count) (1+ count))
-        0 (append inputs steps))
   (let* ((text (closed (list (map (lambda (x) (cons (dtype-of x) (shape-of x)))
                                   inputs)
                              (map step steps) (map number outputs))))

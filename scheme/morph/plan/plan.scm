@@ -77,8 +77,7 @@
 (define buffer-kinds '(input result scratch))
 
 (define (number-of name names)
-  (let next ((names names) (number 0))
-    (if (eq? (car names) name) number (next (cdr names) (1+ number)))))
+  (list-index (lambda (each) (eq? each name)) names))
 
 (define (program->list program first-operand)
   (list (vector->list (program-shape program))

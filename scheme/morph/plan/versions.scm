@@ -9,13 +9,13 @@
 (define-module (morph plan versions)
   #:use-module (morph core size)
   #:use-module (morph plan values)
+  #:use-module ((morph primitives assemble) #:select (small-share?))
   #:use-module (srfi srfi-1)
   #:export (update?
             take-parts-early!))
 
-;; A version has at least this many elements, and this many times its parts'.
+;; A version has at least this many elements.
 (define least-size 1024)
-(define least-ratio 8)
 
 (define (update? value)
   (and (memq (value-kind value) '(assemble fold))
@@ -46,9 +46,8 @@ whole, to the lists of their views."
               (let ((views (hashq-ref parts value)))
                 (when (and views
                            (not (and (= (value-uses value) (1+ (length views)))
-                                     (<= (* least-ratio
-                                            (apply + (map size views)))
-                                         (size value)))))
+                                     (small-share? (apply + (map size views))
+                                                   (size value)))))
                   (hashq-remove! parts value))))
             values)
   parts)

@@ -16,6 +16,7 @@
   #:use-module (srfi srfi-1)
   #:export (pieces-of
             make-assemble
+            small-share?
             small-part?
             small-update?
             make-concatenation
@@ -105,9 +106,11 @@ it.  All have one dtype."
 ;; A larger share of an array is cheaper to write into a copy.
 (define least-ratio 8)
 
+(define (small-share? count whole)
+  (<= (* least-ratio count) whole))
+
 (define (small-part? part x)
-  (<= (* least-ratio (present-size (shape-of part)))
-      (present-size (shape-of x))))
+  (small-share? (present-size (shape-of part)) (present-size (shape-of x))))
 
 (define (small-update? x)
   "Return true if X is pending, and writes a small part over another array."

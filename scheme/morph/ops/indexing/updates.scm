@@ -57,19 +57,14 @@ anything needs a closer look."
          (%revise-at x specs value cpu-device))
         (else #f)))
 
-(define (before-updates x most)
-  "Return what X is before up to MOST small updates in a row, and their count."
-  (let next ((x x) (count 0))
-    (let ((operands (operands-of x)))
-      (if (and (< count most) (pair? operands) (small-update? x))
-          (next (car operands) (1+ count))
-          (values x count)))))
-
 (define (in-long-run? x most)
   "Return true if X comes of many updates in a row, and not of a donation within
 MOST of them."
-  (define-values (origin count) (before-updates x most))
-  (and (>= count long-run) (not (donation? origin))))
+  (let next ((x x) (count 0))
+    (let ((operands (operands-of x)))
+      (if (and (< count most) (small-update? x))
+          (next (car operands) (1+ count))
+          (and (>= count long-run) (not (donation? x)))))))
 
 (define (note-update! x)
   "Note that X gets a pending update.  If a gradient's loop is filling it in,
